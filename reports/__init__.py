@@ -1,0 +1,1 @@
+"""Reads records: advice, views, mail, site reports and the gpueff command. Internal."""
