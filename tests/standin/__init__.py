@@ -27,13 +27,14 @@ A call is named by the start of its name, so "nvml" means all.
     machine.delay("nvmlInit", 2)
     machine.lose(0, start=time.monotonic() + 5)
     machine.throttle(0, reasons=0x40)
-    machine.quirk("energy-reset")                        # the others: machine.QUIRKS
+    machine.quirk("energy-reset")                        # the others: QUIRKS in machine.py
 
 `machine.count_calls()` before a client starts makes `machine.calls()` count by function;
 `machine.in_use()` says whether a client holds NVML open.
 
 Point readings cover the last 1/6 s. The ring has 71 entries of 0.18 s, stamped at their ends by a
 clock 39 minutes behind the wall's. Use per process is the mean since a wall-clock cursor.
+MIG slots have gaps unless each `Slice` names its `slot`; nvitop sees only those before a gap.
 """
 
 from .devices import A40, A100, A100_PCIE, H100, K80, RTX_3090, T4, V100, Gpu, Slice

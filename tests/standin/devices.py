@@ -4,10 +4,14 @@ import uuid
 from dataclasses import dataclass, replace
 from functools import partial
 
-# By compute capability, a profile's MiB and SMs on the 80 GB card.
+# A profile's MiB and SMs on the 80 GB cards, by major compute capability: A100, H100.
 PROFILES = {
-    8: {"1g.10gb": (9728, 14), "2g.20gb": (19968, 28), "3g.40gb": (40192, 42)},
-    9: {"1g.10gb": (9984, 16), "2g.20gb": (20096, 32), "3g.40gb": (40320, 60)},
+    "1g.10gb": {8: (9728, 14), 9: (9984, 16)},
+    "1g.20gb": {8: (19968, 14), 9: (20096, 26)},
+    "2g.20gb": {8: (19968, 28), 9: (20096, 32)},
+    "3g.40gb": {8: (40192, 42), 9: (40320, 60)},
+    "4g.40gb": {8: (40192, 56), 9: (40448, 64)},
+    "7g.80gb": {8: (80896, 98), 9: (81152, 132)},
 }
 SPARSE_SLOTS = (0, 2, 3, 5, 6, 1, 4)
 
@@ -73,7 +77,7 @@ def complete(gpus, seed):
 def _complete_slice(gpu, index, part):
     part = Slice(part) if isinstance(part, str) else part
     if part.mem_total_mib is None or part.sm_count is None:
-        mib, sm_count = PROFILES[gpu.compute_capability[0]][part.profile]
+        mib, sm_count = PROFILES[part.profile][gpu.compute_capability[0]]
         part = _fill(part, mem_total_mib=mib, sm_count=sm_count)
     return _fill(
         part,

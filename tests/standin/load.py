@@ -58,26 +58,28 @@ def start_loads(arguments):
 
 
 def main():
-    arguments = parse_arguments()
-    stop_signals = {signal.SIGTERM, signal.SIGINT}
-    signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
     try:
-        loads = start_loads(arguments)
+        loads = start_loads(parse_arguments())
     except (OSError, ValueError) as error:
         sys.exit(f"gpu-load: {error}")
-    stopped, left_s = None, 0
-    while True:
-        stopped = signal.sigtimedwait(stop_signals, min(left_s, RENEW_S))
-        left_s = loads[-1].end_s - time.monotonic()
+
+    def renew():
         for load in loads:
             load.lease.renew()
-        if stopped or left_s <= 0:
-            break
-    if stopped:
-        # Die of the signal, so that Slurm sees what it would of a real program.
-        signal.signal(stopped.si_signo, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals)
-        signal.raise_signal(stopped.si_signo)
+
+    def die(number, _frame):
+        # Of the signal itself, so that Slurm sees what it would of a real program.
+        renew()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        sys.exit(128 + number)  # A container's pid 1 outlives its own signal.
+
+    signal.signal(signal.SIGTERM, die)
+    signal.signal(signal.SIGINT, die)
+    while (left_s := loads[-1].end_s - time.monotonic()) > 0:
+        time.sleep(min(left_s, RENEW_S))
+        renew()
+    renew()
 
 
 if __name__ == "__main__":

@@ -141,7 +141,6 @@ int nvmlDeviceGetAttributes_v2(Device *d, Attributes *out) {
         DEVICE_CALL(false); \
         return SUCCESS;   \
     }
-UNSUPPORTED(nvmlDeviceGetBAR1MemoryInfo)
 UNSUPPORTED(nvmlDeviceGetDriverModel)
 UNSUPPORTED(nvmlDeviceGetDriverModel_v2)
 UNSUPPORTED(nvmlDeviceGetFieldValues)

@@ -84,6 +84,13 @@ int nvmlDeviceGetMemoryInfo_v2(Device *d, MemoryV2 *out) {
     return SUCCESS;
 }
 
+/* nvitop cannot draw a slice without this. */
+int nvmlDeviceGetBAR1MemoryInfo(Device *d, Memory *out) {
+    DEVICE_CALL(true);
+    *out = (Memory){d->total_mib * MIB, d->total_mib * MIB, 0};
+    return SUCCESS;
+}
+
 static double extra_w(const Call *call) { return level_at(call->device, ANY, POWER, call->now); }
 
 /* Adds only the time since the last call, so that a long run stays cheap. */
