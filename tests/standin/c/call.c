@@ -13,9 +13,10 @@ const Fault *fault(const Call *call, const char *effect) {
     const Device *d = call->device;
     for (int i = state.fault_count - 1; i >= 0; i--) {
         const Fault *f = &state.faults[i];
-        bool on_device = f->device == ANY || (d && (f->device == d->number || f->device == d->index));
-        if (on_device && f->start <= call->now && call->now < f->end && !strcmp(f->effect, effect) &&
-            !strncmp(f->call, call->name, strlen(f->call)))
+        bool on_device =
+            f->device == ANY || (d && (f->device == d->number || f->device == d->index));
+        if (on_device && f->start <= call->now && call->now < f->end &&
+            !strcmp(f->effect, effect) && !strncmp(f->call, call->name, strlen(f->call)))
             return f;
     }
     return NULL;
@@ -40,7 +41,8 @@ static void pause_call(Call *call, int64_t duration_us) {
 
 static int apply_faults(Call *call) {
     if (calls_fd >= 0)
-        dprintf(calls_fd, "%d %d %s\n", getpid(), call->device ? call->device->number : ANY, call->name);
+        dprintf(calls_fd, "%d %d %s\n", getpid(), call->device ? call->device->number : ANY,
+                call->name);
     refresh(call);
     const Fault *found = fault(call, "delay");
     if (found) pause_call(call, found->value * 1e6);
@@ -81,7 +83,9 @@ static void forget_parent(void) {
     close_files();
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_parent); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, forget_parent);
+}
 
 /* Always reads the state afresh, so that one process can meet one machine after another. */
 static int initialize(const char *name) {

@@ -48,7 +48,8 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **out) {
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, Device **out) {
     Device *found = NULL;
-    EACH_DEVICE(d) if (!strcmp(d->uuid, uuid)) found = d;
+    EACH_DEVICE (d)
+        if (!strcmp(d->uuid, uuid)) found = d;
     return give_handle(__func__, found, out, NOT_FOUND);
 }
 
@@ -56,7 +57,8 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, Device **out) {
     Device *found = NULL;
     unsigned wanted = 0;
     sscanf(bus_id, "%*x:%x", &wanted);
-    EACH_DEVICE(d) if (IS_CARD && bus(d) == wanted) found = d;
+    EACH_DEVICE (d)
+        if (IS_CARD && bus(d) == wanted) found = d;
     return give_handle(__func__, found, out, NOT_FOUND);
 }
 
@@ -109,10 +111,11 @@ int nvmlDeviceGetMigMode(Device *d, unsigned *current, unsigned *pending) {
 
 int nvmlDeviceGetMigDeviceHandleByIndex(Device *d, unsigned slot, Device **out) {
     DEVICE_CALL(HAS_MIG);
-    EACH_DEVICE(slice) if (slice != d && slice->card == d && slice->slot == slot) {
-        *out = slice;
-        return SUCCESS;
-    }
+    EACH_DEVICE (slice)
+        if (slice != d && slice->card == d && slice->slot == slot) {
+            *out = slice;
+            return SUCCESS;
+        }
     return slot < MIG_SLOTS ? NOT_FOUND : INVALID_ARGUMENT;
 }
 
@@ -136,10 +139,10 @@ int nvmlDeviceGetAttributes_v2(Device *d, Attributes *out) {
 }
 
 /* Asked for by nvitop, which takes a missing symbol for a broken driver. */
-#define UNSUPPORTED(name) \
-    int name(Device *d) { \
+#define UNSUPPORTED(name)   \
+    int name(Device *d) {   \
         DEVICE_CALL(false); \
-        return SUCCESS;   \
+        return SUCCESS;     \
     }
 UNSUPPORTED(nvmlDeviceGetDriverModel)
 UNSUPPORTED(nvmlDeviceGetDriverModel_v2)

@@ -33,7 +33,8 @@ typedef struct {
     unsigned gpu_instance, compute_instance;
 } Process;
 
-static int list_processes(const char *name, const char *kind, Device *d, unsigned *room, Process *out) {
+static int list_processes(const char *name, const char *kind, Device *d, unsigned *room,
+                          Process *out) {
     ENTER(name, d, true);
     if (NEEDS_ROOT) return NO_PERMISSION;
     const Load *found[MAX_PROCESSES];
@@ -49,8 +50,10 @@ static int list_processes(const char *name, const char *kind, Device *d, unsigne
     return SUCCESS;
 }
 
-#define LISTER(name, kind) \
-    int name(Device *d, unsigned *room, Process *out) { return list_processes(__func__, kind, d, room, out); }
+#define LISTER(name, kind)                                   \
+    int name(Device *d, unsigned *room, Process *out) {      \
+        return list_processes(__func__, kind, d, room, out); \
+    }
 LISTER(nvmlDeviceGetComputeRunningProcesses_v2, "compute")
 LISTER(nvmlDeviceGetComputeRunningProcesses_v3, "compute")
 LISTER(nvmlDeviceGetGraphicsRunningProcesses_v2, "graphics")
@@ -65,7 +68,8 @@ typedef struct {
 } ProcessSample;
 
 /* One sample per active process: its mean since the cursor, which here is wall-clock time. */
-int nvmlDeviceGetProcessUtilization(Device *d, ProcessSample *out, unsigned *room, uint64_t cursor) {
+int nvmlDeviceGetProcessUtilization(Device *d, ProcessSample *out, unsigned *room,
+                                    uint64_t cursor) {
     static const Metric metrics[] = {UTIL, DRAM, ENCODER, DECODER};
     DEVICE_CALL(IS_WHOLE && d->capability >= 50);
     uint64_t wall = clock_us(CLOCK_REALTIME);

@@ -12,17 +12,19 @@ int nvmlDeviceGetUtilizationRates(Device *d, unsigned out[2]) {
     return SUCCESS;
 }
 
-#define CODEC_GETTER(name, metric)                           \
+#define CODEC_GETTER(name, metric)                            \
     int name(Device *d, unsigned *out, unsigned *period_us) { \
-        DEVICE_CALL(IS_WHOLE);                               \
-        *out = reading(&call, recent(&call, metric)) + 0.5;  \
-        *period_us = POINT_WINDOW_US;                        \
-        return SUCCESS;                                      \
+        DEVICE_CALL(IS_WHOLE);                                \
+        *out = reading(&call, recent(&call, metric)) + 0.5;   \
+        *period_us = POINT_WINDOW_US;                         \
+        return SUCCESS;                                       \
     }
 CODEC_GETTER(nvmlDeviceGetEncoderUtilization, ENCODER)
 CODEC_GETTER(nvmlDeviceGetDecoderUtilization, DECODER)
 
-typedef struct { uint64_t timestamp, value; } Sample;
+typedef struct {
+    uint64_t timestamp, value;
+} Sample;
 
 /* Each entry is stamped with the end of the step that it covers. */
 int nvmlDeviceGetSamples(Device *d, int type, uint64_t cursor, int *value_type, unsigned *count,
@@ -33,7 +35,8 @@ int nvmlDeviceGetSamples(Device *d, int type, uint64_t cursor, int *value_type, 
     bool skip_idle = fault(&call, "ring-empty-while-idle");
     int64_t newest = call.now - call.now % RING_STEP_US;
     unsigned found = 0;
-    for (int64_t end = newest - (RING_SIZE - 1) * RING_STEP_US; end <= newest; end += RING_STEP_US) {
+    for (int64_t end = newest - (RING_SIZE - 1) * RING_STEP_US; end <= newest;
+         end += RING_STEP_US) {
         uint64_t timestamp = end + state.ring_offset;
         if (timestamp <= cursor) continue;
         double mean = summarize(d, ANY, metrics[type], end - RING_STEP_US, end).mean;
@@ -54,14 +57,17 @@ int nvmlDeviceGetSamples(Device *d, int type, uint64_t cursor, int *value_type, 
     return found ? SUCCESS : NOT_FOUND;
 }
 
-typedef struct { uint64_t total, free, used; } Memory;
+typedef struct {
+    uint64_t total, free, used;
+} Memory;
 typedef struct {
     unsigned version;
     uint64_t total, reserved, free, used;
 } MemoryV2;
 
 static MemoryV2 memory(const Call *call) {
-    MemoryV2 bytes = {sizeof bytes | 2 << 24, call->device->total_mib * MIB, call->device->reserved_mib * MIB};
+    MemoryV2 bytes = {sizeof bytes | 2 << 24, call->device->total_mib * MIB,
+                      call->device->reserved_mib * MIB};
     bytes.used = reading(call, level_at(call->device, ANY, MEMORY, call->now) * MIB);
     bytes.free = bytes.total - bytes.reserved - bytes.used;
     return bytes;
@@ -108,7 +114,9 @@ static double energy_mj(const Call *call) {
     return d->energy_mj;
 }
 
-static double temperature_c(const Call *call) { return 30 + 50 * extra_w(call) / call->device->limit_w; }
+static double temperature_c(const Call *call) {
+    return 30 + 50 * extra_w(call) / call->device->limit_w;
+}
 
 /* GPUs before the A100 drop to P8 when nothing holds them. */
 static int performance_state(const Call *call) {
@@ -125,7 +133,8 @@ GETTER(nvmlDeviceGetPowerUsage, unsigned, IS_CARD, (d->idle_w + extra_w(&call)) 
 GETTER(nvmlDeviceGetEnforcedPowerLimit, unsigned, IS_CARD, d->limit_w * 1000)
 GETTER(nvmlDeviceGetPowerManagementLimit, unsigned, IS_CARD, d->limit_w * 1000)
 GETTER(nvmlDeviceGetPowerManagementDefaultLimit, unsigned, IS_CARD, d->limit_w * 1000)
-GETTER(nvmlDeviceGetTotalEnergyConsumption, uint64_t, IS_CARD && d->capability >= 70, energy_mj(&call))
+GETTER(nvmlDeviceGetTotalEnergyConsumption, uint64_t, IS_CARD && d->capability >= 70,
+       energy_mj(&call))
 GETTER(nvmlDeviceGetFanSpeed, unsigned, d->has_fan, temperature_c(&call))
 GETTER(nvmlDeviceGetPerformanceState, unsigned, IS_CARD, performance_state(&call))
 GETTER(nvmlDeviceGetPowerState, unsigned, IS_CARD, performance_state(&call))
@@ -144,7 +153,9 @@ SELECTING_GETTER(nvmlDeviceGetClockInfo, fault(&call, "throttle") ? 705 : 1410)
 SELECTING_GETTER(nvmlDeviceGetMaxClockInfo, 1410)
 SELECTING_GETTER(nvmlDeviceGetPcieThroughput, 0)
 
-typedef struct { int version, sensor, celsius; } Temperature;
+typedef struct {
+    int version, sensor, celsius;
+} Temperature;
 
 int nvmlDeviceGetTemperatureV(Device *d, Temperature *out) {
     DEVICE_CALL(IS_CARD);
@@ -196,7 +207,8 @@ int nvmlGpmSampleGet(Device *d, GpmSample *out) {
 
 int nvmlGpmMigSampleGet(Device *d, unsigned gpu_instance, GpmSample *out) {
     DEVICE_CALL(HAS_GPM);
-    for (Device *slice = state.devices + state.card_count; slice < state.devices + state.device_count; slice++)
+    for (Device *slice = state.devices + state.card_count;
+         slice < state.devices + state.device_count; slice++)
         if (slice->card == d && slice->gpu_instance == gpu_instance) {
             *out = (GpmSample){slice, call.now};
             return SUCCESS;
@@ -211,11 +223,16 @@ int nvmlGpmMetricsGet(GpmQuery *query) {
     if (query->second->device != d || to - from <= GPM_MIN_SPAN_US) return INVALID_ARGUMENT;
     for (unsigned i = 0; i < query->count; i++) {
         unsigned id = query->metrics[i].id;
-        Metric metric = id == 1 ? UTIL : id == 2 ? SM : id == 5 ? TENSOR : id == 10 ? DRAM : METRICS;
+        Metric metric = id == 1    ? UTIL
+                        : id == 2  ? SM
+                        : id == 5  ? TENSOR
+                        : id == 10 ? DRAM
+                                   : METRICS;
         const Fault *refusal = fault(&call, "gpm-metric-unsupported");
         bool known = metric != METRICS && !(refusal && refusal->value == id);
         query->metrics[i].status = known ? SUCCESS : NOT_SUPPORTED;
-        query->metrics[i].value = known ? reading(&call, summarize(d, ANY, metric, from, to).mean) : 0;
+        query->metrics[i].value =
+            known ? reading(&call, summarize(d, ANY, metric, from, to).mean) : 0;
     }
     return SUCCESS;
 }

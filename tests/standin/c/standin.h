@@ -8,8 +8,15 @@
 #include <unistd.h>
 
 enum {
-    SUCCESS = 0, UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4,
-    NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, DRIVER_NOT_LOADED = 9, VERSION_MISMATCH = 25,
+    SUCCESS = 0,
+    UNINITIALIZED = 1,
+    INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    NO_PERMISSION = 4,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE = 7,
+    DRIVER_NOT_LOADED = 9,
+    VERSION_MISMATCH = 25,
 };
 #define ANY (-1)
 #define MIB (1024.0 * 1024.0)
@@ -70,7 +77,9 @@ void state_close(void);
 void state_refresh(int64_t now);
 
 /* levels.c; a slice stands for its whole GPU instance */
-typedef struct { double mean, peak; } Summary;
+typedef struct {
+    double mean, peak;
+} Summary;
 bool runs_on(const Load *load, const Device *device);
 Summary summarize(const Device *device, int pid, Metric metric, int64_t from, int64_t to);
 double level_at(const Device *device, int pid, Metric metric, int64_t at);

@@ -45,9 +45,9 @@ static void read_device(void) {
     d->index = d->card->number;
     READ_TEXT(d->uuid);
     READ_TEXT(d->name);
-    int *fields[] = {&d->total_mib, &d->sm_count, &d->slot, &d->gpu_instance, &d->compute_instance,
-                     &d->minor, &d->capability, &d->reserved_mib, &d->idle_w, &d->limit_w,
-                     &d->has_fan, &d->accounting};
+    int *fields[] = {&d->total_mib,        &d->sm_count, &d->slot,       &d->gpu_instance,
+                     &d->compute_instance, &d->minor,    &d->capability, &d->reserved_mib,
+                     &d->idle_w,           &d->limit_w,  &d->has_fan,    &d->accounting};
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) *fields[i] = integer();
     if (IS_CARD) state.card_count++;
     else d->card->is_split = true;
@@ -82,13 +82,14 @@ static void read_fault(void) {
     fault->value = atof(word());
 }
 
-#define EACH_LOAD(load)                                                               \
+#define EACH_LOAD(load)                                                                 \
     for (Device *card = state.devices; card < state.devices + state.card_count; card++) \
         for (Load *load = card->loads; load < card->loads + card->load_count; load++)
 
 static void read_end(void) {
     int64_t id = integer(), at = integer();
-    EACH_LOAD(load) if (load->id == id) load->end = MIN(load->end, at);
+    EACH_LOAD (load)
+        if (load->id == id) load->end = MIN(load->end, at);
     for (Fault *fault = state.faults; fault < state.faults + state.fault_count; fault++)
         if (fault->id == id) fault->end = MIN(fault->end, at);
 }
@@ -130,7 +131,8 @@ void state_refresh(int64_t now) {
     read_new_lines();
     if (now - leases_checked < LEASE_CHECK_US) return;
     leases_checked = now;
-    EACH_LOAD(load) if (load->leased) check_lease(load);
+    EACH_LOAD (load)
+        if (load->leased) check_lease(load);
 }
 
 void state_close(void) {
@@ -140,7 +142,7 @@ void state_close(void) {
 
 bool state_open(void) {
     state_close();
-    EACH_LOAD(load) free(load->rows);
+    EACH_LOAD (load) free(load->rows);
     for (int i = 0; i < state.card_count; i++) free(state.devices[i].loads);
     free(state.faults);
     memset(state.devices, 0, state.device_count * sizeof(Device));
@@ -152,5 +154,6 @@ bool state_open(void) {
 
 /* Locks the byte at our pid until the file closes, which is what Machine.in_use looks for. */
 void state_hold(void) {
-    fcntl(state_fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = getpid(), .l_len = 1});
+    fcntl(state_fd, F_OFD_SETLK,
+          &(struct flock){.l_type = F_RDLCK, .l_start = getpid(), .l_len = 1});
 }
