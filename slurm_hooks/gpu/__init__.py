@@ -1,0 +1,1 @@
+"""The gateway to NVML, and which GPUs and processes belong to a job."""

@@ -1,0 +1,1 @@
+"""What gpueff knows about a run, and the formats in which that is kept."""

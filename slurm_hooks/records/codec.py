@@ -1,0 +1,40 @@
+"""Node records and runs as versioned JSON."""
+
+import json
+from typing import Any, TypeVar
+
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.shapes import build
+
+T = TypeVar("T")
+FORMAT = 1
+
+
+class RecordError(GpueffError):
+    """Bytes that are not a record."""
+
+
+class NewerRecordError(RecordError):
+    """A record that a later release wrote."""
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+def encode(record: object) -> bytes:
+    content = {"format": FORMAT, **_fields(record)}
+    return json.dumps(content, default=_fields, separators=(",", ":"), allow_nan=False).encode()
+
+
+def decode(shape: type[T], content: bytes) -> T:
+    try:
+        data = json.loads(content)
+        version = data.get("format") if isinstance(data, dict) else None
+        if type(version) is not int:
+            raise ValueError("it has no format version")
+        if version > FORMAT:
+            raise NewerRecordError(f"record format {version} needs a newer gpueff")
+        return build(shape, data)
+    except (ValueError, RecursionError) as error:
+        raise RecordError(f"not a gpueff record: {error}") from None

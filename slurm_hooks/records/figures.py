@@ -1,0 +1,143 @@
+"""Which readings count for a job, and the run's totals over them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import Device, GpuRecord, NodeRecord, Usage
+
+COARSE_BUCKETS = 24
+# The previous job's process may take a moment to leave; more than that is no accident.
+_FOREIGN_SHARE = 0.02
+
+
+@dataclass
+class HeldGpu:
+    """One of a run's GPUs, with the readings by which the job is judged."""
+
+    node: str
+    start: float  # The epoch time from which the usage's offsets count.
+    record: GpuRecord
+    usage: Usage  # The job's own where the GPU is shared; empty where it cannot be trusted.
+    shared: bool = False
+    not_measured: str | None = None  # Why there is no utilization.
+
+    @property
+    def device(self) -> Device:
+        return self.record.device
+
+
+@dataclass
+class Figures:
+    gpu_count: int | None = None
+    gpu_name: str | None = None  # None where the models differ.
+    util_pct: float | None = None
+    coverage_pct: float | None = None
+    mem_peak_mib: int | None = None  # Of the GPU that held the most,
+    mem_total_mib: int | None = None  # and that GPU's size.
+    energy_wh: float | None = None
+    timeline: list[int | None] = field(default_factory=list)  # COARSE_BUCKETS of utilization.
+    not_measured: str | None = None  # Why there is no utilization.
+
+
+def held_gpus(job: Job, records: list[NodeRecord]) -> list[HeldGpu]:
+    return [_held(job, record, gpu) for record in records for gpu in record.gpus]
+
+
+def _held(job: Job, record: NodeRecord, gpu: GpuRecord) -> HeldGpu:
+    # Where accounting tracks neither GPUs nor shares, a GPU that can be shared is taken to be.
+    shared = job.gpu_shares > 0 or (gpu.own is not None and job.gpu_count is None)
+    usage = (gpu.own or Usage()) if shared else gpu.usage
+    reason = None
+    if not shared and gpu.foreign_attached_s > _FOREIGN_SHARE * gpu.watched_s:
+        usage, reason = Usage(), "another job's processes ran on this GPU"
+    elif record.worked_elsewhere and not gpu.own_attached_s:
+        usage, reason = Usage(), "the job's processes ran on a GPU that Slurm did not name"
+    elif not usage.covered_s:
+        reason = gpu.unmeasured.get("utilization") or (
+            "the GPU is shared, and the job's own use cannot be told from the others'"
+            if shared and gpu.usage.covered_s
+            else "no reading arrived"
+        )
+    return HeldGpu(record.node, record.start, gpu, usage, shared, reason)
+
+
+def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figures:
+    covered_s = sum(gpu.usage.covered_s for gpu in gpus)
+    names = {gpu.device.name for gpu in gpus}
+    energies = [gpu.usage.energy_wh for gpu in gpus if gpu.usage.energy_wh is not None]
+    figures = Figures(
+        gpu_count=max(job.gpu_count or 0, len(gpus)) or None,
+        gpu_name=names.pop() if len(names) == 1 else None,
+        coverage_pct=_coverage_pct(job, records, gpus),
+        energy_wh=sum(energies) if energies else None,
+    )
+    if with_memory := [gpu for gpu in gpus if gpu.usage.mem_peak_mib is not None]:
+        fullest = max(with_memory, key=lambda gpu: gpu.usage.mem_peak_mib or 0)
+        figures.mem_peak_mib = fullest.usage.mem_peak_mib
+        figures.mem_total_mib = fullest.device.mem_total_mib
+    if not covered_s:
+        reasons = [gpu.not_measured for gpu in gpus] + [record.problem for record in records]
+        return replace(figures, not_measured=next(filter(None, reasons), "no node sent a record"))
+    figures.util_pct = 100 * sum(gpu.usage.busy_s for gpu in gpus) / covered_s
+    figures.timeline = coarse_timeline(gpus, *time_range(job, records))
+    return figures
+
+
+def _coverage_pct(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> float | None:
+    if not records:
+        return None if job.end is None else 0.0
+    if not gpus:
+        return 0.0
+    allocated_s = job.elapsed_s or max(record.elapsed_s for record in records)
+    if job.end is None:
+        # A running job is known up to its last record; what follows is late, not missing.
+        allocated_s = min(allocated_s, max(record.elapsed_s for record in records))
+    if not allocated_s:
+        return None
+    # Without a count from Slurm, a silent node is taken to hold as many GPUs as the others.
+    reporting = len({gpu.node for gpu in gpus})
+    count = job.gpu_count or len(gpus) * max(1, len(job.nodes) / reporting)
+    covered_s = sum(min(gpu.usage.covered_s, allocated_s) for gpu in gpus)
+    return 100 * covered_s / (max(count, len(gpus)) * allocated_s)
+
+
+def time_range(job: Job, records: list[NodeRecord]) -> tuple[float, float]:
+    """The epoch times that a picture of the run spans."""
+    start = min(record.start for record in records)
+    return start, max(start + (job.elapsed_s or 0), *(record.end for record in records))
+
+
+def coarse_timeline(
+    gpus: Iterable[HeldGpu],
+    start: float,
+    end: float,
+    series: str = "util_pct",
+    buckets: int = COARSE_BUCKETS,
+) -> list[int | None]:
+    """One series of several GPUs in equal buckets: memory by its peak, the others by their mean."""
+    width_s = max(end - start, 1e-3) / buckets
+    found: list[list[tuple[int, float]]] = [[] for _ in range(buckets)]
+    for gpu in gpus:
+        timeline = gpu.usage.timeline
+        values = getattr(timeline, series)
+        step, offset = timeline.bucket_s / width_s, (gpu.start - start) / width_s
+        for position, value in enumerate(values):
+            if value is None:
+                continue
+            left = offset + position * step
+            right = left + step
+            for index in range(max(0, int(left)), min(buckets, math.ceil(right))):
+                weight = min(right, index + 1) - max(left, index)
+                if weight > 1e-9:
+                    found[index].append((value, weight))
+    return [_merged(readings, series == "mem_mib") for readings in found]
+
+
+def _merged(readings: list[tuple[int, float]], by_peak: bool) -> int | None:
+    if not readings:
+        return None
+    if by_peak:
+        return max(readings)[0]
+    return round(sum(v * weight for v, weight in readings) / sum(weight for _, weight in readings))

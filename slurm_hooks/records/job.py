@@ -1,0 +1,61 @@
+"""What Slurm knows about one run of a job. Times are epoch seconds; unknown is None."""
+
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Job:
+    cluster: str
+    job_id: str  # As users write it: 123, 123_4 or 123+1.
+    job_id_raw: int
+    user: str | None = None
+    uid: int | None = None
+    name: str | None = None
+    state: str | None = None  # One word: CANCELLED, not "CANCELLED by 0".
+    account: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    wckey: str | None = None
+    reservation: str | None = None
+    constraints: str | None = None
+    submit: int | None = None
+    eligible: int | None = None
+    start: int | None = None
+    end: int | None = None
+    elapsed_s: int | None = None
+    suspended_s: int = 0
+    time_limit_s: int | None = None
+    nodes: list[str] = field(default_factory=list)
+    cpus: int | None = None
+    cores: int | None = None  # What CPU efficiency is measured against.
+    cpu_time_s: float | None = None
+    ram_mib: float | None = None
+    ram_used_mib: float | None = None
+    gpu_count: int | None = None  # None where AllocTRES names no GPU; many sites do not track them.
+    gpu_types: dict[str, int] = field(default_factory=dict)
+    gpus_requested: int | None = None  # Below gpu_count for --exclusive.
+    gpu_shares: int = 0  # Shards or MPS units.
+    batch: bool | None = None  # False for salloc and a bare srun.
+
+    @property
+    def base_id(self) -> int:
+        """The id of the whole array or heterogeneous job, else the job's own."""
+        return int(re.split("[_+]", self.job_id)[0])
+
+    @property
+    def is_array_task(self) -> bool:
+        return "_" in self.job_id
+
+    @property
+    def cpu_efficiency_pct(self) -> float | None:
+        cores = self.cores or self.cpus
+        if self.cpu_time_s is None or not cores or not self.elapsed_s:
+            return None
+        return 100 * self.cpu_time_s / (cores * self.elapsed_s)
+
+    @property
+    def ram_efficiency_pct(self) -> float | None:
+        if self.ram_used_mib is None or not self.ram_mib:
+            return None
+        return 100 * self.ram_used_mib / self.ram_mib

@@ -1,0 +1,123 @@
+"""What one recorder saw on one node. Times named `_s` count from the record's start."""
+
+from dataclasses import dataclass, field
+
+POWER_BANDS = 20
+SATURATED_PCT = 90
+
+
+@dataclass
+class Span:
+    start_s: float
+    length_s: float
+
+
+@dataclass
+class Timeline:
+    """Equal buckets from the record's start; None where a bucket has no reading."""
+
+    bucket_s: float = 1.0
+    util_pct: list[int | None] = field(default_factory=list)
+    mem_mib: list[int | None] = field(default_factory=list)  # The bucket's peak.
+    power_w: list[int | None] = field(default_factory=list)
+
+
+@dataclass
+class Usage:
+    """Exact totals for a GPU, or for one job's processes on it. All count covered time only."""
+
+    covered_s: float = 0.0
+    busy_s: float = 0.0
+    busy_squared_s: float = 0.0  # The integral of the busy share's square: how choppy use was.
+    # Idle time before the first activity and after the last. Each is all of it if there was none.
+    idle_start_s: float = 0.0
+    idle_tail_s: float = 0.0
+    idle_streak_s: float = 0.0  # Idle up to the last reading, with no gap in between.
+    working: Span | None = None  # From the first activity to the last.
+    idle_spans: list[Span] = field(default_factory=list)  # The longest few, in order of time.
+    gaps: list[Span] = field(default_factory=list)  # Likewise, of time between readings.
+    mem_peak_mib: int | None = None
+    mem_covered_s: float = 0.0
+    mem_at_peak_s: float = 0.0  # Time within 2% of the peak.
+    energy_wh: float | None = None
+    power_covered_s: float = 0.0
+    power_peak_w: float | None = None
+    # Time above SATURATED_PCT, by the share of the power limit drawn, in POWER_BANDS equal bands.
+    saturated_s_by_power: list[float] = field(default_factory=list)
+    timeline: Timeline = field(default_factory=Timeline)
+
+    @property
+    def util_pct(self) -> float | None:
+        return 100 * self.busy_s / self.covered_s if self.covered_s else None
+
+    @property
+    def working_s(self) -> float:
+        """Covered time in the working phase."""
+        if self.working is None:
+            return 0.0
+        return max(self.busy_s, self.covered_s - self.idle_start_s - self.idle_tail_s)
+
+    @property
+    def power_mean_w(self) -> float | None:
+        if self.energy_wh is None or not self.power_covered_s:
+            return None
+        return self.energy_wh * 3600 / self.power_covered_s
+
+
+@dataclass
+class Device:
+    """A GPU or a MIG slice, as NVML describes it."""
+
+    uuid: str | None = None
+    name: str | None = None  # A slice's ends in its profile: "... MIG 1g.10gb".
+    mem_total_mib: int | None = None
+    power_limit_w: float | None = None
+    compute_capability: str | None = None
+    index: int | None = None  # NVML's; a slice has its card's, as with `minor`.
+    minor: int | None = None
+    slice_profile: str | None = None
+    card_share: float = 1.0
+
+
+@dataclass
+class GpuRecord:
+    device: Device
+    usage: Usage = field(default_factory=Usage)
+    own: Usage | None = None  # The job's processes alone; kept where the site shares GPUs.
+    own_mem_peak_mib: int | None = None
+    method: str | None = None  # ring, poll, mixed, gpm, log or comment
+    mem_method: str | None = None  # v2, v1 or processes
+    unmeasured: dict[str, str] = field(default_factory=dict)  # Counter: why it has no readings.
+    temperature_peak_c: int | None = None
+    sm_pct: float | None = None
+    tensor_pct: float | None = None
+    dram_pct: float | None = None
+    video_busy_s: float = 0.0  # Encoder or decoder at work, which utilization does not show.
+    watched_s: float = 0.0  # Time for which the list of processes was read.
+    attached_s: float = 0.0  # ... and held any process,
+    own_attached_s: float = 0.0  # one of this job,
+    foreign_attached_s: float = 0.0  # or one of another job.
+    throttled_s: float = 0.0
+    lost: bool = False
+
+
+@dataclass
+class NodeRecord:
+    cluster: str
+    job_id_raw: int
+    node: str
+    uid: int
+    start: float  # The Prolog's time, in epoch seconds.
+    elapsed_s: float = 0.0  # By a clock that cannot step.
+    user: str | None = None
+    partition: str | None = None
+    ended_by: str | None = None  # None while it runs; else epilog, job-gone or abandoned.
+    identified_by: str | None = None  # How Slurm's GPUs were matched to devices, in words.
+    problem: str | None = None  # Why the node has no GPUs on record.
+    driver: str | None = None
+    worked_elsewhere: bool = False  # The job had a process on a GPU that is not listed here.
+    gpus: list[GpuRecord] = field(default_factory=list)
+
+    @property
+    def end(self) -> float:
+        return self.start + self.elapsed_s

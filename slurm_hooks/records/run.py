@@ -1,0 +1,34 @@
+"""A run: one execution of a job, with what was recorded on each of its nodes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from slurm_hooks.records.figures import Figures, HeldGpu, held_gpus, summarize
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import NodeRecord
+
+
+@dataclass
+class Run:
+    job: Job
+    records: list[NodeRecord] = field(default_factory=list)
+    # From a comment or from one node's snapshot: some facts, or some nodes, are out of sight.
+    partial: bool = False
+    stated: Figures | None = None  # A comment's figures, whose detail is not there to sum.
+
+    @cached_property
+    def gpus(self) -> list[HeldGpu]:
+        return held_gpus(self.job, self.records)
+
+    @cached_property
+    def figures(self) -> Figures:
+        return self.stated or summarize(self.job, self.records, self.gpus)
+
+    @property
+    def missing_nodes(self) -> list[str]:
+        """Nodes that hold some of the job's GPUs, as far as can be told, and sent no record."""
+        recorded = sum(len(record.gpus) for record in self.records)
+        if self.partial or (self.job.gpu_count and recorded >= self.job.gpu_count):
+            return []
+        reported = {record.node for record in self.records}
+        return [node for node in self.job.nodes if node not in reported]
