@@ -1,0 +1,132 @@
+"""Finds and reads gpueff.toml."""
+
+import dataclasses
+import os
+import typing
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomli
+
+from slurm_hooks.config import advising, mailing, recording, reporting
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.shapes import build
+
+SYSTEM_CONFIG = "/etc/gpueff/gpueff.toml"
+SYSTEM_STATE_DIR = "/var/lib/gpueff"
+DEFAULT_SLURM_CONF = "/etc/slurm/slurm.conf"
+PREFIX_MARKER = ".gpueff-prefix"  # `setup --prefix` leaves it: state lies beside the file.
+MAX_CONFIG_BYTES = 1 << 20
+
+
+class ConfigError(GpueffError):
+    """The configuration cannot be used."""
+
+
+@dataclass
+class Sections:
+    paths: recording.Paths = field(default_factory=recording.Paths)
+    service: recording.Service = field(default_factory=recording.Service)
+    slurm: recording.Slurm = field(default_factory=recording.Slurm)
+    hooks: recording.Hooks = field(default_factory=recording.Hooks)
+    recorder: recording.Recorder = field(default_factory=recording.Recorder)
+    shipper: recording.Shipper = field(default_factory=recording.Shipper)
+    collector: recording.Collector = field(default_factory=recording.Collector)
+    comment: recording.Comment = field(default_factory=recording.Comment)
+    summary: recording.Summary = field(default_factory=recording.Summary)
+    advice: advising.Advice = field(default_factory=advising.Advice)
+    site: advising.Site = field(default_factory=advising.Site)
+    notify: mailing.Notify = field(default_factory=mailing.Notify)
+    mail: mailing.Mail = field(default_factory=mailing.Mail)
+    idle: mailing.Idle = field(default_factory=mailing.Idle)
+    cost: reporting.Cost = field(default_factory=reporting.Cost)
+    metrics: reporting.Metrics = field(default_factory=reporting.Metrics)
+
+
+class Settings(Sections):
+    """The sections, and what loading learnt about them."""
+
+    file: str | None = None
+    state_dir = SYSTEM_STATE_DIR
+    one_machine = True  # No shared directory is set.
+    unknown_keys: tuple[str, ...] = ()  # Dotted, as in "mail.smpt_host".
+
+
+def find_config(given: str | None = None) -> str | None:
+    if named := given or os.environ.get("GPUEFF_CONFIG"):
+        return named
+    slurm_dir = os.path.dirname(os.environ.get("SLURM_CONF") or DEFAULT_SLURM_CONF)
+    places = (os.path.join(slurm_dir, "gpueff.toml"), SYSTEM_CONFIG)
+    return next(filter(os.path.exists, places), None)
+
+
+def load_settings(given: str | None = None) -> Settings:
+    """Without a file, every key has its default."""
+    file = find_config(given)
+    if file is None:
+        return settings_from({})
+    try:
+        with open(file, encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_CONFIG_BYTES + 1)
+        if len(text) > MAX_CONFIG_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        data = tomli.loads(text)
+        real_file = os.path.realpath(file)  # A link beside slurm.conf may lead into a prefix.
+        home = os.path.dirname(real_file)
+        in_prefix = os.path.exists(os.path.join(home, PREFIX_MARKER))
+        settings = settings_from(data, home if in_prefix else SYSTEM_STATE_DIR)
+    except OSError as error:
+        raise ConfigError(f"cannot read the configuration {file}: {error.strerror}") from None
+    except UnicodeError:
+        raise ConfigError(f"the configuration {file} is not UTF-8; save it as that") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"the configuration {file} is broken: {error}") from None
+    settings.file = real_file
+    return settings
+
+
+def settings_from(data: dict[str, Any], state_dir: str = SYSTEM_STATE_DIR) -> Settings:
+    unknown = tuple(_tidy_keys(Sections, data))
+    settings = build(Settings, data)
+    paths = settings.paths
+    settings.state_dir, settings.unknown_keys = state_dir, unknown
+    settings.one_machine = not paths.shared_dir
+    paths.local_dir = os.path.join(state_dir, paths.local_dir or "local")
+    paths.shared_dir = os.path.join(state_dir, paths.shared_dir or "shared")
+    paths.database = os.path.join(state_dir, paths.database or "gpueff.db")
+    return settings
+
+
+def _tidy_keys(shape: Any, table: Any, path: str = "") -> Iterator[str]:
+    """Accepts `SMTP-Host` for `smtp_host`, in place, and yields the keys that mean nothing."""
+    if not isinstance(table, dict):
+        return
+    if typing.get_origin(shape) is dict:
+        for name, value in table.items():
+            yield from _tidy_keys(typing.get_args(shape)[1], value, f"{path}{name}.")
+    elif dataclasses.is_dataclass(shape):
+        shapes = {each.name: each.type for each in dataclasses.fields(shape)}
+        for key in list(table):
+            name = key.lower().replace("-", "_")
+            if name not in shapes:
+                yield path + key
+            elif name != key and name in table:
+                raise ValueError(f"{path}{name} is set twice")
+            else:
+                table[name] = table.pop(key)
+                yield from _tidy_keys(shapes[name], table[name], f"{path}{name}.")
+
+
+def describe_unknown(key: str) -> str:
+    import difflib
+
+    known = [
+        f"{section.name}.{each.name}"
+        for section in dataclasses.fields(Sections)
+        for each in dataclasses.fields(typing.cast(Any, section.type))
+    ]
+    misplaced = [name for name in known if name.split(".")[1] == key.split(".")[-1].lower()]
+    sections = [section.name for section in dataclasses.fields(Sections)]
+    nearest = misplaced or difflib.get_close_matches(key.lower(), known + sections, n=1)
+    return f"unknown setting {key}" + (f"; did you mean {nearest[0]}?" if nearest else "")

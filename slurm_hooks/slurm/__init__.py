@@ -1,0 +1,1 @@
+"""The gateway to Slurm: its commands and its configuration files."""

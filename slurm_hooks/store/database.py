@@ -1,0 +1,88 @@
+"""Opens the database, brings its schema up to date, and runs transactions."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from slurm_hooks.errors import GpueffError
+
+FORMAT = 1
+_SCHEMA_DIR = Path(__file__).with_name("schema")  # Files are named FORMAT_topic.sql.
+_BUSY_TIMEOUT_S = 60
+
+Database = sqlite3.Connection
+
+
+class StoreError(GpueffError):
+    """The database cannot be used."""
+
+
+@contextlib.contextmanager
+def open_database(path: str, write: bool = False) -> Iterator[Database]:
+    """Only a writer creates or migrates. Every SQLite error inside becomes a StoreError."""
+    if not write and not os.path.exists(path):
+        raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
+    # The rollback journal stays: under WAL, a reader would need the right to write.
+    address = f"{Path(path).absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
+    try:
+        with contextlib.closing(
+            sqlite3.connect(address, uri=True, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+        ) as db:
+            version = _version(db)
+            if version > FORMAT:
+                raise StoreError(f"the database {path} has format {version}; upgrade gpueff")
+            if version < FORMAT and not write:
+                raise StoreError(f"the database {path} is not ready; run `gpueff collect` first")
+            if version < FORMAT:
+                _migrate(db)
+            db.row_factory = sqlite3.Row
+            yield db
+    except sqlite3.Error as error:
+        raise StoreError(f"the database {path} cannot be used: {error}") from None
+
+
+@contextlib.contextmanager
+def transaction(db: Database) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def put(db: Database, table: str, row: Mapping[str, object]) -> int:
+    """Inserts or replaces a row, and gives its rowid. Table and column names are our own."""
+    columns = ", ".join(f'"{column}"' for column in row)
+    marks = ", ".join("?" * len(row))
+    statement = f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({marks})"
+    return db.execute(statement, tuple(row.values())).lastrowid or 0
+
+
+def bookmark(db: Database, name: str) -> float | None:
+    row = db.execute("SELECT time FROM bookmark WHERE name = ?", (name,)).fetchone()
+    return None if row is None else float(row[0])
+
+
+def set_bookmark(db: Database, name: str, time: float) -> None:
+    put(db, "bookmark", {"name": name, "time": time})
+
+
+def _version(db: Database) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: Database) -> None:
+    import sqlite_utils
+
+    migrations = sqlite_utils.Migrations("gpueff")
+    for script in sorted(_SCHEMA_DIR.glob("*.sql")):
+
+        def apply(target: sqlite_utils.Database, script: Path = script) -> None:
+            target.executescript(script.read_text(encoding="utf-8"))
+
+        migrations(name=script.stem)(apply)
+    # Plugins are other people's code, and this may run as root.
+    target = sqlite_utils.Database(db, execute_plugins=False)
+    with transaction(db):
+        migrations.apply(target)
+        db.execute(f"PRAGMA user_version = {FORMAT}")

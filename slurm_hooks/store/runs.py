@@ -1,0 +1,85 @@
+"""Stores runs and reads them back."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from slurm_hooks.records.codec import decode, encode
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.run import Run
+from slurm_hooks.store.database import Database, put
+
+_JOB_COLUMNS = (
+    *("cluster", "job_id_raw", "start", "end", "job_id", "base_id", "user", "uid", "name"),
+    *("state", "account", "partition", "qos", "elapsed_s"),
+    *("cpu_efficiency_pct", "ram_efficiency_pct"),
+)
+_FIGURE_COLUMNS = (
+    *("gpu_name", "gpu_count", "util_pct", "coverage_pct", "mem_peak_mib", "mem_total_mib"),
+    *("energy_wh", "not_measured"),
+)
+_SAME_RUN = "cluster = ? AND job_id_raw = ? AND start = ?"
+
+
+def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
+    """Adds an ended run, or replaces it under the same id. Call it inside a transaction."""
+    job = run.job
+    old = db.execute(f"SELECT id, revision FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone()
+    queued = job.eligible or job.submit
+    row = {
+        "id": old and old["id"],
+        "revision": old["revision"] + 1 if old else 1,
+        "wait_s": max(0, job.start - queued) if job.start and queued else None,
+        "gpu_type": next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None,
+        **{column: getattr(job, column) for column in _JOB_COLUMNS},
+        **{column: getattr(run.figures, column) for column in _FIGURE_COLUMNS},
+    }
+    run_id = put(db, "stored_run", row)
+    if old:
+        db.execute("DELETE FROM stored_gpu WHERE run_id = ?", (run_id,))
+        db.execute("DELETE FROM silent_node WHERE run_id = ?", (run_id,))
+    put(db, "stored_record", {"run_id": run_id, "body": zlib.compress(encoded or encode(run), 1)})
+    _save_gpus(db, run_id, run)
+    silent: dict[str, str | None] = dict.fromkeys(run.missing_nodes)
+    silent.update({record.node: record.problem for record in run.records if not record.gpus})
+    for node, problem in silent.items():
+        put(db, "silent_node", {"run_id": run_id, "node": node, "problem": problem})
+    return run_id
+
+
+def _save_gpus(db: Database, run_id: int, run: Run) -> None:
+    for position, gpu in enumerate(run.gpus):
+        row = {
+            "run_id": run_id,
+            "position": position,
+            "node": gpu.node,
+            "uuid": gpu.device.uuid,
+            "name": gpu.device.name,
+            "card_share": gpu.device.card_share,
+            "shared": gpu.shared,
+            "covered_s": gpu.usage.covered_s,
+            "util_pct": gpu.usage.util_pct,
+            "mem_peak_mib": gpu.usage.mem_peak_mib,
+            "mem_total_mib": gpu.device.mem_total_mib,
+            "energy_wh": gpu.usage.energy_wh,
+            "throttled_s": gpu.record.throttled_s,
+            "lost": gpu.record.lost,
+        }
+        put(db, "stored_gpu", row)
+
+
+def select_runs(
+    db: Database, condition: str, values: Sequence[object] = ()
+) -> Iterator[tuple[int, Run]]:
+    """Streams (id, run). `condition` is our own SQL over stored_run; users' text is a value."""
+    query = f"SELECT id, body FROM stored_run JOIN stored_record ON run_id = id WHERE {condition}"
+    for run_id, body in db.execute(query, values):
+        yield run_id, decode(Run, zlib.decompress(body))
+
+
+def load_run(db: Database, job: Job) -> Run | None:
+    found = list(select_runs(db, _SAME_RUN, _key(job)))
+    return found[0][1] if found else None
+
+
+def _key(job: Job) -> tuple[str, int, int | None]:
+    return job.cluster, job.job_id_raw, job.start
