@@ -1,0 +1,44 @@
+# The system's Python where there is one: jobs in the lab run as users who must be able to read it.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint lab soak bench check-gpu test-matrix spank deb rpm lock test-packages
+
+demo: $(READY)
+	@$(BIN)/gpueff demo
+
+test: $(READY) test-packages
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab soak bench: $(READY) test-packages
+	$(BIN)/python -m tests.$@
+
+test-matrix: $(READY) test-packages
+	$(BIN)/python -m tests.matrix
+
+check-gpu: $(READY)
+	$(BIN)/python -m tests.check_gpu
+
+spank deb rpm: $(READY)
+	packaging/$@/build
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
+		--extra plots --extra metrics --group dev --custom-compile-command "make lock" \
+		pyproject.toml --output-file requirements-dev.txt
+
+test-packages:
+	packaging/apt-install $$(grep -v '^#' tests/system-packages.txt)
+
+$(READY): requirements-dev.txt pyproject.toml
+	$(PYTHON) -c 'import ensurepip' 2>/dev/null || packaging/apt-install python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

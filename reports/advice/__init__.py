@@ -1,0 +1,1 @@
+"""What a run's figures mean, and what to request next time."""

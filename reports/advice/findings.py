@@ -1,0 +1,30 @@
+"""What advice consists of."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Finding:
+    code: str
+    text: str  # The evidence in numbers and one action, as plain sentences on one line.
+    sbatch: list[str] = field(default_factory=list)  # Options, such as "--gres=gpu:t4:1".
+    target: str | None = None  # For too-large: the advised type's label,
+    target_mem_mib: int | None = None  # and its usable memory.
+
+
+@dataclass
+class Threshold:
+    """One comparison that a rule made, for `--explain`."""
+
+    code: str
+    what: str
+    figure: str
+    limit: str
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding] = field(default_factory=list)  # The first leads the report.
+    wasted_gpu_hours: float = 0.0
+    interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
+    thresholds: list[Threshold] = field(default_factory=list)

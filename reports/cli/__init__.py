@@ -1,0 +1,1 @@
+"""The gpueff command: one module per subcommand."""

@@ -1,0 +1,1 @@
+"""Runs and verdicts as text, JSON and CSV."""

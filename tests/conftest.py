@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.standin.fixtures", "tests.lab.fixtures"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Reference data that lies beside the checkout, if it does."""
+    directory = Path(__file__).resolve().parents[2] / "shared"
+    if not (directory / "traces").is_dir():
+        pytest.skip("the reference data is not beside this checkout")
+    return directory
