@@ -1,5 +1,7 @@
 """Figures in the words and units that people read."""
 
+import time
+
 
 def clock_time(seconds: float) -> str:
     """As Slurm writes a duration: 06:12:40 or 1-02:03:04."""
@@ -26,3 +28,20 @@ def counted(count: float, noun: str) -> str:
 
 def memory(mib: float) -> str:
     return f"{mib / 1024:.1f} GiB" if mib >= 1024 else f"{mib:.0f} MiB"
+
+
+def percent(pct: float) -> str:
+    """Whole percents, with a decimal where rounding would claim none or all."""
+    if 0 < pct < 0.05:
+        return "<0.1%"
+    return f"{pct:.1f}%" if 0 < pct < 0.95 or 99.5 <= pct < 99.95 else f"{pct:.0f}%"
+
+
+def energy(wh: float) -> str:
+    if wh < 100:
+        return f"{wh:.2g} Wh" if 0.01 <= wh < 10 else f"{wh:.0f} Wh"
+    return f"{wh / 1000:.2f} kWh" if wh < 10_000 else f"{wh / 1000:,.0f} kWh"
+
+
+def local_time(epoch_s: float, seconds: bool = False) -> str:
+    return time.strftime("%Y-%m-%d %H:%M" + ":%S" * seconds, time.localtime(epoch_s))
