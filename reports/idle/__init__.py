@@ -1,0 +1,1 @@
+"""Running jobs whose GPUs sit idle: finding them, warning, and cancelling."""

@@ -1,0 +1,1 @@
+"""Mail to users: digests of wasteful runs, their delivery, and the record of what was sent."""

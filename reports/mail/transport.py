@@ -1,0 +1,152 @@
+"""The gateway to mail: hands one message to an SMTP relay or to sendmail."""
+
+import contextlib
+import os
+import smtplib
+import ssl
+import subprocess
+from email.message import EmailMessage
+from typing import Protocol
+
+from slurm_hooks.config.mailing import Mail
+from slurm_hooks.errors import GpueffError
+
+_LOGIN_REQUIRED = 530  # A 5xx that is about us, whichever command it answers.
+_SENDMAIL_REFUSALS = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)
+
+
+class RelayError(GpueffError):
+    """No mail can go until an admin mends something."""
+
+
+class DeliveryError(GpueffError):
+    """This mail did not go; others may. Unless it is `permanent`, the next pass tries again."""
+
+    def __init__(self, reason: str, permanent: bool = False) -> None:
+        super().__init__(reason)
+        self.permanent = permanent
+
+
+class Transport(Protocol):
+    def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
+        """Returns once at least one recipient was taken."""
+
+
+def transport_for(mail: Mail) -> Transport:
+    return Smtp(mail) if mail.smtp_host else Sendmail(mail)
+
+
+class Sendmail:
+    def __init__(self, mail: Mail) -> None:
+        self._mail = mail
+
+    def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
+        program = self._mail.sendmail
+        try:
+            done = subprocess.run(
+                [program, "-i", "-f", sender, "--", *recipients],
+                input=message.as_bytes(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                timeout=self._mail.timeout_s,
+            )
+        except subprocess.TimeoutExpired:
+            raise RelayError(f"{program} did not end in {self._mail.timeout_s:g} s") from None
+        except OSError as error:
+            raise RelayError(
+                f"{program} cannot be run: {error.strerror}; set [mail] sendmail or smtp_host"
+            ) from None
+        if done.returncode:
+            complaint = " ".join(done.stderr.decode(errors="replace").split())[-200:]
+            reason = f"{program} exited with {done.returncode}: {complaint or 'no message'}"
+            raise DeliveryError(reason, done.returncode in _SENDMAIL_REFUSALS)
+
+
+class Smtp:
+    """One connection per mail: a pass may pause for longer than a relay keeps one open."""
+
+    def __init__(self, mail: Mail) -> None:
+        self._mail = mail
+        self._name = f"the mail relay {mail.smtp_host}:{mail.smtp_port}"
+        encrypted = mail.smtp_tls != "auto" or mail.smtp_user
+        self._tls = _tls_context(mail) if encrypted else None
+        self._password = _password(mail) if mail.smtp_user else ""
+
+    def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
+        with contextlib.ExitStack() as stack:
+            try:
+                relay = self._connect()
+                stack.callback(_hang_up, relay)
+                self._secure(relay)
+            except (OSError, UnicodeError) as error:  # smtplib's and ssl's errors are OSErrors.
+                raise RelayError(f"{self._name} cannot be used: {_reason(error)}") from None
+            try:
+                relay.send_message(message, sender, recipients)
+            except smtplib.SMTPSenderRefused as error:
+                raise RelayError(f"{self._name} refuses the sender: {_reason(error)}") from None
+            except smtplib.SMTPRecipientsRefused as error:
+                raise self._refusal(*min(error.recipients.values())) from None
+            except smtplib.SMTPDataError as error:
+                raise self._refusal(error.smtp_code, error.smtp_error) from None
+            except OSError as error:
+                raise DeliveryError(_reason(error)) from None
+
+    def _connect(self) -> smtplib.SMTP:
+        mail = self._mail
+        if mail.smtp_tls == "tls":
+            return smtplib.SMTP_SSL(
+                mail.smtp_host, mail.smtp_port, timeout=mail.timeout_s, context=self._tls
+            )
+        return smtplib.SMTP(mail.smtp_host, mail.smtp_port, timeout=mail.timeout_s)
+
+    def _secure(self, relay: smtplib.SMTP) -> None:
+        if self._tls and self._mail.smtp_tls != "tls":
+            relay.starttls(context=self._tls)
+        relay.ehlo_or_helo_if_needed()
+        if self._mail.smtp_user:
+            relay.login(self._mail.smtp_user, self._password)
+
+    def _refusal(self, code: int, text: bytes | str) -> GpueffError:
+        if code == _LOGIN_REQUIRED:
+            return RelayError(f"{self._name} wants TLS or a login: {_reply(code, text)}")
+        return DeliveryError(_reply(code, text), permanent=code >= 500)
+
+
+def _hang_up(relay: smtplib.SMTP) -> None:
+    # A mail that was taken stays sent, however the goodbye goes.
+    with contextlib.closing(relay), contextlib.suppress(OSError):
+        relay.quit()
+
+
+def _tls_context(mail: Mail) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=mail.smtp_ca_file or None)
+    except OSError as error:
+        raise RelayError(f"[mail] smtp_ca_file {mail.smtp_ca_file}: {_reason(error)}") from None
+
+
+def _password(mail: Mail) -> str:
+    path = mail.smtp_password_file
+    if not path:
+        raise RelayError("[mail] smtp_user needs an smtp_password_file")
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as stream:
+            password = stream.readline(4096).rstrip("\n")
+    except OSError as error:
+        raise RelayError(f"[mail] smtp_password_file {path}: {error.strerror}") from None
+    if not password or not password.isascii():  # smtplib can send no other.
+        raise RelayError(f"the first line of {path} must be the password, in ASCII")
+    return password
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, smtplib.SMTPResponseException):
+        return _reply(error.smtp_code, error.smtp_error)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _reply(code: int, text: bytes | str) -> str:
+    words = text.decode(errors="replace") if isinstance(text, bytes) else text
+    return f"{code} {' '.join(words.split())[:200]}"
