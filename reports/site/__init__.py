@@ -1,0 +1,1 @@
+"""The whole site: cached verdicts, voids, costs, and the report and metrics made from them."""

@@ -1,0 +1,13 @@
+"""What follows each pass of the collector."""
+
+import time
+
+from reports.site.verdicts import refresh_briefly
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.store.database import Database
+
+JUDGING_BUDGET_S = 5.0
+
+
+def after_collect(db: Database, settings: Settings) -> None:
+    refresh_briefly(db, settings, JUDGING_BUDGET_S, time.time())

@@ -1,0 +1,139 @@
+"""The cache of verdicts: which are due, and saving them. schema/1_verdicts.sql has the states."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+
+from slurm_hooks.records.run import Run
+from slurm_hooks.store.database import Database, transaction
+from slurm_hooks.store.runs import select_runs
+
+VERDICT_DUE = 0
+CACHE = "judgement"
+_RUNS_PER_READ = 100
+
+
+@dataclass
+class Judgement:
+    run_id: int
+    generation: int
+    gpu_label: str | None
+    card_share: float | None
+    allocated_gpu_hours: float | None
+    used_gpu_hours: float | None
+    idle_gpu_hours: float | None
+    void_id: int | None
+    code: str | None = None
+    wasted_gpu_hours: float = 0.0
+    target: str | None = None
+
+
+JUDGED_COLUMNS = [field.name for field in fields(Judgement)][1:]
+
+
+@dataclass
+class Batch:
+    """Runs that are judged and saved at one go: unrelated ones, or all of an array."""
+
+    condition: str  # Our own SQL over stored_run.
+    values: Sequence[object]
+    size: int
+    is_array: bool = False
+
+
+def clusters(db: Database) -> list[str]:
+    found: list[str] = []
+    query = "SELECT min(cluster) FROM stored_run WHERE cluster > ?"
+    while cluster := db.execute(query, found[-1:] or [""]).fetchone()[0]:
+        found.append(cluster)
+    return found
+
+
+def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
+    """Of the verdicts that these rules made. If others filled the cache, none has it yet."""
+    query = "SELECT generation, fingerprint != ? FROM advice_rules"
+    generation, differs = db.execute(query, (fingerprint,)).fetchone()
+    if differs and adopt:
+        with transaction(db):
+            generation, differs = db.execute(query, (fingerprint,)).fetchone()
+            db.execute(
+                "UPDATE advice_rules SET generation = ?, fingerprint = ?",
+                (generation + differs, fingerprint),
+            )
+    return int(generation + differs)
+
+
+def due_in_period(
+    db: Database, table: str, generation: int, start: float, end: float
+) -> list[Batch]:
+    """`table` is the cache or a report's copy of it. An array is due with all its tasks."""
+    due = f"""FROM {table} AS j JOIN stored_run AS r ON r.id = j.run_id
+        WHERE generation < ? AND r.end >= ? AND r.end < ?"""
+    values = (generation, start, end)
+    if not db.execute(f"SELECT 1 FROM {table} WHERE generation < ?", (generation,)).fetchone():
+        return []
+    arrays = db.execute(
+        f"""SELECT base_id, cluster, user, count(*) {due} AND array_id IS NOT NULL
+        GROUP BY 1, 2, 3""",
+        values,
+    ).fetchall()
+    singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY run_id", values)
+    return [*_apart(singles), *(_whole_array(*row) for row in arrays)]
+
+
+def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
+    """New runs, then the newest of those that older rules judged. Tasks come one by one."""
+    query = f"""SELECT run_id FROM {CACHE} WHERE generation BETWEEN ? AND ?
+        ORDER BY generation DESC, run_id DESC LIMIT ?"""
+    for lowest, highest in ((-1, -1), (1, generation - 1)):
+        yield from _apart(_ids(db, query, (lowest, highest, limit)))
+
+
+def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: int) -> list[Batch]:
+    """Arrays that await a verdict, and to which no task has been added for a while."""
+    rows = db.execute(
+        f"""SELECT base_id, cluster, user, count(*) FROM {CACHE} CROSS JOIN stored_run ON id = run_id
+        WHERE generation = {VERDICT_DUE} GROUP BY 1, 2, 3
+        HAVING count(*) <= ? AND max(end) + count(*) * ? <= ? ORDER BY max(end) DESC""",
+        (max_tasks, wait_s_per_task, now),
+    )
+    return [_whole_array(*row) for row in rows]
+
+
+def _apart(run_ids: Sequence[int]) -> Iterator[Batch]:
+    for first in range(0, len(run_ids), _RUNS_PER_READ):
+        part = run_ids[first : first + _RUNS_PER_READ]
+        yield Batch(f"id IN ({','.join('?' * len(part))})", part, len(part))
+
+
+def _whole_array(base_id: int, cluster: str, user: str | None, size: int) -> Batch:
+    # The plus keeps SQLite from preferring the index that starts with the cluster.
+    condition = "base_id = ? AND +cluster = ? AND user IS ? AND instr(job_id, '_')"
+    return Batch(condition, (base_id, cluster, user), size, is_array=True)
+
+
+def _ids(db: Database, query: str, values: Sequence[object]) -> Sequence[int]:
+    return array("q", (row[0] for row in db.execute(query, values)))
+
+
+def runs_of(db: Database, batch: Batch) -> Iterator[tuple[int, Run]]:
+    """Reads a few at a time, since an open query would keep the collector from committing."""
+    query = f"SELECT id FROM stored_run WHERE {batch.condition} ORDER BY id"
+    for part in _apart(_ids(db, query, batch.values)):
+        yield from list(select_runs(db, part.condition, part.values))
+
+
+def stamp(db: Database, batch: Batch) -> tuple[object, ...]:
+    """Changes whenever one of the batch's runs does, its array grows, or the voids change."""
+    query = f"""SELECT sum(revision), (SELECT group_concat(id) FROM void)
+        FROM stored_run WHERE {batch.condition}"""
+    return tuple(db.execute(query, batch.values).fetchone())
+
+
+def save_judgements(db: Database, table: str, judgements: Iterable[Judgement]) -> None:
+    assignments = ", ".join(f"{column} = ?" for column in JUDGED_COLUMNS)
+    db.executemany(
+        f"UPDATE {table} SET {assignments} WHERE run_id = ?",
+        map(attrgetter(*JUDGED_COLUMNS, "run_id"), judgements),
+    )
