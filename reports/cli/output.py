@@ -1,0 +1,129 @@
+"""The output options that every command on runs shares, and showing runs by them."""
+
+import argparse
+import io
+import sys
+from typing import Any, TextIO
+
+from reports.advice.findings import Verdict
+from reports.advice.judge import judge, judge_together
+from reports.cli.main import warn
+from reports.inventory.model import Inventory
+from reports.site.voids import void_reason
+from reports.views.judged import Group, Judged, is_array
+from reports.views.layout import for_stream
+from reports.views.report import group_report
+from reports.views.status import is_recorded, is_slurm_job
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.run import Run
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON, an entry per run")
+    form.add_argument("--csv", action="store_true", help="print CSV, a row per run")
+    form.add_argument(
+        "--explain", action="store_true", help="also say how it was measured and judged"
+    )
+    parser.add_argument(
+        "--plot", metavar="FILE", type=_plot_file, help="also draw the run, as .png, .svg or .pdf"
+    )
+    parser.add_argument("--html", metavar="FILE", help="also write the report as one web page")
+
+
+def _plot_file(path: str) -> str:
+    from reports.pictures.plot import check_plot
+
+    check_plot(path)  # Now, and not once `gpueff run` has waited hours for its command.
+    return path
+
+
+def show(
+    runs: list[Run],
+    inventory: Inventory,
+    settings: Settings,
+    args: argparse.Namespace,
+    stream: TextIO | None = None,
+) -> None:
+    """`runs` belong to one job. The default stream is standard output."""
+    show_groups([judge_group(runs, inventory, settings)], settings, args, stream)
+
+
+def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Group:
+    members = [Judged(run, Verdict(), _void_reason(run, settings)) for run in runs]
+    recorded = [member for member in members if is_recorded(member.run)]
+    if not is_array(runs):
+        for member in recorded:
+            member.verdict = judge(member.run, inventory, settings)
+        return Group(members)
+    counted = [member.run for member in recorded if member.voided is None]
+    verdict = judge_together(counted, inventory, settings) if counted else Verdict()
+    for member in recorded:
+        member.verdict = verdict
+    return Group(members, verdict)
+
+
+def _void_reason(run: Run, settings: Settings) -> str | None:
+    return void_reason(run, settings) if is_slurm_job(run) and is_recorded(run) else None
+
+
+def show_groups(
+    groups: list[Group],
+    settings: Settings,
+    args: argparse.Namespace,
+    stream: TextIO | None = None,
+    text: str | None = None,
+    more_json: dict[str, Any] | None = None,
+) -> None:
+    """`text` takes the place of the reports."""
+    stream = stream or sys.stdout
+    try:
+        if args.json or args.csv:
+            _write_data(groups, settings, args, stream, more_json)
+        else:
+            text = text or "\n\n\n".join(_text(group, settings, args.explain) for group in groups)
+            print(for_stream(text, stream), file=stream)
+        stream.flush()
+    finally:  # A reader who closes the pipe still wants the files.
+        _save_pictures(groups, settings, args)
+
+
+def _text(group: Group, settings: Settings, explain: bool) -> str:
+    if not explain:
+        return group_report(group, settings)
+    from reports.mail.sent import mail_about
+    from reports.views.explain import explained_report
+
+    return explained_report(group, settings, lambda run: mail_about(run, settings))
+
+
+def _write_data(
+    groups: list[Group],
+    settings: Settings,
+    args: argparse.Namespace,
+    stream: TextIO,
+    more_json: dict[str, Any] | None,
+) -> None:
+    from reports.views.data import write_json, write_runs_csv
+
+    if args.json:
+        write_json(groups, settings, stream, more_json)
+        return
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    write_runs_csv(groups, settings, stream)
+
+
+def _save_pictures(groups: list[Group], settings: Settings, args: argparse.Namespace) -> None:
+    runs = [member.run for group in groups for member in group.members]
+    verdicts = [member.verdict for group in groups for member in group.members]
+    if args.html:
+        from reports.pictures.page import save_page
+
+        save_page(runs, verdicts, settings, args.html)
+        warn(f"wrote {args.html}")
+    if args.plot:
+        from reports.pictures.plot import save_plot
+
+        save_plot(runs, verdicts, args.plot)
+        warn(f"wrote {args.plot}")

@@ -1,0 +1,25 @@
+"""A verdict as lines to read and to paste."""
+
+from reports.advice.findings import Verdict
+from reports.views.layout import paragraph
+from slurm_hooks.text import printable
+
+
+def advice_lines(verdict: Verdict) -> list[str]:
+    lines: list[str] = []
+    for finding in verdict.findings:
+        lines += [""] * bool(lines)
+        options = [printable(option) for option in finding.sbatch]
+        if not options:
+            lines += paragraph(finding.text)
+        elif verdict.interactive:
+            lines += paragraph(f"{finding.text} Next time, start the session with:")
+            lines.append("    " + " ".join(options))
+        else:
+            lines += paragraph(f"{finding.text} Next time:")
+            lines += [f"    #SBATCH {option}" for option in options]
+    return lines
+
+
+def no_advice(util_pct: float | None) -> list[str]:
+    return [] if util_pct is None else ["No advice: gpueff sees nothing to change."]

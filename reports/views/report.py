@@ -1,0 +1,123 @@
+"""One run on one screen: the verdict, the figures, then what to do next time."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from reports.advice.findings import Verdict
+from reports.site.cost import run_cost
+from reports.views import measures, units
+from reports.views.guidance import advice_lines, no_advice
+from reports.views.judged import Group, Judged
+from reports.views.layout import blocks, flow, paragraph, shortened
+from reports.views.status import is_slurm_job, status, why_no_figures
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.run import Run
+
+
+def group_report(
+    group: Group, settings: Settings, appendix: Callable[[Judged], str] = lambda _: ""
+) -> str:
+    """An array on one screen; else a report for each run and component, and its appendix."""
+    if group.array_verdict is not None:
+        from reports.views.array import array_report
+
+        return array_report(group, group.array_verdict, settings)
+    runs, parts = group.runs, []
+    counts, seen = Counter(run.job.job_id for run in runs), Counter[str]()
+    for member in group.members:
+        job = member.run.job
+        seen[job.job_id] += 1
+        report = job_report(member.run, member.verdict, settings, member.voided)
+        if counts[job.job_id] > 1:
+            started = f", started {units.local_time(job.start)}" if job.start else ""
+            report = f"Run {seen[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
+        parts.append("\n\n".join(filter(None, (report, appendix(member)))))
+    if runs[0].job.is_array_task and any(member.verdict.findings for member in group.members):
+        whole = f"`gpueff {runs[0].job.base_id}`"
+        parts[-1] += f"\n\nThis is one task. {whole} gives advice that suits the whole array."
+    if len(runs) > 1 and (gpu_s := sum(map(measures.gpu_wall_s, runs))):
+        parts.append(f"In all, job {runs[0].job.base_id} held GPUs for {gpu_s / 3600:,.2f} GPU-hours.")
+    return "\n\n\n".join(parts)
+
+
+def job_report(run: Run, verdict: Verdict, settings: Settings, voided: str | None = None) -> str:
+    """`voided` is an admin's reason. The text has sparklines, and no line break at its end."""
+    if sentence := why_no_figures(run, settings, time.time()):
+        ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
+        return blocks(heading(run), paragraph(sentence), measures.host_lines(run.job) * ran)
+    figures = [
+        *measures.efficiency_lines(run),
+        *measures.memory_lines(run),
+        *measures.activity_lines(run),
+        *measures.energy_lines(run, run_cost(run, settings)),
+        *measures.host_lines(run.job),
+    ]
+    notes = [*caveats(run), *([void_note(voided)] if voided is not None else [])]
+    return blocks(
+        heading(run),
+        paragraph(headline(run)),
+        figures,
+        measures.per_gpu_lines(run),
+        paragraph(" ".join(notes)),
+        advice_lines(verdict) or no_advice(run.figures.util_pct),
+    )
+
+
+def heading(run: Run) -> list[str]:
+    job = run.job
+    name = shortened(job.name or "", 40)
+    identity = {"Job ID": f"{job.job_id} ({name})" if name else job.job_id}
+    fields = {
+        **(identity if is_slurm_job(run) else {"Name": shortened(job.name or "", 60)}),
+        "User": job.user,
+        "State": job.state,
+        "Wall-clock time": measures.wall_s(run) and units.clock_time(measures.wall_s(run)),
+    }
+    return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
+
+
+def headline(run: Run, subject: str | None = None) -> str:
+    figures, gpus = run.figures, measures.gpus_in_words(run)
+    subject = subject or ("this job" if is_slurm_job(run) else "this run")
+    running = run.job.end is None
+    start = f"So far {subject} has" if running else subject[0].upper() + subject[1:]
+    memory = None
+    if figures.mem_peak_mib is not None:
+        amount = units.memory(figures.mem_peak_mib)
+        memory = f"{amount} of its memory"
+        if len(run.gpus) > 1 or (figures.gpu_count or 1) > 1:
+            memory = f"at most {amount} of memory on one"
+    if figures.util_pct is None:
+        held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
+        return f"{held}; its GPU use was not measured."
+    used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
+    return f"{used} and {memory}." if memory else f"{used}."
+
+
+def caveats(run: Run) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    notes, coverage_pct = [], run.figures.coverage_pct
+    if run.job.end is None and run.records:
+        newest = max(record.end for record in run.records)
+        notes.append(f"The job is still running; these figures are of {units.local_time(newest)}.")
+    if any(gpu.shared for gpu in run.gpus):
+        notes.append("The GPU was shared, so only this job's own processes count.")
+    if run.figures.util_pct is not None and (coverage_pct or 100) < measures.FULL_COVERAGE_PCT:
+        share = units.percent(coverage_pct or 0)
+        notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
+    if run.records and (missing := run.missing_nodes):
+        notes.append(f"No record has come from {some_of(missing)}.")
+    if run.partial:
+        notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
+    return notes
+
+
+def some_of(names: list[str], limit: int = 4) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def void_note(reason: str) -> str:
+    because = f": {reason.rstrip('.')}" if reason else ""
+    return f"Voided: an admin left this run out of mail and waste figures{because}."

@@ -1,0 +1,64 @@
+"""Why a run has no figures, as a word for programs and as a sentence for people."""
+
+from reports.views import units
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.run import Run
+
+_QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+
+
+def is_recorded(run: Run) -> bool:
+    return bool(run.records or run.stated)
+
+
+def is_slurm_job(run: Run) -> bool:
+    """`gpueff run` and `gpueff log` make runs that Slurm does not know."""
+    return run.job.job_id_raw > 0
+
+
+def status(run: Run, settings: Settings) -> str:
+    job = run.job
+    if is_recorded(run):
+        return "recorded"
+    if job.state in _QUEUED_STATES:
+        return "pending"
+    # A job cancelled in the queue has no nodes, and in some releases a start all the same.
+    if not job.start or not job.nodes:
+        return "never-ran"
+    whole_node = job.partition in settings.recorder.whole_node_partitions
+    if not (job.gpu_count or job.gpus_requested or job.gpu_shares or whole_node):
+        return "no-gpus"
+    return "no-figures-yet" if job.end is None else "not-recorded"
+
+
+def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
+    """None for a run that was recorded."""
+    job, word = run.job, status(run, settings)
+    subject = f"Job {job.job_id}"
+    if word == "recorded":
+        return None
+    if word == "pending":
+        return f"{subject} is pending, so there is nothing to report yet."
+    if word == "never-ran":
+        return f"{subject} never ran, so there is nothing to report."
+    if word == "no-gpus":
+        verb = "has" if job.end is None else "had"
+        return f"{subject} {verb} no GPUs: Slurm lists none, and gpueff recorded none."
+    recorded_partitions = settings.recorder.partitions
+    if recorded_partitions and job.partition not in recorded_partitions:
+        return f"{subject} was not measured: gpueff does not record partition {job.partition}."
+    if job.end is None:
+        return (
+            f"{subject} is running, and no figures have arrived yet; nodes send them every "
+            f"{units.rough_time(settings.recorder.live_interval_s)}. "
+            f"`gpueff watch {job.job_id}` shows its GPUs now."
+        )
+    if now - job.end < settings.collector.node_wait_s:
+        return (
+            f"{subject} ended {units.rough_time(max(1, now - job.end))} ago, and gpueff has no "
+            "record of it so far. Try again in a minute."
+        )
+    return (
+        f"{subject} was not measured: gpueff has no record of it. It may have run before "
+        "gpueff was installed, or on nodes without it."
+    )
