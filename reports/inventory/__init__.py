@@ -1,0 +1,1 @@
+"""What GPUs exist, which of them this site has, and who may request them."""

@@ -1,0 +1,55 @@
+"""The site's GPUs and who may request them, as published. A limit of None is no limit."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from reports.inventory.hardware import Hardware
+from slurm_hooks.slurm.site_facts import Partition, Qos
+
+
+@dataclass
+class Offer:
+    """One GPU type within one partition."""
+
+    partition: str
+    # The features that keep a request off the partition's other types; None if none can.
+    constraint: list[str] | None
+    features: list[str]  # Those that all its nodes have.
+    node_gpus: int  # These three are of its largest node.
+    node_cpus: int
+    node_ram_mib: int
+    unreserved: bool = True  # Some node lies outside all reservations.
+    reservations: list[str] = field(default_factory=list)
+    up: bool = True
+    wait_s: float | None = None  # The recent median, for jobs with one GPU.
+
+
+@dataclass
+class GpuType:
+    gres: str | None  # The type in --gres=gpu:TYPE:1; None where GRES is untyped or absent.
+    hardware: Hardware
+    nodes: str = ""  # Names between commas, which loads faster than a list.
+    arch: str | None = None
+    has_gres: bool = True  # False in whole-node queues whose GPUs Slurm does not know.
+    count: int | None = None
+    free: int | None = None
+    down: int = 0
+    shares_per_gpu: int | None = None  # Shards, or MPS units.
+    offers: list[Offer] = field(default_factory=list)
+
+    @cached_property
+    def node_names(self) -> frozenset[str]:
+        return frozenset(self.nodes.split(","))
+
+
+@dataclass
+class Inventory:
+    cluster: str = ""
+    time: float | None = None
+    types: list[GpuType] = field(default_factory=list)  # The smallest first.
+    partitions: dict[str, Partition] = field(default_factory=dict)
+    qos: dict[str, Qos] = field(default_factory=dict)
+    # "user/account": the only partitions that it has associations for. None where that is private.
+    bound_users: dict[str, list[str]] | None = field(default_factory=dict)
+    bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
+    without_slurm: bool = False  # Advice names catalog models, and no options.
