@@ -6,14 +6,15 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from tests.lab import nvidia, slurm_conf
 from tests.lab.sandbox import LabError, Sandbox, why_no_sandbox
 
+DEBIAN = Path("/usr")
+MUNGE_KEY = "/etc/lab-munge.key"
 ACCOUNTS = {"alice": "physics", "bob": "biology"}
-LOG_NOISE = re.compile(r"pmix|^slurmd: (?!fatal)|^munged: Info|\[Note\]")
+LOG_NOISE = re.compile(r"pmix|http_parser|^slurmd: (?!fatal)|\[Note\]")
 MARIADB_OPTIONS = (
     "--no-defaults",
     "--innodb-log-file-size=8M",
@@ -24,7 +25,7 @@ MARIADB_OPTIONS = (
 
 
 def slurm_prefix():
-    return Path(os.environ.get("GPUEFF_LAB_SLURM_PREFIX") or "/usr")
+    return Path(os.environ.get("GPUEFF_LAB_SLURM_PREFIX") or DEBIAN)
 
 
 @functools.cache
@@ -67,7 +68,9 @@ class Cluster(Sandbox):
     def boot_host(self, host):
         super().boot_host(host)
         site, node = self._site_of.get(host, self.site), self.nodes.get(host)
-        commands = ["install -d -o slurm /run/slurm"]
+        # A munged per host: one for all would refuse a second node's credential as replayed.
+        munged = f"munged -f --key-file={MUNGE_KEY} --log-file=/run/munge/log --seed-file=/run/seed"
+        commands = ["install -d -o slurm /run/slurm", "mkdir -p /run/munge", munged]
         if not (node and site.configless):
             commands.append(f"mount --bind {self.conf_path('', site.cluster)} /etc/slurm")
         if node:
@@ -79,13 +82,13 @@ class Cluster(Sandbox):
         for number, site in enumerate(self._sites):
             self._write_configuration(site, number)
         (self.root / "spool").mkdir()
+        self.run(f"umask 077; head -c 128 /dev/urandom > {MUNGE_KEY}", host=None)
         for node in self.nodes.values():
             if node.gpus:
                 self._machines[node.name] = nvidia.make_machine(self.root, node)
         controllers = (site.controller for site in self._sites)
         for host in dict.fromkeys(["admin", "login", *controllers, *self.nodes]):
             self.boot_host(host)
-        self._start_munge()
         self._start_mariadb()
         self.start("slurmdbd")
         self._add_accounts()
@@ -96,7 +99,7 @@ class Cluster(Sandbox):
 
     def _write_configuration(self, site, number):
         files = {
-            "slurm.conf": slurm_conf.slurm_conf(site, number, self.root),
+            "slurm.conf": slurm_conf.slurm_conf(site, number, self.root, slurm_prefix() == DEBIAN),
             "gres.conf": slurm_conf.gres_conf(site),
             "slurmdbd.conf": slurm_conf.slurmdbd_conf(site),
             "plugstack.conf": "",
@@ -112,12 +115,6 @@ class Cluster(Sandbox):
         state.mkdir(parents=True)
         for path in (secret, state):
             shutil.chown(path, "slurm")
-
-    def _start_munge(self):
-        key = "/run/munge/key"
-        self.run(f"head -c 128 /dev/urandom > {key} && chmod 400 {key}", host="admin")
-        options = [f"--key-file={key}", "--seed-file=/run/munge/seed"]
-        self.spawn(["munged", "--foreground", "--force", *options], "munged", host="admin")
 
     def _empty_database(self):
         """A cached, freshly initialised MariaDB directory: making one takes seconds."""
@@ -147,7 +144,8 @@ class Cluster(Sandbox):
         commands = [f"add cluster {site.cluster}" for site in self._sites]
         for user, account in ACCOUNTS.items():
             commands += [f"add account {account}", f"add user {user} account={account}"]
-        commands.append("add user gpueff account=root adminlevel=operator")
+        if self.site.service_account:
+            commands.append("add user gpueff account=root adminlevel=operator")
         for command in (*commands, *self.site.sacctmgr):
             self.run(f"sacctmgr -i {command}", host="admin")
 
@@ -211,11 +209,17 @@ class Cluster(Sandbox):
         """Kill all that runs on the node. Its mounts and /run are lost, its disk is kept."""
         self.halt_host(node)
         self._daemons.pop(node, None)
+        # As slurmctld would once SlurmdTimeout has passed.
+        self._update_node(node, "State=DOWN", "Reason=Not responding")
 
     def boot(self, node):
-        time.sleep(2)  # Slurm sees a reboot only if it is whole seconds later than a job's start.
         self.boot_host(node)
         self._await(node, self._launch_slurmd(node, "-b"))
+        self._update_node(node, "State=RESUME", check=False)  # It may have returned by itself.
+
+    def _update_node(self, node, *changes, check=True):
+        update = ["scontrol", "update", f"NodeName={node}", *changes]
+        self.run(update, host=self._site_of[node].controller, check=check)
 
     def reboot(self, node):
         self.crash(node)
@@ -235,6 +239,6 @@ class Cluster(Sandbox):
         shown = []
         for log in sorted((self.root / "log").iterdir()):
             entries = log.read_text(errors="replace").splitlines()
-            telling = [entry for entry in entries if not LOG_NOISE.search(entry)]
+            telling = [entry for entry in dict.fromkeys(entries) if not LOG_NOISE.search(entry)]
             shown += [f"== {log.name}", *telling[-lines:]]
         return "\n".join(shown)

@@ -40,6 +40,8 @@ class Lab(Cluster):
     def __enter__(self):
         try:
             self.isolate([*install.NEEDED_PATHS, slurm_prefix()])
+            if not self.site.service_account:
+                self.run("sed -i /^gpueff:/d /etc/passwd /etc/group", host=None)
             self._install_programs()
             self.start_cluster()
             self._start_relay()

@@ -94,6 +94,7 @@ class Site:
     several_hosts: bool = False  # gpueff's cluster layout instead of its one-machine default.
     neighbours: Sequence["Site"] = ()  # Other clusters on the same slurmdbd, for -M.
     settings: Mapping[str, Mapping] = field(default_factory=dict)  # The first gpueff.toml.
+    service_account: bool = True  # The user gpueff exists, and is an Operator in Slurm.
     install: bool = True  # Put the gpueff command on PATH.
     setup: bool = True  # Run `gpueff setup`.
     hooks: bool = True  # Add the lines that it prints to slurm.conf.

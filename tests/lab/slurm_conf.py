@@ -32,10 +32,10 @@ def _gres_types(site):
     return list(kinds), list(typed)
 
 
-def _node_line(site, node, port):
+def _node_line(node, port, own_hostname):
     fields = {"NodeName": node.name, "CPUs": node.cpus, "RealMemory": node.memory_mib}
     if len(NodeSet(node.name)) == 1:
-        hostname = node.name if site.several_hosts else "localhost"
+        hostname = node.name if own_hostname else "localhost"
         fields |= {"NodeHostname": hostname, "NodeAddr": "127.0.0.1", "Port": port}
     else:
         count = len(NodeSet(node.name))
@@ -49,8 +49,8 @@ def _node_line(site, node, port):
     return " ".join([*(f"{key}={value}" for key, value in fields.items() if value), node.extra])
 
 
-def slurm_conf(site, number, root):
-    """For the lab's `number`th cluster."""
+def slurm_conf(site, number, root, shared_hostnames):
+    """For the lab's `number`th cluster. Not every build of Slurm lets nodes share a hostname."""
     kinds, typed = _gres_types(site)
     controller = site.controller if site.several_hosts or number else "localhost"
     settings = {
@@ -88,7 +88,7 @@ def slurm_conf(site, number, root):
         settings["SlurmctldParameters"] = "enable_configless"
     lines, port = [], SLURMD_PORT + 5000 * number
     for node in site.nodes:
-        lines.append(_node_line(site, node, port))
+        lines.append(_node_line(node, port, site.several_hosts or not shared_hostnames))
         port += len(NodeSet(node.name))
     for index, (name, options) in enumerate(site.partitions.items()):
         lines.append(f"PartitionName={name} {options}{'' if index else ' Default=YES'}")
