@@ -1,10 +1,54 @@
-"""Writes runs' reports and charts as one HTML file."""
+"""Writes jobs' reports and charts as one HTML file."""
 
-from reports.advice.findings import Verdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from reports.pictures import chart, svg
+from reports.pictures.html import render_page
+from reports.views import units
+from reports.views.array import totals
+from reports.views.judged import Group
+from reports.views.report import group_report
+from reports.views.status import is_recorded
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.records.run import Run
 
 
-def save_page(runs: list[Run], verdicts: list[Verdict], settings: Settings, path: str) -> None:
-    """`verdicts` has one entry for each run."""
-    raise NotImplementedError
+@dataclass
+class Section:
+    title: str
+    tiles: dict[str, str]
+    report: str
+    chart: chart.Chart | None
+
+
+def save_page(groups: list[Group], settings: Settings, path: str) -> None:
+    page = render_page(
+        "pictures/templates/job.html",
+        title=chart.title_of([run for group in groups for run in group.runs]),
+        sections=[_section(group, settings) for group in groups],
+        colors=chart,
+        svg=svg,
+    )
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def _section(group: Group, settings: Settings) -> Section:
+    return Section(
+        chart.title_of(group.runs),
+        _tiles(group) if any(map(is_recorded, group.runs)) else {},
+        group_report(group, settings),
+        chart.chart_of(group.runs, [member.verdict for member in group.members]),
+    )
+
+
+def _tiles(group: Group) -> dict[str, str]:
+    whole = totals(group.runs)
+    util_pct, peak_mib = whole.util_pct, whole.mem_peak_mib
+    capacity = f" of {units.memory(whole.mem_total_mib)}" if whole.mem_total_mib else ""
+    return {
+        "GPU efficiency": "not measured" if util_pct is None else units.percent(util_pct),
+        "Peak GPU memory": "not measured"
+        if peak_mib is None
+        else units.memory(peak_mib) + capacity,
+        "GPU time": units.rough_time(whole.gpu_s),
+    }

@@ -1,9 +1,33 @@
-"""Draws runs as a PNG, SVG or PDF file."""
+"""Saves a plot of runs as PNG, SVG or PDF. matplotlib is optional, and loaded only here."""
+
+from importlib.util import find_spec
+from pathlib import Path
 
 from reports.advice.findings import Verdict
+from reports.pictures.chart import chart_of
+from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.records.run import Run
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_plot(path: str) -> None:
+    """Raises if no plot of that name can be made, so that a command can fail before it works."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise UsageError(f"--plot needs a file name that ends in .png, .svg or .pdf, not {path}")
+    if find_spec("matplotlib") is None:
+        raise GpueffError(
+            "--plot needs matplotlib: pip install 'gpueff[plots]' (--html works without it)"
+        )
 
 
 def save_plot(runs: list[Run], verdicts: list[Verdict], path: str) -> None:
     """`verdicts` has one entry for each run."""
-    raise NotImplementedError
+    check_plot(path)
+    chart = chart_of(runs, verdicts)
+    if chart is None:
+        reason = next(filter(None, (run.figures.not_measured for run in runs)), None)
+        raise GpueffError(f"nothing to plot: {reason or 'no readings over time are on record'}")
+    from reports.pictures.figure import draw
+
+    draw(chart, path)

@@ -1,0 +1,71 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from matplotlib.colors import to_hex
+from PIL import Image
+
+from reports.pictures.chart import IDLE_COLOR
+from reports.pictures.plot import save_plot
+from slurm_hooks.errors import GpueffError, UsageError
+from tests.test_reports.pictures import samples
+from tests.test_reports.pictures.samples import ADVICE, SHAPES
+
+
+def plot(runs, path):
+    save_plot(runs, [ADVICE] * len(runs), str(path))
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_run_is_drawn(shape, tmp_path):
+    text = plot(SHAPES[shape](), tmp_path / "plot.svg").read_text()
+    assert ElementTree.fromstring(text).tag.endswith("svg")
+    assert all(title in text for title in ("Utilization (%)", "Memory (GiB)", "Power (W)"))
+
+
+def test_the_suffix_chooses_the_format(tmp_path):
+    runs = [samples.interrupted()]
+    assert plot(runs, tmp_path / "a.PDF").read_bytes().startswith(b"%PDF")
+    with Image.open(plot(runs, tmp_path / "a.png")) as image:
+        upper = [image.getpixel((x, image.height // 5)) for x in range(image.width)]
+    idle = [x for x, rgba in enumerate(upper) if to_hex([v / 255 for v in rgba]) == IDLE_COLOR]
+    assert len(idle) / len(upper) == pytest.approx(1 / 6, abs=0.02)
+    assert max(idle) < len(upper) / 4
+
+
+def test_a_job_name_is_not_math_whatever_the_user_configured(tmp_path):
+    with matplotlib.rc_context({"text.usetex": True}):
+        text = plot([samples.interrupted(name="$\\frac{$")], tmp_path / "a.svg").read_text()
+    assert "Job 41 ($\\frac{$)" in text
+
+
+@pytest.mark.parametrize("name", ["plot.jpg", "plot", "png"])
+def test_other_suffixes_are_wrong_usage(name, tmp_path):
+    with pytest.raises(UsageError, match=r"\.png, \.svg or \.pdf"):
+        plot([samples.interrupted()], tmp_path / name)
+
+
+def test_a_run_without_readings_leaves_no_file(tmp_path):
+    with pytest.raises(GpueffError, match="nothing to plot: no node sent a record"):
+        plot([samples.unrecorded()], tmp_path / "a.png")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_matplotlib_one_line_says_how_to_install_it_and_the_page_works(tmp_path):
+    code = (
+        "import sys; sys.modules['matplotlib'] = None; import reports.cli.main as m; exit(m.main())"
+    )
+
+    def demo(*options):
+        command = [sys.executable, "-c", code, "demo", *options]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+
+    refused = demo("--plot", "a.png")
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert "pip install 'gpueff[plots]'" in refused.stderr
+    assert demo("--html", "a.html").returncode == 0
+    assert 'class="series"' in (tmp_path / "a.html").read_text()
