@@ -1,0 +1,109 @@
+"""gpueff log FILE"""
+
+import argparse
+import os
+import re
+from contextlib import closing
+
+from reports.cli.main import warn
+from reports.cli.output import add_output_arguments, show
+from reports.inventory.catalog import recognise
+from reports.inventory.model import Inventory
+from reports.logs.columns import Layout
+from reports.logs.lines import MAX_LINE_CHARS, Progress, numbered_lines, open_log
+from reports.logs.pacing import MAX_STEP_S
+from reports.logs.reader import read_log
+from reports.logs.samples import MAX_GPUS, LogError, LogOptions
+from reports.logs.stamps import DATE_ORDERS
+from reports.logs.values import decimal
+from slurm_hooks.config.settings import load_settings
+from slurm_hooks.errors import GpueffError, UsageError
+from slurm_hooks.records.run import Run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"A log may hold {MAX_GPUS} GPUs, and a line {MAX_LINE_CHARS:,} characters."
+    add = parser.add_argument
+    add(
+        "file",
+        metavar="FILE",
+        help="CSV from `nvidia-smi --query-gpu`, `nvidia-smi dmon`, or repeated `nvidia-smi` "
+        "tables; - is standard input",
+    )
+    add(
+        "--columns",
+        metavar="LIST",
+        type=_columns,
+        help="the columns of a file without a header, as they were given to --query-gpu",
+    )
+    add("--gpu", metavar="MODEL", type=_model, help='the GPU\'s model, such as "A100 80GB"')
+    add("--id", metavar="LIST", type=_names, default=[], help="only these GPUs: indexes or UUIDs")
+    add("--interval", metavar="SECONDS", type=_interval, help="time between polls, if not logged")
+    add("--gpu-count", metavar="N", type=_count, help="GPUs in each poll, if no index is logged")
+    add("--date-order", choices=DATE_ORDERS, type=str.lower, help="how to read 01/02/2026")
+    add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = load_settings(args.config)
+    if args.file == "-" and os.isatty(0):
+        raise UsageError("- reads a log from a pipe, as in `zcat gpu.csv.gz | gpueff log -`")
+    name = "standard input" if args.file == "-" else args.file
+    options = LogOptions(args.columns, args.interval, args.gpu_count, args.date_order, args.id)
+    try:
+        with open_log(args.file) as stream, closing(Progress(stream)) as progress:
+            lines = numbered_lines(stream, progress)
+            logged, notes = read_log(os.path.basename(name), lines, options)
+    except LogError as error:
+        raise GpueffError(f"{name}: {error}") from None
+    if args.gpu:
+        _name_gpus(logged, args.gpu)
+    elif not all(gpu.device.name for gpu in logged.gpus):
+        notes.append("the log does not name the GPU's model; --gpu MODEL does")
+    for note in notes:
+        warn(note)
+    show([logged], Inventory(without_slurm=True), settings, args)
+    return 0
+
+
+def _name_gpus(logged: Run, model: str) -> None:
+    """The model's memory counts only where the log states none."""
+    size_mib = recognise(model).mem_mib
+    for gpu in logged.gpus:
+        gpu.device.name = model
+        if not gpu.device.mem_total_mib and size_mib:
+            if (gpu.usage.mem_peak_mib or 0) > size_mib:
+                raise UsageError(f"the log uses more memory than --gpu {model} has")
+            gpu.device.mem_total_mib = size_mib
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in re.split("[,;]", text.strip(",; "))]
+
+
+def _columns(text: str) -> list[str]:
+    names = _names(text.removeprefix("--query-gpu="))
+    if not Layout(names, ",").has_readings:
+        raise argparse.ArgumentTypeError("it names neither utilization.gpu nor memory.used")
+    return names
+
+
+def _model(text: str) -> str:
+    if not recognise(text).model:
+        raise argparse.ArgumentTypeError(f'{text} is not in the catalog; try "A100 80GB" or T4')
+    return text
+
+
+def _interval(text: str) -> float:
+    try:
+        if 0.001 <= (seconds := decimal(text.removesuffix("s"), grouped=False)) <= MAX_STEP_S:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"it needs seconds, from 0.001 to {MAX_STEP_S:.0f}")
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}", text) or not 1 <= int(text) <= MAX_GPUS:
+        raise argparse.ArgumentTypeError(f"it needs a number from 1 to {MAX_GPUS}")
+    return int(text)

@@ -1,0 +1,25 @@
+"""A run that Slurm's accounting does not know."""
+
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.run import Run
+
+NO_JOB_ID = 0
+
+
+def plain_run(name: str, records: list[NodeRecord]) -> Run:
+    start = round(min(record.start for record in records))
+    # Rounding up would show the fraction as time without readings.
+    elapsed_s = int(max(record.elapsed_s for record in records) + 0.1)
+    job = Job(
+        cluster="",
+        job_id=str(NO_JOB_ID),
+        job_id_raw=NO_JOB_ID,
+        name=name,
+        start=start,
+        end=start + elapsed_s,
+        elapsed_s=elapsed_s,
+        nodes=[record.node for record in records if record.node],
+        gpu_count=sum(len(record.gpus) for record in records) or None,
+    )
+    return Run(job, records)

@@ -1,0 +1,70 @@
+"""What the readers of a log share."""
+
+from dataclasses import dataclass, field
+
+from slurm_hooks.errors import GpueffError
+
+MAX_GPUS = 256
+
+
+class LogError(GpueffError):
+    """A log that cannot be read, or not in one way only."""
+
+
+@dataclass
+class LogOptions:
+    """What the user knows and the log does not say."""
+
+    columns: list[str] | None = None
+    interval_s: float | None = None
+    gpu_count: int | None = None
+    date_order: str | None = None
+    only: list[str] = field(default_factory=list)  # Indexes, UUIDs or bus ids; empty for all.
+
+
+@dataclass(slots=True)
+class Sample:
+    """One GPU at one poll. What the log does not hold is None."""
+
+    line: int
+    stamp: str | None = None
+    at_s: float = 0.0
+    host: str | None = None
+    index: str | None = None
+    uuid: str | None = None
+    bus_id: str | None = None
+    serial: str | None = None
+    name: str | None = None
+    util_pct: float | None = None
+    encoder_pct: float | None = None
+    decoder_pct: float | None = None
+    mem_mib: float | None = None
+    mem_free_mib: float | None = None
+    mem_total_mib: float | None = None
+    power_w: float | None = None
+    power_limit_w: float | None = None
+    temperature_c: float | None = None
+
+    @property
+    def gpu(self) -> str | None:
+        return self.uuid or self.bus_id or self.index or self.serial
+
+
+@dataclass
+class Notes:
+    """What reading assumed or left out. The user is told all of it."""
+
+    assumptions: list[str] = field(default_factory=list)
+    skipped_lines: int = 0
+    first_skipped_line: int | None = None
+
+    def skip(self, line: int) -> None:
+        self.skipped_lines += 1
+        self.first_skipped_line = min(line, self.first_skipped_line or line)
+
+    def sentences(self) -> list[str]:
+        if not self.skipped_lines:
+            return self.assumptions
+        first, more = self.first_skipped_line, self.skipped_lines - 1
+        others = f" and {more:,} more" if more else ""
+        return [*self.assumptions, f"skipped line {first}{others}: not a whole reading"]
