@@ -77,7 +77,9 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     runs, whole = group.runs, totals(group.runs)
     job, states = runs[0].job, task_states(runs)
     tasks = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
-    identity = f"Array Job ID: {job.base_id}" + (f" ({shortened(job.name, 40)})" if job.name else "")
+    identity = f"Array Job ID: {job.base_id}" + (
+        f" ({shortened(job.name, 40)})" if job.name else ""
+    )
     heading = [
         *flow([identity, *([f"User: {shortened(job.user, 32)}"] if job.user else [])]),
         *paragraph(f"Tasks: {tasks}", "  ", ""),

@@ -101,7 +101,9 @@ def _node_lines(record: NodeRecord) -> list[str]:
 
 def _gpu_lines(name: str, gpu: HeldGpu) -> list[str]:
     device = gpu.device
-    lines = _item(", ".join(filter(None, (f"{name}: {device.name or 'unknown model'}", device.uuid))))
+    lines = _item(
+        ", ".join(filter(None, (f"{name}: {device.name or 'unknown model'}", device.uuid)))
+    )
     for fact in (*_utilization_facts(gpu), *_other_facts(gpu)):
         lines += _item(fact, 2)
     return lines
@@ -126,8 +128,12 @@ def _utilization_facts(gpu: HeldGpu) -> list[str]:
 def _other_facts(gpu: HeldGpu) -> list[str]:
     usage, record, facts = gpu.usage, gpu.record, []
     if usage.mem_peak_mib is not None:
-        method = "this job's processes" if gpu.shared else _MEMORY_METHODS.get(record.mem_method or "")
-        facts.append(f"Memory: {usage.mem_peak_mib:,} MiB at its peak{f' ({method})' * bool(method)}.")
+        method = (
+            "this job's processes" if gpu.shared else _MEMORY_METHODS.get(record.mem_method or "")
+        )
+        facts.append(
+            f"Memory: {usage.mem_peak_mib:,} MiB at its peak{f' ({method})' * bool(method)}."
+        )
     if usage.power_mean_w is not None:
         facts.append(f"Power: {usage.power_mean_w:.0f} W on average.")
     if record.temperature_peak_c is not None:
@@ -148,10 +154,13 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
 
 def _spans(spans: list[Span]) -> str:
     """Times count from the record's start."""
-    return ", ".join(
-        f"{units.clock_time(span.start_s)} to {units.clock_time(span.start_s + span.length_s)}"
-        for span in spans
-    ) or "none"
+    return (
+        ", ".join(
+            f"{units.clock_time(span.start_s)} to {units.clock_time(span.start_s + span.length_s)}"
+            for span in spans
+        )
+        or "none"
+    )
 
 
 def threshold_lines(verdict: Verdict) -> list[str]:

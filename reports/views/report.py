@@ -37,7 +37,9 @@ def group_report(
         whole = f"`gpueff {runs[0].job.base_id}`"
         parts[-1] += f"\n\nThis is one task. {whole} gives advice that suits the whole array."
     if len(runs) > 1 and (gpu_s := sum(map(measures.gpu_wall_s, runs))):
-        parts.append(f"In all, job {runs[0].job.base_id} held GPUs for {gpu_s / 3600:,.2f} GPU-hours.")
+        parts.append(
+            f"In all, job {runs[0].job.base_id} held GPUs for {gpu_s / 3600:,.2f} GPU-hours."
+        )
     return "\n\n\n".join(parts)
 
 
@@ -97,19 +99,25 @@ def headline(run: Run, subject: str | None = None) -> str:
 
 def caveats(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
-    notes, coverage_pct = [], run.figures.coverage_pct
+    notes = []
     if run.job.end is None and run.records:
         newest = max(record.end for record in run.records)
         notes.append(f"The job is still running; these figures are of {units.local_time(newest)}.")
-    if any(gpu.shared for gpu in run.gpus):
-        notes.append("The GPU was shared, so only this job's own processes count.")
-    if run.figures.util_pct is not None and (coverage_pct or 100) < measures.FULL_COVERAGE_PCT:
-        share = units.percent(coverage_pct or 0)
-        notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
+    notes += measurement_caveats(run)
     if run.records and (missing := run.missing_nodes):
         notes.append(f"No record has come from {some_of(missing)}.")
     if run.partial:
         notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
+    return notes
+
+
+def measurement_caveats(run: Run) -> list[str]:
+    notes, coverage_pct = [], run.figures.coverage_pct or 100
+    if any(gpu.shared for gpu in run.gpus):
+        notes.append("The GPU was shared, so only this job's own processes count.")
+    if run.figures.util_pct is not None and coverage_pct < measures.FULL_COVERAGE_PCT:
+        share = units.percent(coverage_pct)
+        notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
     return notes
 
 

@@ -1,0 +1,1 @@
+"""Simulated GPUs, jobs and a site, for trying gpueff without any."""

@@ -1,0 +1,124 @@
+"""A job as it sees itself. Its environment is the user's, so any variable may be absent or junk."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.slurm.values import whole_number
+
+_MAX_ANCESTORS = 8
+
+
+def number(environ: Mapping[str, str], name: str) -> int | None:
+    text = environ.get(name, "")
+    return whole_number(text) if len(text) < 13 else None
+
+
+def _word(environ: Mapping[str, str], name: str) -> str | None:
+    text = environ.get(name, "")
+    return text if re.fullmatch(r"[\w.@+-]{1,100}", text) else None
+
+
+def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
+    """On this node, and in a partition that gpueff records."""
+    partition, recorder = environ.get("SLURM_JOB_PARTITION"), settings.recorder
+    if recorder.partitions and partition not in recorder.partitions:
+        return False
+    named = environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS")
+    return bool(named) or partition in recorder.whole_node_partitions
+
+
+def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
+    """What the recorder was told by Slurm comes first. How the job ends is not known here."""
+    cpus, gpus = number(environ, "SLURM_CPUS_ON_NODE"), len(record.gpus)
+    # sbatch passes its caller's variables on, so those of an array may be another job's.
+    array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
+    is_task = array_id is not None and task is not None
+    shares = number(environ, "SLURM_SHARDS_ON_NODE") or 0
+    shared = shares or any(gpu.own and _may_be_shared(environ) for gpu in record.gpus)
+    return Job(
+        cluster=record.cluster,
+        job_id=f"{array_id}_{task}" if is_task else str(record.job_id_raw),
+        job_id_raw=record.job_id_raw,
+        user=record.user,
+        uid=record.uid,
+        name=environ.get("SLURM_JOB_NAME"),
+        account=_word(environ, "SLURM_JOB_ACCOUNT"),
+        partition=record.partition or _word(environ, "SLURM_JOB_PARTITION"),
+        qos=_word(environ, "SLURM_JOB_QOS"),
+        reservation=_word(environ, "SLURM_JOB_RESERVATION"),
+        start=int(record.start),
+        end=int(end),
+        elapsed_s=round(end - record.start),
+        time_limit_s=_time_limit_s(environ),
+        nodes=[record.node],
+        cpus=cpus,
+        ram_mib=_ram_mib(environ, cpus, gpus),
+        gpu_count=None if shared else gpus or None,
+        gpu_shares=int(shared),
+        gpus_requested=_gpus_requested(environ),
+    )
+
+
+def _may_be_shared(environ: Mapping[str, str]) -> bool:
+    """Slurm counts whole GPUs in SLURM_GPUS_ON_NODE, and MPS in its own variable."""
+    whole = number(environ, "SLURM_GPUS_ON_NODE")
+    return not whole or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
+
+
+def _time_limit_s(environ: Mapping[str, str]) -> int | None:
+    start, end = (number(environ, f"SLURM_JOB_{edge}_TIME") for edge in ("START", "END"))
+    # A job without a limit is given a year.
+    return end - start if start and end and 0 < end - start < 365 * 86400 else None
+
+
+def _ram_mib(environ: Mapping[str, str], cpus: int | None, gpus: int) -> float | None:
+    for unit, count in (("NODE", 1), ("GPU", gpus), ("CPU", cpus)):
+        if (each_mib := number(environ, f"SLURM_MEM_PER_{unit}")) and count:
+            return float(each_mib * count)
+    return None
+
+
+def _gpus_requested(environ: Mapping[str, str]) -> int | None:
+    """--gres leaves no variable; --gpus and --gpus-per-node leave one such as a100:2."""
+    request = environ.get("SLURM_GPUS") or environ.get("SLURM_GPUS_PER_NODE") or ""
+    match = re.fullmatch(r"(?:[\w.-]+:)?(\d{1,4})", request, re.ASCII)
+    return int(match[1]) if match else None
+
+
+def cpu_time_s(job_id_raw: int, root: Path = Path("/")) -> float | None:
+    """Of the job on this node, by its cgroup; else of this step's tasks, which is no more."""
+    for source in (_cgroup_cpu_s, _step_cpu_s):
+        try:
+            if (seconds := source(job_id_raw, root)) is not None:
+                return seconds
+        except (OSError, ValueError, IndexError):
+            continue
+    return None
+
+
+def _cgroup_cpu_s(job_id_raw: int, root: Path) -> float | None:
+    own = (root / "proc/self/cgroup").read_text()
+    # The job's directory is named by its id or, from Slurm 26.05, by its SLUID.
+    match = re.search(rf"^0::/(.*/(?:job_{job_id_raw}|s\w{{13}}))/step_", own, re.MULTILINE)
+    if match is None:
+        return None
+    words = (root / "sys/fs/cgroup" / match[1] / "cpu.stat").read_text().split()
+    return int(words[words.index("usage_usec") + 1]) / 1e6
+
+
+def _step_cpu_s(job_id_raw: int, root: Path) -> float | None:
+    process = "self"
+    for _ in range(_MAX_ANCESTORS):
+        stat = (root / "proc" / process / "stat").read_bytes().rpartition(b")")[2].split()
+        title = (root / "proc" / process / "cmdline").read_bytes()
+        # slurmstepd has reaped the tasks. The child that it forks for us has its title, but no time.
+        ticks = int(stat[13]) + int(stat[14])
+        if title.startswith(b"slurmstepd: [%d." % job_id_raw) and ticks:
+            return ticks / os.sysconf("SC_CLK_TCK")
+        process = stat[1].decode()
+    return None

@@ -1,0 +1,50 @@
+"""The short form of the report, which ends a job's own output."""
+
+from reports.advice.findings import Verdict
+from reports.views import measures
+from reports.views.guidance import advice_lines
+from reports.views.layout import WIDTH, paragraph
+from reports.views.report import headline, measurement_caveats
+from slurm_hooks.records.run import Run
+
+_STARTING_S = 5
+
+
+def ending(run: Run, verdict: Verdict) -> str:
+    job = run.job
+    # A recorder that is still starting has no readings, and may say that NVML has not answered.
+    starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
+    if starting and not any(gpu.record.method or gpu.record.unmeasured for gpu in run.gpus):
+        return ending_without_readings(job.job_id)
+    subject, pointer = "this job", f"Full report: gpueff {job.job_id}"
+    if run.partial:
+        subject = f"on {run.records[0].node}, this job"
+        pointer = (
+            f"These figures are of one node. For the whole job, with advice: gpueff {job.job_id}"
+        )
+    if job.is_array_task:
+        subject = subject.replace("this job", "this task")
+        pointer = f"For the whole array, with advice: gpueff {job.base_id}"
+    if any(finding.code == "too-large" for finding in verdict.findings):
+        pointer = f"This holds if the job did all its work, and did not fail. {pointer}"
+    lines = [
+        _rule(job.job_id),
+        *paragraph(headline(run, subject)),
+        *measures.efficiency_lines(run),
+        *measures.memory_lines(run),
+        *measures.per_gpu_lines(run),
+        *paragraph(" ".join(measurement_caveats(run))),
+        *advice_lines(verdict),
+        *paragraph(pointer),
+    ]
+    return "\n".join(lines)
+
+
+def ending_without_readings(job_id: int | str) -> str:
+    reason = measures.not_measured("no reading had arrived when the job ended")
+    lines = [_rule(job_id), *measures.labelled("GPU Efficiency", reason)]
+    return "\n".join([*lines, f"Full report: gpueff {job_id}"])
+
+
+def _rule(job_id: int | str) -> str:
+    return f"--- gpueff: GPU use of job {job_id} ".ljust(WIDTH - 8, "-")
