@@ -18,6 +18,7 @@ class Paths:
 @dataclass
 class Service:
     account: str = "gpueff"
+    collector_account: str = ""
     access: Literal["auto", "open", "closed"] = "auto"
 
 

@@ -42,7 +42,9 @@ class Reading:
 class Gpu(Protocol):
     device: Device
     unmeasured: dict[str, str]  # Counter: why it gives nothing.
-    lost: bool
+
+    @property
+    def lost(self) -> bool: ...
 
     def read(self) -> Reading: ...
 

@@ -110,8 +110,11 @@ class Meter:
 
     def usage(self) -> Usage:
         """The totals so far; later readings leave them as they are."""
-        sums: dict[str, Any] = vars(self._sums)
-        usage = Usage(**{k: round(v, 4) if type(v) is float else v for k, v in sums.items()})
+        sums: dict[str, Any] = {
+            name: round(value, 4) if type(value) is float else value
+            for name, value in vars(self._sums).items()
+        }
+        usage = Usage(**sums)
         usage.idle_spans = self._idle_spans(self._read_until_s)
         usage.saturated_s_by_power = [round(s, 2) for s in usage.saturated_s_by_power]
         usage.timeline = self._timeline.timeline()

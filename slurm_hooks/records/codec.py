@@ -4,6 +4,7 @@ import json
 from typing import Any, TypeVar
 
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import read_regular
 from slurm_hooks.shapes import build
 
 T = TypeVar("T")
@@ -38,3 +39,11 @@ def decode(shape: type[T], content: bytes) -> T:
         return build(shape, data)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"not a gpueff record: {error}") from None
+
+
+def read_record(shape: type[T], path: str) -> T | None:
+    """None where there is no such record, or none that this user may read."""
+    try:
+        return decode(shape, read_regular(path))
+    except (OSError, GpueffError):
+        return None

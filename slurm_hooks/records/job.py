@@ -28,7 +28,6 @@ class Job:
     time_limit_s: int | None = None
     nodes: list[str] = field(default_factory=list)
     cpus: int | None = None
-    cores: int | None = None  # What CPU efficiency is measured against.
     cpu_time_s: float | None = None
     ram_mib: float | None = None
     ram_used_mib: float | None = None
@@ -49,10 +48,9 @@ class Job:
 
     @property
     def cpu_efficiency_pct(self) -> float | None:
-        cores = self.cores or self.cpus
-        if self.cpu_time_s is None or not cores or not self.elapsed_s:
+        if self.cpu_time_s is None or not self.cpus or not self.elapsed_s:
             return None
-        return 100 * self.cpu_time_s / (cores * self.elapsed_s)
+        return 100 * self.cpu_time_s / (self.cpus * self.elapsed_s)
 
     @property
     def ram_efficiency_pct(self) -> float | None:

@@ -45,3 +45,8 @@ def expand_hosts(text: str) -> list[str]:
         return list(NodeSet(text, resolver=RESOLVER_NOGROUP))
     except NodeSetException:
         return []
+
+
+def lists_host(text: str, host: str) -> bool:
+    # Most lines of a large slurm.conf are ruled out by the host's first letters, unexpanded.
+    return re.split(r"\d", host)[0] in text and host in expand_hosts(text)

@@ -1,0 +1,102 @@
+"""Files that several processes share: written whole, read without following links, and locked."""
+
+import contextlib
+import fcntl
+import os
+import stat
+import struct
+import time
+from collections.abc import Container, Iterator
+
+from slurm_hooks.errors import GpueffError
+
+MAX_FILE_BYTES = 64 << 20
+
+
+class UnsafeFileError(GpueffError):
+    """Not a plain file of a trusted owner and a sane size."""
+
+
+def write_atomically(
+    path: str,
+    content: bytes,
+    mode: int = 0o644,
+    *,
+    reader_uid: int | None = None,
+    give_away: bool = False,
+    durable: bool = False,
+) -> None:
+    """`reader_uid` may read it by ACL or, with `give_away`, as its owner where there are none."""
+    directory, name = os.path.split(path)
+    fresh = os.path.join(directory, f".{name}.{os.urandom(6).hex()}.tmp")
+    descriptor = os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(content)
+            os.fchmod(descriptor, mode)
+            if reader_uid is not None and not _let_read(descriptor, mode, reader_uid) and give_away:
+                os.fchown(descriptor, reader_uid, -1)
+            if durable:
+                stream.flush()
+                os.fsync(descriptor)
+        os.replace(fresh, path)
+    except BaseException:
+        remove(fresh)
+        raise
+
+
+def _let_read(descriptor: int, mode: int, uid: int) -> bool:
+    # The kernel's ACL format: (tag, permissions, id) for owner, user, group, mask and others.
+    no_id, group = 0xFFFFFFFF, mode >> 3 & 7
+    entries = [1, mode >> 6, no_id, 2, 4, uid, 4, group, no_id]
+    entries += [0x10, group | 4, no_id, 0x20, mode & 7, no_id]
+    try:
+        acl = struct.pack("<I" + "HHI" * 5, 2, *entries)
+        os.setxattr(descriptor, "system.posix_acl_access", acl)
+    except (OSError, struct.error):
+        return False
+    return True
+
+
+def read_regular(
+    path: str, max_bytes: int = MAX_FILE_BYTES, owners: Container[int] | None = None
+) -> bytes:
+    if not stat.S_ISREG(os.lstat(path).st_mode):
+        raise UnsafeFileError("it is not a plain file")
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
+        status = os.fstat(stream.fileno())
+        if owners is not None and status.st_uid not in owners:
+            raise UnsafeFileError(f"it belongs to uid {status.st_uid}")
+        if status.st_size > max_bytes:
+            raise UnsafeFileError(f"it is larger than {max_bytes} bytes")
+        return stream.read(status.st_size)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def try_lock(descriptor: int, wait_s: float = 0.0) -> bool:
+    deadline = time.monotonic() + wait_s
+    pause_s = 0.001
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 1.5, 0.05)
+        else:
+            return True
+
+
+@contextlib.contextmanager
+def locked(path: str, wait_s: float = 0.0) -> Iterator[bool]:
+    """Yields whether the lock was had. Only the file's owner can open it, and so hold it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        yield try_lock(descriptor, wait_s)
+    finally:
+        os.close(descriptor)

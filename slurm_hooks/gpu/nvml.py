@@ -1,0 +1,270 @@
+"""The GPUs and slices that NVML shows, and their readings. Nothing here changes a setting."""
+
+import re
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import pynvml
+
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.gpu.counters import FAILURES, Counters, optional
+from slurm_hooks.gpu.gpm import Gpm
+from slurm_hooks.gpu.readings import Process, Reading
+from slurm_hooks.records.node import Device
+
+_MIB = 1 << 20
+_MAX_MEMORY_MIB = 4 << 20
+_MAX_POWER_MW = 5_000_000
+_MAX_PID = 1 << 22
+_MAX_RESERVE_MIB = 700
+# Slowdowns by hardware, heat or the power brake; the ordinary power cap is no fault.
+_FAULT_REASONS = 0x8 | 0x20 | 0x40 | 0x80
+_PROCESS_LISTS = ("Compute", "Graphics", "MPSCompute")
+_PROFILE = re.compile(r"MIG (?:(\d+)c\.)?((\d+)g\.\d+gb\S*)")
+_INIT_FAILURES = {
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
+    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "NVIDIA's library libnvidia-ml.so.1 is not installed",
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "NVIDIA's driver and library differ in version",
+}
+
+
+class NvmlError(GpueffError):
+    """NVML cannot be used on this machine."""
+
+
+class Nvml:
+    """An open client blocks GPU resets, so it is closed as soon as the block ends."""
+
+    def __enter__(self) -> "Nvml":
+        try:
+            pynvml.nvmlInit()
+        except FAILURES as error:
+            code = getattr(error, "value", None)
+            raise NvmlError(_INIT_FAILURES.get(code, f"NVML cannot start: {error}")) from None
+        self.driver: str | None = optional(pynvml.nvmlSystemGetDriverVersion)
+        self.unreachable = 0  # Cards that are counted but lost, or closed to this process.
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        optional(pynvml.nvmlShutdown)
+
+    def gpus(self) -> list["NvmlGpu"]:
+        """In NVML's order. A split card appears as its slices."""
+        found: list[NvmlGpu] = []
+        self.unreachable = 0
+        for index in range(optional(pynvml.nvmlDeviceGetCount) or 0):
+            card = optional(pynvml.nvmlDeviceGetHandleByIndex, index)
+            if not card or not optional(pynvml.nvmlDeviceGetUUID, card):
+                self.unreachable += 1
+                continue
+            slices = [NvmlGpu(card, index, handle) for handle in _slice_handles(card)]
+            found += slices or [NvmlGpu(card, index)]
+        return found
+
+
+def _slice_handles(card: Any) -> Iterator[Any]:
+    mode = optional(pynvml.nvmlDeviceGetMigMode, card)
+    if mode and mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE:
+        for slot in range(optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
+            if handle := optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot):
+                yield handle
+
+
+class NvmlGpu:
+    def __init__(self, card: Any, index: int, slice_handle: Any = None) -> None:
+        self.card = card
+        self.handle = slice_handle or card
+        self.index = index
+        self.is_slice = slice_handle is not None
+        self.uuid: str = optional(pynvml.nvmlDeviceGetUUID, self.handle) or ""
+        self.minor: int | None = optional(pynvml.nvmlDeviceGetMinorNumber, card)
+        self.instance_ids: tuple[int, int] | None = None  # Of a slice: GPU and compute instance.
+        self._counters = Counters(self.uuid)
+        self.unmeasured = self._counters.given_up
+        if self.is_slice:
+            self.instance_ids = (
+                optional(pynvml.nvmlDeviceGetGpuInstanceId, self.handle),
+                optional(pynvml.nvmlDeviceGetComputeInstanceId, self.handle),
+            )
+            for counter in ("utilization", "ring", "use by process", "encoder", "decoder"):
+                self.unmeasured[counter] = "the driver reports none for a slice of this GPU"
+            for counter in ("power", "energy"):
+                self.unmeasured[counter] = "power belongs to the whole card, not to a slice"
+        self.device = self._describe()
+        self._ring_cursor = 0
+        self._by_pid_cursor_us = int(time.time() * 1e6)
+        self._reserve_mib: int | None = None
+
+    @property
+    def lost(self) -> bool:
+        return self._counters.lost
+
+    def _describe(self) -> Device:
+        memory = optional(pynvml.nvmlDeviceGetMemoryInfo, self.handle)
+        total_mib = memory.total // _MIB if memory else 0
+        limit_mw = optional(pynvml.nvmlDeviceGetEnforcedPowerLimit, self.card) or 0
+        capability = optional(pynvml.nvmlDeviceGetCudaComputeCapability, self.card)
+        device = Device(
+            uuid=self.uuid,
+            name=optional(pynvml.nvmlDeviceGetName, self.handle),
+            mem_total_mib=total_mib if 0 < total_mib <= _MAX_MEMORY_MIB else None,
+            power_limit_w=limit_mw / 1000 if 0 < limit_mw <= _MAX_POWER_MW else None,
+            compute_capability=f"{capability[0]}.{capability[1]}" if capability else None,
+            index=self.index,
+            minor=self.minor,
+        )
+        if self.is_slice:
+            self._describe_slice(device)
+        return device
+
+    def _describe_slice(self, device: Device) -> None:
+        places = optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, self.card) or 7
+        taken = 1
+        if profile := _PROFILE.search(device.name or ""):
+            device.slice_profile, taken = profile[2], int(profile[1] or profile[3])
+        elif attributes := optional(pynvml.nvmlDeviceGetAttributes, self.handle):
+            # Older drivers give a slice its card's name, or none.
+            taken = attributes.computeInstanceSliceCount
+            gigabytes = -(-attributes.memorySizeMB // 1024)
+            device.slice_profile = f"{attributes.gpuInstanceSliceCount}g.{gigabytes}gb"
+            card_name = optional(pynvml.nvmlDeviceGetName, self.card)
+            device.name = f"{card_name} MIG {device.slice_profile}"
+        device.card_share = round(min(1.0, taken / places), 4)
+
+    @cached_property
+    def _gpm(self) -> Gpm:
+        gpm = Gpm(self._counters, self.card, self.instance_ids[0] if self.instance_ids else None)
+        if gpm.supported and self.is_slice:
+            self.unmeasured["utilization"] = "GPM gave no reading for the slice"
+        return gpm
+
+    def read(self) -> Reading:
+        number, handle = self._counters.number, self.handle
+        processes = self.processes()
+        power_mw = number("power", _MAX_POWER_MW, pynvml.nvmlDeviceGetPowerUsage, handle)
+        mem_mib, mem_method = self._memory(processes)
+        return Reading(
+            mem_mib=mem_mib,
+            mem_method=mem_method,
+            power_w=None if power_mw is None else power_mw / 1000,
+            energy_mj=number("energy", 1e18, pynvml.nvmlDeviceGetTotalEnergyConsumption, handle),
+            temperature_c=number("temperature", 150, pynvml.nvmlDeviceGetTemperature, self.card, 0),
+            throttled=self._throttled(),
+            video_pct=self._video_pct() if processes else None,
+            activity=self._gpm.activity(),
+            processes=processes,
+        )
+
+    def _throttled(self) -> bool:
+        # The older name is in every driver; a word full of ones is no set of reasons.
+        call = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons
+        return bool(
+            (self._counters.number("throttling", 0xFFFF, call, self.card) or 0) & _FAULT_REASONS
+        )
+
+    def _video_pct(self) -> int:
+        busiest = 0
+        for counter, call in (
+            ("encoder", pynvml.nvmlDeviceGetEncoderUtilization),
+            ("decoder", pynvml.nvmlDeviceGetDecoderUtilization),
+        ):
+            if answer := self._counters.ask(counter, call, self.handle):
+                busiest = max(busiest, self._counters.within(counter, answer[0], 100) or 0)
+        return busiest
+
+    def _memory(self, processes: list[Process] | None) -> tuple[int | None, str | None]:
+        sizes = [process.mem_mib for process in processes or ()]
+        summed_mib = None if processes is None or None in sizes else sum(filter(None, sizes))
+        # A GH200 counts the host's page cache as its own memory in use.
+        if "GH200" not in (self.device.name or ""):
+            used_mib = self._used_mib("memory v2", pynvml.nvmlMemory_v2)
+            if used_mib is not None:
+                return used_mib, "v2"
+            used_mib = self._used_mib("memory", None) if "memory v2" in self.unmeasured else None
+            if used_mib is not None:
+                # The first version counts the driver's reserve, which is what no process holds.
+                if self._reserve_mib is None:
+                    self._reserve_mib = min(_MAX_RESERVE_MIB, max(0, used_mib - (summed_mib or 0)))
+                return max(0, used_mib - self._reserve_mib), "v1"
+        # An empty list is no proof of an empty GPU where the driver tells nothing else.
+        return (summed_mib, "processes") if summed_mib else (None, None)
+
+    def _used_mib(self, counter: str, version: int | None) -> int | None:
+        memory = self._counters.ask(counter, pynvml.nvmlDeviceGetMemoryInfo, self.handle, version)
+        highest = self.device.mem_total_mib or _MAX_MEMORY_MIB
+        used_mib: int | None = self._counters.within(
+            counter, round(memory.used / _MIB) if memory else None, highest
+        )
+        return used_mib
+
+    def processes(self) -> list[Process] | None:
+        found: dict[int, Process] = {}
+        highest = (self.device.mem_total_mib or _MAX_MEMORY_MIB) * _MIB
+        for kind in _PROCESS_LISTS:
+            listed = self._process_list(kind)
+            if listed is None and kind == "Compute":
+                return None
+            for entry in listed or ():
+                size = entry.usedGpuMemory
+                size_mib = round(size / _MIB) if size is not None and size <= highest else None
+                if 0 < entry.pid <= _MAX_PID:  # Some 535 drivers list junk after the first.
+                    found[entry.pid] = Process(entry.pid, size_mib, kind == "MPSCompute")
+        return list(found.values())
+
+    def _process_list(self, kind: str) -> Any:
+        for version in ("v3", "v2"):
+            counter = f"{kind} processes {version}"
+            call = getattr(pynvml, f"nvmlDeviceGet{kind}RunningProcesses_{version}")
+            listed = self._counters.ask(counter, call, self.handle)
+            if counter not in self.unmeasured:
+                return listed
+        return None
+
+    def utilization_pct(self) -> int | None:
+        rates = self._counters.ask("utilization", pynvml.nvmlDeviceGetUtilizationRates, self.handle)
+        percent: int | None = self._counters.within(
+            "utilization", rates.gpu if rates else None, 100
+        )
+        return percent
+
+    def drain_ring(self) -> list[tuple[int, int]] | None:
+        call = pynvml.nvmlDeviceGetSamples
+        kind = pynvml.NVML_GPU_UTILIZATION_SAMPLES
+        answer = self._counters.ask("ring", call, self.handle, kind, self._ring_cursor)
+        if answer is None:
+            return None
+        field = object.__getattribute__  # The bindings' own costs three times as much.
+        entries = sorted(
+            (stamp, field(sample, "sampleValue").uiVal)
+            for sample in (answer[1] if answer else ())
+            if (stamp := field(sample, "timeStamp")) > self._ring_cursor
+        )
+        if not entries:
+            return []
+        self._ring_cursor = entries[-1][0]
+        highest = max([percent for _, percent in entries])
+        return None if self._counters.within("ring", highest, 100) is None else entries
+
+    def utilization_by_pid(self) -> dict[int, float] | None:
+        since_us, self._by_pid_cursor_us = self._by_pid_cursor_us, int(time.time() * 1e6)
+        if since_us > self._by_pid_cursor_us:
+            return None  # The clock was set back, and no sample would look new.
+        call = pynvml.nvmlDeviceGetProcessUtilization
+        samples = self._counters.ask("use by process", call, self.handle, since_us)
+        if samples is None:
+            return None
+        by_pid: dict[int, list[int]] = {}
+        for sample in samples:
+            if 0 < sample.pid <= _MAX_PID and sample.smUtil <= 100:
+                by_pid.setdefault(sample.pid, []).append(sample.smUtil)
+        return {pid: sum(values) / len(values) for pid, values in by_pid.items()}
+
+    def accounted_peak_mib(self, pid: int) -> int | None:
+        call = pynvml.nvmlDeviceGetAccountingStats
+        stats = self._counters.ask("accounting", call, self.handle, pid)
+        peak = stats.maxMemoryUsage // _MIB if stats and stats.maxMemoryUsage else None
+        highest = self.device.mem_total_mib or _MAX_MEMORY_MIB
+        peak_mib: int | None = self._counters.within("accounting", peak, highest)
+        return peak_mib

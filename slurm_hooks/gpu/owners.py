@@ -1,0 +1,60 @@
+"""Which Slurm job a process belongs to. NVML's pids are the host's, also for a container's."""
+
+import enum
+import os
+import re
+
+_CGROUP = re.compile(r"(?:slurmstepd\.scope|/slurm[^/]*/uid_\d+)/(?:job_(\d+)|(s[0-9A-Z]{13}))\b")
+_STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+|s[0-9A-Z]{13})[.+]")
+_MAX_ANCESTORS = 64
+
+
+class Owner(enum.Enum):
+    THIS_JOB = enum.auto()
+    ANOTHER_JOB = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+def _proc(pid: int | str, name: str) -> str:
+    try:
+        with open(f"/proc/{pid}/{name}", encoding="utf-8", errors="replace") as stream:
+            return stream.read()
+    except OSError:
+        return ""
+
+
+def stepd_job(pid: int | str) -> str | None:
+    """The job of a slurmstepd. Anyone can take its title, so it must also be root's."""
+    if not _proc(pid, "comm").startswith("slurmstepd"):
+        return None
+    title = _STEPD_TITLE.match(_proc(pid, "cmdline"))
+    return title[1] if title and re.search(r"^Uid:\t0\t", _proc(pid, "status"), re.M) else None
+
+
+def job_of(pid: int) -> str | None:
+    """A raw job id or, from Slurm 26.05, a SLUID: by the cgroup, else by the nearest slurmstepd."""
+    if cgroup := _CGROUP.search(_proc(pid, "cgroup")):
+        return cgroup[1] or cgroup[2]
+    for _ in range(_MAX_ANCESTORS):
+        parent = re.search(r"^PPid:\t([1-9]\d*)", _proc(pid, "status"), re.M)
+        if parent is None:
+            break
+        pid = int(parent[1])
+        if job := stepd_job(pid):
+            return job
+    return None
+
+
+def owner_of(pid: int, job_names: tuple[str, ...]) -> Owner:
+    job = job_of(pid)
+    if job in job_names:
+        return Owner.THIS_JOB
+    # A SLUID says nothing to a recorder that was not told its own.
+    if job is None or not any(name.isdigit() == job.isdigit() for name in job_names):
+        return Owner.UNKNOWN
+    return Owner.ANOTHER_JOB
+
+
+def find_stepd(job_names: tuple[str, ...]) -> str | None:
+    pids = filter(str.isdigit, os.listdir("/proc"))
+    return next((pid for pid in pids if stepd_job(pid) in job_names), None)

@@ -1,0 +1,38 @@
+"""One job's part in the use of a GPU that others may use too."""
+
+from collections.abc import Mapping, Sequence
+
+from slurm_hooks.gpu.owners import Owner
+from slurm_hooks.gpu.readings import Process
+
+
+def own_utilization(
+    device_samples: Sequence[float],
+    by_pid: Mapping[int, float] | None,
+    owners: Mapping[int, Owner],
+    mps_clients: set[int],
+) -> Sequence[float]:
+    """Empty where it cannot be told. `owners` has every process seen during the interval."""
+    if not any(device_samples):
+        return device_samples
+    pids = {kind: {pid for pid, owner in owners.items() if owner is kind} for kind in Owner}
+    ours = pids[Owner.THIS_JOB]
+    # MPS books its clients' work to its server, which belongs to no job.
+    strangers = set() if mps_clients else pids[Owner.UNKNOWN]
+    if by_pid is not None:
+        strangers = {pid for pid in strangers if by_pid.get(pid)}
+    if strangers or not owners:
+        return []
+    if not ours:
+        return [0]
+    if not pids[Owner.ANOTHER_JOB]:
+        return device_samples
+    if by_pid is None or ours & mps_clients:
+        return []
+    device_pct = sum(device_samples) / len(device_samples)
+    return [min(device_pct, sum(by_pid.get(pid, 0) for pid in ours))]
+
+
+def own_memory_mib(own_processes: Sequence[Process]) -> int | None:
+    sizes = [process.mem_mib for process in own_processes]
+    return None if None in sizes else sum(filter(None, sizes))

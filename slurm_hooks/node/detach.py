@@ -1,0 +1,32 @@
+"""Starts a program of ours that outlives the hook."""
+
+import os
+import sys
+
+_SYSTEMD_RUN = "/usr/bin/systemd-run"
+_PASSED_ON = ("SLURM_CONF", "LD_LIBRARY_PATH")
+_QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in (0, 1, 2)]
+_MEMORY_CAP = "256M"  # One driver made its clients take 52 GB.
+
+
+def detach(role: str, *arguments: str) -> None:
+    """As a transient unit where systemd runs, which also escapes the cgroup of RunInJob."""
+    command = [sys.executable, "-I", "-m", f"slurm_hooks.node.{role}", *arguments]
+    if not (os.path.isdir("/run/systemd/system") and _start_unit(role, command)):
+        # The new session exists before this returns, so Slurm's kill of the hook's group misses it.
+        os.posix_spawn(
+            command[0], command, os.environ, file_actions=_QUIET, setsid=True, setsigmask=()
+        )
+
+
+def _start_unit(role: str, command: list[str]) -> bool:
+    options = ["--quiet", "--no-block", "--collect", f"--unit=gpueff-{role}-{os.urandom(6).hex()}"]
+    options += [f"--setenv={name}={os.environ[name]}" for name in _PASSED_ON if name in os.environ]
+    if role == "recorder":
+        options.append(f"--property=MemoryMax={_MEMORY_CAP}")
+    words = [_SYSTEMD_RUN, *options, "--", *(word.replace("$", "$$") for word in command)]
+    try:
+        pid = os.posix_spawn(_SYSTEMD_RUN, words, os.environ, file_actions=_QUIET)
+    except OSError:
+        return False
+    return os.waitpid(pid, 0)[1] == 0

@@ -1,0 +1,49 @@
+"""Whether a job still runs, for a recorder whose Epilog may never come."""
+
+from dataclasses import replace
+
+from slurm_hooks.config.recording import Slurm
+from slurm_hooks.gpu.owners import find_stepd, stepd_job
+
+_OVER = (
+    *("PENDING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
+    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REQUEUE_HOLD", "SPECIAL_EXIT"),
+)
+
+
+class Presence:
+    def __init__(self, slurm: Slurm, job_names: tuple[str, ...], check_s: float) -> None:
+        self._slurm = slurm
+        self._job_names = job_names
+        self._check_s = check_s
+        self._stepd: str | None = None
+        self._searches_left = 5  # A batch step appears within the first polls.
+        self._seen_s = 0.0
+
+    def check(self, now_s: float) -> bool | None:
+        """None while it is not known. Slurm is asked only for a job that has no step here."""
+        if not (self._stepd and stepd_job(self._stepd) in self._job_names):
+            overdue = now_s - self._seen_s >= self._check_s
+            if not (overdue or self._searches_left > 0):
+                return None
+            self._searches_left -= 1
+            self._stepd = find_stepd(self._job_names)
+            if self._stepd is None:
+                self._seen_s = now_s if overdue else self._seen_s
+                return self._ask_slurm() if overdue else None
+        self._seen_s = now_s
+        return True
+
+    def _ask_slurm(self) -> bool | None:
+        from slurm_hooks.slurm.command import SlurmError, run
+
+        job_id = self._job_names[0]
+        brief = replace(self._slurm, timeout_s=2)  # The Epilog's signal waits meanwhile.
+        try:
+            listing = run(brief, "squeue", "-h", "-t", "all", "-j", job_id, "-o", "%A %T")
+        except SlurmError as error:
+            return False if "Invalid job id" in str(error) else None
+        states = [
+            line.split()[-1] for line in listing.splitlines() if line.startswith(f"{job_id} ")
+        ]
+        return any(state not in _OVER for state in states)

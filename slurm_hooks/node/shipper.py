@@ -1,0 +1,188 @@
+"""Moves a node's records to the shared directory: `-m slurm_hooks.node.shipper CONFIG DIR NODE`.
+
+One runs per node, as the service account, for a bounded time. On one machine it also collects.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from slurm_hooks.collect.shared import (
+    INBOX,
+    INVENTORY,
+    LIVE,
+    SharedDirectory,
+    inbox_name,
+    live_name,
+)
+from slurm_hooks.collect.status import read_status
+from slurm_hooks.config.settings import Settings, load_settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import locked, read_regular, remove, write_atomically
+from slurm_hooks.log import log
+from slurm_hooks.node.finish import finish_abandoned
+from slurm_hooks.node.local import LIVE_PREFIX, NodeDirectory
+from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, encode
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.service import become, find_account
+
+_ROUND_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
+
+
+def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
+    """Gives the names that the final records have in the inbox."""
+    shipped = []
+    # Live records go first, so that none lands on top of its job's final one.
+    for name in sorted(_waiting(node), key=lambda name: not name.startswith(LIVE_PREFIX)):
+        shared.require()
+        path = os.path.join(node.outbox, name)
+        try:
+            shipped += _ship(shared, read_regular(path), is_final=not name.startswith(LIVE_PREFIX))
+        except FileNotFoundError:
+            if os.path.exists(path):
+                raise
+        except NewerRecordError:
+            raise
+        except RecordError as error:
+            log("warning", "damaged record dropped", file=name, reason=str(error))
+        remove(path)
+    return shipped
+
+
+def _ship(shared: SharedDirectory, content: bytes, is_final: bool) -> list[str]:
+    record = decode(NodeRecord, content)
+    name = inbox_name(record)
+    if is_final and record.ended_by is None:
+        record.ended_by = "abandoned"  # A checkpoint: the recorder had no last word.
+        content = encode(record)
+    # Readers find a final record here too, until the collector has archived it.
+    live = f"{LIVE}/{live_name(record.cluster, record.job_id_raw, record.node)}"
+    shared.publish(live, content, record.uid)
+    if not is_final:
+        return []
+    shared.publish(f"{INBOX}/{name}", content, record.uid, durable=True)
+    return [name]
+
+
+def _waiting(node: NodeDirectory) -> list[str]:
+    return [name for name in os.listdir(node.outbox) if not name.startswith(".")]
+
+
+def refresh_inventory(node: NodeDirectory, shared: SharedDirectory) -> None:
+    with contextlib.suppress(OSError):
+        published = os.path.getmtime(shared.path(INVENTORY))
+        path = node.inventory_path
+        is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
+        if is_stale and (content := shared.read(INVENTORY)):
+            write_atomically(path, content)
+            os.utime(path, (published, published))
+
+
+def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
+    """The oldest records give way, so that a long outage cannot fill the node's disk."""
+    files = []
+    for entry in os.scandir(node.outbox):
+        with contextlib.suppress(FileNotFoundError):
+            status = entry.stat(follow_symlinks=False)
+            files.append((status.st_mtime, max(status.st_size, 4096), entry.path))
+    total_bytes = 0
+    for _, size, path in sorted(files, reverse=True):
+        total_bytes += size
+        if total_bytes > max_bytes:
+            remove(path)
+            log("error", "outbox full, record dropped", file=os.path.basename(path))
+
+
+class Shipper:
+    def __init__(self, settings: Settings, node: NodeDirectory) -> None:
+        self._settings = settings
+        self._node = node
+        self._shared = SharedDirectory(settings)
+        self._uncollected: list[str] = []
+        self._comments_due = False
+
+    def run(self) -> None:
+        # A record may arrive between the last look and the release of the lock.
+        while True:
+            with locked(os.path.join(self._node.outbox, ".lock")) as held:
+                if not held or not self._retry():
+                    return
+            if not _waiting(self._node):
+                return
+
+    def _retry(self) -> bool:
+        """False if it gave up."""
+        deadline, pause_s = time.monotonic() + self._settings.shipper.retry_s, _FIRST_PAUSE_S
+        while True:
+            signal.alarm(_ROUND_LIMIT_S)
+            problem = "the collector still waits for Slurm or for other nodes"
+            try:
+                if shipped := ship_outbox(self._node, self._shared):
+                    deadline = time.monotonic() + self._settings.shipper.retry_s
+                    pause_s = _FIRST_PAUSE_S
+                is_done = not self._settings.one_machine or self._collect(shipped)
+                refresh_inventory(self._node, self._shared)
+                if is_done:
+                    return True
+            except (GpueffError, OSError) as error:
+                problem = str(error)
+            if time.monotonic() + pause_s > deadline:
+                log("warning", "left for the next job or `gpueff collect`", reason=problem)
+                return False
+            self._pause(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    def _pause(self, seconds: float) -> None:
+        """Another job's record ends it."""
+        before, until = set(_waiting(self._node)), time.monotonic() + seconds
+        while time.monotonic() < until and set(_waiting(self._node)) <= before:
+            time.sleep(_FIRST_PAUSE_S / 2)
+
+    def _collect(self, shipped: list[str]) -> bool:
+        """Whether all that this shipper brought is stored and commented."""
+        self._uncollected += shipped
+        if self._uncollected or self._comments_due:
+            command = [sys.executable, "-I", "-m", "reports", "collect", "--quiet"]
+            subprocess.run([*command, "--config", self._settings.file or ""], check=False)
+            self._uncollected = [
+                name for name in self._uncollected if os.path.exists(self._shared.path(INBOX, name))
+            ]
+            status = read_status(self._shared)
+            # A refusal is not cured by asking again at once.
+            self._comments_due = bool(status and status.comments_due and not status.problems)
+        return not (self._uncollected or self._comments_due)
+
+
+def prepare(settings: Settings, node: NodeDirectory) -> None:
+    """The part that needs root."""
+    finish_abandoned(node)
+    if account := find_account(settings.service.account):
+        for path in (node.outbox, node.cache):
+            os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+        with contextlib.suppress(FileNotFoundError):
+            if os.lstat(lock := os.path.join(node.outbox, ".lock")).st_uid != account.pw_uid:
+                os.unlink(lock)  # From before the site had the account.
+
+
+def main() -> None:
+    config, local_dir, node_name = sys.argv[1:]
+    signal.alarm(_ROUND_LIMIT_S)
+    os.chdir("/")
+    node = NodeDirectory(local_dir, node_name)
+    node.log_to_file()
+    try:
+        settings = load_settings(config)
+        prepare(settings, node)
+        become(find_account(settings.service.account))
+        cap_outbox(node, settings.shipper.max_outbox_mib * (1 << 20))
+        Shipper(settings, node).run()
+    except Exception as error:
+        log("error", "shipper failed", error=repr(error))
+
+
+if __name__ == "__main__":
+    main()
