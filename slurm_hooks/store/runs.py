@@ -83,3 +83,37 @@ def load_run(db: Database, job: Job) -> Run | None:
 
 def _key(job: Job) -> tuple[str, int, int | None]:
     return job.cluster, job.job_id_raw, job.start
+
+
+def is_stored(db: Database, job: Job) -> bool:
+    return (
+        db.execute(f"SELECT 1 FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone() is not None
+    )
+
+
+def clusters(db: Database) -> list[str]:
+    """Steps from name to name along the index, instead of reading every row."""
+    names = [""]
+    query = "SELECT min(cluster) FROM stored_run WHERE cluster > ?"
+    while name := db.execute(query, names[-1:]).fetchone()[0]:
+        names.append(name)
+    return names[1:]
+
+
+def ended_between(db: Database, since: float, until: float) -> Iterator[tuple[str, str, int, int]]:
+    """Each run's cluster, job id, base id and start."""
+    query = "SELECT cluster, job_id, base_id, start FROM stored_run WHERE end >= ? AND end < ?"
+    return iter(db.execute(query, (since, until)))
+
+
+def runs_with_id(db: Database, number: int, cluster: str | None) -> list[Run]:
+    """Those with this raw id, and all of the array or heterogeneous job that has it."""
+    return [
+        run
+        for name in ([cluster] if cluster else clusters(db))
+        for _, run in select_runs(
+            db,
+            "(base_id = ?1 AND +cluster = ?2) OR (cluster = ?2 AND job_id_raw = ?1)",
+            (number, name),
+        )
+    ]

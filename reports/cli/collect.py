@@ -1,0 +1,66 @@
+"""`gpueff collect`."""
+
+import argparse
+import os
+
+from reports.cli.main import warn
+from reports.inventory.published import publish_inventory
+from reports.site.upkeep import after_collect
+from reports.views.units import counted
+from slurm_hooks.collect.collector import collect
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.node.local import NodeDirectory, node_directories
+from slurm_hooks.node.shipper import prepare, refresh_inventory, ship_outbox
+from slurm_hooks.service import become_service_account
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--quiet", action="store_true", help="print only what went wrong")
+    parser.add_argument(
+        "--ship-only",
+        action="store_true",
+        help="on a compute node: only send records that are still waiting there",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = load_settings(args.config)
+    for key in settings.unknown_keys:
+        warn(describe_unknown(key))
+    nodes = node_directories(settings.paths.local_dir)
+    if os.geteuid() == 0:
+        for node in nodes:
+            prepare(settings, node)
+    become_service_account(settings)
+    problems = _ship_leftovers(settings, nodes)
+    # A compute node must not start a database of its own.
+    is_mere_node = (
+        nodes and not settings.one_machine and not os.path.exists(settings.paths.database)
+    )
+    if not (args.ship_only or is_mere_node):
+        status = collect(settings, publish_inventory, after_collect)
+        problems += status.problems
+        if not args.quiet:
+            print(
+                f"Stored {counted(status.stored, 'run')}; {counted(status.waiting, 'record')} "
+                f"waiting, {status.rejected} set aside; {counted(status.comments_due, 'comment')} due."
+            )
+    for node in nodes:
+        refresh_inventory(node, SharedDirectory(settings))
+    for problem in problems:
+        warn(problem)
+    return 1 if problems else 0
+
+
+def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> list[str]:
+    """What a shipper on this host gave up on. Shipping a record twice is harmless."""
+    problems = []
+    for node in nodes:
+        try:
+            if os.access(node.outbox, os.W_OK):
+                ship_outbox(node, SharedDirectory(settings))
+        except (GpueffError, OSError) as error:
+            problems.append(f"records of {node.node} cannot be shipped: {error}")
+    return problems

@@ -1,0 +1,36 @@
+"""Opens or closes stored runs to other users, as Slurm's PrivateData does with jobs."""
+
+import contextlib
+import os
+import stat
+
+from slurm_hooks.collect.shared import INBOX, INVENTORY, REJECTED, SNOOZE, STATUS
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.slurm.accounting import hides_jobs
+
+_FIXED = (INBOX, REJECTED, SNOOZE, INVENTORY, STATUS)
+
+
+def should_be_open(settings: Settings) -> bool:
+    """Raises SlurmError where it cannot be told."""
+    access = settings.service.access
+    return access == "open" or (access == "auto" and not hides_jobs(settings.slurm))
+
+
+def set_access(settings: Settings, is_open: bool) -> None:
+    """Folders come last, so that an interrupted change is taken up again."""
+    root = settings.paths.shared_dir
+    with contextlib.suppress(FileNotFoundError):
+        _set_others_read(os.path.realpath(settings.paths.database), is_open)
+    for name in sorted(set(os.listdir(root)) - set(_FIXED), reverse=True):
+        for folder, _, files in os.walk(os.path.join(root, name), topdown=False):
+            for path in (*(os.path.join(folder, file) for file in files), folder):
+                # The shipper's files are not ours to change where the accounts differ.
+                with contextlib.suppress(FileNotFoundError, PermissionError):
+                    _set_others_read(path, is_open)
+
+
+def _set_others_read(path: str, allowed: bool) -> None:
+    mode = os.lstat(path).st_mode
+    if not stat.S_ISLNK(mode) and bool(mode & stat.S_IROTH) != allowed:
+        os.chmod(path, stat.S_IMODE(mode) ^ stat.S_IROTH)

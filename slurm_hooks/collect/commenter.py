@@ -1,0 +1,88 @@
+"""Writes each stored run's line to sacct, where that harms no other run or comment."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.records import comment, js1
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.run import Run
+from slurm_hooks.slurm import accounting
+from slurm_hooks.slurm.sacct import Row
+from slurm_hooks.store import comments
+from slurm_hooks.store.database import Database
+
+_BATCH_SIZE = 500
+_PASS_BUDGET_S = 30
+_GIVE_UP_S = 7 * 86400
+
+
+def check_format(settings: Settings) -> None:
+    if settings.comment.format == "js1" and not accounting.keeps_comment_case(settings.slurm):
+        raise GpueffError(
+            '[comment] format = "js1" needs Slurm 23.02 or later: this sacctmgr writes comments '
+            'in lower case, which ruins them; set it to "text" or "off"'
+        )
+
+
+def write_due_comments(settings: Settings, db: Database) -> None:
+    """What cannot be written stays due. Raises GpueffError with the reason."""
+    is_off = settings.comment.format == "off"
+    comments.drop_older(db, float("inf") if is_off else time.time() - _GIVE_UP_S)
+    deadline, after_id, problem = time.monotonic() + _PASS_BUDGET_S, 0, None
+    while time.monotonic() < deadline and (due := comments.due_runs(db, after_id, _BATCH_SIZE)):
+        check_format(settings)
+        after_id = max(due)
+        for cluster in {run.job.cluster for run in due.values()}:
+            batch = {run_id: run for run_id, run in due.items() if run.job.cluster == cluster}
+            try:
+                _write_batch(settings, db, cluster, batch)
+            except GpueffError as error:
+                problem = error  # Other clusters go on.
+    if problem:
+        raise problem
+
+
+def _write_batch(settings: Settings, db: Database, cluster: str, runs: dict[int, Run]) -> None:
+    compose = js1.js1_comment if settings.comment.format == "js1" else comment.text_comment
+    wanted = {run_id: (run.job, compose(run)) for run_id, run in runs.items()}
+    left = _still_to_write(settings, cluster, wanted)
+    if left:
+        lines = {job.job_id: line for job, line in left.values()}
+        accounting.write_comments(settings.slurm, cluster, lines)
+        left = _still_to_write(settings, cluster, left)  # sacctmgr's status tells of no one job.
+    comments.settle(db, wanted.keys() - left.keys())
+    if left:
+        raise GpueffError(
+            f"Slurm did not take {len(left)} of the comments; the collector's account must be an "
+            "Operator (see `gpueff doctor`)"
+        )
+
+
+def _still_to_write(
+    settings: Settings, cluster: str, wanted: dict[int, tuple[Job, str]]
+) -> dict[int, tuple[Job, str]]:
+    ids = [str(job.job_id_raw) for job, _ in wanted.values()]
+    reached: dict[int | str, list[Row]] = defaultdict(list)
+    for row in accounting.rows_for_ids(settings.slurm, ids, cluster):
+        # The rows that sacctmgr would consider for each way to write an id.
+        for name in {str(row.job.job_id_raw), str(row.job.base_id), row.job.job_id}:
+            reached[name].append(row)
+    return {
+        run_id: (job, line)
+        for run_id, (job, line) in wanted.items()
+        if needs_writing(job, line, reached[job.job_id])
+    }
+
+
+def needs_writing(job: Job, line: str, rows: Sequence[Row]) -> bool:
+    """sacctmgr changes the newest row of every job that the id reaches, and that one alone."""
+    if job.state == "REQUEUED" or {row.job.job_id_raw for row in rows} != {job.job_id_raw}:
+        return False
+    newest = max(rows, key=lambda row: (row.job.submit or 0, row.job.start or float("inf")))
+    if newest.job.start != job.start or newest.comment == line:
+        return False
+    existing = newest.comment
+    return not existing or existing.startswith(comment.PREFIX) or js1.written_by_gpueff(existing)

@@ -1,0 +1,79 @@
+"""Reads the inbox, and sets aside what cannot be trusted."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory, inbox_name
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import read_regular
+from slurm_hooks.log import log
+from slurm_hooks.records.codec import NewerRecordError, RecordError, decode
+from slurm_hooks.records.node import NodeRecord
+
+MAX_RECORD_BYTES = 2 << 20  # A node of 56 slices needs a tenth.
+_BATCH_SIZE = 1000
+
+
+@dataclass
+class Arrival:
+    name: str
+    record: NodeRecord
+
+
+class Inbox:
+    def __init__(self, shared: SharedDirectory) -> None:
+        self._shared = shared
+        self._owners = {0, os.geteuid(), os.stat(shared.path(INBOX)).st_uid}
+        self.rejected = 0
+
+    def batches(self) -> Iterator[list[Arrival]]:
+        """Each batch is of one cluster, and has all the files of its jobs."""
+        batch: list[Arrival] = []
+        for arrival in filter(None, map(self._read, self._shared.names(INBOX))):
+            last, record = batch[-1].record if batch else arrival.record, arrival.record
+            is_full = len(batch) >= _BATCH_SIZE and record.job_id_raw != last.job_id_raw
+            if is_full or record.cluster != last.cluster:
+                yield batch
+                batch = []
+            batch.append(arrival)
+        if batch:
+            yield batch
+
+    def _read(self, name: str) -> Arrival | None:
+        try:
+            content = read_regular(self._shared.path(INBOX, name), MAX_RECORD_BYTES, self._owners)
+            record = decode(NodeRecord, content)
+            _check(record, name)
+        except FileNotFoundError:
+            return None
+        except NewerRecordError as error:
+            log("warning", "record left in the inbox", file=name, reason=str(error))
+            return None
+        except (GpueffError, PermissionError) as error:
+            self.reject(name, str(error))
+            return None
+        return Arrival(name, record)
+
+    def age_s(self, name: str, now: float) -> float:
+        try:
+            return now - os.lstat(self._shared.path(INBOX, name)).st_mtime
+        except FileNotFoundError:
+            return 0.0
+
+    def reject(self, name: str, reason: str) -> None:
+        log("warning", "file set aside", file=name, reason=reason)
+        self.rejected += 1
+        target = self._shared.path(REJECTED, f"{name[:200]}.{os.urandom(4).hex()}")
+        with contextlib.suppress(OSError):
+            os.rename(self._shared.path(INBOX, name), target)
+
+
+def _check(record: NodeRecord, name: str) -> None:
+    if inbox_name(record) != name:
+        raise RecordError("its name and its content disagree")
+    for usage in (usage for gpu in record.gpus for usage in (gpu.usage, gpu.own) if usage):
+        too_high = max(filter(None, usage.timeline.util_pct), default=0) > 100
+        if too_high or not usage.busy_s - 0.01 <= usage.covered_s <= record.elapsed_s + 1:
+            raise RecordError("its figures are impossible")

@@ -1,0 +1,103 @@
+"""Joins node records with Slurm's rows into runs, and stores those that are complete."""
+
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+
+from slurm_hooks.collect.inbox import Arrival, Inbox
+from slurm_hooks.collect.shared import INBOX, LIVE, SharedDirectory, archive_path, live_name
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.files import remove
+from slurm_hooks.records.codec import encode
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.matching import one_per_node, records_of, run_of
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.run import Run
+from slurm_hooks.slurm.accounting import rows_for_ids
+from slurm_hooks.slurm.sacct import Row
+from slurm_hooks.store import comments
+from slurm_hooks.store.database import Database, transaction
+from slurm_hooks.store.runs import load_run, save_run
+
+_UNMATCHED_WAIT_S = 3 * 86400  # slurmctld can hold accounting back over a weekend.
+_STEP_WAIT_S = 60
+
+
+class Merger:
+    def __init__(
+        self, settings: Settings, db: Database, shared: SharedDirectory, now: float
+    ) -> None:
+        self._settings = settings
+        self._db = db
+        self._shared = shared
+        self._now = now
+        self.stored = 0
+
+    def take_in(self, inbox: Inbox, batch: Sequence[Arrival]) -> None:
+        ids = list({str(arrival.record.job_id_raw): None for arrival in batch})
+        self.match(inbox, batch, rows_for_ids(self._settings.slurm, ids, batch[0].record.cluster))
+
+    def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:
+        """Files leave the inbox last, so a pass that dies anywhere can be repeated."""
+        runs_by_id: dict[int, list[Job]] = defaultdict(list)
+        for row in rows:
+            runs_by_id[row.job.job_id_raw].append(row.job)
+        arrived: dict[int, list[Arrival]] = defaultdict(list)
+        for arrival in batch:
+            if job := run_of(arrival.record, runs_by_id[arrival.record.job_id_raw]):
+                arrived[id(job)].append(arrival)
+            elif inbox.age_s(arrival.name, self._now) > _UNMATCHED_WAIT_S:
+                inbox.reject(arrival.name, "Slurm's accounting has no such run")
+        done = []
+        for row in rows:
+            records = [arrival.record for arrival in arrived.get(id(row.job), ())]
+            if records and (run := self._ready(row, records, runs_by_id[row.job.job_id_raw])):
+                done.append(run)
+        self.store(done)
+        for run in done:
+            self._drop_live(run, runs_by_id[run.job.job_id_raw])
+            for arrival in arrived[id(run.job)]:
+                remove(self._shared.path(INBOX, arrival.name))
+
+    def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
+        job = row.job
+        if job.end is None or (row.steps_running and self._now - job.end < _STEP_WAIT_S):
+            return None
+        stored = load_run(self._db, job)
+        run = Run(job, one_per_node(records + (stored.records if stored else [])))
+        if not run.missing_nodes:
+            return run
+        if stored is None and self._now - job.end < self._settings.collector.node_wait_s:
+            return None
+        return self.with_live_records(job, run.records, runs)
+
+    def with_live_records(self, job: Job, records: list[NodeRecord], runs: Sequence[Job]) -> Run:
+        """A node that went silent may have shipped a part of its figures while the job ran."""
+        live = records_of(job, self._shared.live_records_of(job), runs)
+        return Run(job, one_per_node(live + records))
+
+    def store(self, runs: Sequence[Run]) -> None:
+        if not runs:
+            return
+        encoded = [encode(run) for run in runs]
+        for run, content in zip(runs, encoded, strict=True):
+            job = run.job
+            if run.records:
+                path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
+                self._shared.publish(path, content, job.uid)
+        with transaction(self._db):
+            for run, content in zip(runs, encoded, strict=True):
+                run_id = save_run(self._db, run, content)
+                if run.records and self._settings.comment.format != "off":
+                    comments.mark_due(self._db, run_id)
+        self.stored += len(runs)
+
+    def _drop_live(self, run: Run, runs: list[Job]) -> None:
+        records = run.records
+        if len(runs) > 1:  # The file may by now be the next run's.
+            records = records_of(run.job, self._shared.live_records_of(run.job), runs)
+        for record in records:
+            name = live_name(record.cluster, record.job_id_raw, record.node)
+            with contextlib.suppress(OSError):
+                os.unlink(self._shared.path(LIVE, name))

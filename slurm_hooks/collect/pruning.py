@@ -1,0 +1,86 @@
+"""Keeps every folder of the shared directory bounded."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+
+from slurm_hooks.collect.shared import (
+    INBOX,
+    LIVE,
+    REJECTED,
+    SharedDirectory,
+    archive_path,
+    inbox_name,
+)
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import remove
+from slurm_hooks.records.codec import read_record
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.store.database import Database, bookmark, set_bookmark
+from slurm_hooks.store.runs import ended_between
+
+_DAY_S = 86400
+_REJECTED_DAYS = 30
+_MAX_REJECTED = 1000
+_INBOX_DAYS = 90
+
+
+def prune(settings: Settings, db: Database, shared: SharedDirectory, now: float) -> None:
+    _prune_archive(db, shared, now - settings.collector.archive_days * _DAY_S)
+    silent_s = settings.collector.node_wait_s + 3 * settings.recorder.live_interval_s
+    for path in _older(shared.path(LIVE), now - silent_s):
+        _retire_live(shared, path)
+    for path in _older(shared.path(INBOX), now - _INBOX_DAYS * _DAY_S):
+        _delete(path)
+    for folder in (INBOX, LIVE):
+        for path in _older(shared.path(folder), now - _DAY_S):
+            if os.path.basename(path).startswith("."):  # Its writer died.
+                _delete(path)
+    for path in _older(shared.path(REJECTED), now - _REJECTED_DAYS * _DAY_S):
+        _delete(path)
+    for name in shared.names(REJECTED)[_MAX_REJECTED:]:
+        _delete(shared.path(REJECTED, name))
+
+
+def _prune_archive(db: Database, shared: SharedDirectory, ended_before: float) -> None:
+    """The database names the files, which spares a walk over millions."""
+    since = min(bookmark(db, "pruned") or 0, ended_before)
+    folders = set()
+    for cluster, job_id, base_id, start in ended_between(db, since, ended_before):
+        path = shared.path(archive_path(cluster, job_id, base_id, start))
+        remove(path)
+        folders.add(os.path.dirname(path))
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+    set_bookmark(db, "pruned", ended_before)
+
+
+def _retire_live(shared: SharedDirectory, path: str) -> None:
+    """The node fell silent. What it had measured goes the way of a final record."""
+    record = read_record(NodeRecord, path)
+    with contextlib.suppress(OSError, GpueffError):
+        if record is None or os.path.lexists(target := shared.path(INBOX, inbox_name(record))):
+            os.unlink(path)
+        else:
+            os.rename(path, target)
+
+
+def _older(folder: str, cutoff: float) -> Iterator[str]:
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        try:
+            is_old = os.lstat(path).st_mtime < cutoff
+        except FileNotFoundError:
+            continue
+        if is_old:
+            yield path
+
+
+def _delete(path: str) -> None:
+    try:
+        remove(path)
+    except OSError:
+        shutil.rmtree(path, ignore_errors=True)

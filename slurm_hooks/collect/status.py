@@ -1,0 +1,20 @@
+"""How the collector's last pass went, published for the shipper and for `gpueff doctor`."""
+
+from dataclasses import dataclass, field
+
+from slurm_hooks.collect.shared import STATUS, SharedDirectory
+from slurm_hooks.records.codec import read_record
+
+
+@dataclass
+class Status:
+    time: float
+    stored: int = 0
+    waiting: int = 0  # Files left in the inbox.
+    rejected: int = 0
+    comments_due: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def read_status(shared: SharedDirectory) -> Status | None:
+    return read_record(Status, shared.path(STATUS))

@@ -1,0 +1,48 @@
+"""Finds GPU runs for which no record came, so that the site sees what it does not measure."""
+
+from collections import defaultdict
+
+from slurm_hooks.collect.merge import Merger
+from slurm_hooks.collect.shared import INBOX, SharedDirectory
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.job import Job
+from slurm_hooks.slurm.accounting import rows_in_period
+from slurm_hooks.store.database import Database, bookmark, set_bookmark
+from slurm_hooks.store.runs import clusters, is_stored
+
+_MAX_WINDOW_S = 6 * 3600  # Bounds sacct's answer; a collector that was off catches up in steps.
+
+
+def store_unrecorded(
+    settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
+) -> None:
+    first_pass = bookmark(db, "first pass") or now
+    since = bookmark(db, "searched") or first_pass
+    until = min(now - settings.collector.node_wait_s, since + _MAX_WINDOW_S)
+    if until <= since:
+        return
+    waiting = {tuple(name.split("+")[:2]) for name in shared.names(INBOX)}
+    runs_by_id: dict[tuple[str, int], list[Job]] = defaultdict(list)
+    known_clusters = ",".join(clusters(db)) or None
+    for row in rows_in_period(settings.slurm, since - 1, until, known_clusters, ended=True):
+        runs_by_id[row.job.cluster, row.job.job_id_raw].append(row.job)
+    merger.store(
+        [
+            merger.with_live_records(job, [], runs)
+            for (cluster, job_id_raw), runs in runs_by_id.items()
+            for job in runs
+            if (job.start or 0) >= int(first_pass)
+            and (job.end or now) <= until
+            and _held_gpus(job, settings)
+            and (cluster, str(job_id_raw)) not in waiting
+            and not is_stored(db, job)
+        ]
+    )
+    set_bookmark(db, "searched", until)
+
+
+def _held_gpus(job: Job, settings: Settings) -> bool:
+    recorder = settings.recorder
+    if recorder.partitions and job.partition not in recorder.partitions:
+        return False
+    return bool(job.gpu_count or job.gpu_shares) or job.partition in recorder.whole_node_partitions

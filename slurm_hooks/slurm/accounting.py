@@ -1,0 +1,74 @@
+"""Reads jobs from Slurm's accounting, and writes their comments."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+
+from slurm_hooks.config.recording import Slurm
+from slurm_hooks.slurm.command import run
+from slurm_hooks.slurm.sacct import FIELDS, Row, parse_rows
+
+_IDS_PER_CALL = 2000
+_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
+
+
+def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
+    """Also their siblings, their earlier runs, and old jobs that had the same id."""
+    rows: dict[tuple[str, str, int | None, int | None], Row] = {}
+    for first in range(0, len(ids), _IDS_PER_CALL):
+        for row in _sacct(slurm, cluster, "-a", "-j", ",".join(ids[first : first + _IDS_PER_CALL])):
+            rows[row.job.cluster, row.job.job_id, row.job.submit, row.job.start] = row
+    return list(rows.values())
+
+
+def rows_in_period(
+    slurm: Slurm,
+    start: float,
+    end: float,
+    cluster: str | None = None,
+    users: Sequence[str] = (),
+    accounts: Sequence[str] = (),
+    ended: bool = False,
+) -> list[Row]:
+    """Without steps, and so without CPU and RAM figures. With `ended`, jobs that ended in it."""
+    options = ["-X", "-S", _local_time(start), "-E", _local_time(end)]
+    options.append(f"--user={','.join(users)}" if users else "-a")
+    options += [f"--accounts={','.join(accounts)}"] if accounts else []
+    options += [f"--state={_ENDED_STATES}"] if ended else []
+    return _sacct(slurm, cluster, *options)
+
+
+def _sacct(slurm: Slurm, cluster: str | None, *options: str) -> list[Row]:
+    # sacct escapes nothing, so the delimiter is one that no job name can foresee.
+    delimiter = f"<{os.urandom(6).hex()}>"
+    layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(FIELDS)]
+    where = [f"--clusters={cluster}"] if cluster else []
+    return parse_rows(run(slurm, "sacct", *layout, *where, *options), delimiter)
+
+
+def _local_time(epoch: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(epoch))
+
+
+def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> str:
+    """By job id as users write it: a plain id would rewrite a whole array. Gives Slurm's answer."""
+    commands = "".join(
+        f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'
+        for job_id, comment in comments.items()
+    )
+    return run(slurm, "sacctmgr", "-i", stdin=commands + "exit\n", check=False)
+
+
+def keeps_comment_case(slurm: Slurm) -> bool:
+    """Before 23.02, sacctmgr writes a comment in lower case."""
+    return int(run(slurm, "sacctmgr", "--version").split()[-1].split(".")[0]) >= 23
+
+
+def hides_jobs(slurm: Slurm) -> bool:
+    """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs, or does not say."""
+    for program in ("scontrol", "sacctmgr"):
+        lines = run(slurm, program, "show", "config").lower().splitlines()
+        private = [line for line in lines if line.startswith("privatedata")]
+        if not private or any("jobs" in line for line in private):
+            return True
+    return False

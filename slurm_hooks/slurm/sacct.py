@@ -1,0 +1,114 @@
+"""Turns sacct's output into jobs."""
+
+from dataclasses import dataclass
+
+from slurm_hooks.records.job import Job
+from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.values import amount, duration_s, expand_hosts, size_mib, tres, whole_number
+
+FIELDS = (
+    *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
+    *("QOS", "WCKey", "Reservation", "Constraints", "Submit", "Eligible", "Start", "End"),
+    *("ElapsedRaw", "Suspended", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "TotalCPU"),
+    *("TRESUsageInTot", "AdminComment"),
+)
+WATCH_STEP = "gpueff-watch"  # Our own step is no part of the job's figures.
+_MAX_TEXT = 256
+
+Fields = dict[str, str]
+
+
+@dataclass
+class Row:
+    job: Job
+    comment: str = ""
+    steps_running: bool = False  # A cancelled job's steps report their usage after it has ended.
+
+
+def parse_rows(output: str, delimiter: str) -> list[Row]:
+    cells = output.split(delimiter)
+    if cells.pop().strip() or len(cells) % len(FIELDS):
+        raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
+    jobs: list[tuple[Fields, list[Fields]]] = []
+    for first in range(0, len(cells), len(FIELDS)):
+        fields = dict(zip(FIELDS, cells[first : first + len(FIELDS)], strict=True))
+        fields["JobID"] = fields["JobID"].strip()
+        if "." not in fields["JobIDRaw"]:
+            jobs.append((fields, []))
+        elif jobs and fields["JobName"] != WATCH_STEP:
+            jobs[-1][1].append(fields)
+    return [_row(fields, steps) for fields, steps in jobs]
+
+
+def _row(fields: Fields, steps: list[Fields]) -> Row:
+    raw_id = whole_number(fields["JobIDRaw"])
+    if raw_id is None or not fields["JobID"][:1].isdigit():
+        raise SlurmError(f"Slurm's sacct printed a job without an id: {fields['JobID']!r:.40}")
+    nodes = [] if fields["NodeList"].startswith("None") else expand_hosts(fields["NodeList"])
+    limit_minutes = whole_number(fields["TimelimitRaw"])
+    job = Job(
+        cluster=fields["Cluster"],
+        job_id=fields["JobID"],
+        job_id_raw=raw_id,
+        user=_text(fields["User"]),
+        uid=whole_number(fields["UID"]),
+        name=_text(fields["JobName"]),
+        state=_text(fields["State"].partition(" ")[0]),
+        account=_text(fields["Account"]),
+        partition=_text(fields["Partition"]),
+        qos=_text(fields["QOS"]),
+        wckey=_text(fields["WCKey"].removeprefix("*")),  # The star marks a default.
+        reservation=_text(fields["Reservation"]),
+        constraints=_text(fields["Constraints"]),
+        submit=whole_number(fields["Submit"]),
+        eligible=whole_number(fields["Eligible"]),
+        start=whole_number(fields["Start"]) if nodes else None,
+        end=whole_number(fields["End"]),
+        elapsed_s=whole_number(fields["ElapsedRaw"]),
+        suspended_s=int(duration_s(fields["Suspended"]) or 0),
+        time_limit_s=limit_minutes * 60 if limit_minutes else None,
+        nodes=nodes,
+    )
+    add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
+    _add_usage(job, steps)
+    return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
+
+
+def _text(value: str) -> str | None:
+    return value[:_MAX_TEXT] or None
+
+
+def add_resources(job: Job, allocated: dict[str, str], requested: dict[str, str]) -> None:
+    job.cpus = whole_number(allocated.get("cpu", ""))
+    job.ram_mib = size_mib(allocated.get("mem", ""))
+    job.gpu_count, job.gpu_types = _gres(allocated, "gpu")
+    job.gpus_requested = _gres(requested, "gpu")[0]
+    held = allocated or requested
+    job.gpu_shares = (_gres(held, "shard")[0] or 0) + (_gres(held, "mps")[0] or 0)
+
+
+def _gres(resources: dict[str, str], name: str) -> tuple[int | None, dict[str, int]]:
+    """Typed entries repeat the untyped count, and either can be missing."""
+    prefix = f"gres/{name}:"
+    types = {
+        key.removeprefix(prefix): int(count)
+        for key, value in resources.items()
+        if key.startswith(prefix) and (count := amount(value))
+    }
+    return int(amount(resources.get(f"gres/{name}", "")) or 0) or sum(types.values()) or None, types
+
+
+def _add_usage(job: Job, steps: list[Fields]) -> None:
+    """By seff's definitions: all steps' CPU time, and the RAM of the step that took the most."""
+    if any(step["JobIDRaw"].endswith(".batch") for step in steps):
+        job.batch = True
+    elif steps and job.job_id_raw == job.base_id:  # Only a heterogeneous job's leader has one.
+        job.batch = False
+    if job.end is None:
+        return
+    sizes = [size_mib(tres(step["TRESUsageInTot"]).get("mem", "")) for step in steps]
+    times = [duration_s(step["TotalCPU"]) for step in steps]
+    # A site that gathers no usage, or a step that ended between two samples, shows zeros.
+    job.ram_used_mib = max(filter(None, sizes), default=None)
+    if None not in times and (any(times) or job.ram_used_mib):
+        job.cpu_time_s = round(sum(filter(None, times)), 3)

@@ -1,0 +1,32 @@
+"""The runs whose comment is still to be written."""
+
+from collections.abc import Iterable
+
+from slurm_hooks.records.run import Run
+from slurm_hooks.store.database import Database, put, transaction
+from slurm_hooks.store.runs import select_runs
+
+
+def mark_due(db: Database, run_id: int) -> None:
+    put(db, "due_comment", {"run_id": run_id})
+
+
+def due_runs(db: Database, after_id: int, limit: int) -> dict[int, Run]:
+    due = "id IN (SELECT run_id FROM due_comment WHERE run_id > ? ORDER BY run_id LIMIT ?)"
+    return dict(select_runs(db, due, (after_id, limit)))
+
+
+def settle(db: Database, run_ids: Iterable[int]) -> None:
+    with transaction(db):
+        db.executemany("DELETE FROM due_comment WHERE run_id = ?", [(each,) for each in run_ids])
+
+
+def drop_older(db: Database, ended_before: float) -> None:
+    db.execute(
+        "DELETE FROM due_comment WHERE (SELECT end FROM stored_run WHERE id = run_id) < ?",
+        (ended_before,),
+    )
+
+
+def count_due(db: Database) -> int:
+    return int(db.execute("SELECT count(*) FROM due_comment").fetchone()[0])
