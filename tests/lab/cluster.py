@@ -67,6 +67,9 @@ class Cluster(Sandbox):
 
     def boot_host(self, host):
         super().boot_host(host)
+        self._equip(host)
+
+    def _equip(self, host):
         site, node = self._site_of.get(host, self.site), self.nodes.get(host)
         # A munged per host: one for all would refuse a second node's credential as replayed.
         munged = f"munged -f --key-file={MUNGE_KEY} --log-file=/run/munge/log --seed-file=/run/seed"
@@ -104,7 +107,9 @@ class Cluster(Sandbox):
             "slurmdbd.conf": slurm_conf.slurmdbd_conf(site),
             "plugstack.conf": "",
         }
-        if slurm_version() >= (24, 5):
+        if site.cgroup_conf:
+            files["cgroup.conf"] = "".join(f"{line}\n" for line in site.cgroup_conf)
+        elif slurm_version() >= (24, 5):
             files["cgroup.conf"] = "CgroupPlugin=disabled\n"
         self.conf_path("", site.cluster).mkdir(parents=True)
         for name, text in files.items():
@@ -172,8 +177,11 @@ class Cluster(Sandbox):
             return [word for word in fields.split() if word.startswith("SlurmdStartTime=")]
 
         before = registration()
-        self._daemons[name] = self.spawn(["slurmd", "-D", "-N", name, *options], name, host=name)
+        self._daemons[name] = self._spawn_slurmd(name, options)
         return lambda: registration() not in ([], before, ["SlurmdStartTime=None"])
+
+    def _spawn_slurmd(self, name, options):
+        return self.spawn(["slurmd", "-D", "-N", name, *options], name, host=name)
 
     def _listens(self, port):
         """Slurm's commands pause for seconds after a refused connection, so look first."""

@@ -66,7 +66,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.failed and "open_lab" in item.fixturenames:
+    if report.failed and item.get_closest_marker("lab"):
         for lab in item.config.stash.get(RUNNING, []):
             report.sections.append((f"logs of {lab.root.name}", lab.log_tails()))
     return report

@@ -40,8 +40,7 @@ class Lab(Cluster):
     def __enter__(self):
         try:
             self.isolate([*install.NEEDED_PATHS, slurm_prefix()])
-            if not self.site.service_account:
-                self.run("sed -i /^gpueff:/d /etc/passwd /etc/group", host=None)
+            self.add_users(["alice", "bob", *(["gpueff"] if self.site.service_account else [])])
             self._install_programs()
             self.start_cluster()
             self._start_relay()

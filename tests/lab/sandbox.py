@@ -60,8 +60,15 @@ class Sandbox:
     def __init__(self):
         self.root = Path(tempfile.mkdtemp(prefix="gpueff-lab-", dir="/var/tmp")).resolve()
         self.root.chmod(0o755)
+        for name, mode in (("log", 0o755), ("tmp", 0o1777)):
+            (self.root / name).mkdir()
+            (self.root / name).chmod(mode)
         self.env = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
         self._holders = {}  # Per host, the process that keeps its namespaces alive.
+        self._proc = self._open()
+
+    def _open(self):
+        """Make the namespaces, and return their /proc."""
         self._keeper = subprocess.Popen(
             ["sh", "-c", '"$@"; rm -rf "$0"', self.root, *UNSHARE, "sh", "-c", INIT],
             stdin=subprocess.PIPE,
@@ -69,7 +76,7 @@ class Sandbox:
             cwd="/",
             start_new_session=True,
         )
-        self._proc = Path(f"/proc/{int(self._keeper.stdout.readline())}/root/proc")
+        return Path(f"/proc/{int(self._keeper.stdout.readline())}/root/proc")
 
     def close(self):
         self._keeper.stdin.close()
@@ -84,9 +91,11 @@ class Sandbox:
         env = {
             "LAB_COVERED": "\n".join(sorted(covered)),
             "LAB_VISIBLE": "\n".join(map(str, visible)),
-            "LAB_USERS": "\n".join(f"{name}:{uid}" for name, uid in USERS.items()),
         }
-        self._script("isolate", self.root, env=env)
+        self._script("isolate", env=env)
+
+    def add_users(self, names):
+        self._script("add-users", self.root, *(f"{name}:{USERS[name]}" for name in names))
 
     def boot_host(self, host):
         """Give `host` its own name, /run, /dev and /var/lib/gpueff; only the last is on disk."""
@@ -116,17 +125,19 @@ class Sandbox:
         script = (SCRIPTS / name).read_text()
         return self.run(["sh", "-euc", script, name, *args], host=host, env=env).stdout
 
+    def _enter(self, host):
+        holder = self._proc / str(self._holders[host] if host else 1)
+        namespaces = (f"--{name}={holder}/ns/{name}" for name in ("pid", "net", "uts", "ipc"))
+        return ["nsenter", *namespaces, f"--mount={holder}/ns/mnt"]
+
     def argv(self, command, user="root", host="login", env=None, cwd=None):
         """The command line that runs `command` inside. Host None is the bare sandbox."""
         words = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
-        holder = self._proc / str(self._holders[host] if host else 1)
         home = self.home(user)
         variables = {**self.env, "HOME": home, "USER": user, "LOGNAME": user, **(env or {})}
         become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
         return [
-            "nsenter",
-            *(f"--{name}={holder}/ns/{name}" for name in ("pid", "net", "uts", "ipc")),
-            f"--mount={holder}/ns/mnt",
+            *self._enter(host),
             *(become if user != "root" else []),
             *("env", "-i", f"--chdir={cwd or (home if host else '/')}"),
             *(f"{name}={value}" for name, value in variables.items() if value is not None),

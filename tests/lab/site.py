@@ -88,6 +88,7 @@ class Site:
     # Further lines. One that names a setting of the lab's own replaces it.
     slurm_conf: Sequence[str] = ()
     slurmdbd_conf: Sequence[str] = ()
+    cgroup_conf: Sequence[str] = ()  # For a guest only: the lab leaves the machine's cgroups alone.
     plugstack_conf: Sequence[str] = ()  # In force once gpueff is set up.
     sacctmgr: Sequence[str] = ()  # Commands such as "add qos scavenger".
     configless: bool = False
