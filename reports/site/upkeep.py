@@ -2,6 +2,7 @@
 
 import time
 
+from reports.site.metrics import write_metrics_if_due
 from reports.site.verdicts import refresh_briefly
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store.database import Database
@@ -10,4 +11,6 @@ JUDGING_BUDGET_S = 5.0
 
 
 def after_collect(db: Database, settings: Settings) -> None:
-    refresh_briefly(db, settings, JUDGING_BUDGET_S, time.time())
+    now = time.time()
+    refresh_briefly(db, settings, JUDGING_BUDGET_S, now)
+    write_metrics_if_due(db, settings, now)

@@ -1,5 +1,6 @@
 """The cache of verdicts: which are due, and saving them. schema/1_verdicts.sql has the states."""
 
+import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -27,6 +28,8 @@ class Judgement:
     code: str | None = None
     wasted_gpu_hours: float = 0.0
     target: str | None = None
+    slice: str | None = None
+    slice_hours: float | None = None
 
 
 JUDGED_COLUMNS = [field.name for field in fields(Judgement)][1:]
@@ -40,6 +43,11 @@ class Batch:
     values: Sequence[object]
     size: int
     is_array: bool = False
+
+
+def is_writable(path: str) -> bool:
+    """SQLite keeps its journal beside the database, so the directory counts too."""
+    return all(os.access(each, os.W_OK) for each in (path, os.path.dirname(path)))
 
 
 def clusters(db: Database) -> list[str]:

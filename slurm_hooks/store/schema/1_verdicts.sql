@@ -16,7 +16,10 @@ CREATE TABLE judgement (
     void_id INTEGER,
     code TEXT,
     wasted_gpu_hours REAL,
-    target TEXT
+    target TEXT,
+    -- The smallest slice of its own card that would do, offered here or not, and for how long.
+    slice TEXT,
+    slice_hours REAL
 );
 CREATE INDEX judgement_generation ON judgement (generation);
 CREATE INDEX judgement_array ON judgement (array_id) WHERE array_id IS NOT NULL AND generation > 0;

@@ -1,0 +1,68 @@
+"""gpueff report: the whole site's use and waste."""
+
+import argparse
+
+from reports.cli.periods import add_period_arguments, period
+from reports.site.data import TABLES
+from reports.site.gather import gather
+from reports.site.output import DEFAULT_TOP, show_site
+from reports.site.verdicts import refresh_verdicts
+from slurm_hooks.config.settings import load_settings
+from slurm_hooks.errors import GpueffError, UsageError
+from slurm_hooks.store.database import open_database
+from slurm_hooks.store.totals import GROUPS
+from slurm_hooks.store.verdicts import clusters, is_writable
+
+_DEFAULT_DAYS = 30
+_MAX_TOP = 10_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_period_arguments(parser, f"{_DEFAULT_DAYS} days before the end")
+    parser.add_argument(
+        "--by",
+        choices=GROUPS,
+        type=lambda text: text.lower().replace("_", "-"),
+        default="user",
+        help="what to sum by (default: user)",
+    )
+    parser.add_argument("-M", "--cluster", help="only this cluster (default: all in the database)")
+    parser.add_argument(
+        "--top",
+        type=int,
+        default=DEFAULT_TOP,
+        metavar="N",
+        help=f"how many users, jobs and nodes to list (default: {DEFAULT_TOP})",
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print every table as JSON")
+    form.add_argument(
+        "--csv",
+        nargs="?",
+        const="groups",
+        choices=TABLES,
+        type=lambda text: text.lower().replace("-", "_"),
+        metavar="TABLE",
+        help=f"print one table as CSV: {', '.join(TABLES)} (default: groups)",
+    )
+    parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 1 <= args.top <= _MAX_TOP:
+        raise UsageError(f"--top must be between 1 and {_MAX_TOP}")
+    start, end = period(args, _DEFAULT_DAYS)
+    if args.endtime is None:
+        end += 1  # A run that ended in this very second belongs to "up to now".
+    settings = load_settings(args.config)
+    path = settings.paths.database
+    writable = is_writable(path)
+    with open_database(path, write=writable) as db:
+        if args.cluster and args.cluster not in (known := clusters(db)):
+            listed = ", ".join(known) or "none"
+            raise GpueffError(f"no run of cluster {args.cluster} is stored; there are: {listed}")
+        if writable:
+            refresh_verdicts(db, settings, start, end)
+        report = gather(db, settings, start, end, args.by, args.cluster, args.top)
+    show_site(report, args.json, args.csv, args.html, args.top)
+    return 0

@@ -1,0 +1,129 @@
+"""The site report for programs: --json and --csv. These names are public."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TextIO
+
+from reports.site.cost import co2_kg
+from reports.site.model import Fit, Group, SiteReport, Split, Totals, TroubledNode, Week, WorstJob
+from reports.views.spreadsheet import write_csv
+
+Row = dict[str, object]
+SCHEMA = 1
+
+
+def _figures(report: SiteReport, totals: Totals) -> Row:
+    return {
+        "runs": totals.runs,
+        "allocated_gpu_hours": totals.allocated,
+        "used_gpu_hours": totals.used,
+        "wasted_gpu_hours": totals.wasted,
+        "other_idle_gpu_hours": totals.other_idle,
+        "unmeasured_gpu_hours": totals.unmeasured,
+        "util_pct": totals.util_pct,
+        "coverage_pct": totals.coverage_pct,
+        "energy_wh": totals.energy_wh,
+        "co2_kg": co2_kg(report.co2_g_per_kwh, totals.energy_wh),
+        "cost": totals.money,
+        "wasted_cost": totals.wasted_money,
+        "unpriced_gpu_hours": totals.unpriced,
+        "voided_runs": totals.voided_runs,
+        "uncounted_runs": totals.uncounted_runs,
+    }
+
+
+def _groups(report: SiteReport) -> list[Row]:
+    return [
+        {
+            "name": group.name,
+            **_figures(report, group.totals),
+            "worst_job_id": group.worst_job_id,
+            "worst_job_name": group.worst_job_name,
+        }
+        for group in report.groups
+    ]
+
+
+def _jobs(report: SiteReport) -> list[Row]:
+    return [
+        {
+            "cluster": job.cluster,
+            "job_id": job.job_id,
+            "user": job.user,
+            "name": job.name,
+            "start": job.start,
+            "gpu": job.gpu_label,
+            "finding": job.finding,
+            "fits": job.target,
+            **_figures(report, job.totals),
+        }
+        for job in report.worst_jobs
+    ]
+
+
+def _fit(fit: Fit) -> Row:
+    return {"gpu": fit.gpu_label, "fits": fit.smaller, "runs": fit.runs, "gpu_hours": fit.gpu_hours}
+
+
+TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
+    "groups": _groups,
+    "worst_jobs": _jobs,
+    "findings": lambda report: [
+        {"code": code, **_figures(report, totals)} for code, totals in report.findings.items()
+    ],
+    "weeks": lambda report: [
+        {"start": week.start, "end": week.end, **_figures(report, week.totals)}
+        for week in report.weeks
+    ],
+    "smaller_types": lambda report: [_fit(fit) for fit in report.smaller_types],
+    "slices": lambda report: [
+        {**_fit(fit), "slice_hours": fit.slice_hours} for fit in report.slices
+    ],
+    "splits": lambda report: [asdict(split) for split in report.splits],
+    "unmeasured": lambda report: [
+        {"reason": reason, "gpu_hours": hours}
+        for reason, hours in report.unmeasured_by_reason.items()
+    ],
+    "nodes": lambda report: [asdict(node) for node in report.nodes],
+}
+
+
+def _rounded(row: Row) -> Row:
+    return {key: round(value, 6) if type(value) is float else value for key, value in row.items()}
+
+
+def write_json(report: SiteReport, stream: TextIO) -> None:
+    content = {
+        "schema": SCHEMA,
+        "start": report.start,
+        "end": report.end,
+        "by": report.by,
+        "clusters": report.clusters,
+        "currency": report.currency,
+        **({"simulated": True} if report.simulated else {}),
+        "total": _rounded(_figures(report, report.total)),
+        **{name: [*map(_rounded, rows(report))] for name, rows in TABLES.items()},
+    }
+    json.dump(content, stream, indent=2)
+    stream.write("\n")
+
+
+def write_table(report: SiteReport, table: str, stream: TextIO) -> None:
+    write_csv(stream, list(TABLES[table](_sample())[0]), map(_rounded, TABLES[table](report)))
+
+
+def _sample() -> SiteReport:
+    """One row in each table, so that an empty table still has its header."""
+    return SiteReport(
+        *(0, 0, "", []),
+        groups=[Group(None)],
+        worst_jobs=[WorstJob("", "", None, None, 0, None, None, None)],
+        findings={None: Totals()},
+        weeks=[Week(0, 0)],
+        smaller_types=[Fit(None, "")],
+        slices=[Fit(None, "")],
+        splits=[Split("", 0, "", 0, 0)],
+        unmeasured_by_reason={"": 0},
+        nodes=[TroubledNode("", "", 0, None, 0, 0, 0)],
+    )

@@ -1,0 +1,121 @@
+"""Builds the site report from the store's sums."""
+
+import time
+from collections import defaultdict
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from reports.site.capacity import plan_splits
+from reports.site.cost import has_prices, price_per_gpu_hour
+from reports.site.judging import Judge
+from reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
+from reports.site.verdicts import refresh_copy
+from slurm_hooks.config.reporting import Cost
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.store import totals as store
+from slurm_hooks.store.database import Database
+
+_PARTLY_MEASURED = "gaps in the readings, or a node without a record"
+
+
+def gather(
+    db: Database,
+    settings: Settings,
+    start: int,
+    end: int,
+    by: str = "user",
+    cluster: str | None = None,
+    worst: int = 10,
+    judge_the_rest: bool = True,
+) -> SiteReport:
+    """Covers the runs that ended in the period. What the cache lacks is judged, and not saved."""
+    judge, cost = Judge(db, settings, adopt=False), settings.cost
+    report = SiteReport(start, end, by, [cluster] if cluster else list(judge.inventories))
+    report.currency = cost.currency if has_prices(cost) else None
+    report.co2_g_per_kwh = cost.co2_g_per_kwh
+    stored = store.stored_times(db, start, end)
+    if stored is None:
+        return report
+    # Time before the first record, or still to come, is not time in which nothing ran.
+    edges = week_edges(max(start, min(stored)), min(end, max(stored[1] + 1, int(time.time()))))
+    store.copy_runs(db, judge.generation, edges, cluster, by)
+    if judge_the_rest:
+        refresh_copy(db, judge, store.COPY)
+    else:
+        report.unjudged_runs = store.blank_due_verdicts(db)
+    report.weeks = [Week(*span) for span in pairwise(edges)]
+    _add_kinds(db, cost, report)
+    report.groups = _groups(db, cost, by)
+    report.worst_jobs = [_worst_job(db, cost, run_id) for run_id in store.worst_jobs(db, worst)]
+    report.splits = plan_splits(report.slices, (edges[-1] - edges[0]) / 3600)
+    report.nodes = [TroubledNode(**row) for row in store.troubled_nodes(db)]
+    return report
+
+
+def week_edges(start: int, end: int) -> list[int]:
+    """The start, each Monday's first second in local time, and the end."""
+    day = datetime.fromtimestamp(start).replace(hour=0, minute=0, second=0)
+    monday, edges = day - timedelta(days=day.weekday()), [start]
+    while (edge := int((monday := monday + timedelta(weeks=1)).timestamp())) < end:
+        edges.append(edge)
+    return [*edges, end]
+
+
+def _price(cost: Cost, sums: Any) -> float | None:
+    if not has_prices(cost):
+        return None
+    return price_per_gpu_hour(cost, *(sums[column] for column in store.PRICED_BY))
+
+
+def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
+    weeks = {week.start: week.totals for week in report.weeks}
+    findings: dict[str | None, Totals] = defaultdict(Totals)
+    reasons: dict[str, Totals] = defaultdict(Totals)
+    fits: dict[str, dict[tuple[str, str], Fit]] = {"target": {}, "slice": {}}
+    for sums in store.sums_by_kind(db, has_prices(cost)):
+        price, reason = _price(cost, sums), sums["not_measured"] or _PARTLY_MEASURED
+        for totals in (report.total, weeks[sums["week"]], findings[sums["code"]], reasons[reason]):
+            totals.add(sums, price)
+        for column, found in fits.items():
+            if sums[column]:
+                key = (sums["gpu_label"], sums[column])
+                fit = found.setdefault(key, Fit(*key))
+                fit.runs += sums["runs"]
+                fit.gpu_hours += sums["allocated"]
+                fit.slice_hours += sums["slice_hours"]
+    report.findings = dict(sorted(findings.items(), key=lambda item: _by_waste(*item)))
+    report.unmeasured_by_reason = {
+        reason: totals.unmeasured
+        for reason, totals in sorted(reasons.items(), key=lambda item: -item[1].unmeasured)
+        if totals.unmeasured
+    }
+    report.smaller_types, report.slices = (
+        sorted(found.values(), key=lambda fit: -fit.gpu_hours) for found in fits.values()
+    )
+
+
+def _groups(db: Database, cost: Cost, by: str) -> list[Group]:
+    groups: dict[str | None, Group] = {}
+    worst: dict[str | None, tuple[float, int]] = {}
+    for sums in store.sums_by_group(db, by, has_prices(cost)):
+        name = sums["name"]
+        groups.setdefault(name, Group(name)).totals.add(sums, _price(cost, sums))
+        if sums["most"] > worst.get(name, (0.0,))[0]:
+            worst[name] = (sums["most"], sums["worst_id"])
+    for name, (_, run_id) in worst.items():
+        groups[name].worst_job_id, groups[name].worst_job_name = store.job_id_and_name(db, run_id)
+    return sorted(groups.values(), key=lambda group: _by_waste(group.name, group.totals))
+
+
+def _by_waste(name: str | None, totals: Totals) -> tuple[float, float, str]:
+    return -totals.wasted, -totals.allocated, name or ""
+
+
+def _worst_job(db: Database, cost: Cost, run_id: int) -> WorstJob:
+    parts = store.job_parts(db, run_id)
+    columns = ("cluster", "job_id", "user", "name", "start", "gpu_label", "code", "target")
+    job = WorstJob(*(parts[0][column] for column in columns))
+    for sums in parts:
+        job.totals.add(sums, _price(cost, sums))
+    return job

@@ -1,0 +1,78 @@
+"""The file for node_exporter's textfile collector. Its names are public."""
+
+import importlib.util
+import os
+
+from reports.site.data import TABLES
+from reports.site.gather import gather
+from reports.site.model import SiteReport
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import write_atomically
+from slurm_hooks.store.database import Database
+from slurm_hooks.store.verdicts import clusters
+
+# For each of the report's tables: the column that becomes a label, and the label's name.
+_LABELS = {"groups": ("name", "partition"), "findings": ("code", "code"), "nodes": ("node", "node")}
+# Name: the table and column that it shows, and the factor to Prometheus's base unit.
+METRICS = {
+    "runs": ("groups", "runs", 1),
+    "allocated_gpu_seconds": ("groups", "allocated_gpu_hours", 3600),
+    "used_gpu_seconds": ("groups", "used_gpu_hours", 3600),
+    "wasted_gpu_seconds": ("groups", "wasted_gpu_hours", 3600),
+    "unmeasured_gpu_seconds": ("groups", "unmeasured_gpu_hours", 3600),
+    "energy_joules": ("groups", "energy_wh", 3600),
+    "co2_grams": ("groups", "co2_kg", 1000),
+    "cost": ("groups", "cost", 1),
+    "wasted_cost": ("groups", "wasted_cost", 1),
+    "finding_runs": ("findings", "runs", 1),
+    "finding_wasted_gpu_seconds": ("findings", "wasted_gpu_hours", 3600),
+    "node_runs_without_record": ("nodes", "runs_without_record", 1),
+    "node_runs_with_lost_gpu": ("nodes", "runs_with_lost_gpu", 1),
+    "node_throttled_gpu_seconds": ("nodes", "throttled_gpu_hours", 3600),
+}
+
+
+def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
+    metrics = settings.metrics
+    if not metrics.file:
+        return
+    path = os.path.join(settings.state_dir, metrics.file)
+    if os.path.exists(path) and abs(now - os.path.getmtime(path)) < metrics.interval_s:
+        return
+    if importlib.util.find_spec("prometheus_client") is None:
+        raise GpueffError("[metrics] file needs prometheus-client: install gpueff[metrics]")
+    start, end = max(0, int(now - metrics.window_s)), int(now) + 1
+    reports = [
+        gather(db, settings, start, end, "partition", cluster, worst=0, judge_the_rest=False)
+        for cluster in clusters(db)
+    ]
+    try:
+        write_atomically(path, _rendered(reports, metrics.window_s, now))
+    except OSError as error:
+        raise GpueffError(f"cannot write the metrics file {path}: {error.strerror}") from None
+
+
+def _rendered(reports: list[SiteReport], window_s: float, now: float) -> bytes:
+    """What is unknown has no sample."""
+    import prometheus_client
+
+    registry = prometheus_client.CollectorRegistry()
+
+    def gauge(name: str, text: str, *labels: str) -> prometheus_client.Gauge:
+        return prometheus_client.Gauge(f"gpueff_{name}", text, labels, registry=registry)
+
+    gauge("written_timestamp_seconds", "When the collector wrote this file.").set(now)
+    gauge("window_seconds", "How far back the gpueff_recent metrics look.").set(window_s)
+    unjudged = gauge("recent_unjudged_runs", "Runs whose waste is not yet counted.", "cluster")
+    for report in reports:
+        unjudged.labels(*report.clusters).set(report.unjudged_runs)
+    for name, (table, column, factor) in METRICS.items():
+        key, label = _LABELS[table]
+        text = f"{name.replace('_', ' ').capitalize()}, over the runs that ended in the window."
+        each = gauge(f"recent_{name}", text, "cluster", label)
+        for report in reports:
+            for row in TABLES[table](report):
+                if isinstance(value := row[column], int | float):
+                    each.labels(*report.clusters, row[key] or "").set(round(value * factor, 3))
+    return prometheus_client.generate_latest(registry)

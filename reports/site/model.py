@@ -1,0 +1,154 @@
+"""What a site report consists of. GPU-hours count whole cards; unknown is None."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _rest(whole: float, part: float) -> float:
+    """What is left only by rounding is nothing."""
+    return whole - part if whole - part > 1e-7 * whole else 0.0
+
+
+@dataclass
+class Totals:
+    runs: int = 0
+    voided_runs: int = 0
+    uncounted_runs: int = 0  # Their share of a card, and so their hours, are not known.
+    allocated: float = 0.0
+    used: float = 0.0
+    idle: float = 0.0
+    wasted: float = 0.0  # A part of `idle`.
+    energy_wh: float | None = None
+    money: float | None = None  # Of the allocated hours that have a price,
+    wasted_money: float | None = None
+    unpriced: float = 0.0  # and the hours that have none.
+
+    def add(self, sums: Any, price: float | None) -> None:
+        """`sums` is a row from the store, all of whose runs have that price."""
+        self.runs += sums["runs"]
+        self.voided_runs += sums["voided_runs"]
+        self.uncounted_runs += sums["uncounted_runs"]
+        self.allocated += sums["allocated"]
+        self.used += sums["used"]
+        self.idle += sums["idle"]
+        self.wasted += sums["wasted"]
+        if sums["energy_wh"] is not None:
+            self.energy_wh = (self.energy_wh or 0.0) + sums["energy_wh"]
+        if price is None:
+            self.unpriced += sums["allocated"]
+        elif sums["allocated"]:
+            self.money = (self.money or 0.0) + price * sums["allocated"]
+            self.wasted_money = (self.wasted_money or 0.0) + price * sums["wasted"]
+
+    @classmethod
+    def of(cls, parts: Iterable["Totals"]) -> "Totals":
+        whole = cls()
+        for part in parts:
+            for name, value in vars(part).items():
+                if value is not None:
+                    setattr(whole, name, (getattr(whole, name) or 0) + value)
+        return whole
+
+    @property
+    def measured(self) -> float:
+        return self.used + self.idle
+
+    @property
+    def unmeasured(self) -> float:
+        return _rest(self.allocated, self.measured)
+
+    @property
+    def other_idle(self) -> float:
+        return _rest(self.idle, self.wasted)
+
+    @property
+    def util_pct(self) -> float | None:
+        return 100 * self.used / self.measured if self.measured else None
+
+    @property
+    def coverage_pct(self) -> float | None:
+        return 100 * self.measured / self.allocated if self.allocated else None
+
+
+@dataclass
+class Group:
+    name: str | None
+    totals: Totals = field(default_factory=Totals)
+    worst_job_id: str | None = None
+    worst_job_name: str | None = None
+
+
+@dataclass
+class Week:
+    start: int
+    end: int  # The period's ends may cut a week short.
+    totals: Totals = field(default_factory=Totals)
+
+
+@dataclass
+class WorstJob:
+    cluster: str
+    job_id: str
+    user: str | None
+    name: str | None
+    start: int
+    gpu_label: str | None
+    finding: str | None
+    target: str | None
+    totals: Totals = field(default_factory=Totals)
+
+
+@dataclass
+class Fit:
+    """Runs on one GPU type that a smaller type, or a slice of their own card, would have held."""
+
+    gpu_label: str | None
+    smaller: str
+    runs: int = 0
+    gpu_hours: float = 0.0  # As they ran.
+    slice_hours: float = 0.0  # As they would have run on the slice, slowdown included.
+
+
+@dataclass
+class Split:
+    """Cards worth splitting by MIG, each into equal slices."""
+
+    gpu_label: str
+    cards: int
+    profile: str
+    slices_per_card: int
+    cards_freed: float  # Whole cards, on average, net of those that are split.
+
+
+@dataclass
+class TroubledNode:
+    cluster: str
+    node: str
+    runs_without_record: int
+    problem: str | None
+    runs_with_lost_gpu: int
+    throttled_gpu_hours: float
+    last_seen: int
+
+
+@dataclass
+class SiteReport:
+    start: int
+    end: int
+    by: str
+    clusters: list[str]
+    currency: str | None = None  # None where the site sets no price.
+    co2_g_per_kwh: float | None = None
+    simulated: bool = False
+    unjudged_runs: int = 0  # Only metrics do not wait for them.
+    total: Totals = field(default_factory=Totals)
+    groups: list[Group] = field(default_factory=list)  # Most waste first, as are jobs and findings.
+    worst_jobs: list[WorstJob] = field(default_factory=list)
+    findings: dict[str | None, Totals] = field(default_factory=dict)  # By the leading one.
+    weeks: list[Week] = field(default_factory=list)
+    smaller_types: list[Fit] = field(default_factory=list)
+    slices: list[Fit] = field(default_factory=list)
+    splits: list[Split] = field(default_factory=list)
+    unmeasured_by_reason: dict[str, float] = field(default_factory=dict)
+    nodes: list[TroubledNode] = field(default_factory=list)

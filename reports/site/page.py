@@ -1,0 +1,68 @@
+"""The site report as one self-contained HTML page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reports.pictures.html import render_page
+from reports.site import sections as content
+from reports.site.model import SiteReport, Totals
+from reports.views.layout import shortened
+
+# Blue against orange stays distinct for the colour-blind.
+COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}
+_MAX_BARS = 12
+_MAX_WEEK_LABELS = 8
+
+
+@dataclass
+class Bar:
+    label: str
+    caption: str
+    pieces: list[tuple[str, float, float, str]]  # Part, offset and length in percent, hours.
+
+
+def _bars(named: Sequence[tuple[str, str, Totals]]) -> list[Bar]:
+    longest = max((totals.allocated for *_, totals in named), default=0) or 1
+    bars = []
+    for label, caption, totals in named:
+        pieces, offset = [], 0.0
+        for part, hours in content.parts(totals).items():
+            length = 100 * hours / longest
+            pieces.append((part, round(offset, 3), round(length, 3), content.hours(hours)))
+            offset += length
+        bars.append(Bar(label, caption, pieces))
+    return bars
+
+
+def _group_bars(report: SiteReport, top: int) -> list[Bar]:
+    """Without the sum of the others, which would dwarf the rest."""
+    count = min(top, _MAX_BARS)
+    groups = content.top_groups(report, count)[:count]
+    return _bars([(shortened(name, 20), content.hours(t.allocated), t) for name, t in groups])
+
+
+def _week_bars(report: SiteReport) -> list[Bar]:
+    every = -(-len(report.weeks) // _MAX_WEEK_LABELS)
+    return _bars(
+        [
+            (
+                content.week_name(week) * (index % every == 0),
+                (content.week_days(week) or "") * (every == 1),
+                week.totals,
+            )
+            for index, week in enumerate(report.weeks)
+        ]
+    )
+
+
+def site_page(report: SiteReport, top: int) -> str:
+    return render_page(
+        "site/templates/site.html",
+        report=report,
+        content=content,
+        colors=COLORS,
+        sections=content.sections(report, top),
+        whole=_bars([("", "", report.total)])[0],
+        group_bars=_group_bars(report, top),
+        week_bars=_week_bars(report),
+    )

@@ -1,0 +1,296 @@
+"""The site report's sentences and tables, which the terminal and the page share."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from reports.site.cost import co2_kg, co2_text, money_text
+from reports.site.model import Fit, Group, SiteReport, Totals, Week
+from reports.views.layout import shortened
+from reports.views.units import counted, energy, local_time, percent, rough_time
+
+UNKNOWN = "-"
+GROUP_NOUNS = {"gpu-type": "GPU type"}
+MEANINGS = {
+    None: "no finding",
+    "too-little-data": "too short, or too little measured, to judge",
+    "gpu-fault": "a GPU was throttled or lost",
+    "unused": "no GPU was used",
+    "waiting": "GPUs possibly waited for each other",
+    "some-unused": "some GPUs were not used",
+    "idle-start": "long idle before the work",
+    "idle-tail": "long idle after the work",
+    "input-bound": "the GPU waited for its CPUs",
+    "preallocated": "a framework reserved the memory",
+    "too-large": "a smaller GPU would do",
+    "low-use": "low use; nothing smaller fits",
+}
+_NAME_WIDTH = 24
+
+
+@dataclass
+class Column:
+    title: str
+    cells: list[str]
+    is_number: bool = True
+    page_only: bool = False  # A terminal has no room for it.
+
+
+@dataclass
+class Section:
+    key: str
+    title: str
+    sentences: list[str] = field(default_factory=list)
+    tables: list[list[Column]] = field(default_factory=list)
+
+
+def hours(gpu_hours: float) -> str:
+    if 0 < gpu_hours < 0.05:
+        return "<0.1"
+    return f"{gpu_hours:,.{1 if 0 < gpu_hours < 99.95 else 0}f}"
+
+
+def title(report: SiteReport) -> str:
+    where = f" on {', '.join(report.clusters)}" if report.clusters else ""
+    return f"GPU use{where}{' (simulated)' if report.simulated else ''}"
+
+
+def period(report: SiteReport) -> str:
+    return f"Runs that ended from {local_time(report.start)} to {local_time(report.end)}"
+
+
+def headline(report: SiteReport) -> str:
+    total = report.total
+    if not total.runs:
+        return "No GPU run ended in this period."
+    held = f"{counted(total.runs, 'run')} held {hours(total.allocated)} GPU-hours"
+    if total.util_pct is None:
+        return f"{held}, none of which were measured."
+    used = f"{held} and used {percent(total.util_pct)} of those that were measured."
+    if not total.wasted:
+        return f"{used} None count as wasted."
+    share = percent(100 * total.wasted / total.allocated)
+    worth = f", worth {_money(report, total.wasted_money)}" if total.wasted_money else ""
+    return f"{used} {hours(total.wasted)} GPU-hours ({share}) were wasted{worth}."
+
+
+def parts(totals: Totals) -> dict[str, float]:
+    """They add up to the allocated hours."""
+    return {
+        "Used": totals.used,
+        "Wasted": totals.wasted,
+        "Other idle": totals.other_idle,
+        "Unmeasured": totals.unmeasured,
+    }
+
+
+def costs(report: SiteReport) -> dict[str, str]:
+    total = report.total
+    kg = co2_kg(report.co2_g_per_kwh, total.energy_wh)
+    return {
+        "GPU energy": "not measured" if total.energy_wh is None else energy(total.energy_wh),
+        **({} if kg is None else {"CO2": co2_text(kg)}),
+        **({} if total.money is None else {"Cost": _money(report, total.money)}),
+    }
+
+
+def notes(report: SiteReport) -> list[str]:
+    total = report.total
+    applying = {
+        "GPU-hours count whole cards: a slice or a shard counts by its share. Wasted hours are the"
+        " idle hours of runs with a finding that their owner can act on. Use is the share of"
+        " measured time in which a GPU ran anything.": True,
+        f"Voided by an admin, and not counted as waste: {counted(total.voided_runs, 'run')}.": (
+            total.voided_runs
+        ),
+        "Left out of the GPU-hours, because the share of a card is not known:"
+        f" {counted(total.uncounted_runs, 'run')}.": total.uncounted_runs,
+        f"Left out of the cost, for want of a price: {hours(total.unpriced)} GPU-hours.": (
+            report.currency is not None and total.unpriced
+        ),
+    }
+    return [note for note, applies in applying.items() if applies]
+
+
+def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
+    shown = [(_group_name(group), group.totals) for group in report.groups[:top]]
+    if rest := report.groups[top:]:
+        shown.append((counted(len(rest), "other"), Totals.of(group.totals for group in rest)))
+    return shown
+
+
+def week_name(week: Week) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(week.start))
+
+
+def week_days(week: Week) -> str | None:
+    """How long a week is, if the period cuts it short."""
+    seconds = week.end - week.start
+    return rough_time(seconds) if seconds < 6.9 * 86400 else None
+
+
+def sections(report: SiteReport, top: int) -> list[Section]:
+    if not report.total.runs:
+        return []
+    noun = GROUP_NOUNS.get(report.by, report.by)
+    groups = _totals_table(report, noun[0].upper() + noun[1:], top_groups(report, top))
+    weeks = [(week_name(week) + "*" * bool(week_days(week)), week.totals) for week in report.weeks]
+    by_week = "By week" + " (* a part of one)" * any(map(week_days, report.weeks))
+    return [
+        Section("groups", f"GPU-hours by {noun}", tables=[groups]),
+        Section("weeks", by_week, tables=[_totals_table(report, "From", weeks)]),
+        _worst_jobs(report),
+        _findings(report),
+        _capacity(report, top),
+        _coverage(report, top),
+    ]
+
+
+def _group_name(group: Group) -> str:
+    return _name(group.name or "(unknown)")
+
+
+def _name(text: str | None, width: int = _NAME_WIDTH) -> str:
+    return shortened(text, width) if text else UNKNOWN
+
+
+def _money(report: SiteReport, amount: float) -> str:
+    return money_text(amount, report.currency or "")
+
+
+def _known(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
+    return [UNKNOWN if value is None else text(value) for value in values]
+
+
+def _measured(rows: Sequence[Totals], part: str) -> list[str]:
+    """What was not measured was not found to be 0."""
+    return _known([parts(row)[part] if row.measured else None for row in rows], hours)
+
+
+def _cost_columns(report: SiteReport, rows: Sequence[Totals], terminal: str) -> list[Column]:
+    if report.total.money is None:
+        return []
+    amounts = {
+        "Cost": [row.money for row in rows],
+        "Wasted": [row.wasted_money if row.measured else None for row in rows],
+    }
+    return [
+        Column(
+            f"{name} {report.currency}".strip(),
+            _known(values, lambda amount: money_text(amount, "")),
+            page_only=name != terminal,
+        )
+        for name, values in amounts.items()
+    ]
+
+
+def _totals_table(
+    report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
+) -> list[Column]:
+    rows = [totals for _, totals in named]
+    kwh = [row.energy_wh and row.energy_wh / 1000 for row in rows]
+    kg = [co2_kg(report.co2_g_per_kwh, row.energy_wh) for row in rows]
+    return [
+        Column(heading, [name for name, _ in named], is_number=False),
+        Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
+        Column("Allocated", [hours(row.allocated) for row in rows]),
+        Column("Used", _measured(rows, "Used")),
+        Column("Wasted", _measured(rows, "Wasted")),
+        Column("Other idle", _measured(rows, "Other idle"), page_only=True),
+        Column("Unmeasured", [hours(row.unmeasured) for row in rows]),
+        Column("Use", _known([row.util_pct for row in rows], percent)),
+        Column("kWh", _known(kwh, hours)),
+        *([Column("kg CO2", _known(kg, hours), page_only=True)] if any(kg) else []),
+        *_cost_columns(report, rows, terminal="Cost"),
+    ]
+
+
+def _worst_jobs(report: SiteReport) -> Section:
+    jobs, section = report.worst_jobs, Section("jobs", "Jobs that wasted most")
+    if not jobs:
+        section.sentences = ["None."]
+        return section
+    rows = [job.totals for job in jobs]
+    ids = [job.job_id + (f" ({job.totals.runs:,} tasks)" * (job.totals.runs > 1)) for job in jobs]
+    several = len(report.clusters) > 1
+    section.tables.append(
+        [
+            *([Column("Cluster", [_name(job.cluster) for job in jobs], False)] * several),
+            Column("Job", [_name(job_id, 40) for job_id in ids], False),
+            Column("User", [_name(job.user, 12) for job in jobs], False),
+            Column("Name", [_name(job.name, 16) for job in jobs], False),
+            Column("GPU", [_name(job.gpu_label) for job in jobs], False, page_only=True),
+            Column("Finding", [job.finding or UNKNOWN for job in jobs], False),
+            Column("Use", _known([row.util_pct for row in rows], percent)),
+            Column("Wasted", [hours(row.wasted) for row in rows]),
+            *_cost_columns(report, rows, terminal="")[1:],
+        ]
+    )
+    return section
+
+
+def _findings(report: SiteReport) -> Section:
+    rows = list(report.findings.values())
+    table = [
+        Column("Finding", [code or UNKNOWN for code in report.findings], False),
+        Column("Meaning", [MEANINGS.get(code, "") for code in report.findings], False),
+        Column("Runs", [f"{row.runs:,}" for row in rows]),
+        Column("Allocated", [hours(row.allocated) for row in rows], page_only=True),
+        Column("Wasted", [hours(row.wasted) for row in rows]),
+    ]
+    return Section("findings", "Findings", tables=[table])
+
+
+def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
+    return [
+        Column("Ran on", [_name(fit.gpu_label) for fit in fits], False),
+        Column(heading, [_name(fit.smaller, 32) for fit in fits], False),
+        Column("Runs", [f"{fit.runs:,}" for fit in fits]),
+        Column("GPU-hours", [hours(fit.gpu_hours) for fit in fits]),
+    ]
+
+
+def _capacity(report: SiteReport, top: int) -> Section:
+    section = Section("capacity", "Capacity")
+    section.sentences = [
+        f"Splitting {split.cards:,} × {_name(split.gpu_label)} into {split.slices_per_card} ×"
+        f" {split.profile} each would free about {hours(split.cards_freed)} whole GPUs on average."
+        for split in report.splits
+    ]
+    if report.slices and not report.splits:
+        section.sentences = ["Too little would fit a slice to make splitting a GPU worthwhile."]
+    if not report.slices and not report.smaller_types:
+        section.sentences = ["No run was found to fit a smaller GPU or a slice."]
+    headings = {"Would fit, at this site": report.smaller_types, "Would fit, by MIG": report.slices}
+    section.tables = [_fit_table(fits[:top], heading) for heading, fits in headings.items() if fits]
+    return section
+
+
+def _coverage(report: SiteReport, top: int) -> Section:
+    section, nodes = Section("coverage", "Coverage and faults"), report.nodes[:top]
+    if (pct := report.total.coverage_pct) is not None:
+        section.sentences.append(f"{percent(pct)} of the allocated GPU-hours were measured.")
+    if reasons := list(report.unmeasured_by_reason.items())[:top]:
+        section.tables.append(
+            [
+                Column("Not measured, because", [_name(why, 68) for why, _ in reasons], False),
+                Column("GPU-hours", [hours(gpu_hours) for _, gpu_hours in reasons]),
+            ]
+        )
+    count = counted(len(report.nodes), "node") if nodes else "No node"
+    worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
+    section.sentences.append(f"{count} had a missing record or a fault{worst}.")
+    if nodes:
+        several = len(report.clusters) > 1
+        section.tables.append(
+            [
+                *([Column("Cluster", [_name(node.cluster) for node in nodes], False)] * several),
+                Column("Node", [_name(node.node) for node in nodes], False),
+                Column("Missing records", [f"{node.runs_without_record:,}" for node in nodes]),
+                Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
+                Column("Throttled hours", [hours(node.throttled_gpu_hours) for node in nodes]),
+                Column("Last", [local_time(node.last_seen) for node in nodes], False),
+                Column("Problem", [_name(node.problem, 120) for node in nodes], False, True),
+            ]
+        )
+    return section
