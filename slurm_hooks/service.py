@@ -1,7 +1,9 @@
 """The account under which everything but the hooks and the recorder runs."""
 
+import contextlib
 import os
 import pwd
+from collections.abc import Iterator
 
 from slurm_hooks.config.settings import Settings
 
@@ -28,3 +30,19 @@ def become(account: pwd.struct_passwd | None) -> None:
 def become_service_account(settings: Settings) -> None:
     """For the commands that write the database."""
     become(collector_account(settings))
+
+
+@contextlib.contextmanager
+def as_account(account: pwd.struct_passwd | None) -> Iterator[None]:
+    """Root acts as the account for a while, so that what it creates is the account's."""
+    if account is None or os.geteuid() != 0:
+        yield
+        return
+    group = os.getegid()
+    os.setegid(account.pw_gid)
+    os.seteuid(account.pw_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)

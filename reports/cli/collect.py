@@ -40,13 +40,14 @@ def run(args: argparse.Namespace) -> int:
         nodes and not settings.one_machine and not os.path.exists(settings.paths.database)
     )
     if not (args.ship_only or is_mere_node):
-        status = collect(settings, publish_inventory, after_collect)
+        status = collect(
+            settings, publish_inventory, lambda settings, db: after_collect(db, settings)
+        )
         problems += status.problems
         if not args.quiet:
-            print(
-                f"Stored {counted(status.stored, 'run')}; {counted(status.waiting, 'record')} "
-                f"waiting, {status.rejected} set aside; {counted(status.comments_due, 'comment')} due."
-            )
+            stored, waiting = counted(status.stored, "run"), counted(status.waiting, "record")
+            due = counted(status.comments_due, "comment")
+            print(f"Stored {stored}; {waiting} waiting, {status.rejected} set aside; {due} due.")
     for node in nodes:
         refresh_inventory(node, SharedDirectory(settings))
     for problem in problems:

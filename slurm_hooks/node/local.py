@@ -13,6 +13,7 @@ RECORDER_LOCK = "recorder.pid"
 STOP = "stop"
 
 LIVE_PREFIX = "live."  # In the outbox, a record of a job that goes on.
+_INVENTORY = "inventory.json"
 _MAX_LOG_BYTES = 1 << 20
 
 
@@ -25,7 +26,7 @@ class NodeDirectory:
         self.snapshots = os.path.join(self.root, "snapshots")
         self.outbox = os.path.join(self.root, "outbox")
         self.cache = os.path.join(self.root, "cache")
-        self.inventory_path = os.path.join(self.cache, "inventory.json")
+        self.cached_inventory = os.path.join(self.cache, _INVENTORY)
         self.log_path = os.path.join(self.root, "gpueff.log")
 
     def create(self) -> None:
@@ -34,6 +35,13 @@ class NodeDirectory:
         paths = (self.root, self.jobs, self.snapshots, self.outbox, self.cache)
         for path, mode in zip(paths, modes, strict=True):
             os.makedirs(path, mode, exist_ok=True)
+
+    @property
+    def inventory_path(self) -> str:
+        """The shipper's copy or, until there is one, the one that setup left."""
+        if os.path.exists(self.cached_inventory):
+            return self.cached_inventory
+        return os.path.join(self.local_dir, _INVENTORY)
 
     def job(self, job_id_raw: int) -> str:
         return os.path.join(self.jobs, str(job_id_raw))

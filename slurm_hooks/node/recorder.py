@@ -57,6 +57,8 @@ class Recorder:
         self._while_present = record  # The last record from when the job was known to run.
         self._job_gone = False
         self._next_live_s = min(_FIRST_MINUTE_S, settings.recorder.live_interval_s)
+        if not os.path.exists(node.cached_inventory):
+            self._next_live_s = 0.0  # The shipper brings it, and the summary needs it.
         self._next_search_s = 0.0
         self._disk_failed = False
 

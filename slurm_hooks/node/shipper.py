@@ -75,7 +75,7 @@ def _waiting(node: NodeDirectory) -> list[str]:
 def refresh_inventory(node: NodeDirectory, shared: SharedDirectory) -> None:
     with contextlib.suppress(OSError):
         published = os.path.getmtime(shared.path(INVENTORY))
-        path = node.inventory_path
+        path = node.cached_inventory
         is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
         if is_stale and (content := shared.read(INVENTORY)):
             write_atomically(path, content)
@@ -145,7 +145,8 @@ class Shipper:
     def _collect(self, shipped: list[str]) -> bool:
         """Whether all that this shipper brought is stored and commented."""
         self._uncollected += shipped
-        if self._uncollected or self._comments_due:
+        # The very first pass surveys the site, in time for the first job's summary.
+        if self._uncollected or self._comments_due or read_status(self._shared) is None:
             command = [sys.executable, "-I", "-m", "reports", "collect", "--quiet"]
             subprocess.run([*command, "--config", self._settings.file or ""], check=False)
             self._uncollected = [

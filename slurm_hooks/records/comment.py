@@ -30,11 +30,12 @@ def text_comment(run: Run) -> str:
     line = PREFIX + " ".join(f"{key}={value}" for key, value in facts.items())
     timeline = "".join("-" if pct is None else _LEVELS[round(pct / 10)] for pct in figures.timeline)
     each = [f"{_number(g.usage.util_pct, 1)}/{_number(g.usage.mem_peak_mib)}" for g in run.gpus]
+    is_listed = len(each) == figures.gpu_count and 1 < len(each) <= _MAX_GPUS_LISTED
     extras = {
         "shared": "1" if any(gpu.shared for gpu in run.gpus) else "",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
         "timeline": timeline,
-        "each": "+".join(each) if 1 < len(each) == figures.gpu_count <= _MAX_GPUS_LISTED else "",
+        "each": "+".join(each) if is_listed else "",
     }
     for key, value in extras.items():
         if value and len(longer := f"{line} {key}={value}") <= MAX_BYTES:

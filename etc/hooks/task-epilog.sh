@@ -1,0 +1,21 @@
+# SLURM_STEP_ID is the last resort: sbatch can inherit it, and Slurm 26.05 sets it here too.
+is_batch_step() {
+    case $(PATH=/usr/bin:/bin tr -d '\0' <"/proc/$PPID/cmdline"; PATH=/usr/bin:/bin cat /proc/self/cgroup) in
+    *"$SLURM_JOB_ID.batch]"* | */step_batch*) ;;
+    *slurmstepd:* | */step_*) return 1 ;;
+    *) [ -z "${SLURM_STEP_ID:-}" ] ;;
+    esac
+} 2>/dev/null
+
+# The environment is the user's. What a broken Python says stays out of the job's output.
+summary() (
+    unset LD_PRELOAD LD_LIBRARY_PATH
+    python_within 0.9 reports.summary --config "$gpueff_config" --local-dir "$gpueff_local_dir" 2>&1
+) 2>/dev/null
+
+run_chained "$@"
+gpueff_status=$?
+if is_on && is_recorded && [ "${GPUEFF_QUIET:-0}" = 0 ] && is_batch_step; then
+    gpueff_text=$(summary) && [ -n "$gpueff_text" ] && printf '%s\n' "$gpueff_text" >&2
+fi
+exit "$gpueff_status"

@@ -1,0 +1,1 @@
+"""Installs gpueff on a host, and checks the installation."""
