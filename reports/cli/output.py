@@ -9,7 +9,7 @@ from reports.advice.findings import Verdict
 from reports.advice.judge import judge, judge_together
 from reports.cli.main import warn
 from reports.inventory.model import Inventory
-from reports.site.voids import void_reason
+from reports.site.voids import void_finder
 from reports.views.judged import Group, Judged, is_array
 from reports.views.layout import for_stream
 from reports.views.report import group_report
@@ -50,21 +50,21 @@ def show(
 
 
 def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Group:
-    members = [Judged(run, Verdict(), _void_reason(run, settings)) for run in runs]
+    members = [Judged(run, Verdict()) for run in runs]
     recorded = [member for member in members if is_recorded(member.run)]
+    if is_slurm_job(runs[0]):
+        void_reason = void_finder(settings)
+        for member in recorded:
+            member.voided = void_reason(member.run)
     if not is_array(runs):
         for member in recorded:
             member.verdict = judge(member.run, inventory, settings)
-        return Group(members)
+        return Group(members, None, inventory)
     counted = [member.run for member in recorded if member.voided is None]
     verdict = judge_together(counted, inventory, settings) if counted else Verdict()
     for member in recorded:
         member.verdict = verdict
-    return Group(members, verdict)
-
-
-def _void_reason(run: Run, settings: Settings) -> str | None:
-    return void_reason(run, settings) if is_slurm_job(run) and is_recorded(run) else None
+    return Group(members, verdict, inventory)
 
 
 def show_groups(
@@ -81,14 +81,16 @@ def show_groups(
         if args.json or args.csv:
             _write_data(groups, settings, args, stream, more_json)
         else:
-            text = text or "\n\n\n".join(_text(group, settings, args.explain) for group in groups)
+            text = text or "\n\n\n".join(
+                group_text(group, settings, args.explain) for group in groups
+            )
             print(for_stream(text, stream), file=stream)
         stream.flush()
     finally:  # A reader who closes the pipe still wants the files.
         _save_pictures(groups, settings, args)
 
 
-def _text(group: Group, settings: Settings, explain: bool) -> str:
+def group_text(group: Group, settings: Settings, explain: bool) -> str:
     if not explain:
         return group_report(group, settings)
     from reports.mail.sent import mail_about
@@ -115,15 +117,14 @@ def _write_data(
 
 
 def _save_pictures(groups: list[Group], settings: Settings, args: argparse.Namespace) -> None:
-    runs = [member.run for group in groups for member in group.members]
-    verdicts = [member.verdict for group in groups for member in group.members]
     if args.html:
         from reports.pictures.page import save_page
 
-        save_page(runs, verdicts, settings, args.html)
+        save_page(groups, settings, args.html)
         warn(f"wrote {args.html}")
     if args.plot:
         from reports.pictures.plot import save_plot
 
-        save_plot(runs, verdicts, args.plot)
+        members = [member for group in groups for member in group.members]
+        save_plot([m.run for m in members], [m.verdict for m in members], args.plot)
         warn(f"wrote {args.plot}")

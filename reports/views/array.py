@@ -89,7 +89,7 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     return blocks(
         heading,
         paragraph(_headline(whole, running=any(run.job.end is None for run in runs))),
-        _gpu_lines(runs, whole) + _sum_lines(runs, settings),
+        _gpu_lines(runs, whole) + _sum_lines(group, settings),
         paragraph(" ".join(_notes(group, settings))),
         advice_lines(verdict) or no_advice(whole.util_pct),
     )
@@ -143,19 +143,22 @@ def _spread_lines(runs: list[Run]) -> list[str]:
     return labelled("By task", f"{least:.1f}% ({idlest}) to {most:.1f}% ({busiest}){middle}")
 
 
-def _sum_lines(runs: list[Run], settings: Settings) -> list[str]:
-    costs = [run_cost(run, settings) for run in runs]
+def _sum_lines(group: Group, settings: Settings) -> list[str]:
+    runs = group.runs
+    costs = [run_cost(run, settings, group.inventory) for run in runs]
     energy_wh = _known_sum([run.figures.energy_wh for run in runs])
     money, co2_kg = _known_sum([c.money for c in costs]), _known_sum([c.co2_kg for c in costs])
     ended = [run.job for run in runs if run.job.end is not None]
-    cpu_pct = _weighted_mean([(job.cpu_efficiency_pct, job.elapsed_s or 0) for job in ended])
+    cpu_pct = _weighted_mean(
+        [(j.cpu_efficiency_pct, (j.cpus or 0) * (j.elapsed_s or 0)) for j in ended]
+    )
     ram_pct = max(filter(None, (job.ram_efficiency_pct for job in ended)), default=None)
     cpu = "not measured" if cpu_pct is None else units.percent(cpu_pct)
     ram = "not measured" if ram_pct is None else f"{units.percent(ram_pct)} of RAM at the most"
     return [
         *labelled("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
         *measures.cost_lines(RunCost(money, costs[0].currency, co2_kg)),
-        *flow([f"CPU Efficiency: {cpu}", f"Memory Efficiency: {ram}"], "    "),
+        *measures.cpu_and_ram_lines(cpu, ram),
     ]
 
 

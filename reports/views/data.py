@@ -66,20 +66,21 @@ def _flat(entry: Entry) -> Entry:
 def _entries(groups: list[Group], settings: Settings, detail: bool) -> Iterator[Entry]:
     for group in groups:
         for member in group.members:
-            entry = _run(member, settings, in_array=group.array_verdict is not None)
+            entry = _run(member, group, settings)
             yield {**entry, **_detail(member)} if detail else entry
 
 
-def _run(member: Judged, settings: Settings, in_array: bool) -> Entry:
+def _run(member: Judged, group: Group, settings: Settings) -> Entry:
     run, job = member.run, member.run.job
-    cost, word = run_cost(run, settings), status(run, settings)
+    cost, word = run_cost(run, settings, group.inventory), status(run, settings)
     wasted = 0.0 if member.voided is not None else member.verdict.wasted_gpu_hours
-    ended = job.end is not None
+    ended, in_array = job.end is not None, group.array_verdict is not None
     return _rounded(
         {
             **{key: getattr(job, key) for key in _JOB_KEYS},
             "status": word,
             **{key: getattr(run.figures, key) for key in _FIGURE_KEYS},
+            "coverage_pct": run.figures.coverage_pct if word.endswith("recorded") else None,
             "not_measured": run.figures.not_measured if word == "recorded" else None,
             "cpu_efficiency_pct": job.cpu_efficiency_pct if ended else None,
             "ram_efficiency_pct": job.ram_efficiency_pct if ended else None,

@@ -20,7 +20,6 @@ _METHODS = {
     "mixed": "the driver's samples and, where it gave none, readings taken at intervals",
     "gpm": "the GPU's performance counters (GPM)",
     "log": "the lines of a log",
-    "comment": "the summary in Slurm's accounting",
 }
 _MEMORY_METHODS = {
     "v2": "the device's used memory, without the driver's reserve",
@@ -60,6 +59,7 @@ def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str
     nodes = [
         _node_lines(record) + [line for _ in record.gpus for line in _gpu_lines(*next(names))]
         for record in run.records
+        if not run.partial  # A comment's figures are all in the report.
     ]
     return blocks(_coverage_lines(run), *nodes, threshold_lines(member.verdict), mail)
 

@@ -22,4 +22,4 @@ def advice_lines(verdict: Verdict) -> list[str]:
 
 
 def no_advice(util_pct: float | None) -> list[str]:
-    return [] if util_pct is None else ["No advice: gpueff sees nothing to change."]
+    return [] if util_pct is None else ["No advice: gpueff found no waste to point out."]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from reports.advice.findings import Verdict
+from reports.inventory.model import Inventory
 from slurm_hooks.records.run import Run
 
 
@@ -19,6 +20,7 @@ class Group:
 
     members: list[Judged]
     array_verdict: Verdict | None = None  # Of an array as a whole; its tasks all carry this one.
+    inventory: Inventory | None = None  # It tells the size of a shard, and so its price.
 
     @property
     def runs(self) -> list[Run]:

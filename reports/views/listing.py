@@ -3,7 +3,7 @@
 from reports.views import measures, units
 from reports.views.array import task_states, totals
 from reports.views.judged import Group, Judged
-from reports.views.layout import WIDTH, paragraph, shortened, table
+from reports.views.layout import WIDTH, blocks, paragraph, shortened, table
 from reports.views.status import is_recorded
 from slurm_hooks.records.run import Run
 
@@ -14,6 +14,14 @@ _QUIET_FINDINGS = ("too-little-data",)
 
 
 def job_list(groups: list[Group]) -> str:
+    lines = job_table(groups)
+    hint = "`gpueff JOBID` explains a job, and says what to request next time."
+    if any(" - " in f"{line} " for line in lines):
+        hint = f"A dash means not measured. {hint}"
+    return blocks(lines, paragraph(hint))
+
+
+def job_table(groups: list[Group]) -> list[str]:
     rows, owners = [list(_HEADER)], ["User"]
     for group in groups:
         for members in [group.members] if group.array_verdict else [[m] for m in group.members]:
@@ -23,10 +31,7 @@ def job_list(groups: list[Group]) -> str:
     if len(set(owners[1:])) > 1:
         rows = [[row[0], owner, *row[1:]] for row, owner in zip(rows, owners, strict=True)]
         align = "<" + align
-    hint = "`gpueff JOBID` explains a job, and says what to request next time."
-    if any("-" in (row[-3], row[-2]) for row in rows):
-        hint = f"A dash means not measured. {hint}"
-    return "\n".join([*_fitted(rows, align), "", *paragraph(hint)])
+    return _fitted(rows, align)
 
 
 def _fitted(rows: list[list[str]], align: str) -> list[str]:

@@ -12,7 +12,7 @@ from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 
 MAX_GPU_LINES = 8
-FULL_COVERAGE_PCT = 95  # Hooks and Slurm's own clock differ by a second or two.
+_FULL_COVERAGE_PCT = 95  # Hooks and Slurm's own clock differ by a second or two.
 _LABEL_WIDTH = len("GPU Efficiency: ")
 _SPARKLINE_COLUMN = 48
 _ACTIVITIES = {"sm_pct": "SM", "tensor_pct": "tensor cores", "dram_pct": "DRAM"}
@@ -59,10 +59,14 @@ def efficiency_lines(run: Run) -> list[str]:
     return labelled("GPU Efficiency", text, sparkline(figures.timeline))
 
 
+def has_gaps(coverage_pct: float | None) -> bool:
+    return coverage_pct is not None and coverage_pct < _FULL_COVERAGE_PCT
+
+
 def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None) -> str:
-    if coverage_pct is None or coverage_pct >= FULL_COVERAGE_PCT:
+    if not coverage_pct or not has_gaps(coverage_pct):
         return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
-    return f"{util_pct:.1f}% of {units.clock_time(gpu_s * coverage_pct / 100)} GPU time measured"
+    return f"{util_pct:.1f}% of {units.clock_time(gpu_s * coverage_pct / 100)} time measured"
 
 
 def not_measured(reason: str | None) -> str:
@@ -125,26 +129,29 @@ def energy_lines(run: Run, cost: RunCost) -> list[str]:
 
 
 def cost_lines(cost: RunCost) -> list[str]:
-    parts = []
-    if cost.money is not None:
-        parts.append(money_text(cost.money, cost.currency))
-    if cost.co2_kg is not None:
-        parts.append(f"{co2_text(cost.co2_kg)} of CO2")
-    return labelled("Cost", " and ".join(parts)) if parts else []
+    co2 = None if cost.co2_kg is None else co2_text(cost.co2_kg)
+    if cost.money is None:
+        return labelled("CO2", co2) if co2 else []
+    money = money_text(cost.money, cost.currency)
+    return labelled("Cost", f"{money}, and {co2} of CO2" if co2 else money)
 
 
 def host_lines(job: Job) -> list[str]:
-    cores = job.cores or job.cpus
-    if not cores:
+    if not job.cpus:
         return []
     if job.end is None:  # Slurm accounts for a step only once it has ended.
         return labelled("CPU Efficiency", "not measured until the job ends")
     cpu = ram = "not measured"
     if job.cpu_efficiency_pct is not None:
-        cpu = f"{units.percent(job.cpu_efficiency_pct)} of {units.counted(cores, 'core')}"
+        cpu = f"{units.percent(job.cpu_efficiency_pct)} of {units.counted(job.cpus, 'CPU')}"
     if job.ram_efficiency_pct is not None and job.ram_mib:
-        ram = f"{units.percent(job.ram_efficiency_pct)} of {units.memory(job.ram_mib)} RAM"
-    return flow([f"CPU Efficiency: {cpu}", f"Memory Efficiency: {ram}"], "    ")
+        amounts = f"{units.memory(job.ram_used_mib or 0)} of {units.memory(job.ram_mib)}"
+        ram = f"{units.percent(job.ram_efficiency_pct)} ({amounts} RAM)"
+    return cpu_and_ram_lines(cpu, ram)
+
+
+def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
+    return flow([f"CPU Efficiency: {cpu}", f"Memory Efficiency: {ram}"])
 
 
 def gpu_names(run: Run) -> list[str]:
@@ -192,7 +199,7 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
     buckets = min(COARSE_BUCKETS, WIDTH - len(lines[0]))
     return [
         (line + sparkline(coarse_timeline([gpu], *span, buckets=buckets)))
-        if gpu.usage.covered_s and buckets > 3
+        if gpu.usage.timeline.util_pct and buckets > 3
         else line.rstrip()
         for line, (_, gpu) in zip(lines, named, strict=True)
     ]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from reports.advice.findings import Verdict
+from reports.inventory.model import Inventory
 from reports.site.cost import run_cost
 from reports.views import measures, units
 from reports.views.guidance import advice_lines, no_advice
@@ -28,7 +29,7 @@ def group_report(
     for member in group.members:
         job = member.run.job
         seen[job.job_id] += 1
-        report = job_report(member.run, member.verdict, settings, member.voided)
+        report = job_report(member.run, member.verdict, settings, member.voided, group.inventory)
         if counts[job.job_id] > 1:
             started = f", started {units.local_time(job.start)}" if job.start else ""
             report = f"Run {seen[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
@@ -43,7 +44,13 @@ def group_report(
     return "\n\n\n".join(parts)
 
 
-def job_report(run: Run, verdict: Verdict, settings: Settings, voided: str | None = None) -> str:
+def job_report(
+    run: Run,
+    verdict: Verdict,
+    settings: Settings,
+    voided: str | None = None,
+    inventory: Inventory | None = None,
+) -> str:
     """`voided` is an admin's reason. The text has sparklines, and no line break at its end."""
     if sentence := why_no_figures(run, settings, time.time()):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
@@ -52,7 +59,7 @@ def job_report(run: Run, verdict: Verdict, settings: Settings, voided: str | Non
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
         *measures.activity_lines(run),
-        *measures.energy_lines(run, run_cost(run, settings)),
+        *measures.energy_lines(run, run_cost(run, settings, inventory)),
         *measures.host_lines(run.job),
     ]
     notes = [*caveats(run), *([void_note(voided)] if voided is not None else [])]
@@ -92,9 +99,10 @@ def headline(run: Run, subject: str | None = None) -> str:
             memory = f"at most {amount} of memory on one"
     if figures.util_pct is None:
         held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
-        return f"{held}; its GPU use was not measured."
+        return f"{held}; its GPU utilization was not measured."
     used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
-    return f"{used} and {memory}." if memory else f"{used}."
+    where = ", as far as it was measured" if measures.has_gaps(figures.coverage_pct) else ""
+    return f"{used} and {memory}{where}." if memory else f"{used}{where}."
 
 
 def caveats(run: Run) -> list[str]:
@@ -102,7 +110,9 @@ def caveats(run: Run) -> list[str]:
     notes = []
     if run.job.end is None and run.records:
         newest = max(record.end for record in run.records)
-        notes.append(f"The job is still running; these figures are of {units.local_time(newest)}.")
+        notes.append(
+            f"The job is still running; these figures are as of {units.local_time(newest)}."
+        )
     notes += measurement_caveats(run)
     if run.records and (missing := run.missing_nodes):
         notes.append(f"No record has come from {some_of(missing)}.")
@@ -112,11 +122,11 @@ def caveats(run: Run) -> list[str]:
 
 
 def measurement_caveats(run: Run) -> list[str]:
-    notes, coverage_pct = [], run.figures.coverage_pct or 100
+    notes, coverage_pct = [], run.figures.coverage_pct
     if any(gpu.shared for gpu in run.gpus):
         notes.append("The GPU was shared, so only this job's own processes count.")
-    if run.figures.util_pct is not None and coverage_pct < measures.FULL_COVERAGE_PCT:
-        share = units.percent(coverage_pct)
+    if run.figures.util_pct is not None and measures.has_gaps(coverage_pct):
+        share = units.percent(coverage_pct or 0)
         notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
     return notes
 

@@ -22,8 +22,7 @@ def status(run: Run, settings: Settings) -> str:
         return "recorded"
     if job.state in _QUEUED_STATES:
         return "pending"
-    # A job cancelled in the queue has no nodes, and in some releases a start all the same.
-    if not job.start or not job.nodes:
+    if not job.start:
         return "never-ran"
     whole_node = job.partition in settings.recorder.whole_node_partitions
     if not (job.gpu_count or job.gpus_requested or job.gpu_shares or whole_node):

@@ -1,0 +1,35 @@
+"""The demo's screens, with a few words between them."""
+
+from reports.views.explain import quoted
+from reports.views.judged import Group
+from reports.views.layout import WIDTH, blocks, paragraph
+from reports.views.listing import job_table
+from reports.views.report import group_report
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.comment import text_comment
+
+SIMULATED = "These GPUs, jobs and users are simulated; the recorder, store and advice are real."
+
+
+def tour(groups: list[Group], mail: str | None, settings: Settings) -> str:
+    first, last = groups[0].runs[0].job, groups[-1].runs[0].job
+    others = ", ".join(group.runs[0].job.job_id for group in groups[1:-1])
+    return blocks(
+        paragraph(SIMULATED),
+        _title(f"After a job, {first.user} types: gpueff {first.job_id}"),
+        [group_report(groups[0], settings)],
+        _title(f"Slurm keeps the figures too: sacct -j {first.job_id} -o AdminComment"),
+        paragraph(text_comment(groups[0].runs[0])),
+        _title("Recent jobs, of other kinds too: gpueff --allusers"),
+        job_table(groups),
+        _title(f"The mail that {first.user} would get") if mail else [],
+        quoted(mail or ""),
+        paragraph(
+            f"All of that was simulated. `gpueff demo {last.job_id}` shows another job in full "
+            f"(also {others}), and `gpueff demo --site-report` what an admin sees."
+        ),
+    )
+
+
+def _title(text: str) -> list[str]:
+    return [f"== {text} ".ljust(WIDTH, "=")]
