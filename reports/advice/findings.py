@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 
+WASTE_CODES = frozenset(
+    {"unused", "some-unused", "idle-start", "idle-tail", "input-bound", "too-large", "low-use"}
+)
+
 
 @dataclass
 class Finding:

@@ -1,16 +1,63 @@
 """Applies the rules of advice, in their order. Pure: no file, clock or command."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from reports.advice.findings import Verdict
+from reports.advice import doubts, idleness
+from reports.advice.case import Case
+from reports.advice.findings import WASTE_CODES, Verdict
+from reports.advice.fit import why_no_move
+from reports.advice.totals import Totals
+from reports.advice.underuse import smallest, underuse
+from reports.inventory.catalog import slices_of
+from reports.inventory.hardware import Hardware
 from reports.inventory.model import Inventory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
 
 def judge(run: Run, inventory: Inventory, settings: Settings) -> Verdict:
-    return judge_together([run], inventory, settings)
+    return judge_together((run,), inventory, settings)
 
 
-def judge_together(runs: Sequence[Run], inventory: Inventory, settings: Settings) -> Verdict:
-    return Verdict()
+def judge_together(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Verdict:
+    """One verdict for an array, by its total time and largest peak. Reads the runs once."""
+    case = _case(runs, inventory, settings)
+    if case is None:
+        return Verdict()
+    _apply_rules(case)
+    verdict = case.verdict
+    if any(finding.code in WASTE_CODES for finding in verdict.findings):
+        verdict.wasted_gpu_hours = max(0.0, case.totals.idle_gpu_hours - case.excused_gpu_hours)
+    return verdict
+
+
+def smallest_fit(run: Run, inventory: Inventory, settings: Settings) -> Hardware | None:
+    """Among the site's types, whoever may use them, and all MIG profiles of the run's own card."""
+    case = _case((run,), inventory, settings)
+    if case is None or why_no_move(case.totals) is not None:
+        return None
+    candidates = (*(each.hardware for each in inventory.types), *slices_of(case.totals.hardware))
+    found = smallest(case, candidates)
+    return found[0] if found else None
+
+
+def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case | None:
+    totals = None
+    for run in runs:
+        # One node's snapshot of a larger job: what the rest does is out of sight.
+        if run.partial and run.job.end is None:
+            return None
+        if totals is None or not totals.tasks:
+            totals = Totals(run.job, inventory, settings.advice)
+        totals.add(run)
+    return Case(totals, inventory, settings) if totals and totals.tasks else None
+
+
+def _apply_rules(case: Case) -> None:
+    if doubts.too_little_data(case) or doubts.gpu_fault(case) or idleness.unused(case):
+        return
+    waits_for_ranks = doubts.waiting(case)
+    if not waits_for_ranks:
+        idleness.some_unused(case)
+    if not idleness.idle_ends(case) and not waits_for_ranks:
+        underuse(case)

@@ -101,6 +101,12 @@ def slices_of(hardware: Hardware) -> tuple[Hardware, ...]:
     return tuple(_slice(cards[0], profile) for profile in _profiles(cards[0])) if cards else ()
 
 
+def slices_per_card(part: Hardware) -> int:
+    """Memory can run out before compute does: a card holds seven 1g.10gb, but four 1g.20gb."""
+    card_mib = recognise(part.card).mem_mib or part.mem_mib or 1
+    return max(1, min(int(1 / part.card_share + 0.01), card_mib // (part.mem_mib or 1)))
+
+
 @functools.cache
 def common_cards() -> tuple[Hardware, ...]:
     return tuple(_whole(card) for card in _catalog()["cards"] if card.get("common"))

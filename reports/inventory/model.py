@@ -1,5 +1,6 @@
 """The site's GPUs and who may request them, as published. A limit of None is no limit."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,7 +50,19 @@ class Inventory:
     types: list[GpuType] = field(default_factory=list)  # The smallest first.
     partitions: dict[str, Partition] = field(default_factory=dict)
     qos: dict[str, Qos] = field(default_factory=dict)
-    # "user/account": the only partitions that it has associations for. None where that is private.
-    bound_users: dict[str, list[str]] | None = field(default_factory=dict)
+    # "user/account": each "partition" or "partition:qos" that its associations rule out, between
+    # commas. None where there are such rules, but they are private.
+    barred: dict[str, str] | None = field(default_factory=dict)
     bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
     without_slurm: bool = False  # Advice names catalog models, and no options.
+
+    def has(self, hardware: Hardware) -> bool:
+        return any(each.hardware.label == hardware.label for each in self.types)
+
+    def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
+        """The type of a device on a node, given the job's GRES types where Slurm tracks them."""
+        found = [each for each in self.types if node in each.node_names]
+        if len(found) > 1:
+            named = [each for each in found if each.gres in gres]
+            found = [each for each in named or found if each.hardware.profile == profile]
+        return found[0] if len(found) == 1 else None

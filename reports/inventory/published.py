@@ -1,21 +1,104 @@
 """Reads and writes inventory.json, which covers every cluster that shares the directory."""
 
-from __future__ import annotations
-
+import contextlib
+import functools
+import os
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from reports.inventory.model import Inventory
+from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import read_regular
+from slurm_hooks.records.codec import decode, encode
 
 if TYPE_CHECKING:
     from slurm_hooks.store.database import Database
 
 
+@dataclass
+class Published:
+    clusters: list[Inventory] = field(default_factory=list)  # The publisher's own comes first.
+
+    def of(self, cluster: str | None) -> Inventory | None:
+        named = (each for each in self.clusters if not cluster or each.cluster == cluster.lower())
+        return next(named, None)
+
+
 def load_inventory(
     settings: Settings, cluster: str | None = None, path: str | None = None
 ) -> Inventory:
-    return Inventory(cluster or "")
+    """From `path` alone if that is given; else as published, or failing that from Slurm."""
+    if path:
+        found = _read(path).of(cluster)
+    else:
+        found = published_inventory(settings, cluster) or _ask_once(settings, cluster)
+    return found or Inventory(cluster or "")
 
 
-def publish_inventory(settings: Settings, db: Database | None) -> None:
-    pass
+def published_inventory(settings: Settings, cluster: str | None) -> Inventory | None:
+    return _read(_path(settings)).of(cluster)
+
+
+def current_inventory(settings: Settings, cluster: str | None, db: "Database | None") -> Inventory:
+    """As Slurm has it now. Raises GpueffError if Slurm does not answer."""
+    from reports.inventory.survey import survey
+    from slurm_hooks.slurm.site import ask_cluster
+
+    facts = ask_cluster(settings.slurm, cluster)
+    return survey(facts, settings, db, published_inventory(settings, facts.name) or Inventory())
+
+
+def publish_inventory(settings: Settings, db: "Database | None") -> None:
+    """A cluster that does not answer keeps its entry; this host's own falls back on slurm.conf."""
+    from reports.inventory.survey import survey
+    from slurm_hooks.slurm.conf_files import slurm_conf_path
+    from slurm_hooks.slurm.site import local_cluster, read_cluster
+    from slurm_hooks.store.verdicts import clusters
+
+    earlier = _read(_path(settings))
+    try:
+        own = current_inventory(settings, None, db)
+    except GpueffError:
+        kept = earlier.of(local_cluster(settings.slurm))
+        if kept is None or db is None:
+            facts = read_cluster(slurm_conf_path(settings.slurm))
+            kept = survey(facts, settings, db, kept or Inventory())
+        own = kept
+    fresh = {own.cluster: own}
+    for name in set(clusters(db) if db else ()) - fresh.keys():
+        with contextlib.suppress(GpueffError):
+            fresh[name] = current_inventory(settings, name, db)
+    silent = [each for each in earlier.clusters if each.cluster not in fresh]
+    SharedDirectory(settings).publish(INVENTORY, encode(Published([*fresh.values(), *silent])))
+
+
+def _path(settings: Settings) -> str:
+    return SharedDirectory(settings).path(INVENTORY)
+
+
+def _read(path: str) -> Published:
+    try:
+        status = os.stat(path)
+        return _decoded(path, status.st_ino, status.st_mtime_ns)
+    except (OSError, GpueffError):
+        return Published()
+
+
+@functools.lru_cache(maxsize=2)
+def _decoded(path: str, *_version: int) -> Published:
+    return decode(Published, read_regular(path))
+
+
+_asked: dict[tuple[str | None, str | None], Inventory | None] = {}
+
+
+def _ask_once(settings: Settings, cluster: str | None) -> Inventory | None:
+    key = settings.file, cluster
+    if key not in _asked:
+        try:
+            _asked[key] = current_inventory(settings, cluster, None)
+        except GpueffError:
+            _asked[key] = None
+    return _asked[key]

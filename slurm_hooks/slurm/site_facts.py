@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 @dataclass
 class Partition:
     default: bool = False
-    open: bool = True  # False if it is down, hidden, for root, or its rules are private.
+    hidden: bool = False
+    open: bool = True  # False if it is down, for root alone, or its rules cannot be told.
     needs_reservation: bool = False
     whole_nodes: bool = False
     cpu_only_nodes: int = 0  # How many nodes it has, if none of them has a GPU.

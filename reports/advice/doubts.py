@@ -1,0 +1,72 @@
+"""The rules that clear a job of blame: too-little-data, gpu-fault and waiting."""
+
+from reports.advice.case import Case
+from reports.views.units import percent, rough_time
+
+
+def too_little_data(case: Case) -> bool:
+    reason = _doubt(case)
+    if reason:
+        lost = "A GPU was lost during the run, which is a fault of the node." * case.totals.lost
+        case.find("too-little-data", reason, lost)
+    return reason is not None
+
+
+def _doubt(case: Case) -> str | None:
+    totals, advice, code = case.totals, case.advice, "too-little-data"
+    elapsed, least = rough_time(totals.elapsed_s), rough_time(advice.min_elapsed_s)
+    covered, enough = percent(totals.coverage_pct), f"{advice.min_coverage_pct:g}%"
+    case.compare(code, "Run time", elapsed, f"at least {least}")
+    case.compare(code, "GPU time with readings", covered, f"at least {enough}")
+    enough_s = totals.elapsed_s * advice.min_coverage_pct / 100
+    if not totals.covered_s:
+        because = f": {totals.not_measured.rstrip('.')}" if totals.not_measured else ""
+        return f"No advice, because GPU use was not measured{because}."
+    if totals.elapsed_s < advice.min_elapsed_s:
+        return f"A run of {elapsed} is too short to judge; advice starts at {least}."
+    if totals.judgeable_s < enough_s:
+        return f"Readings cover {covered} of the GPU time, and advice needs {enough}."
+    if totals.suspended_s:
+        limit = f"at most {advice.max_suspended_pct:g}% of the run time"
+        case.compare(code, "Suspended", rough_time(totals.suspended_s), limit)
+    if 100 * totals.suspended_s > advice.max_suspended_pct * totals.elapsed_s:
+        return (
+            f"The {case.noun} was suspended for {rough_time(totals.suspended_s)}. Its readings "
+            "include that time, so it is not judged."
+        )
+    if not totals.working and totals.idle_task_s < enough_s:
+        return "The GPUs with readings were idle, but others have too few readings to tell."
+    return None
+
+
+def gpu_fault(case: Case) -> bool:
+    totals, limit_pct = case.totals, case.advice.throttled_pct
+    throttled = percent(totals.throttled_pct)
+    case.compare("gpu-fault", "Time slowed by the hardware", throttled, f"under {limit_pct:g}%")
+    if totals.lost:
+        fault = "A GPU was lost during the run."
+    elif totals.throttled_s and totals.throttled_pct >= limit_pct:
+        fault = (
+            f"A GPU was slowed by its hardware, for heat or power, for "
+            f"{rough_time(totals.throttled_s)} ({throttled} of the time)."
+        )
+    else:
+        return False
+    who = "Check its cooling and power" if case.inventory.without_slurm else "The admins can see it"
+    case.find("gpu-fault", fault, f"That is not your doing. {who}.")
+    return True
+
+
+def waiting(case: Case) -> bool:
+    totals = case.totals
+    spinning = f"above 90% busy at under {case.advice.waiting_power_pct:g}% of the power limit"
+    if totals.held > 1:
+        case.compare("waiting", f"GPUs mostly {spinning}", str(totals.waiting), "none")
+    if totals.waiting:
+        case.find(
+            "waiting",
+            f"{totals.waiting} of {totals.held} GPUs spent most of the work {spinning}.",
+            "That is how ranks look while they wait for a slow or stuck one.",
+            "Check that every rank makes progress; NCCL_DEBUG=INFO helps.",
+        )
+    return bool(totals.waiting)

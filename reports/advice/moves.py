@@ -1,0 +1,221 @@
+"""Finds the smaller GPUs of this site that a job could move to, and the options for each."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reports.advice.constraints import moved_constraint
+from reports.advice.fit import longest_s, slowdown_on
+from reports.advice.totals import Totals
+from reports.inventory.model import Inventory
+from reports.inventory.terms import PerGpu, Place, gres_option, least_limit, may_move, places
+from reports.views.units import clock_time
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.slurm.site_facts import Partition, Qos
+
+_TIME_MARGIN = 1.15
+_CPU_MARGIN = 1.33  # CPU time gives only a mean.
+# A wait is worth a word, or another choice, when it is longer by both of these.
+_LONGER_WAIT, _LONGER_WAIT_S = 1.25, 60
+
+
+class Move(NamedTuple):
+    place: Place
+    slowdown: float
+    options: list[str]
+    max_time_s: float | None
+
+
+class Mover:
+    def __init__(self, totals: Totals, inventory: Inventory, settings: Settings) -> None:
+        self._totals, self._inventory, self._settings = totals, inventory, settings
+        self._job = job = totals.job
+        held = places(inventory, totals.held_type) if totals.held_type else []
+        self.own = next((each for each in held if each.offer.partition == job.partition), None)
+        self._own_partition = inventory.partitions.get(job.partition or "") or Partition()
+        self.cramped: tuple[Place, PerGpu] | None = None  # It would fit, but for CPUs or RAM.
+
+    def per_gpu(self, place: Place) -> PerGpu:
+        """A job that exceeded Slurm's defaults per GPU shows that they are no limits here."""
+        totals, own = self._totals, self._own_partition
+        cpus, ram_mib = own.default_cpus_per_gpu, own.default_ram_mib_per_gpu
+        exceeded = totals.cpus > totals.held * (cpus or math.inf) or (
+            totals.ram_mib > totals.held * (ram_mib or math.inf)
+        )
+        return place.per_gpu(self._settings, slurm_defaults=not exceeded)
+
+    def ram_is_default(self) -> bool:
+        totals = self._totals
+        return totals.ram_mib == _default_ram_mib(self._own_partition, totals.cpus, totals.held)
+
+    def waits_longer(self, place: Place) -> bool:
+        own_s, new_s = self.own and self.own.offer.wait_s, place.offer.wait_s
+        if own_s is None or new_s is None:
+            return False
+        return new_s > max(own_s * _LONGER_WAIT, own_s + _LONGER_WAIT_S)
+
+    def best(self) -> Move | None:
+        """The smallest, unless jobs have lately waited longer for it."""
+        first = None
+        for move in self._moves():
+            if not self.waits_longer(move.place):
+                return move
+            first = first or move
+        return first
+
+    def _moves(self) -> Iterator[Move]:
+        for each in self._inventory.types:
+            slowdown = slowdown_on(each.hardware, self._totals, self._settings.advice)
+            if slowdown is None or each.arch is None or each.arch != self._own_arch():
+                continue
+            for place in sorted(places(self._inventory, each), key=self._preference):
+                if self._may_request(place) and (move := self._move(place, slowdown)):
+                    yield move
+
+    def _own_arch(self) -> str | None:
+        totals = self._totals
+        if totals.hardware.cpu or totals.held_type:
+            return totals.hardware.cpu or (totals.held_type and totals.held_type.arch) or None
+        arches = {each.arch for each in self._inventory.types if not each.hardware.cpu}
+        return arches.pop() if len(arches) == 1 else None
+
+    def _preference(self, place: Place) -> tuple[bool, int, float]:
+        elsewhere = place.offer.partition != self._job.partition
+        return elsewhere, place.partition.preemption, -(place.partition.max_time_s or math.inf)
+
+    def _may_request(self, place: Place) -> bool:
+        job, offer, settings = self._job, place.offer, self._settings
+        configured = place.configured(settings)
+        return (
+            offer.up
+            and offer.constraint is not None
+            and (job.reservation in offer.reservations if job.reservation else offer.unreserved)
+            and (configured is None or configured.recommend)
+            and not place.is_whole_node(settings)
+            and may_move(job, offer.partition, self._inventory, settings)
+        )
+
+    def _move(self, place: Place, slowdown: float) -> Move | None:
+        job, name = self._job, place.offer.partition
+        constraint = moved_constraint(job.constraints, self.own and self.own.offer, place.offer)
+        max_time_s = self.max_time_s(place.partition)
+        time = self._time_options(place, max_time_s)
+        if constraint is None or time is None:
+            return None
+        host = self._host(place)
+        if host is None:
+            return None
+        cpus, ram_mib, memory = host
+        tres = _tres(place.type.gres, 1, cpus, ram_mib)
+        if not all(_within(qos, tres) for qos in self._qos(place.partition)):
+            return None
+        if self._is_dearer(place, tres):
+            return None
+        partition = [f"--partition={name}"] * (name != job.partition or not place.partition.default)
+        options = [*partition, gres_option(place.type.gres), *constraint, *memory, *time]
+        return Move(place, slowdown, options, max_time_s)
+
+    def _qos(self, partition: Partition) -> list[Qos]:
+        known = self._inventory.qos
+        return [known[name] for name in (partition.qos, self._job.qos) if name and name in known]
+
+    def max_time_s(self, partition: Partition) -> float | None:
+        return least_limit(partition.max_time_s, *(qos.max_time_s for qos in self._qos(partition)))
+
+    def _time_options(self, place: Place, max_time_s: float | None) -> list[str] | None:
+        """None if the job would outlast what the target allows."""
+        totals, limit_s = self._totals, self._job.time_limit_s
+        took_s = max(load.elapsed_s for load in totals.loads.values())
+        need_s = longest_s(place.type.hardware, totals)
+        need_s = min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))
+        most_s = max_time_s or math.inf
+        if need_s > most_s:
+            return None
+        if limit_s is None:
+            return []
+        # The old limit may have been the old partition's default, and not in the script at all.
+        own, new = self._own_partition, place.partition
+        implied = limit_s == (own.default_time_s or own.max_time_s)
+        if need_s <= limit_s <= most_s:
+            if not implied or need_s <= (new.default_time_s or math.inf):
+                return []
+            return [f"--time={clock_time(limit_s)}"]
+        step_s = 3600 if need_s > 3600 else 300
+        wanted_s = max(limit_s, math.ceil(need_s / step_s) * step_s)
+        return [f"--time={clock_time(min(wanted_s, most_s))}"]
+
+    def _host(self, place: Place) -> tuple[int, float, list[str]] | None:
+        """The CPUs and RAM that the job would get there. Only what Slurm chose may shrink."""
+        totals, partition, offer = self._totals, place.partition, place.offer
+        per_gpu = self.per_gpu(place)
+        most_cpus = least_limit(per_gpu.cpus, offer.node_cpus, partition.max_cpus_per_node) or 1
+        most_mib = least_limit(per_gpu.ram_mib, offer.node_ram_mib, partition.max_ram_mib_per_node)
+        most_mib = least_limit(most_mib, most_cpus * (partition.max_ram_mib_per_cpu or 0)) or 1
+        cpus, ram_mib, options = totals.cpus, totals.ram_mib, []
+        if totals.cpus_asked <= 1 and self._own_partition.default_cpus_per_gpu:
+            cpus = partition.default_cpus_per_gpu or 1
+        if self.ram_is_default():
+            default_mib = _default_ram_mib(partition, cpus, 1) or 0
+            ram_mib = max(default_mib, min(ram_mib, most_mib))
+            options = [f"--mem={_size(ram_mib)}"] * (ram_mib > default_mib)
+        headroom = 1 + self._settings.advice.headroom_pct / 100
+        enough = (cpus >= totals.cpus or totals.cpus_used * _CPU_MARGIN <= cpus) and (
+            ram_mib >= totals.ram_mib or totals.ram_used_mib * headroom <= ram_mib
+        )
+        shrinks = cpus < totals.cpus or ram_mib < totals.ram_mib
+        if (
+            cpus > most_cpus
+            or ram_mib > most_mib
+            or not enough
+            or (shrinks and not totals.usage_known)
+        ):
+            self.cramped = self.cramped or (place, PerGpu(int(most_cpus), most_mib))
+            return None
+        return cpus, ram_mib, options
+
+    def _is_dearer(self, place: Place, tres: dict[str, float]) -> bool:
+        """By the hour: in Slurm's billing, or at the site's prices."""
+        totals, job, cost = self._totals, self._job, self._settings.cost
+        own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
+        own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
+        if place.partition.billing and self._bill(place.partition, tres) > self._bill(
+            self._own_partition, own_tres
+        ):
+            return True
+        if not (cost.gpu_types or cost.partitions):
+            return False
+        from reports.site.cost import price_per_gpu_hour
+
+        own, new = (
+            (price_per_gpu_hour(cost, name, gres, gpu.label, gpu.card_share) or 0) * gpu.card_share
+            for name, gres, gpu in (
+                (job.partition, own_gres, totals.hardware),
+                (place.offer.partition, place.type.gres, place.type.hardware),
+            )
+        )
+        return new > own
+
+    def _bill(self, partition: Partition, tres: dict[str, float]) -> float:
+        weights = partition.billing or {"cpu": 1.0}
+        parts = [weight * tres.get(name, 0) for name, weight in weights.items()]
+        return max(parts) if self._inventory.bills_largest_tres else sum(parts)
+
+
+def _default_ram_mib(partition: Partition, cpus: int, gpus: int) -> int | None:
+    per_gpu, per_cpu = partition.default_ram_mib_per_gpu, partition.default_ram_mib_per_cpu
+    return gpus * (per_gpu or 0) or cpus * (per_cpu or 0) or partition.default_ram_mib_per_node
+
+
+def _tres(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, float]:
+    typed = {f"gres/gpu:{gres.lower()}": gpus} if gres else {}
+    return {"node": 1, "cpu": cpus or 1, "mem": ram_mib, "gres/gpu": gpus, **typed}
+
+
+def _within(qos: Qos, tres: dict[str, float]) -> bool:
+    return all(tres.get(name, 0) <= most for name, most in qos.most.items()) and all(
+        tres.get(name, 0) >= least for name, least in qos.least.items()
+    )
+
+
+def _size(mib: float) -> str:
+    return f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{int(mib)}M"

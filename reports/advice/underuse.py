@@ -1,0 +1,223 @@
+"""The rules on GPUs that worked too little: input-bound, preallocated, too-large and low-use."""
+
+import math
+
+from reports.advice.case import Case
+from reports.advice.fit import caveat, needed_mib, slowdown_on, why_no_move
+from reports.advice.idleness import packing
+from reports.advice.moves import Move
+from reports.inventory.catalog import common_cards, slices_of
+from reports.inventory.hardware import Hardware
+from reports.inventory.terms import least_limit
+from reports.views.units import counted, memory, percent, rough_time
+
+_CHOPPY_SWING_PCT = 25
+_UNRESERVE = {
+    "JAX": "set XLA_PYTHON_CLIENT_PREALLOCATE=false",
+    "vLLM": "lower --gpu-memory-utilization",
+    "TensorFlow": "set TF_FORCE_GPU_ALLOW_GROWTH=true",
+}
+
+
+def underuse(case: Case) -> None:
+    totals, use_pct = case.totals, case.totals.use_pct
+    # A share of a GPU is already the small choice, and utilization does not measure video work.
+    if use_pct is None or totals.shared or totals.video:
+        return
+    gpus = "GPU was" if totals.working == 1 and totals.tasks == 1 else "GPUs were"
+    when = "while in use" if totals.phase_known else "over the run"
+    evidence = f"The {gpus} {percent(use_pct)} busy {when}"
+    is_low = use_pct < case.advice.low_use_pct
+    starved = _input_bound(case, evidence, use_pct, is_low)
+    if is_low and totals.preallocated_by:
+        _preallocated(case, totals.preallocated_by)
+    if is_low and not starved and not _too_large(case, evidence):
+        _low_use(case, evidence)
+    limit = f"at least {case.advice.low_use_pct:g}%"
+    case.compare("low-use", "Busy share of the working phase", percent(use_pct), limit)
+
+
+def _input_bound(case: Case, evidence: str, use_pct: float, is_low: bool) -> bool:
+    totals, advice, cpu_pct = case.totals, case.advice, case.totals.cpu_pct
+    if cpu_pct is None:
+        return False
+    limit = f"under {advice.saturated_cpu_pct:g}%, where GPU use is low or choppy"
+    case.compare("input-bound", "CPU efficiency", percent(cpu_pct), limit)
+    choppy = use_pct < advice.choppy_use_pct and totals.swing_pct >= _CHOPPY_SWING_PCT
+    if cpu_pct < advice.saturated_cpu_pct or not (is_low or choppy):
+        return False
+    cpus = "its one CPU" if totals.cpus == 1 else f"its {totals.cpus} CPUs"
+    evidence += f"{', in bursts,' * choppy} and {cpus} {percent(min(100.0, cpu_pct))},"
+    wanted = min(max(4, 2 * totals.cpus), _most_cpus(case))
+    options = []
+    if case.inventory.without_slurm:
+        action = "Give it more CPUs and as many data-loader workers."
+    elif wanted <= totals.cpus:
+        action = "It has all the CPUs that its GPUs come with here, so preprocess the data ahead."
+    else:
+        action = f"Request {wanted} CPUs in all, and use as many data-loader workers."
+        # With more CPUs the job may have several tasks, and the option would multiply.
+        options = [f"--cpus-per-task={wanted}"] * (totals.cpus == 1)
+    case.find("input-bound", f"{evidence} so it probably waits for input.", action, options=options)
+    return True
+
+
+def _most_cpus(case: Case) -> int:
+    own, totals = case.mover.own, case.totals
+    if own is None:
+        return 4 * max(1, totals.cpus)
+    per_node = least_limit(own.offer.node_cpus, own.partition.max_cpus_per_node) or 1
+    # Without a limit, a GPU's even share of the node: more would strand the other GPUs.
+    per_gpu = case.mover.per_gpu(own).cpus or per_node / max(1, own.offer.node_gpus)
+    return int(min(per_gpu * totals.held, per_node * max(1, len(case.job.nodes))))
+
+
+def _preallocated(case: Case, framework: str) -> None:
+    case.find(
+        "preallocated",
+        f"GPU memory stayed flat at the share that {framework} reserves by default, so its peak",
+        f"may say nothing of what the {case.noun} needs. If it uses {framework},",
+        f"{_UNRESERVE[framework]}, and the next report can tell whether a smaller GPU would do.",
+    )
+
+
+def _too_large(case: Case, evidence: str) -> bool:
+    totals, advice = case.totals, case.advice
+    if why_no_move(totals) is not None or case.is_exclusive or case.holds_whole_nodes:
+        return False
+    if case.inventory.without_slurm:
+        return _catalog_advice(case, evidence)
+    move = case.mover.best()
+    needed = memory(needed_mib(totals, advice))
+    room = memory(move.place.type.hardware.usable_mib or 0) if move else "a smaller GPU's memory"
+    case.compare("too-large", f"Peak memory plus {advice.headroom_pct:g}%", needed, room)
+    if move is None:
+        return False
+    for earlier in case.verdict.findings:
+        earlier.sbatch = []  # One set of options to paste.
+    sentences = _waits(case, move), _time(case, move), _pasting(case, move)
+    _advise(
+        case, evidence, move.place.type.hardware, move.slowdown, *sentences, options=move.options
+    )
+    return True
+
+
+def _advise(
+    case: Case,
+    evidence: str,
+    target: Hardware,
+    slowdown: float,
+    *sentences: str,
+    options: list[str] | None = None,
+) -> None:
+    totals = case.totals
+    limit = f"at most {case.advice.max_slowdown:g}"
+    case.compare("too-large", "Estimated slowdown", f"{slowdown:.2f}", limit)
+    pace = "about as long" if slowdown < 1.05 else f"up to about {slowdown:.1f} times as long"
+    subject = "Every task" if totals.tasks > 1 else "It"
+    finding = case.find(
+        "too-large",
+        f"{evidence}, with at most {memory(totals.mem_peak_mib)} of memory.",
+        f"{subject} fits {_described(target)}, where it would run {pace} (an estimate).",
+        caveat(target, totals),
+        *sentences,
+        options=options,
+    )
+    finding.target, finding.target_mem_mib = target.label, target.usable_mib
+
+
+def _named(gpu: Hardware) -> str:
+    card = gpu.card or "GPU"
+    card = f"{'an' if card.startswith(('A', 'H', 'L', 'RTX', 'MI')) else 'a'} {card}"
+    return f"a {gpu.profile} slice of {card}" if gpu.profile else card
+
+
+def _described(gpu: Hardware) -> str:
+    return (
+        f"{_named(gpu)} ({memory(gpu.mem_mib or 0)}{', nominal' * (gpu.mem_source == 'nominal')})"
+    )
+
+
+def _waits(case: Case, move: Move) -> str:
+    own, new_s = case.mover.own, move.place.offer.wait_s
+    own_s = own.offer.wait_s if own else None
+    if new_s is None:
+        return "" if not own_s else f"Jobs lately waited {rough_time(own_s)} for {_own(case)}."
+    if own_s is None:
+        return f"Jobs lately waited {rough_time(new_s)} for one."
+    waits = f"{rough_time(new_s)} for one, and {rough_time(own_s)} for {_own(case)}."
+    if case.mover.waits_longer(move.place):
+        return f"Its queue has lately been the longer, though: jobs waited {waits}"
+    return f"Jobs lately waited {waits}"
+
+
+def _own(case: Case) -> str:
+    own = case.totals.hardware
+    return f"a {own.profile} slice" if own.profile else f"a whole {own.label}"
+
+
+def _time(case: Case, move: Move) -> str:
+    if case.job.time_limit_s is not None:
+        return ""
+    most = f" It allows at most {rough_time(move.max_time_s)}." if move.max_time_s else ""
+    return ("Let any time limit grow by as much." * (move.slowdown >= 1.05) + most).strip()
+
+
+def _pasting(case: Case, move: Move) -> str:
+    """sbatch refuses --gres beside a --gpus of another type, and --mem beside --mem-per-cpu."""
+    if case.from_form:
+        return "Choose it in the session's form, or add the options there."
+    replaced = ["--gres", "--gpus"]
+    if case.job.constraints is None and case.mover.own and any(case.mover.own.offer.features):
+        replaced.append("GPU --constraint")
+    if any(option.startswith("--mem") for option in move.options):
+        replaced.append("--mem-per-*")
+    return f"Drop any old {', '.join(replaced[:-1])} or {replaced[-1]}."
+
+
+def smallest(case: Case, candidates: tuple[Hardware, ...]) -> tuple[Hardware, float] | None:
+    for gpu in sorted(candidates, key=lambda each: each.size or math.inf):
+        slowdown = slowdown_on(gpu, case.totals, case.advice)
+        if slowdown and gpu.cpu == case.totals.hardware.cpu:
+            return gpu, slowdown
+    return None
+
+
+def _catalog_advice(case: Case, evidence: str) -> bool:
+    card, part = smallest(case, common_cards()), smallest(case, slices_of(case.totals.hardware))
+    if found := card or part:
+        also = f"With MIG, {_described(part[0])} would do too." if card and part else ""
+        _advise(case, evidence, *found, also)
+    return found is not None
+
+
+def _low_use(case: Case, evidence: str) -> None:
+    totals = case.totals
+    if case.holds_whole_nodes:
+        case.find("low-use", f"{evidence}.", packing("several"))
+        return
+    if case.verdict.interactive:
+        action = "End the session when you pause, and submit long work as batch jobs."
+    elif totals.working > 1:
+        action = "Try fewer GPUs or larger batches."
+    else:
+        action = "Try larger batches, or run several tasks on one GPU at once."
+    if not case.verdict.interactive and (totals.preallocated_by or totals.swing_pct >= 10):
+        action += " If it is a server, idle between requests, release it sooner."
+    case.find("low-use", f"{evidence}.", _why_it_stays(case), action)
+
+
+def _why_it_stays(case: Case) -> str:
+    totals = case.totals
+    if (reason := why_no_move(totals)) is not None:
+        return reason
+    if case.is_exclusive or not (case.inventory.types or case.inventory.without_slurm):
+        return ""
+    if case.mover.cramped:
+        place, most = case.mover.cramped
+        return (
+            f"Its GPU work would fit {_described(place.type.hardware)}, if it can do with "
+            f"{counted(most.cpus or 1, 'CPU')} and {memory(most.ram_mib or 0)} of RAM."
+        )
+    here = "in the catalog" if case.inventory.without_slurm else "that you can request here"
+    return f"With {memory(totals.mem_peak_mib)} at its peak, it fits no smaller GPU {here}."
