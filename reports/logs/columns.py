@@ -134,7 +134,8 @@ def named_layout(names: Sequence[str], text: str) -> Layout | None:
 
 def _meaning(name: str) -> tuple[str | None, str]:
     """The field that a column's name stands for, and the unit that ends the name."""
-    words = re.findall(r"[a-z0-9]+|%", name.lower().replace("utilisation", "utilization"))
+    name = name.lower().replace("utilisation", "utilization").replace("i b", "ib")
+    words = re.findall(r"[a-z0-9]+|%", name)
     unit = words.pop() if len(words) > 1 and words[-1] in _SUFFIXES else ""
     field = _FIELD_OF.get("".join(words))
     if field == "index" and unit:

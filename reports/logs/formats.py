@@ -10,6 +10,7 @@ from reports.logs.samples import MAX_GPUS, LogError, LogOptions, Notes, Sample
 from reports.logs.stamps import has_clock
 from reports.logs.tables import Tables
 
+_TITLE_ROWS = 3
 _DIGIT = re.compile(r"\d")
 _ROW_OF_NUMBERS = re.compile(r"\W*\d[^,;\t]*[,;\t].*\d|(\s+[\d:-]+){5}")
 
@@ -22,13 +23,17 @@ def read_samples(
     # A job's output often opens with one table, and goes on with the log proper.
     first_table: list[Sample] = []
     first_row: Line | None = None
-    stamp = None
+    stamp, rows_above = None, 0
     for line in lines:
         number, text = line
         layout = header_layout(text)
         if not layout and options.columns and _DIGIT.search(text):
             layout = named_layout(options.columns, text)
         if layout:
+            if rows_above > _TITLE_ROWS and first_row:
+                notes.assumptions.append(
+                    f"left out {rows_above:,} rows from line {first_row[0]} on, above the header"
+                )
             return _rows(chain([line], lines), layout, stamp, notes), layout.is_dmon
         if sample := tables.sample(number, text):
             first_table.append(sample)
@@ -36,8 +41,8 @@ def read_samples(
             break
         if has_clock(text):
             stamp = text
-        if not first_row and _ROW_OF_NUMBERS.match(text[:200]):
-            first_row = line
+        if "|" not in text and _ROW_OF_NUMBERS.match(text[:200]):
+            first_row, rows_above = first_row or line, rows_above + 1
     if not tables.count:
         raise LogError(_why_unreadable(first_row, options))
     return chain(first_table, filter(None, (tables.sample(*line) for line in lines))), False

@@ -120,4 +120,6 @@ def _records(tracks: list[Track], start: float) -> list[NodeRecord]:
         record.gpus.append(track.record())
         record.elapsed_s = round(max(record.elapsed_s, track.pacer.until_s), 3)
         record.ended_by, record.identified_by = "log", "as the log lists them"
+    for record in records.values():
+        record.gpus.sort(key=lambda gpu: gpu.device.index or 0)
     return list(records.values())

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from slurm_hooks.text import printable
 
-_NUMBER = re.compile(r"(-?[0-9][0-9.,']*)(%|°?[a-z]*)")
+_NUMBER = re.compile(r"(-?\d[\d.,']*(?:e[+-]\d\d)?)(%|°?[a-z]*)")
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _MAX_NUMBER_CHARS = 40
 

@@ -74,6 +74,7 @@ FORMS = {
     "thousands by dot": resaved(";", grouped("."), units=False),
     "thousands by space": resaved(";", grouped("\u202f"), units=False),
     "each line one cell": "".join(f'"{line}";;\n' for line in CSV.splitlines()),
+    "exponents": CSV.replace("14517 MiB", "1.4517E+04"),
     "capitals": CSV.upper(),
     "title rows": "sep=,\nGPU utilization, run 7\nExported,2026-03-18 09:00\n,,,\n" + CSV,
     "empty rows": CSV.replace("\n", ",,\r\n,,,,,,,,,\r\n\r\n"),
@@ -209,6 +210,15 @@ def test_chosen_gpus_alone_count():
     assert figures(read(CSV, only=["1"])[0]) == EXPECTED[1:]
     with pytest.raises(LogError, match="no GPU 2"):
         read(CSV, only=["1", "2"])
+
+
+def test_rows_above_the_first_header_are_told():
+    assert "left out 40 rows from line 2 on" in read(dmon(POLLS, "DT").split("\n", 1)[1])[1][0]
+
+
+def test_gpus_come_in_the_order_of_their_indexes():
+    header, _, *others = CSV.splitlines(keepends=True)
+    assert [gpu.device.index for gpu in read(header + "".join(others))[0].gpus] == [0, 1]
 
 
 def test_skipped_lines_are_told():

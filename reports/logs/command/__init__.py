@@ -1,0 +1,1 @@
+"""`gpueff run`: a command, with a recorder beside it."""

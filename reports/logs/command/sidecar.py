@@ -1,0 +1,145 @@
+"""The recorder's loop in a process of its own, since any NVML call can hang beyond a kill."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import tempfile
+import time
+from dataclasses import replace
+
+from reports.logs.command.owners import Owners, commands_part
+from reports.logs.plain_run import NO_JOB_ID
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.gpu.identify import visible_gpus
+from slurm_hooks.gpu.readings import SteadyClock
+from slurm_hooks.measure.recording import Recording
+from slurm_hooks.records.codec import RecordError, decode, encode
+from slurm_hooks.records.node import NodeRecord
+
+PATIENCE_S = 2.0  # The longest that the command's start, or its end, is held up.
+
+
+class Sidecar:
+    """Over a socket the child says that it is ready, and is told when the command starts and ends.
+
+    After each poll it rewrites a nameless file, which outlasts a hang.
+    """
+
+    def __init__(self, interval_s: float) -> None:
+        node = os.environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
+        self._record = NodeRecord("", NO_JOB_ID, node, os.getuid(), time.time())
+        self._start_s = time.monotonic()
+        self._pid = 0
+        try:
+            self._checkpoint = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._socket, childs_end = socket.socketpair()
+            with childs_end:
+                self._pid = os.fork()
+                if not self._pid:
+                    _Child(self._record, childs_end, self._checkpoint.fileno()).live(interval_s)
+        except OSError as error:
+            self._record.problem = f"the recorder cannot start: {error.strerror}"
+
+    def start(self) -> None:
+        """Call just before the command starts."""
+        if self._pid:
+            select.select([self._socket], [], [], PATIENCE_S)
+        self._record.start, self._start_s = time.time(), time.monotonic()
+        if self._pid:
+            with contextlib.suppress(OSError):  # Without a GPU, it has left already.
+                self._socket.sendall(repr(self._start_s).encode())
+
+    def stop(self) -> NodeRecord:
+        elapsed_s = round(time.monotonic() - self._start_s, 3)
+        record = self._last_record() if self._pid else self._record
+        return replace(record, start=self._record.start, elapsed_s=elapsed_s, ended_by="command")
+
+    def _last_record(self) -> NodeRecord:
+        with self._socket, self._checkpoint:
+            if not self._has_left():
+                os.kill(self._pid, signal.SIGKILL)
+            try:
+                return decode(NodeRecord, self._checkpoint.read().partition(b"\n")[0])
+            except RecordError:
+                return replace(self._record, problem="the NVIDIA driver did not answer in time")
+
+    def _has_left(self) -> bool:
+        self._socket.settimeout(0)  # One that never got ready has nothing to add.
+        try:
+            self._socket.shutdown(socket.SHUT_WR)
+            while self._socket.recv(1):
+                self._socket.settimeout(PATIENCE_S)
+        except OSError as error:
+            return isinstance(error, ConnectionError)
+        return True
+
+
+class _Child:
+    def __init__(self, record: NodeRecord, parent: socket.socket, checkpoint: int) -> None:
+        self._record = record
+        self._parent = parent
+        self._parent_pid = os.getppid()
+        self._checkpoint = checkpoint
+
+    def live(self, interval_s: float) -> None:
+        """Never returns."""
+        try:
+            self._detach()
+            self._follow(interval_s)
+        except GpueffError as error:
+            self._save(replace(self._record, problem=str(error)))
+        except Exception as error:
+            if not os.fstat(self._checkpoint).st_size:
+                self._save(replace(self._record, problem=f"the recorder failed: {error!r}"))
+        finally:
+            os._exit(0)
+
+    def _detach(self) -> None:
+        """From signals, and from the pipes that a hung recorder would keep open for ever."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        os.setsid()
+        descriptors = {0, 1, 2, *map(int, os.listdir("/proc/self/fd"))}
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in descriptors - {self._parent.fileno(), self._checkpoint}:
+            os.dup2(nowhere, descriptor)
+
+    def _follow(self, interval_s: float) -> None:
+        from slurm_hooks.gpu.nvml import Nvml
+
+        with Nvml() as nvml:
+            present = nvml.gpus()
+            visible = visible_gpus(present, os.environ)
+            if not visible:
+                none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
+                raise GpueffError(none_named if present else "the driver shows no GPU")
+            # In a job, a process on another GPU may be the job's without being this command's.
+            watched = visible if "SLURM_JOB_ID" in os.environ else present
+
+            def listed() -> set[int]:
+                return {process.pid for gpu in watched for process in gpu.processes() or ()}
+
+            earlier = listed()
+            owners = Owners(self._parent_pid, listed, () if self._told(0) else earlier)
+            self._parent.sendall(b"!")
+            clock = SteadyClock(float(self._parent.recv(64)))
+            how = "those that the command could see, by CUDA_VISIBLE_DEVICES if set"
+            record = replace(self._record, driver=nvml.driver, identified_by=how)
+            recording = Recording(record, watched, clock, owners, shareable=True)
+            uuids = {gpu.device.uuid for gpu in visible}
+
+            def save() -> None:
+                self._save(
+                    commands_part(recording.record(), uuids, owners.saw_newcomer, os.environ)
+                )
+
+            recording.run(self._told, interval_s, save)
+            save()
+
+    def _told(self, within_s: float) -> bool:
+        return bool(select.select([self._parent], [], [], within_s)[0])
+
+    def _save(self, record: NodeRecord) -> None:
+        with contextlib.suppress(OSError):
+            os.pwrite(self._checkpoint, encode(record) + b"\n", 0)
