@@ -4,6 +4,7 @@ import argparse
 import time
 
 from reports.mail.snoozes import DAY_S, own_snooze, set_snooze
+from reports.views.units import local_time
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     if until <= now:
         print("Your mail from gpueff is not paused.")
         return 0
-    end = time.strftime("%Y-%m-%d %H:%M", time.localtime(until))
+    end = local_time(until)
     print(f"Your mail from gpueff is paused until {end}; `gpueff snooze --off` ends that.")
     if settings.idle.cancel == "on":
         print("You are still warned before an idle job is cancelled.")

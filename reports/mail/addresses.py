@@ -3,7 +3,7 @@
 import csv
 import re
 import subprocess
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from reports.mail.message import bare_address
 from reports.mail.transport import DeliveryError
@@ -11,6 +11,7 @@ from slurm_hooks.config.mailing import Mail
 from slurm_hooks.errors import GpueffError
 
 MAX_MAP_CHARACTERS = 32 << 20
+_MAX_TITLE_LINES = 50
 _USER_HEADINGS = ("user", "username", "login", "loginname", "netid", "userid")
 _ADDRESS_HEADINGS = ("email", "emailaddress", "mail", "mailaddress", "address")
 
@@ -73,18 +74,18 @@ def read_address_map(path: str) -> dict[str, str]:
 
 
 def parse_address_map(text: str) -> dict[str, str]:
+    lines = [
+        (number, line)
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip() and not line.lstrip().startswith("#")
+    ]
+    header = next(filter(None, (_header(*each) for each in lines[:_MAX_TITLE_LINES])), None)
     addresses: dict[str, str] = {}
-    columns = None
-    for number, cells in _rows(text):
-        if headed := _headed_columns(cells):
-            columns = headed
+    for number, line in lines:
+        is_title = number <= header.line_number if header else not (addresses or "@" in line)
+        if is_title or not (entry := _entry(number, line, header)):
             continue
-        if not any("@" in cell for cell in cells):
-            continue  # A title, a note, or a user without an address.
-        user, written = _user_and_address(cells, columns, number)
-        address = bare_address(written.removeprefix("mailto:"))
-        if address is None or "@" not in address:
-            raise ValueError(f"line {number}: {written!r:.80} is not one mail address")
+        user, address = entry
         if addresses.setdefault(user.lower(), address).lower() != address.lower():
             raise ValueError(f"line {number} gives {user} a second address")
     if not addresses:
@@ -92,35 +93,53 @@ def parse_address_map(text: str) -> dict[str, str]:
     return addresses
 
 
-def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    lines = [line if not line.lstrip().startswith("#") else "" for line in text.split("\n")]
-    # Only lines with an address vote: a title may hold any sign. Quoted text does not either.
-    sample = re.sub(r'"[^"\n]*"', "", "\n".join(line for line in lines if "@" in line))
-    count = sample.count("\n") + 1
-    # The rarer a sign is in names, the sooner it is believed.
-    separator = next((sign for sign in "\t;|,:=" if 2 * sample.count(sign) > count), " ")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [cell.strip().strip("'") for cell in cells]
+class _Header(NamedTuple):
+    line_number: int
+    separator: str
+    user_column: int
+    address_column: int
 
 
-def _headed_columns(cells: list[str]) -> tuple[int, int] | None:
-    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
+def _separator(line: str) -> str:
+    """Signs that names and addresses are least likely to hold come first."""
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    return next((sign for sign in "\t;|,:" if sign in unquoted), " ")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _header(number: int, line: str) -> _Header | None:
+    separator = _separator(line)
+    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in _cells(line, separator)]
     users = [words.index(word) for word in _USER_HEADINGS if word in words]
     addresses = [words.index(word) for word in _ADDRESS_HEADINGS if word in words]
-    is_header = users and addresses and not any("@" in cell for cell in cells)
-    return (users[0], addresses[0]) if is_header else None
+    is_sentence = separator == " " and len(list(filter(None, words))) > 2
+    if "@" in line or is_sentence or not (users and addresses):
+        return None
+    return _Header(number, separator, users[0], addresses[0])
 
 
-def _user_and_address(
-    cells: list[str], columns: tuple[int, int] | None, number: int
-) -> tuple[str, str]:
-    if columns and len(cells) > max(columns):
-        pair = [cells[column] for column in columns]
+def _entry(number: int, line: str, header: _Header | None) -> tuple[str, str] | None:
+    """None for a note, or a user without an address."""
+    separator = header.separator if header and header.separator in line else _separator(line)
+    cells = _cells(line, separator)
+    if header and len(cells) > max(header.user_column, header.address_column):
+        pair = [cells[header.user_column], cells[header.address_column]]
+    elif header and "@" not in line:
+        return None
     else:
         pair = sorted(filter(None, cells), key=lambda cell: "@" in cell)
+    looks_mistyped = len(pair) == 2 and "." in pair[1]
+    if not (looks_mistyped or any("@" in cell for cell in pair)):
+        return None
     if len(pair) > 2:
         raise ValueError(f"line {number} has over two columns; head the right ones user and email")
     if len(pair) < 2 or len(pair[0].split()) != 1:
         raise ValueError(f"line {number} must hold one user name and one address")
-    return pair[0], pair[1]
+    address = bare_address(pair[1].removeprefix("mailto:"))
+    if address is None or "@" not in address:
+        raise ValueError(f"line {number}: {pair[1]!r:.80} is not one mail address")
+    return pair[0], address

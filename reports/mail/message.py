@@ -13,6 +13,7 @@ from slurm_hooks.text import printable
 
 # Narrower than RFC 5322: sendmail reads `-x` as an option, and `|x` or `/x` as a program or file.
 _ADDRESS = re.compile(r"\w[\w.+'=-]{0,63}(@[a-z0-9][a-z0-9.-]{0,253})?", re.ASCII | re.IGNORECASE)
+_NAMED = re.compile(r'(?:"[^"]*" *|[^<>@,;:"]*)<([^<>]*)>')
 _LONGEST_LINE = 998
 
 
@@ -25,8 +26,9 @@ class Letter:
 
 def bare_address(text: str) -> str | None:
     """Of `a@b`, `<a@b>` or `Name <a@b>`; None for anything else."""
-    found = email.utils.getaddresses([text]) if text.isprintable() else []
-    return found[0][1] if len(found) == 1 and _ADDRESS.fullmatch(found[0][1]) else None
+    named = _NAMED.fullmatch(text)
+    address = (named[1] if named else text).strip()
+    return address if text.isprintable() and _ADDRESS.fullmatch(address) else None
 
 
 def configured_address(key: str, text: str) -> str:

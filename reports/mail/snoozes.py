@@ -10,6 +10,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 
+from slurm_hooks.collect.shared import SNOOZE, SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 
@@ -17,13 +18,13 @@ DAY_S = 86400
 _IN_FLIGHT_S = 60
 
 
-def directory_of(settings: Settings) -> str:
-    return os.path.join(settings.paths.shared_dir, "snooze")
+def _directory(settings: Settings) -> str:
+    return SharedDirectory(settings).path(SNOOZE)
 
 
 def set_snooze(settings: Settings, until: float) -> None:
     """For the calling user. A time that has passed ends the pause."""
-    directory, uid = directory_of(settings), os.geteuid()
+    directory, uid = _directory(settings), os.geteuid()
     try:
         handle, draft = tempfile.mkstemp(prefix=f"{uid}.", dir=directory)
         try:
@@ -39,26 +40,24 @@ def set_snooze(settings: Settings, until: float) -> None:
 
 def own_snooze(settings: Settings) -> float | None:
     """When the calling user's pause ends, or ended. Users cannot list the directory."""
-    path = os.path.join(directory_of(settings), str(os.geteuid()))
+    path = os.path.join(_directory(settings), str(os.geteuid()))
     try:
         status = os.lstat(path)
     except FileNotFoundError:
         return None
     if not _is_genuine(os.path.basename(path), status):
-        raise GpueffError(
-            f"another user's file at {path} hides your pause; set it again to be sure"
-        )
+        raise GpueffError(f"{path} is not your file, so your pause is hidden; set it again")
     return _end(status, settings)
 
 
 def snoozed_uids(settings: Settings, now: float) -> set[int]:
-    current = _current(directory_of(settings))
+    current = _current(_directory(settings))
     return {uid for uid, (_, status) in current.items() if _end(status, settings) > now}
 
 
 def tidy_snoozes(settings: Settings, now: float) -> None:
     """Leaves at most one file per user."""
-    directory = directory_of(settings)
+    directory = _directory(settings)
     kept = {name for name, _ in _current(directory).values()}
     for name, status in _entries(directory):
         is_draft = _is_genuine(name, status) and now - status.st_ctime < _IN_FLIGHT_S

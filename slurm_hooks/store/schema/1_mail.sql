@@ -14,6 +14,7 @@ CREATE TABLE mail (
     published INTEGER NOT NULL DEFAULT 0 -- A copy lies in the shared directory.
 );
 CREATE INDEX mail_user ON mail (user, kind);
+CREATE INDEX mail_uid ON mail (uid);
 
 -- The runs that a digest counted. The user leads the key so that a digest writes adjacent pages.
 CREATE TABLE mailed_run (
@@ -33,6 +34,8 @@ CREATE TABLE idle_warning (
     PRIMARY KEY (cluster, job_id_raw, start, mail_id)
 ) WITHOUT ROWID;
 
+CREATE INDEX idle_warning_mail ON idle_warning (mail_id);
+
 CREATE TABLE idle_cancellation (
     id INTEGER PRIMARY KEY,
     time REAL NOT NULL,
@@ -48,3 +51,4 @@ CREATE TABLE idle_cancellation (
     warning_id INTEGER NOT NULL REFERENCES mail (id),
     notice_id INTEGER REFERENCES mail (id) -- The mail that told the user, once it has gone.
 );
+CREATE INDEX idle_cancellation_warning ON idle_cancellation (warning_id);

@@ -1,0 +1,99 @@
+"""Cancels jobs that stayed idle after their warning. Any doubt spares a job.
+
+A live record can be minutes old, and the job may have resumed since. So nothing is cancelled on
+the records that made it a candidate: each of its nodes must send a newer one while we wait.
+"""
+
+import time
+from collections.abc import Callable
+
+from reports.idle.policy import is_due_cancellation
+from reports.idle.spells import Spell
+from reports.idle.survey import actionable_spell
+from reports.views.units import rough_time
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.log import log
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.slurm.control import cancel_job, running_jobs
+from slurm_hooks.store import mail_idle
+from slurm_hooks.store.database import Database
+from slurm_hooks.store.mail_idle import IdleWarning
+
+_POLL_S = 1.0
+
+
+class Canceller:
+    def __init__(self, db: Database, settings: Settings, say: Callable[[str], None]) -> None:
+        self._db, self._settings, self._idle, self._say = db, settings, settings.idle, say
+        self.count = 0
+
+    def candidates(self, spells: list[Spell]) -> list[Spell]:
+        return [spell for spell in spells if self._grounds(spell)]
+
+    def cancel_confirmed(self, candidates: list[Spell]) -> None:
+        wait_s = self._settings.recorder.live_interval_s + self._idle.max_reading_age_s
+        deadline = time.monotonic() + wait_s
+        shared, waiting = SharedDirectory(self._settings), candidates
+        while waiting and not self._is_full() and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+            waiting = [s for s in waiting if not self._settle(s, shared.live_records_of(s.job))]
+        for spell in waiting:
+            why = "max_cancels_per_pass" if self._is_full() else "not every node sent new readings"
+            _log_spared(spell.job, why)
+
+    def _is_full(self) -> bool:
+        return self.count >= self._idle.max_cancels_per_pass
+
+    def _grounds(self, spell: Spell) -> IdleWarning | None:
+        """The warning on which the job may be cancelled now."""
+        warning = mail_idle.last_warning(self._db, spell.job, trial=False)
+        return warning if is_due_cancellation(spell, warning, self._idle, time.time()) else None
+
+    def _settle(self, old: Spell, records: list[NodeRecord]) -> bool:
+        """False while the job's fate is still open."""
+        spell = actionable_spell(old.job, records, self._settings)
+        if spell is None or spell.took_memory_since(old) or not self._grounds(spell):
+            _log_spared(old.job, "it resumed or ended, or its readings are incomplete")
+            return True
+        seen_s = {record.node: record.elapsed_s for record in old.run.records}
+        is_new = all(record.elapsed_s > seen_s[record.node] for record in records)
+        if self._is_full() or not (is_new and self._is_fresh(spell)):
+            return False
+        self._check_and_cancel(old.job, records)
+        return True
+
+    def _is_fresh(self, spell: Spell) -> bool:
+        return spell.is_fresh(time.time(), self._idle.max_reading_age_s)
+
+    def _check_and_cancel(self, job: Job, records: list[NodeRecord]) -> None:
+        """Slurm has the last word on whether this is still that run, with those nodes."""
+        running = running_jobs(self._settings.slurm, job.cluster, job.uid)
+        identity = (job.job_id_raw, job.job_id, job.uid, job.start)
+        same = [j for j in running if (j.job_id_raw, j.job_id, j.uid, j.start) == identity]
+        spell = actionable_spell(same[0], records, self._settings) if same else None
+        warning = spell and self._grounds(spell)
+        if not (spell and warning and self._is_fresh(spell)):
+            _log_spared(job, "it changed, or Slurm was slow to answer")
+            return
+        dry_run = self._idle.cancel != "on"
+        facts = {**_facts(job), "idle_s": round(spell.idle_s), "dry_run": dry_run}
+        log("info", "cancelling an idle job", **facts)
+        if not dry_run:
+            cancel_job(self._settings.slurm, job)
+        mail_idle.save_cancellation(self._db, job, warning, spell.idle_s, time.time(), dry_run)
+        self.count += 1
+        self._say(f"{'Dry run: would have cancelled' if dry_run else 'Cancelled'} {named(spell)}.")
+
+
+def named(spell: Spell) -> str:
+    return f"job {spell.job.job_id} of {spell.job.user}, idle for {rough_time(spell.idle_s)}"
+
+
+def _facts(job: Job) -> dict[str, object]:
+    return {"cluster": job.cluster, "job_id": job.job_id, "user": job.user}
+
+
+def _log_spared(job: Job, why: str) -> None:
+    log("info", "idle job spared", **_facts(job), why=why)

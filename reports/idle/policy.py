@@ -1,0 +1,35 @@
+"""When an idle job is due a warning, and when a cancellation. Pure."""
+
+from reports.idle.spells import Spell
+from slurm_hooks.config.mailing import Idle
+from slurm_hooks.records.job import Job
+from slurm_hooks.store.mail_idle import IdleWarning
+
+
+def can_be_cancelled(job: Job) -> bool:
+    """A heterogeneous job's other components may be at work, and would suffer or die with it."""
+    return "+" not in job.job_id
+
+
+def _covers(warning: IdleWarning, spell: Spell) -> bool:
+    """Work or a gap in the readings after a warning makes it void."""
+    return spell.since < warning.read_until
+
+
+def needs_warning(spell: Spell, last: IdleWarning | None, idle: Idle) -> bool:
+    """Once a run; but a cancellation rests only on a warning of this spell that announced it."""
+    if last is None:
+        return True
+    if idle.cancel == "off" or not can_be_cancelled(spell.job):
+        return False
+    return not _covers(last, spell) or (idle.cancel == "on" and last.cancel_at is None)
+
+
+def is_due_cancellation(spell: Spell, last: IdleWarning | None, idle: Idle, now: float) -> bool:
+    if last is None or not last.reached_user or needs_warning(spell, last, idle):
+        return False
+    if idle.cancel == "off" or not can_be_cancelled(spell.job):
+        return False
+    if last.acted_on or (last.rehearsed and idle.cancel == "dry-run"):
+        return False
+    return now >= max(last.cancel_at or 0, last.time + idle.cancel_after_s)

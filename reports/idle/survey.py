@@ -1,0 +1,43 @@
+"""Finds idle jobs, from the nodes' live records and from squeue."""
+
+from collections import defaultdict
+
+from reports.idle.spells import Spell, idle_spell
+from reports.site.voids import void_reason
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.run import Run
+from slurm_hooks.slurm.control import running_jobs
+
+
+def actionable_spell(job: Job, records: list[NodeRecord], settings: Settings) -> Spell | None:
+    """The job's spell, if it is long enough and the job neither exempt nor voided."""
+    exemptions = settings.notify.exemptions().items()
+    if any((getattr(job, field) or "").lower() in names for field, names in exemptions):
+        return None
+    spell = idle_spell(Run(job, records))
+    if spell is None or spell.idle_s < settings.idle.warn_after_s:
+        return None
+    return spell if void_reason(spell.run, settings) is None else None
+
+
+def find_spells(settings: Settings, now: float) -> list[Spell]:
+    """The most idle GPU time first. Slurm is asked only if some node looks idle."""
+    max_age_s = settings.recorder.live_interval_s + settings.idle.max_reading_age_s
+    suspects: dict[tuple[str, int], list[NodeRecord]] = defaultdict(list)
+    for record in SharedDirectory(settings).live_records():
+        streak_s = min((gpu.usage.idle_streak_s for gpu in record.gpus), default=0)
+        is_live = record.ended_by is None and record.end >= now - max_age_s
+        if is_live and streak_s >= settings.idle.warn_after_s:
+            suspects[record.cluster, record.job_id_raw].append(record)
+    spells = [
+        spell
+        for cluster in sorted({cluster for cluster, _ in suspects})
+        for job in running_jobs(settings.slurm, cluster)
+        if (records := suspects.get((cluster, job.job_id_raw)))
+        and (spell := actionable_spell(job, records, settings))
+        and spell.is_fresh(now, max_age_s)
+    ]
+    return sorted(spells, key=lambda spell: -spell.idle_s * len(spell.run.gpus))

@@ -1,0 +1,89 @@
+"""One pass of `gpueff notify`: warnings, digests, then cancellations."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from reports.idle.cancel import Canceller, named
+from reports.idle.notices import tell_of_cancellations, warn_users
+from reports.idle.spells import Spell
+from reports.idle.survey import find_spells
+from reports.mail.post import Post
+from reports.mail.publish import publish_sent_mail
+from reports.mail.rounds import send_digests
+from reports.mail.snoozes import tidy_snoozes
+from reports.views.units import counted
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import locked
+from slurm_hooks.log import log
+from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.store.database import Database
+
+_LOCK_WAIT_S = 300
+
+
+def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
+    """False if something that was due did not happen."""
+    spells: list[Spell] | None = []
+    with _turn_to_mail(db, post, settings):
+        if only != "digests":
+            tell_of_cancellations(db, post, time.time())
+            spells = _survey(settings)
+            warn_users(db, post, spells or [], settings, time.time())
+        if only != "idle":
+            send_digests(db, post, settings, time.time())
+    if spells and not settings.notify.trial:
+        _cancel(db, post, spells, settings)
+    _sum_up(post)
+    return spells is not None and not post.failed
+
+
+@contextlib.contextmanager
+def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[None]:
+    """What is due must be decided under the lock, or two passes would both send it."""
+    if not post.sending:
+        yield
+        return
+    with locked(f"{settings.paths.database}.mail.lock", _LOCK_WAIT_S) as had:
+        if not had:
+            raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
+        try:
+            yield
+        finally:
+            publish_sent_mail(db, settings, time.time())
+            tidy_snoozes(settings, time.time())
+
+
+def _survey(settings: Settings) -> list[Spell] | None:
+    """None if Slurm cannot be asked; the digests do not need it."""
+    try:
+        return find_spells(settings, time.time()) if settings.idle.warn_after_s else []
+    except SlurmError as error:
+        log("error", "idle jobs were not looked for", why=str(error))
+        return None
+
+
+def _cancel(db: Database, post: Post, spells: list[Spell], settings: Settings) -> None:
+    canceller = Canceller(db, settings, post.say)
+    if not post.sending:
+        verb = "cancel" if settings.idle.cancel == "on" else "rehearse cancelling"
+        for spell in canceller.candidates(spells)[: settings.idle.max_cancels_per_pass]:
+            post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
+        return
+    # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
+    with locked(f"{settings.paths.database}.cancel.lock") as had:
+        if had:
+            canceller.cancel_confirmed(canceller.candidates(spells))
+    if canceller.count:
+        with _turn_to_mail(db, post, settings):
+            tell_of_cancellations(db, post, time.time())
+
+
+def _sum_up(post: Post) -> None:
+    if post.done and not post.sending:
+        post.say(f"{counted(post.done, 'mail')} shown and none sent; --send sends them.")
+    if post.held:
+        post.say(f"Left for later passes by max_mails_per_pass: {counted(post.held, 'mail')}.")
+    if not (post.done or post.held or post.failed):
+        post.say("No mail is due.")

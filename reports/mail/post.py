@@ -1,0 +1,102 @@
+"""One pass's mail: addresses each, sends or only shows it, and records what went."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from reports.mail.addresses import AddressBook
+from reports.mail.message import Letter, compose, configured_address, sender_of
+from reports.mail.render import Templates
+from reports.mail.transport import DeliveryError, Transport, transport_for
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.log import log
+from slurm_hooks.store.database import Database, transaction
+from slurm_hooks.store.mail import StoredMail, save_mail
+from slurm_hooks.text import printable
+
+
+@dataclass
+class Draft:
+    kind: str
+    user: str
+    uid: int | None
+    context: dict[str, object]
+    remember: Callable[[int], None]  # Stores what the mail of this id was about.
+    wasted_gpu_hours: float | None = None
+
+
+class Post:
+    """Making one reads the admin's files, so that root can do it before dropping its rights."""
+
+    def __init__(self, settings: Settings, send: bool, say: Callable[[str], None]) -> None:
+        mail = self._mail = settings.mail
+        self._notify, self.sending, self.say = settings.notify, send, say
+        self._sender = configured_address("sender", sender_of(mail))
+        self._admins = [configured_address("admins", admin) for admin in mail.admins]
+        if mail.reply_to:
+            configured_address("reply_to", mail.reply_to)
+        if (self._notify.trial or mail.copy_admins) and not self._admins:
+            raise GpueffError("[notify] trial and [mail] copy_admins need [mail] admins")
+        self._templates, self._addresses = Templates(settings), AddressBook(mail)
+        self._transport: Transport | None = transport_for(mail) if send else None
+        self.done = self.failed = self.held = 0
+
+    def has_room(self) -> bool:
+        """Ask once for each mail that is due. Failures take no room, or they could take it all."""
+        full = self.done >= self._notify.max_mails_per_pass
+        self.held += full
+        return not full
+
+    def deliver(self, db: Database, draft: Draft, now: float) -> None:
+        """Sends first and records next, so a crash can repeat this mail but never lose it."""
+        try:
+            to, letter = self._prepare(draft)
+            if self._transport is None:
+                self.say(f"To: {', '.join(to)}\nSubject: {letter.subject}\n\n{letter.text}")
+                self.done += 1
+                return
+            delivered = self._send(self._transport, draft, letter, to)
+        except DeliveryError as error:
+            self.failed += 1
+            log("warning", "mail not sent; the next pass tries", user=draft.user, why=str(error))
+            return
+        heading = (draft.kind, draft.user, draft.uid, now, self._notify.trial, delivered)
+        content = (", ".join(to), letter.subject, letter.text, draft.wasted_gpu_hours)
+        with transaction(db):
+            draft.remember(save_mail(db, StoredMail(*heading, *content)))
+        if delivered:
+            self.done += 1
+            self.say(f"Sent to {', '.join(to)}: {letter.subject}")
+            self._copy_to_admins(self._transport, letter, to)
+
+    def _prepare(self, draft: Draft) -> tuple[list[str], Letter]:
+        if not self._notify.trial:
+            to = [self._addresses.address_of(draft.user)]
+            return to, self._templates.letter(draft.kind, draft.user, draft.context)
+        try:
+            note = f"Trial: this mail would have gone to {self._addresses.address_of(draft.user)}."
+        except DeliveryError as error:
+            note = f"Trial: this mail could not have gone, as {error}."
+        context = {**draft.context, "trial_note": printable(note)}
+        letter = self._templates.letter(draft.kind, draft.user, context)
+        subject = f"[trial for {printable(draft.user)}] {letter.subject}"
+        return self._admins, replace(letter, subject=subject)
+
+    def _send(self, transport: Transport, draft: Draft, letter: Letter, to: list[str]) -> bool:
+        try:
+            transport.send(compose(letter, to, self._mail), self._sender, to)
+        except DeliveryError as error:
+            if not error.permanent:
+                raise
+            self.failed += 1
+            log("error", "mail refused for good", user=draft.user, to=to, why=str(error))
+            return False
+        return True
+
+    def _copy_to_admins(self, transport: Transport, letter: Letter, to: list[str]) -> None:
+        """Apart from the user's own, so that neither's fate depends on the other's."""
+        if self._mail.copy_admins and not self._notify.trial:
+            try:
+                transport.send(compose(letter, to, self._mail), self._sender, self._admins)
+            except DeliveryError as error:
+                log("warning", "the admins' copy was not sent", why=str(error))

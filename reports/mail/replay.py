@@ -1,0 +1,86 @@
+"""Whom the present settings would have sent a digest in a past period, and how often."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from reports.mail.rounds import pause_s
+from reports.mail.snoozes import DAY_S
+from reports.site.verdicts import refresh_verdicts
+from reports.views.layout import blocks, paragraph, shortened, table
+from reports.views.units import counted, local_time
+from slurm_hooks.config.mailing import Notify
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.store import mail_due
+from slurm_hooks.store.database import Database
+
+
+@dataclass(slots=True)
+class ReplayedDigest:
+    time: float
+    runs: int
+    wasted_gpu_hours: float
+
+
+def replay(
+    db: Database, settings: Settings, start: float, end: float
+) -> dict[str, list[ReplayedDigest]]:
+    """Each wasteful user's digests, had mail been switched on at `start`."""
+    refresh_verdicts(db, settings, start, end)
+    mail_due.select_due(db, settings.notify, start, end, unmailed=False)
+    return {
+        waste.user: replay_user(mail_due.waste_in_order(db, waste.user), settings.notify, end)
+        for waste in mail_due.waste_by_user(db)
+    }
+
+
+def replay_user(
+    runs: Iterable[tuple[float, float]], notify: Notify, end: float
+) -> list[ReplayedDigest]:
+    """`runs` are ends and wasted GPU-hours, in order. A digest goes as soon as it may."""
+    digests: list[ReplayedDigest] = []
+    unmailed: deque[tuple[float, float]] = deque()
+    hours = allowed_at = 0.0
+
+    def make_pass(now: float) -> None:
+        nonlocal hours, allowed_at
+        while unmailed and unmailed[0][0] < now - notify.lookback_days * DAY_S:
+            hours -= unmailed.popleft()[1]
+        if unmailed and max(hours, 0) >= notify.min_wasted_gpu_hours:
+            digests.append(ReplayedDigest(now, len(unmailed), hours))
+            unmailed.clear()
+            hours, allowed_at = 0.0, now + pause_s(notify)
+
+    for ended, wasted_gpu_hours in runs:
+        if unmailed and unmailed[-1][0] < allowed_at <= ended:
+            make_pass(allowed_at)
+        unmailed.append((ended, wasted_gpu_hours))
+        hours += wasted_gpu_hours
+        if ended >= allowed_at:
+            make_pass(ended)
+    if unmailed and unmailed[-1][0] < allowed_at <= end:
+        make_pass(allowed_at)
+    return digests
+
+
+def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: float) -> str:
+    mailed = {user: own for user, own in digests.items() if own}
+    rows = [
+        (
+            shortened(user, 20),
+            f"{len(own):,}",
+            f"{sum(digest.runs for digest in own):,}",
+            f"{sum(digest.wasted_gpu_hours for digest in own):,.1f}",
+            local_time(own[0].time)[:10],
+            local_time(own[-1].time)[:10],
+        )
+        for user, own in mailed.items()
+    ]
+    summary = (
+        f"From {local_time(start)} to {local_time(end)}, the present settings would have sent "
+        f"{counted(sum(map(len, mailed.values())), 'digest')} to {counted(len(mailed), 'user')}."
+    )
+    if spared := len(digests) - len(mailed):
+        summary += f" {counted(spared, 'user')} with wasteful jobs stayed under the least waste."
+    heading = ("User", "Digests", "Runs", "Wasted GPU-hours", "First", "Last")
+    return blocks(paragraph(summary), table([heading, *rows], "<>>><<") if rows else [])

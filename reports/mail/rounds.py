@@ -1,0 +1,41 @@
+"""Sends a digest to each user who is due one."""
+
+import functools
+
+from reports.inventory.published import load_inventory
+from reports.mail.digest import digest_context
+from reports.mail.post import Draft, Post
+from reports.mail.snoozes import DAY_S, snoozed_uids
+from reports.site.verdicts import refresh_verdicts
+from slurm_hooks.config.mailing import Notify
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.store import mail_due
+from slurm_hooks.store.database import Database
+from slurm_hooks.store.mail import DIGEST, last_mail
+
+# A weekly timer fires a moment earlier one week than the last, which must not cost a week.
+_TIMER_SLACK = 0.005
+
+
+def pause_s(notify: Notify) -> float:
+    return notify.min_days_between * DAY_S * (1 - _TIMER_SLACK)
+
+
+def send_digests(db: Database, post: Post, settings: Settings, now: float) -> None:
+    notify = settings.notify
+    start, end = now - notify.lookback_days * DAY_S, now + DAY_S  # Slurm's clock may be ahead.
+    refresh_verdicts(db, settings, start, end)
+    mail_due.select_due(db, notify, start, end, unmailed=True)
+    snoozed = snoozed_uids(settings, now)
+    inventory_of = functools.cache(functools.partial(load_inventory, settings))
+    for waste in mail_due.waste_by_user(db):
+        if waste.wasted_gpu_hours < notify.min_wasted_gpu_hours or waste.uid in snoozed:
+            continue
+        last = last_mail(db, DIGEST, waste.user, notify.trial)
+        if (last and abs(now - last.time) < pause_s(notify)) or not post.has_room():
+            continue
+        context = digest_context(db, waste, inventory_of, settings)
+        context["previous"] = last if last and last.delivered else None
+        remember = functools.partial(mail_due.mark_mailed, db, waste.user)
+        draft = Draft(DIGEST, waste.user, waste.uid, context, remember, waste.wasted_gpu_hours)
+        post.deliver(db, draft, now)

@@ -1,0 +1,84 @@
+import os
+import time
+
+import pytest
+
+from reports.mail.snoozes import snoozed_uids, tidy_snoozes
+from tests.test_reports.mail.mail_site import DAY
+
+ME = os.geteuid()
+
+
+def leave(path, days=5):
+    path.touch()
+    os.utime(path, (0, time.time() + days * DAY))
+    return path
+
+
+def test_a_pause_holds_back_my_mail_alone_until_it_is_ended(site):
+    site.add(uid=ME), site.add(user="bob", uid=ME + 1)
+    assert site.gpueff("snooze", "10") == 0
+    paused = site.out
+    assert time.strftime("%Y-%m-%d", time.localtime(time.time() + 10 * DAY)) in paused
+    assert site.send_to() == ["bob@example.org"]
+    assert (site.gpueff("snooze", "--status"), site.out) == (0, paused)
+    assert site.gpueff("snooze", "--off") == 0
+    assert "not paused" in site.out
+    assert site.send_to() == ["alice@example.org"]
+    assert os.listdir(site.snoozes) == [str(ME)]
+
+
+def test_a_pause_ends_by_itself_and_no_later_than_the_site_allows(site):
+    def paused_after(days):
+        return snoozed_uids(site.settings, time.time() + days * DAY) == {ME}
+
+    site.gpueff("snooze")
+    assert (paused_after(29), paused_after(31)) == (True, False)
+    leave(site.snoozes / str(ME), days=3000)
+    assert (paused_after(89), paused_after(91)) == (True, False)
+
+
+def test_nobody_can_pause_for_another(site):
+    victim = ME + 1
+    leave(site.snoozes / str(victim))
+    leave(site.snoozes / f"{victim}.x")
+    os.link(site.snoozes / str(victim), site.snoozes / f"{victim}.y")
+    (site.snoozes / str(ME)).symlink_to(leave(site.root / "mine"))
+    assert snoozed_uids(site.settings, time.time()) == set()
+
+
+def test_a_name_that_is_taken_does_not_stop_a_pause_or_its_end(site):
+    (site.snoozes / str(ME) / "stuck").mkdir(parents=True)
+    assert site.gpueff("snooze") == 0
+    assert snoozed_uids(site.settings, time.time()) == {ME}
+    assert site.gpueff("snooze", "--status") == 1
+    tidy_snoozes(site.settings, time.time() + 3600)
+    assert snoozed_uids(site.settings, time.time()) == {ME}
+    time.sleep(0.02)  # File times move in ticks.
+    site.gpueff("snooze", "--off")
+    assert snoozed_uids(site.settings, time.time()) == set()
+
+
+def test_a_pass_leaves_one_file_per_user_and_follows_no_link(site):
+    site.gpueff("snooze")
+    for number in range(50):
+        leave(site.snoozes / f"{ME}.{number}")
+    os.mkfifo(site.snoozes / "pipe")
+    (site.snoozes / "link").symlink_to(site.config)
+    (site.snoozes / "folder").mkdir()
+    tidy_snoozes(site.settings, time.time() + 3600)
+    assert os.listdir(site.snoozes) == [str(ME)]
+    assert site.config.exists()
+
+
+@pytest.mark.parametrize("days", ["0", "91", "nan", "bob"])
+def test_wrong_days_are_refused(site, days):
+    assert site.gpueff("snooze", days) == 2
+    assert "at most 90" in site.err
+    assert os.listdir(site.snoozes) == []
+
+
+def test_a_missing_directory_is_one_line(site):
+    site.snoozes.rmdir()
+    assert site.gpueff("snooze") == 1
+    assert site.err.startswith("gpueff: cannot write to")
