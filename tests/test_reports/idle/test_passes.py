@@ -1,0 +1,179 @@
+"""Passes of `gpueff notify` over idle jobs. tests/test_lab/test_idle_jobs.py has a real Slurm."""
+
+import os
+import time
+
+import pytest
+
+from reports.mail.sent import mail_about
+from tests.test_reports.idle.fake_queue import Queue
+from tests.test_reports.mail.mail_site import HOUR
+from tests.test_reports.mail.relay import text_of, words_of
+
+ALICE = "alice@example.org"
+SHORT_WAIT = {"recorder": {"live_interval_s": 0}, "idle": {"max_reading_age_s": 5}}
+
+
+@pytest.fixture
+def queue(site):
+    return Queue(site)
+
+
+def warn_and_wait(site, queue, cancel="on", code=0):
+    site.configure(idle={"cancel": cancel})
+    warnings = site.send(code=code)
+    queue.let_warning_expire()
+    return warnings
+
+
+def test_an_idle_job_gets_one_warning_and_by_default_no_more(site, queue):
+    run = queue.start()
+    queue.start(user="bob", hours=1)
+    assert site.gpueff("notify") == 0
+    assert "Subject: Job 100 on lab has not used its GPU for 3 hours\n" in site.out
+    assert site.send("--only", "digests") == []
+    (mail,) = site.send()
+    assert mail.recipients == [ALICE]
+    assert "will be cancelled" not in words_of(mail)
+    assert text_of(mail) in mail_about(run, site.settings)
+    site.age_mail(99 * HOUR)
+    assert site.send() == queue.cancelled == []
+
+
+def test_a_users_idle_jobs_share_a_mail_and_later_ones_wait(site, queue):
+    for task in range(25):
+        queue.start(job_id=f"7_{task}")
+    (mail,) = site.send()
+    assert mail["Subject"] == "25 of your jobs on lab are not using their GPUs"
+    assert "and 5 more" in text_of(mail)
+    queue.start(job_id="7_25")
+    assert site.send() == []
+    site.age_mail(2 * HOUR)
+    assert site.send()[0]["Subject"].startswith("Job 7_25 ")
+
+
+def test_old_records_exempt_jobs_and_voided_nodes_get_no_warning(site, queue):
+    queue.start()
+    queue.report(ago_s=600)
+    assert site.send() == []
+    queue.report()
+    site.configure(notify={"exempt_qos": ["Normal"]})
+    assert site.send() == []
+    site.configure(notify={"exempt_qos": []})
+    assert site.gpueff("void", "--node", "n1", "-S", "now-1day", "--reason", "bad sensor") == 0
+    assert site.send() == []
+
+
+def test_a_pause_holds_back_a_warning_unless_it_announces_a_cancellation(site, queue):
+    queue.start(uid=os.geteuid())
+    site.gpueff("snooze")
+    assert site.send() == []
+    (mail,) = warn_and_wait(site, queue)
+    assert "It will be cancelled after" in words_of(mail)
+
+
+def test_digests_go_although_slurm_is_down(site, queue):
+    queue.start()
+    site.add(user="bob")
+    site.program("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1")
+    assert site.send_to(code=1) == ["bob@example.org"]
+    assert "Unable to contact" in site.err
+
+
+def test_a_job_that_stays_idle_is_cancelled_logged_and_its_user_told(site, queue):
+    queue.start(job_id="7_3")
+    warn_and_wait(site, queue)
+    assert site.gpueff("notify") == 0
+    assert "Would cancel job 7_3 of alice" in site.out
+    assert queue.cancelled == []
+    with queue.reporting():
+        (notice,) = site.send()
+    assert queue.cancelled == ["7_3"]
+    assert notice["Subject"] == "Job 7_3 on lab was cancelled: idle GPUs"
+    assert "event='cancelling an idle job'" in site.err
+    assert site.sql("SELECT job_id, dry_run FROM idle_cancellation") == [("7_3", 0)]
+    assert site.send() == []
+
+
+def test_a_dry_run_cancels_nothing_and_the_real_thing_warns_anew(site, queue):
+    queue.start()
+    (warning,) = warn_and_wait(site, queue, "dry-run")
+    assert "will be cancelled" not in words_of(warning)
+    with queue.reporting():
+        assert site.send() == []
+        assert "Dry run: would have cancelled job 100" in site.out
+        site.send()
+        assert "Dry run" not in site.out
+        site.configure(idle={"cancel": "on"})
+        assert "will be cancelled" in words_of(site.send()[0])
+    assert queue.cancelled == []
+
+
+def test_a_pass_cancels_no_more_than_the_cap(site, queue):
+    site.configure(idle={"max_cancels_per_pass": 2})
+    queue.start(hours=3), queue.start(hours=5), queue.start(hours=4)
+    warn_and_wait(site, queue)
+    with queue.reporting():
+        site.send()
+    assert len(queue.cancelled) == 2
+
+
+@pytest.mark.parametrize("sign", ["work", "memory"])
+def test_a_job_that_resumed_since_its_last_live_record_is_spared(site, queue, sign):
+    queue.start()
+    warn_and_wait(site, queue)
+
+    def resume():
+        if sign == "work":
+            queue.worked_at["100"] = time.time() - 1
+        else:
+            queue.mem_mib = 9000
+
+    with queue.reporting(resume):
+        assert site.send() == queue.cancelled == []
+    assert "it resumed" in site.err
+
+
+def test_a_job_is_spared_if_one_node_sends_nothing_new(site, queue):
+    queue.start(nodes=["n1", "n2"])
+    warn_and_wait(site, queue)
+    site.configure(**SHORT_WAIT)
+    queue.report()
+    queue.silent_nodes = {"n2"}
+    with queue.reporting():
+        assert site.send() == queue.cancelled == []
+    assert "not every node sent new readings" in site.err
+
+
+@pytest.mark.parametrize(
+    "change", [{"StartTime": 2_000_000_000}, {"NodeList": "n1,n2"}, {"QOS": "vip"}, {"UserID": 5}]
+)
+def test_a_job_that_is_no_longer_the_same_at_the_last_check_is_spared(site, queue, change):
+    site.configure(notify={"exempt_qos": ["vip"]})
+    queue.start(at_last_check=change)
+    warn_and_wait(site, queue)
+    with queue.reporting():
+        assert site.send() == queue.cancelled == []
+    assert "it changed" in site.err
+
+
+@pytest.mark.parametrize("how", ["550 No such user", "451 Later", "trial"])
+def test_no_cancellation_without_a_warning_that_reached_the_user(site, queue, how):
+    queue.start()
+    site.configure(notify={"trial": how == "trial"}, mail={"admins": ["admin@example.org"]})
+    site.relay.rcpt_replies = {ALICE: how}
+    warn_and_wait(site, queue, code=int(how != "trial"))
+    site.configure(notify={"trial": False})
+    site.relay.rcpt_replies = {}
+    with queue.reporting():
+        assert site.send_to() == ([] if how.startswith("5") else [ALICE])
+    assert queue.cancelled == []
+
+
+def test_a_scancel_without_effect_is_an_error_and_tells_nobody(site, queue):
+    queue.start()
+    warn_and_wait(site, queue)
+    site.program("scancel", "exit 0")
+    with queue.reporting():
+        assert site.send(code=1) == []
+    assert "still runs after scancel" in site.err
