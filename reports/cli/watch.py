@@ -1,0 +1,90 @@
+"""`gpueff watch [JOBID]`: a running job's GPUs, live."""
+
+import argparse
+import os
+import shutil
+import sys
+from contextlib import closing
+
+from reports.lookup import find_runs, parse_job_id
+from reports.views.layout import WIDTH, for_stream
+from reports.watch import choose
+from reports.watch.follow import Follower, final_report
+from reports.watch.sources import Pace, Scenes, local_scenes
+from slurm_hooks.config.settings import load_settings
+from slurm_hooks.errors import UsageError
+from slurm_hooks.slurm.command import SlurmError
+
+_SHORTEST_S, _LONGEST_S = 0.1, 300
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument(
+        "job",
+        nargs="?",
+        metavar="JOBID",
+        help="with none: the job you are in, else your running GPU job, else this machine's GPUs",
+    )
+    what.add_argument("--demo", action="store_true", help="watch a job on simulated GPUs")
+    parser.add_argument(
+        "-n", "--interval", type=float, default=1.0, metavar="SECONDS", help="between refreshes (1)"
+    )
+    parser.add_argument("--once", action="store_true", help="print one plain frame and exit")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not _SHORTEST_S <= args.interval <= _LONGEST_S:
+        raise UsageError(f"-n takes from {_SHORTEST_S} to {_LONGEST_S} seconds")
+    pace = Pace(args.interval)
+    shown = _source(args, pace)
+    if isinstance(shown, str):
+        text, signal = shown, 0
+    elif args.once or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        text, signal = _one_frame(shown), 0
+    else:
+        from reports.watch.terminal import Display
+
+        display = Display(shown, pace, _ascii_only())
+        last = display.run()
+        text, signal = (last and last.report) or "", display.signal
+    if text:
+        print(for_stream(text, sys.stdout))
+    return 128 + signal if signal else 0
+
+
+def _source(args: argparse.Namespace, pace: Pace) -> Scenes | str:
+    """Text where there is nothing to watch: jobs to choose from, or a finished job's report."""
+    if args.demo:
+        from reports.watch.demo import demo_scenes
+
+        return demo_scenes(pace)
+    settings = load_settings(args.config)
+    named = os.environ.get("SLURM_JOB_ID") or None if args.job is None else args.job
+    if named is not None:
+        job_id = parse_job_id(named)
+        found = choose.named_jobs(settings, str(job_id))
+        if not found:
+            return final_report(settings, find_runs(settings, job_id))
+    else:
+        try:
+            found, why = choose.own_jobs(settings), "you have no GPU job in the queue"
+        except SlurmError as error:
+            found, why = [], str(error)
+        if not found:
+            return local_scenes(pace, f"{why}; and this machine has no GPU to watch")
+    return choose.listing(found) if len(found) > 1 else Follower(settings, found[0], pace).scenes()
+
+
+def _one_frame(scenes: Scenes) -> str:
+    from reports.watch.tables import Look
+    from reports.watch.view import plain_frame
+
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else WIDTH
+    with closing(scenes):
+        scene = next(scene for scene in scenes if scene.ready or scene.report)
+    return scene.report or plain_frame(scene, Look(width, ascii=_ascii_only()))
+
+
+def _ascii_only() -> bool:
+    return for_stream("…", sys.stdout).isascii()
