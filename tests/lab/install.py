@@ -3,6 +3,7 @@
 import compileall
 import json
 import shutil
+import subprocess
 import sys
 import sysconfig
 import venv
@@ -23,14 +24,18 @@ def write_program(path, text):
     path.chmod(0o755)
 
 
-def make_python(root):
-    """Make `root` a virtual environment with the libraries of the running one.
+def make_python(lab):
+    """Make the lab's root a virtual environment with the libraries of the running one.
 
     A path in a .pth file is not searched for further .pth files, so an editable install of the
     checkout stays out.
     """
+    root = lab.root
     venv.create(root, symlinks=True)
-    (_site_packages(root) / "libraries.pth").write_text(f"{LIBRARIES.resolve()}\n")
+    mount_point = root / "libraries"
+    mount_point.mkdir()
+    lab.run(["mount", "--bind", "-o", "ro", LIBRARIES, mount_point], host=None)
+    (_site_packages(root) / "libraries.pth").write_text(f"{mount_point}\n")
 
 
 def copy_package(root, source):
@@ -38,6 +43,7 @@ def copy_package(root, source):
     target = _site_packages(root) / Path(source).name
     shutil.copytree(CHECKOUT / source, target)
     compileall.compile_dir(target, quiet=2)
+    subprocess.run(["chmod", "-R", "go=rX", target], check=True)  # Whatever the checkout's umask.
 
 
 def add_command(root, name, module):
@@ -45,9 +51,13 @@ def add_command(root, name, module):
     write_program(root / "bin" / name, f"#!{root}/bin/python\n{source}")
 
 
+def _toml_pair(key, value):
+    return f"{key if key.isidentifier() else json.dumps(key)} = {_toml_value(value)}"
+
+
 def _toml_value(value):
     if isinstance(value, dict):
-        pairs = (f"{json.dumps(key)} = {_toml_value(item)}" for key, item in value.items())
+        pairs = (_toml_pair(key, item) for key, item in value.items())
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml_value, value))}]"
@@ -56,7 +66,7 @@ def _toml_value(value):
 
 def toml_text(sections):
     def lines(keys):
-        return "".join(f"{json.dumps(key)} = {_toml_value(item)}\n" for key, item in keys.items())
+        return "".join(f"{_toml_pair(key, item)}\n" for key, item in keys.items())
 
     tables = {name: keys for name, keys in sections.items() if isinstance(keys, dict)}
     top = lines({name: value for name, value in sections.items() if name not in tables})

@@ -55,7 +55,7 @@ class Lab(Cluster):
         self.close()
 
     def _install_programs(self):
-        install.make_python(self.root)
+        install.make_python(self)
         for name in ("sendmail", "mail"):
             program = self.root / "bin" / name
             install.write_program(program, (SCRIPTS / "sendmail").read_text())
@@ -88,7 +88,7 @@ class Lab(Cluster):
             setup = ["gpueff", "setup", "--prefix", self.prefix]
             self.setup_output = self.run(setup, host="admin").stdout
             for node in self.nodes if site.several_hosts else ():
-                self.run(setup, host=node)
+                self.run([*setup, "--no-database"], host=node)
             lines = HOOK_LINE.findall(self.setup_output) if site.hooks else []
         plugins = "".join(f"{line}\n" for line in site.plugstack_conf)
         self.conf_path("plugstack.conf").write_text(plugins.replace("{prefix}", str(self.prefix)))

@@ -10,16 +10,29 @@ from tests import standin
 CAPS_DIRECTORY = "/dev/nvidia-caps"
 
 
-def cap_minor(gpu_minor, gpu_instance_id):
+def _cap_minor(gpu_minor, gpu_instance_id):
     """The driver's number for a GPU instance; its compute instances follow it."""
     return 3 + 135 * gpu_minor + 9 * gpu_instance_id
+
+
+def cap_files(gpu_minor, gpu_instance_id, compute_instance_id=0):
+    """The two files that open a slice."""
+    first = _cap_minor(gpu_minor, gpu_instance_id)
+    return [f"{CAPS_DIRECTORY}/nvidia-cap{n}" for n in (first, first + 1 + compute_instance_id)]
+
+
+def _device_files(gpus):
+    for gpu in gpus:
+        yield f"/dev/nvidia{gpu.minor}"
+        for part in gpu.slices:
+            yield from cap_files(gpu.minor, part.gpu_instance_id, part.compute_instance_id)
 
 
 def _mig_minors(gpus):
     lines = ["config 1", "monitor 2"]
     for gpu in gpus:
         for instance in range(15):
-            name, minor = f"gpu{gpu.minor}/gi{instance}", cap_minor(gpu.minor, instance)
+            name, minor = f"gpu{gpu.minor}/gi{instance}", _cap_minor(gpu.minor, instance)
             lines.append(f"{name}/access {minor}")
             lines += (f"{name}/ci{ci}/access {minor + 1 + ci}" for ci in range(8))
     return "".join(f"{line}\n" for line in lines)
@@ -46,7 +59,8 @@ def make_machine(root, node):
 def boot_commands(node, machine):
     """Shell commands for the node's own mount namespace."""
     commands = []
-    for path, minor in node.device_files().items():
+    for path in {*node.device_files(), *_device_files(machine.gpus if machine else ())}:
+        minor = int(path.removeprefix(path.rstrip("0123456789")) or 0)
         major = 235 if path.startswith(CAPS_DIRECTORY) else 195
         commands += [f"mkdir -p {Path(path).parent}", f"mknod -m 666 {path} c {major} {minor}"]
     if machine:

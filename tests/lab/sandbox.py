@@ -58,6 +58,7 @@ class Sandbox:
     wait_for = staticmethod(wait_for)
 
     def __init__(self):
+        os.umask(0o022)  # The lab's users must be able to read what tests write.
         self.root = Path(tempfile.mkdtemp(prefix="gpueff-lab-", dir="/var/tmp")).resolve()
         self.root.chmod(0o755)
         for name, mode in (("log", 0o755), ("tmp", 0o1777)):
@@ -70,7 +71,16 @@ class Sandbox:
     def _open(self):
         """Make the namespaces, and return their /proc."""
         self._keeper = subprocess.Popen(
-            ["sh", "-c", '"$@"; rm -rf "$0"', self.root, *UNSHARE, "sh", "-c", INIT],
+            [
+                "sh",
+                "-c",
+                '"$@"; rm -rf --one-file-system "$0"',
+                self.root,
+                *UNSHARE,
+                "sh",
+                "-c",
+                INIT,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd="/",
@@ -149,7 +159,7 @@ class Sandbox:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         defaults = {**pipes, "encoding": "utf-8", "errors": "replace", "start_new_session": True}
         argv = self.argv(command, user, host, env, cwd)
-        return subprocess.Popen(argv, umask=0o022, **{**defaults, **options})
+        return subprocess.Popen(argv, **{**defaults, **options})
 
     def run(
         self,

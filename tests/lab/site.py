@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ClusterShell.NodeSet import NodeSet
 
-from tests.lab.nvidia import CAPS_DIRECTORY, cap_minor
+from tests.lab.nvidia import cap_files
 from tests.standin import A100, A100_PCIE, Slice
 
 SLICE_TYPE = "nvidia_a100_80gb_pcie_1g.10gb"
@@ -42,13 +42,9 @@ class Node:
         return lines
 
     def device_files(self):
-        """The path and minor number of each device that gres.conf names."""
+        """The devices that gres.conf names."""
         fields = (word.partition("=") for line in self.gres_lines() for word in line.split())
-        named = [value for key, _, value in fields if key in ("File", "MultipleFiles")]
-        return {
-            path: int(path.removeprefix(path.rstrip("0123456789")) or 0)
-            for path in NodeSet.fromlist(named)
-        }
+        return NodeSet.fromlist([v for key, _, v in fields if key in ("File", "MultipleFiles")])
 
 
 def a100_node(name, **changes):
@@ -58,8 +54,7 @@ def a100_node(name, **changes):
 
 def mig_gres_line(gres_type, gpu_minor, gpu_instance_id):
     """A slice as gres.conf names it without AutoDetect."""
-    minor = cap_minor(gpu_minor, gpu_instance_id)
-    caps = ",".join(f"{CAPS_DIRECTORY}/nvidia-cap{number}" for number in (minor, minor + 1))
+    caps = ",".join(cap_files(gpu_minor, gpu_instance_id))
     return f"Name=gpu Type={gres_type} MultipleFiles=/dev/nvidia{gpu_minor},{caps}"
 
 

@@ -22,7 +22,7 @@ Type=oneshot
 Environment=HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin
 StandardOutput=file:/dev/ttyS1
 ExecStart=tar -xf /dev/vdb -C /opt
-ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest -v --tb=short \\
+ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest -v --tb=short --color=no \\
     tests/matrix/guest_checks.py; echo $$? > /dev/ttyS2'
 """
 
