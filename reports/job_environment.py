@@ -116,7 +116,7 @@ def _step_cpu_s(job_id_raw: int, root: Path) -> float | None:
     for _ in range(_MAX_ANCESTORS):
         stat = (root / "proc" / process / "stat").read_bytes().rpartition(b")")[2].split()
         title = (root / "proc" / process / "cmdline").read_bytes()
-        # slurmstepd has reaped the tasks. The child that it forks for us has its title, but no time.
+        # slurmstepd has reaped the tasks. A child that it forks has its title, but no such time.
         ticks = int(stat[13]) + int(stat[14])
         if title.startswith(b"slurmstepd: [%d." % job_id_raw) and ticks:
             return ticks / os.sysconf("SC_CLK_TCK")

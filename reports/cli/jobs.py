@@ -90,7 +90,7 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
         jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
     groups = list(map(_judge(settings), jobs.values()))
     if groups:
-        text = job_list(groups)
+        text = job_list(groups, _own_name())
     else:
         whose = f" of {', '.join(users)}" if users else ""
         text = (

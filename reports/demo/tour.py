@@ -1,6 +1,5 @@
 """The demo's screens, with a few words between them."""
 
-from reports.views.explain import quoted
 from reports.views.judged import Group
 from reports.views.layout import WIDTH, blocks, paragraph
 from reports.views.listing import job_table
@@ -21,9 +20,9 @@ def tour(groups: list[Group], mail: str | None, settings: Settings) -> str:
         _title(f"Slurm keeps the figures too: sacct -j {first.job_id} -o AdminComment"),
         paragraph(text_comment(groups[0].runs[0])),
         _title("Recent jobs, of other kinds too: gpueff --allusers"),
-        job_table(groups),
+        job_table(groups, first.user or ""),
         _title(f"The mail that {first.user} would get") if mail else [],
-        quoted(mail or ""),
+        (mail or "").splitlines(),
         paragraph(
             f"All of that was simulated. `gpueff demo {last.job_id}` shows another job in full "
             f"(also {others}), and `gpueff demo --site-report` what an admin sees."

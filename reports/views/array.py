@@ -123,7 +123,8 @@ def _gpu_lines(runs: list[Run], whole: Totals) -> list[str]:
         lines = labelled("GPU Efficiency", measures.not_measured(reason))
     else:
         coverage_pct = 100 * whole.covered_s / whole.gpu_s if whole.gpu_s else None
-        text = measures.efficiency(whole.util_pct, whole.gpu_s, coverage_pct)
+        mean_s = measures.mean(measures.wall_s(run) or None for run in runs) or 0
+        text = measures.efficiency(whole.util_pct, whole.gpu_s, coverage_pct, mean_s)
         lines = labelled("GPU Efficiency", text) + _spread_lines(runs)
     if whole.mem_peak_mib is None:
         return lines + labelled("GPU Memory", "not measured")

@@ -3,7 +3,7 @@
 from reports.advice.findings import Verdict
 from reports.views import measures
 from reports.views.guidance import advice_lines
-from reports.views.layout import WIDTH, paragraph
+from reports.views.layout import WIDTH, blocks, paragraph
 from reports.views.report import headline, measurement_caveats
 from slurm_hooks.records.run import Run
 
@@ -25,19 +25,20 @@ def ending(run: Run, verdict: Verdict) -> str:
     if job.is_array_task:
         subject = subject.replace("this job", "this task")
         pointer = f"For the whole array, with advice: gpueff {job.base_id}"
-    if any(finding.code == "too-large" for finding in verdict.findings):
-        pointer = f"This holds if the job did all its work, and did not fail. {pointer}"
-    lines = [
+    closing = paragraph(pointer)
+    figures = [
         _rule(job.job_id),
         *paragraph(headline(run, subject)),
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
         *measures.per_gpu_lines(run),
         *paragraph(" ".join(measurement_caveats(run))),
-        *advice_lines(verdict),
-        *paragraph(pointer),
     ]
-    return "\n".join(lines)
+    if any(finding.code == "too-large" for finding in verdict.findings):
+        closing.insert(0, "That holds only if the job did not fail, which cannot be told here.")
+    if not verdict.findings:
+        return blocks(figures + closing)
+    return blocks(figures, advice_lines(verdict), closing)
 
 
 def ending_without_readings(job_id: int | str) -> str:

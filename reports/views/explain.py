@@ -179,8 +179,4 @@ def threshold_lines(verdict: Verdict) -> list[str]:
 def mail_lines(mail: str | None) -> list[str]:
     if mail is None:
         return ["Mail: none on record."]
-    return ["The mail, as it was sent", *quoted(mail)]
-
-
-def quoted(text: str) -> list[str]:
-    return [f"| {printable(line)}".rstrip() for line in text.splitlines()]
+    return ["The mail, as it was sent:", "", *map(printable, mail.splitlines())]

@@ -13,22 +13,23 @@ _STATES = {"OUT_OF_MEMORY": "OOM"}
 _QUIET_FINDINGS = ("too-little-data",)
 
 
-def job_list(groups: list[Group]) -> str:
-    lines = job_table(groups)
+def job_list(groups: list[Group], reader: str) -> str:
+    lines = job_table(groups, reader)
     hint = "`gpueff JOBID` explains a job, and says what to request next time."
     if any(" - " in f"{line} " for line in lines):
         hint = f"A dash means not measured. {hint}"
     return blocks(lines, paragraph(hint))
 
 
-def job_table(groups: list[Group]) -> list[str]:
+def job_table(groups: list[Group], reader: str) -> list[str]:
+    """Users are named unless every job is the reader's."""
     rows, owners = [list(_HEADER)], ["User"]
     for group in groups:
         for members in [group.members] if group.array_verdict else [[m] for m in group.members]:
             rows.append(_array_row(members) if group.array_verdict else _row(members[0]))
             owners.append(shortened(members[0].run.job.user or "", 12))
     align = _ALIGN
-    if len(set(owners[1:])) > 1:
+    if any(run.job.user != reader for group in groups for run in group.runs):
         rows = [[row[0], owner, *row[1:]] for row, owner in zip(rows, owners, strict=True)]
         align = "<" + align
     return _fitted(rows, align)

@@ -12,7 +12,8 @@ from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 
 MAX_GPU_LINES = 8
-_FULL_COVERAGE_PCT = 95  # Hooks and Slurm's own clock differ by a second or two.
+_FULL_COVERAGE_PCT = 95
+_START_S = 3
 _LABEL_WIDTH = len("GPU Efficiency: ")
 _SPARKLINE_COLUMN = 48
 _ACTIVITIES = {"sm_pct": "SM", "tensor_pct": "tensor cores", "dram_pct": "DRAM"}
@@ -55,18 +56,21 @@ def efficiency_lines(run: Run) -> list[str]:
     figures = run.figures
     if figures.util_pct is None:
         return labelled("GPU Efficiency", not_measured(figures.not_measured))
-    text = efficiency(figures.util_pct, gpu_wall_s(run), figures.coverage_pct)
+    text = efficiency(figures.util_pct, gpu_wall_s(run), figures.coverage_pct, wall_s(run))
     return labelled("GPU Efficiency", text, sparkline(figures.timeline))
 
 
-def has_gaps(coverage_pct: float | None) -> bool:
-    return coverage_pct is not None and coverage_pct < _FULL_COVERAGE_PCT
+def has_gaps(coverage_pct: float | None, run_s: float) -> bool:
+    """The moment that a recorder takes to start is no gap, unless it is most of the run."""
+    if coverage_pct is None or coverage_pct >= _FULL_COVERAGE_PCT:
+        return False
+    return coverage_pct < 50 or run_s * (1 - coverage_pct / 100) > _START_S
 
 
-def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None) -> str:
-    if not coverage_pct or not has_gaps(coverage_pct):
-        return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
-    return f"{util_pct:.1f}% of {units.clock_time(gpu_s * coverage_pct / 100)} time measured"
+def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None, run_s: float) -> str:
+    if coverage_pct and has_gaps(coverage_pct, run_s):
+        return f"{util_pct:.1f}% of {units.clock_time(gpu_s * coverage_pct / 100)} time measured"
+    return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
 
 
 def not_measured(reason: str | None) -> str:
@@ -158,8 +162,8 @@ def gpu_names(run: Run) -> list[str]:
     """Each GPU by node and by the number that nvidia-smi gives its card outside a job."""
     names, seen = [], Counter[str]()
     cards = [
-        f"{shortened(gpu.node, 16)} GPU {position if gpu.device.index is None else gpu.device.index}"
-        for position, gpu in enumerate(run.gpus)
+        f"{shortened(gpu.node, 16)} GPU {place if gpu.device.index is None else gpu.device.index}"
+        for place, gpu in enumerate(run.gpus)
     ]
     totals = Counter(cards)
     for card in cards:

@@ -11,7 +11,7 @@ from reports.views import measures, units
 from reports.views.guidance import advice_lines, no_advice
 from reports.views.judged import Group, Judged
 from reports.views.layout import blocks, flow, paragraph, shortened
-from reports.views.status import is_slurm_job, status, why_no_figures
+from reports.views.status import is_recorded, is_slurm_job, status, why_no_figures
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
@@ -76,12 +76,13 @@ def job_report(
 def heading(run: Run) -> list[str]:
     job = run.job
     name = shortened(job.name or "", 40)
+    started = is_recorded(run) or (job.start and job.state != "PENDING")
     identity = {"Job ID": f"{job.job_id} ({name})" if name else job.job_id}
     fields = {
         **(identity if is_slurm_job(run) else {"Name": shortened(job.name or "", 60)}),
         "User": job.user,
         "State": job.state,
-        "Wall-clock time": measures.wall_s(run) and units.clock_time(measures.wall_s(run)),
+        "Wall-clock time": units.clock_time(measures.wall_s(run)) if started else None,
     }
     return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
 
@@ -101,8 +102,12 @@ def headline(run: Run, subject: str | None = None) -> str:
         held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
         return f"{held}; its GPU utilization was not measured."
     used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
-    where = ", as far as it was measured" if measures.has_gaps(figures.coverage_pct) else ""
+    where = ", as far as it was measured" if _has_gaps(run) else ""
     return f"{used} and {memory}{where}." if memory else f"{used}{where}."
+
+
+def _has_gaps(run: Run) -> bool:
+    return measures.has_gaps(run.figures.coverage_pct, measures.wall_s(run))
 
 
 def caveats(run: Run) -> list[str]:
@@ -122,11 +127,11 @@ def caveats(run: Run) -> list[str]:
 
 
 def measurement_caveats(run: Run) -> list[str]:
-    notes, coverage_pct = [], run.figures.coverage_pct
+    notes = []
     if any(gpu.shared for gpu in run.gpus):
         notes.append("The GPU was shared, so only this job's own processes count.")
-    if run.figures.util_pct is not None and measures.has_gaps(coverage_pct):
-        share = units.percent(coverage_pct or 0)
+    if run.figures.util_pct is not None and _has_gaps(run):
+        share = units.percent(run.figures.coverage_pct or 0)
         notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
     return notes
 

@@ -38,8 +38,10 @@ def percent(pct: float) -> str:
 
 
 def energy(wh: float) -> str:
+    if 0 < wh < 0.01:
+        return "<0.01 Wh"
     if wh < 100:
-        return f"{wh:.2g} Wh" if 0.01 <= wh < 10 else f"{wh:.0f} Wh"
+        return f"{wh:.2g} Wh" if wh < 10 else f"{wh:.0f} Wh"
     return f"{wh / 1000:.2f} kWh" if wh < 10_000 else f"{wh / 1000:,.0f} kWh"
 
 

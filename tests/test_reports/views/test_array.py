@@ -65,7 +65,7 @@ def test_the_list_has_a_line_for_each_run_and_folds_arrays():
         group_of(make_run(samples.a100_slice(), job_id_raw=43)),
         group_of(make_run(make_gpu((30, 0, 0)), job_id_raw=44, state="OUT_OF_MEMORY")),
     ]
-    lines = job_list(groups).splitlines()
+    lines = job_list(groups, "alice").splitlines()
     assert lines[1].split()[-7:] == [
         "COMPLETED",
         "06:00:00",
@@ -84,7 +84,7 @@ def test_the_list_has_a_line_for_each_run_and_folds_arrays():
     assert all(line.isprintable() and len(line) <= 80 for line in lines)
 
 
-def test_the_list_names_users_only_where_they_differ():
+def test_the_list_names_users_unless_all_jobs_are_the_readers():
     alice, bob = group_of(make_run()), group_of(make_run(user="bob"))
-    assert "alice" not in job_list([alice, alice])
-    assert job_list([alice, bob]).splitlines()[2].split()[:2] == ["41", "bob"]
+    assert "alice" not in job_list([alice, alice], "alice")
+    assert job_list([bob], "alice").splitlines()[1].split()[:2] == ["41", "bob"]

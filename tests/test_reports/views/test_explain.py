@@ -37,15 +37,15 @@ def test_each_threshold_stands_beside_the_figure():
     assert "unused: not found" in text
 
 
-def test_the_mail_is_quoted_as_text():
+def test_the_mail_is_shown_as_text():
     text = explained(make_run(), mail="Subject: Waste\n\nHello\x1b[2J")
-    assert text.endswith("| Subject: Waste\n|\n| Hello\\x1b[2J")
+    assert text.endswith("Subject: Waste\n\nHello\\x1b[2J")
 
 
 def test_an_array_is_explained_as_a_whole():
     text = explained(*(task(number, (600, 0, 0)) for number in range(500)), mail="Subject: Idle")
     assert "unused: found" in text
-    assert "| Subject: Idle" in text
+    assert "Subject: Idle" in text
     assert len(text.splitlines()) < 60
 
 

@@ -114,7 +114,8 @@ def test_the_list_folds_arrays_and_its_json_does_not(host):
 
 
 def test_the_lists_options_reach_sacct(host):
-    done = host.gpueff(*"-u bob,eve -A physics -S 2026-03-01 -E 03/02/26-14:00 -M beta".split())
+    period = ["-S", "2026-03-01", "-E", "03/02/26-14:00"]
+    done = host.gpueff("-u", "bob,eve", "-A", "physics", "-M", "beta", *period)
     assert done.stdout.startswith("No GPU jobs of bob, eve between 2026-03-01 00:00 and 2026-03-02")
     asked = {"--user=bob,eve", "--accounts=physics", "--clusters=beta", "2026-03-02T14:00:00"}
     assert asked <= set(host.sacct_arguments())

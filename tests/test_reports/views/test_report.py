@@ -232,3 +232,9 @@ def test_no_job_name_can_add_a_line_or_an_escape(name):
     lines = screen(samples.queued(name=name)).split("\n")
     assert all(line.isprintable() and len(line) <= 80 for line in lines)
     assert len(lines) <= len(plain.split("\n")) + 1
+
+
+def test_the_second_that_a_recorder_takes_to_start_is_no_gap():
+    text = screen(make_run(make_gpu((1, None, None), (7, 50, 100))))
+    assert "50.0% of 00:00:08 GPU-walltime" in text
+    assert "Readings cover only" not in text
