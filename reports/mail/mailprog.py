@@ -17,7 +17,8 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm.control import asked_for_gpus
 
-_MAX_WAIT_S = 90  # Slurm kills its MailProg after 120 s.
+_MAX_WAIT_S = 90  # The stub kills this after 100 s.
+_MAX_CHARACTERS = 60_000  # It also travels in a variable, and exec refuses one of 128 KiB.
 _MAX_PAUSE_S = 5
 
 
@@ -80,7 +81,7 @@ def _are_ready(runs: list[Run], settings: Settings) -> bool:
 
 def for_mail_program(text: str) -> str:
     """Without a locale, `mail` knows only ASCII. Some take a leading ~ or . as a command."""
-    lines = as_ascii(text).splitlines(keepends=True)
+    lines = as_ascii(text)[:_MAX_CHARACTERS].splitlines(keepends=True)
     return "".join(f" {line}" if line.startswith(("~", ".")) else line for line in lines)
 
 

@@ -1,6 +1,7 @@
 """One pass of `gpueff notify`: warnings, digests, then cancellations."""
 
 import contextlib
+import os
 import time
 from collections.abc import Iterator
 
@@ -39,13 +40,17 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
     return spells is not None and not post.failed
 
 
+def _lock_path(settings: Settings, name: str) -> str:
+    return f"{os.path.realpath(settings.paths.database)}.{name}.lock"
+
+
 @contextlib.contextmanager
 def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[None]:
     """What is due must be decided under the lock, or two passes would both send it."""
     if not post.sending:
         yield
         return
-    with locked(f"{settings.paths.database}.mail.lock", _LOCK_WAIT_S) as had:
+    with locked(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
         if not had:
             raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
         try:
@@ -56,10 +61,10 @@ def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[None
 
 
 def _survey(settings: Settings) -> list[Spell] | None:
-    """None if Slurm cannot be asked; the digests do not need it."""
+    """None if Slurm or the live records are out of reach; the digests need neither."""
     try:
         return find_spells(settings, time.time()) if settings.idle.warn_after_s else []
-    except SlurmError as error:
+    except (SlurmError, OSError) as error:
         log("error", "idle jobs were not looked for", why=str(error))
         return None
 
@@ -72,7 +77,7 @@ def _cancel(db: Database, post: Post, spells: list[Spell], settings: Settings) -
             post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
         return
     # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
-    with locked(f"{settings.paths.database}.cancel.lock") as had:
+    with locked(_lock_path(settings, "cancel")) as had:
         if had:
             canceller.cancel_confirmed(canceller.candidates(spells))
     if canceller.count:
