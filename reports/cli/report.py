@@ -10,8 +10,9 @@ from reports.site.verdicts import refresh_verdicts
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.store.database import open_database
+from slurm_hooks.store.runs import clusters
 from slurm_hooks.store.totals import GROUPS
-from slurm_hooks.store.verdicts import clusters, is_writable
+from slurm_hooks.store.verdicts import is_writable
 
 _DEFAULT_DAYS = 30
 _MAX_TOP = 10_000

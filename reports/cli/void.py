@@ -79,10 +79,11 @@ def _void_from(args: argparse.Namespace, settings: Settings) -> Void:
 
 
 def _aim_at_job(void: Void, text: str, settings: Settings) -> None:
-    runs = find_runs(settings, parse_job_id(text), void.cluster)
+    job_id = parse_job_id(text)
+    runs = find_runs(settings, job_id, void.cluster)
     job = runs[-1].job
     # The array's own id stands for all its tasks, even while only one is known.
-    whole = not re.search(r"\d[_+]\d", text) and str(job.base_id) in re.findall(r"\d+", text)
+    whole = str(job_id) == str(job.base_id)
     void.cluster, void.uid = job.cluster, job.uid
     void.job_id = str(job.base_id) if whole else job.job_id
     void.start = min(run.job.start or void.made for run in runs)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from reports.inventory.catalog import recognise
+from reports.inventory.catalog import recognise, slices_per_card
 from reports.site.model import Fit, Split
 
 _MIN_PERIOD_HOURS = 24
@@ -22,26 +22,21 @@ def plan_splits(slices: Sequence[Fit], period_hours: float) -> list[Split]:
 
 
 def _plan(card: str, fits: list[Fit], period_hours: float) -> Iterator[Split]:
-    """Demand that does not fill a card moves up to the next larger slice."""
+    """Demand that is not worth a card of its own moves up to the next larger slice."""
     slices = whole_cards = 0.0  # Both are means over the period.
     for fit in sorted(fits, key=lambda fit: _size(fit.smaller)):
         slices += fit.slice_hours / period_hours
         whole_cards += fit.gpu_hours / period_hours
-        per_card = slices_per_card(card, fit.smaller)
-        if not slices or not (cards := int(slices / per_card + 0.5)):
+        per_card = slices_per_card(recognise(f"{card} {fit.smaller}"))
+        if not slices:
             continue
-        served = min(1.0, cards * per_card / slices)
-        if (freed := served * whole_cards - cards) >= _MIN_CARDS_FREED:
+        fewer = int(slices / per_card)
+        served = {cards: min(1.0, cards * per_card / slices) for cards in (fewer, fewer + 1)}
+        freed, cards = max((share * whole_cards - cards, cards) for cards, share in served.items())
+        if freed >= _MIN_CARDS_FREED:
             yield Split(card, cards, fit.smaller, per_card, freed)
-            slices, whole_cards = slices * (1 - served), whole_cards * (1 - served)
+            slices, whole_cards = slices * (1 - served[cards]), whole_cards * (1 - served[cards])
 
 
 def _size(profile: str) -> tuple[int, ...]:
     return tuple(map(int, profile.removesuffix("gb").split("g.")))
-
-
-def slices_per_card(card: str, profile: str) -> int:
-    """Compute units or memory run out first."""
-    whole, part = recognise(card), recognise(f"{card} {profile}")
-    by_memory = (whole.mem_mib or 0) // (part.mem_mib or 1)
-    return max(1, min(int(1 / part.card_share + 1e-6), by_memory))

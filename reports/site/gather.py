@@ -49,7 +49,8 @@ def gather(
     report.groups = _groups(db, cost, by)
     report.worst_jobs = [_worst_job(db, cost, run_id) for run_id in store.worst_jobs(db, worst)]
     report.splits = plan_splits(report.slices, (edges[-1] - edges[0]) / 3600)
-    report.nodes = [TroubledNode(**row) for row in store.troubled_nodes(db)]
+    nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
+    report.nodes = [TroubledNode(**row) for row in nodes]
     return report
 
 

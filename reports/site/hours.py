@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from reports.inventory.catalog import recognise, short_label
+from reports.inventory.catalog import recognise
 from reports.inventory.hardware import Hardware
-from reports.inventory.model import GpuType, Inventory
+from reports.inventory.held import card_share, held_hardware, requested_type
+from reports.inventory.model import Inventory
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 
@@ -22,53 +23,43 @@ class GpuHours:
 
 def gpu_hours(run: Run, inventory: Inventory) -> GpuHours:
     job, gpus = run.job, run.gpus
-    if gpus:
-        labels = {short_label(gpu.device.name, gpu.device.mem_total_mib) for gpu in gpus}
-        shares = [gpu.device.card_share for gpu in gpus]
-    else:
-        guessed = [(_hardware(job, gres, inventory), n) for gres, n in _requested(job).items()]
-        labels = {hardware.label for hardware, _ in guessed}
-        shares = [hardware.card_share for hardware, count in guessed for _ in range(count)]
-    label = labels.pop() if len(labels) == 1 else MIXED
-    hours = GpuHours(None if label == Hardware().label else label, sum(shares) / len(shares))
-    devices = _devices_held(run, inventory)
-    if devices is None or job.elapsed_s is None:
+    if not gpus:
+        return _unrecorded(job, inventory)
+    label = _label([held_hardware(gpu, None) for gpu in gpus])
+    hours = GpuHours(label, sum(gpu.device.card_share for gpu in gpus) / len(gpus))
+    shares = [share for gpu in gpus if (share := card_share(job, gpu, inventory)) is not None]
+    # Where accounting tracks no shares, each job on a shared GPU would count as all of it.
+    untracked = not job.gpu_shares and any(gpu.shared for gpu in gpus)
+    if untracked or len(shares) < len(gpus) or job.elapsed_s is None:
         return hours
-    hours.allocated = devices * hours.card_share * job.elapsed_s / 3600
+    # As for coverage: without a count from Slurm, a silent node holds as many as the others.
+    count = job.gpu_count or len(gpus) * len(job.nodes) / len({gpu.node for gpu in gpus})
+    hours.allocated = sum(shares) * max(1, count / len(gpus)) * job.elapsed_s / 3600
     hours.used = hours.idle = 0.0
-    held = min(1.0, devices / max(len(gpus), run.figures.gpu_count or 1))
-    for gpu in gpus:
+    for gpu, share in zip(gpus, shares, strict=True):
         # The recorder also runs during the Prolog and Epilog, which Slurm does not allocate.
-        covered = gpu.device.card_share * min(gpu.usage.covered_s, job.elapsed_s) / 3600
-        # A job on shards may keep more of the GPU busy than it holds.
-        busy = min(held, (gpu.usage.util_pct or 0) / 100)
-        hours.used += covered * busy
-        hours.idle += covered * (held - busy)
+        covered = share * min(gpu.usage.covered_s, job.elapsed_s) / 3600
+        used = covered * min(1.0, (gpu.usage.util_pct or 0) / 100)
+        hours.used += used
+        hours.idle += covered - used
     return hours
 
 
-def _devices_held(run: Run, inventory: Inventory) -> float | None:
-    """GPUs or slices; for a job on shards or MPS, the fraction of them that it was given."""
-    job = run.job
-    if job.gpu_shares or any(gpu.shared for gpu in run.gpus):
-        sizes = {each.shares_per_gpu for each in _types_on(job, inventory)} - {None}
-        size = sizes.pop() if len(sizes) == 1 else None
-        return job.gpu_shares / size if job.gpu_shares and size else None
-    if job.gpu_count or not run.gpus:
-        return run.figures.gpu_count
-    # As for coverage: without a count from Slurm, a silent node holds as many as the others.
-    return len(run.gpus) * max(1, len(job.nodes) / len({gpu.node for gpu in run.gpus}))
+def _unrecorded(job: Job, inventory: Inventory) -> GpuHours:
+    """By what the job's nodes have, else by the names of the types in accounting."""
+    known = requested_type(job, inventory)
+    named = [recognise(gres) for gres, count in job.gpu_types.items() for _ in range(count)]
+    held = [known.hardware] if known else named or [Hardware()]
+    hours = GpuHours(_label(held), sum(each.card_share for each in held) / len(held))
+    count: float | None = job.gpu_count
+    if job.gpu_shares:
+        count = job.gpu_shares / known.shares_per_gpu if known and known.shares_per_gpu else None
+    if count and job.elapsed_s is not None:
+        hours.allocated = count * hours.card_share * job.elapsed_s / 3600
+        hours.used = hours.idle = 0.0
+    return hours
 
 
-def _requested(job: Job) -> dict[str | None, int]:
-    return {gres: count for gres, count in job.gpu_types.items() if count} or {None: 1}
-
-
-def _types_on(job: Job, inventory: Inventory) -> list[GpuType]:
-    return [each for each in inventory.types if not each.node_names.isdisjoint(job.nodes)]
-
-
-def _hardware(job: Job, gres: str | None, inventory: Inventory) -> Hardware:
-    """What a run without a record held, by what its nodes have, else by the type's name."""
-    found = [each.hardware for each in _types_on(job, inventory) if gres in (None, each.gres)]
-    return found[0] if len({hardware.label for hardware in found}) == 1 else recognise(gres)
+def _label(held: list[Hardware]) -> str | None:
+    labels = {each.label if each.card or each.profile else None for each in held}
+    return labels.pop() if len(labels) == 1 else MIXED

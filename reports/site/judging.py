@@ -1,9 +1,12 @@
 """Turns stored runs into rows for the cache of verdicts."""
 
-import hashlib
 from collections.abc import Iterator
 
-from reports.advice.findings import Verdict
+from reports.advice.findings import WASTE_CODES, Verdict
+from reports.advice.judge import judge, judge_together, smallest_slice
+from reports.inventory.fingerprint import fingerprint
+from reports.inventory.model import Inventory
+from reports.inventory.published import load_inventory
 from reports.site.hours import gpu_hours
 from reports.site.voids import covering
 from slurm_hooks import __version__
@@ -11,50 +14,67 @@ from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 from slurm_hooks.store import verdicts as cache
 from slurm_hooks.store.database import Database
+from slurm_hooks.store.runs import clusters
 from slurm_hooks.store.verdicts import Batch, Judgement
 from slurm_hooks.store.voids import load_voids
+
+_UNDERUSED = frozenset({"too-large", "low-use"})
 
 
 class Judge:
     """The present rules. With `adopt`, they become the cache's, and outdate any others."""
 
     def __init__(self, db: Database, settings: Settings, adopt: bool) -> None:
-        from reports.inventory.published import load_inventory
-
         self._db, self._settings = db, settings
-        self.inventories = {name: load_inventory(settings, name) for name in cache.clusters(db)}
-        facts = (__version__, settings.advice, settings.site)
-        fingerprint = hashlib.sha256(repr(facts).encode()).hexdigest()
-        self.generation = cache.generation_of(db, fingerprint, adopt)
+        self.inventories = {name: load_inventory(settings, name) for name in clusters(db)}
+        facts = [fingerprint(inventory, settings) for inventory in self.inventories.values()]
+        self.generation = cache.generation_of(db, " ".join([__version__, *facts]), adopt)
 
     def judgements(self, batch: Batch) -> list[Judgement]:
         """A task outside its array's batch gets its hours, and its verdict stays due."""
-        from reports.advice.judge import judge, judge_together
-
         rows: list[Judgement] = []
         runs = self._unvoided(batch, rows)
-        if not batch.is_array:
-            for row, run in runs:
-                if run.job.is_array_task:
-                    row.generation = cache.VERDICT_DUE
-                else:
-                    _apply(judge(run, self.inventories[run.job.cluster], self._settings), [row])
-        elif tasks := [run for _, run in runs]:
-            inventory = self.inventories[tasks[0].job.cluster]
-            verdict = judge_together(tasks, inventory, self._settings)
+        if batch.array_cluster is not None:
+            tasks = (self._with_slice(row, run) for row, run in runs)
+            verdict = judge_together(tasks, self._inventory(batch.array_cluster), self._settings)
             _apply(verdict, [row for row in rows if row.void_id is None])
+            return rows
+        for row, run in runs:
+            if run.job.is_array_task:
+                row.generation = cache.VERDICT_DUE
+                continue
+            verdict = judge(run, self._inventory(run.job.cluster), self._settings)
+            if _is_underused(verdict):
+                self._with_slice(row, run)
+            _apply(verdict, [row])
         return rows
+
+    def _inventory(self, cluster: str) -> Inventory:
+        """A cluster's first run may be stored while this judges."""
+        return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
 
     def _unvoided(self, batch: Batch, rows: list[Judgement]) -> Iterator[tuple[Judgement, Run]]:
         """Adds a row with its hours for every run, and yields those that are to be judged."""
         voids = load_voids(self._db)
         for run_id, run in cache.runs_of(self._db, batch):
-            hours = gpu_hours(run, self.inventories[run.job.cluster])
+            hours = gpu_hours(run, self._inventory(run.job.cluster))
             void = covering(voids, run)
             figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
-            rows.append(Judgement(run_id, self.generation, *figures, void and void.id))
+            rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))
             if void is None:
                 yield rows[-1], run
+
+    def _with_slice(self, row: Judgement, run: Run) -> Run:
+        """Only a run that held one whole card would give one back for a slice."""
+        if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
+            found = smallest_slice(run, self._settings)
+            if found and found[0].card_share < 1:
+                row.slice, row.slice_hours = found[0].profile, row.allocated_gpu_hours * found[1]
+        return run
+
+
+def _is_underused(verdict: Verdict) -> bool:
+    return any(finding.code in _UNDERUSED for finding in verdict.findings)
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
@@ -62,7 +82,13 @@ def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
     idle = sum(row.idle_gpu_hours or 0 for row in rows)
     wasted_share = min(1.0, verdict.wasted_gpu_hours / idle) if idle else 0.0
     target = next((finding.target for finding in verdict.findings if finding.target), None)
+    codes = [finding.code for finding in verdict.findings]
+    # Waste is listed under the finding that makes it waste, even if another leads the report.
+    code = min(codes, key=lambda each: each not in WASTE_CODES, default=None)
+    underused = _is_underused(verdict)
     for row in rows:
-        row.code = verdict.findings[0].code if verdict.findings else None
+        row.code = code
         row.wasted_gpu_hours = wasted_share * (row.idle_gpu_hours or 0)
         row.target = target
+        if not underused:
+            row.slice = row.slice_hours = None

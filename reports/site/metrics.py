@@ -10,7 +10,7 @@ from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import write_atomically
 from slurm_hooks.store.database import Database
-from slurm_hooks.store.verdicts import clusters
+from slurm_hooks.store.runs import clusters
 
 # For each of the report's tables: the column that becomes a label, and the label's name.
 _LABELS = {"groups": ("name", "partition"), "findings": ("code", "code"), "nodes": ("node", "node")}

@@ -114,7 +114,7 @@ class Fit:
 class Split:
     """Cards worth splitting by MIG, each into equal slices."""
 
-    gpu_label: str
+    gpu: str
     cards: int
     profile: str
     slices_per_card: int
@@ -145,7 +145,7 @@ class SiteReport:
     total: Totals = field(default_factory=Totals)
     groups: list[Group] = field(default_factory=list)  # Most waste first, as are jobs and findings.
     worst_jobs: list[WorstJob] = field(default_factory=list)
-    findings: dict[str | None, Totals] = field(default_factory=dict)  # By the leading one.
+    findings: dict[str | None, Totals] = field(default_factory=dict)
     weeks: list[Week] = field(default_factory=list)
     smaller_types: list[Fit] = field(default_factory=list)
     slices: list[Fit] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """The site report as one self-contained HTML page."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,8 +22,8 @@ class Bar:
     pieces: list[tuple[str, float, float, str]]  # Part, offset and length in percent, hours.
 
 
-def _bars(named: Sequence[tuple[str, str, Totals]]) -> list[Bar]:
-    longest = max((totals.allocated for *_, totals in named), default=0) or 1
+def _bars(named: Sequence[tuple[str, str, Totals]], full: float | None = None) -> list[Bar]:
+    longest = full or max((totals.allocated for *_, totals in named), default=0) or 1
     bars = []
     for label, caption, totals in named:
         pieces, offset = [], 0.0
@@ -41,6 +42,13 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
     return _bars([(shortened(name, 20), content.hours(t.allocated), t) for name, t in groups])
 
 
+def _axis_top(report: SiteReport) -> float:
+    """A round number of hours that no week exceeds."""
+    most = max([0.2, *(week.totals.allocated for week in report.weeks)])
+    decade = 10.0 ** math.floor(math.log10(most))
+    return next(step * decade for step in (1, 2, 3, 4, 6, 8, 10) if step * decade >= most)
+
+
 def _week_bars(report: SiteReport) -> list[Bar]:
     every = -(-len(report.weeks) // _MAX_WEEK_LABELS)
     return _bars(
@@ -51,7 +59,8 @@ def _week_bars(report: SiteReport) -> list[Bar]:
                 week.totals,
             )
             for index, week in enumerate(report.weeks)
-        ]
+        ],
+        _axis_top(report),
     )
 
 
@@ -65,4 +74,5 @@ def site_page(report: SiteReport, top: int) -> str:
         whole=_bars([("", "", report.total)])[0],
         group_bars=_group_bars(report, top),
         week_bars=_week_bars(report),
+        axis_top=_axis_top(report),
     )

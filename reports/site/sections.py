@@ -23,7 +23,7 @@ MEANINGS = {
     "input-bound": "the GPU waited for its CPUs",
     "preallocated": "a framework reserved the memory",
     "too-large": "a smaller GPU would do",
-    "low-use": "low use; nothing smaller fits",
+    "low-use": "low use, and no smaller GPU to advise",
 }
 _NAME_WIDTH = 24
 
@@ -170,6 +170,7 @@ def _measured(rows: Sequence[Totals], part: str) -> list[str]:
 def _cost_columns(report: SiteReport, rows: Sequence[Totals], terminal: str) -> list[Column]:
     if report.total.money is None:
         return []
+    decimals = 2 if report.total.money < 1000 else 0
     amounts = {
         "Cost": [row.money for row in rows],
         "Wasted": [row.wasted_money if row.measured else None for row in rows],
@@ -177,7 +178,7 @@ def _cost_columns(report: SiteReport, rows: Sequence[Totals], terminal: str) -> 
     return [
         Column(
             f"{name} {report.currency}".strip(),
-            _known(values, lambda amount: money_text(amount, "")),
+            _known(values, f"{{:,.{decimals}f}}".format),
             page_only=name != terminal,
         )
         for name, values in amounts.items()
@@ -253,8 +254,9 @@ def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
 def _capacity(report: SiteReport, top: int) -> Section:
     section = Section("capacity", "Capacity")
     section.sentences = [
-        f"Splitting {split.cards:,} × {_name(split.gpu_label)} into {split.slices_per_card} ×"
-        f" {split.profile} each would free about {hours(split.cards_freed)} whole GPUs on average."
+        f"Splitting {counted(split.cards, f'{_name(split.gpu)} card')} into"
+        f" {split.cards * split.slices_per_card:,} slices of {split.profile} would free about"
+        f" {hours(split.cards_freed)} whole GPUs on average."
         for split in report.splits
     ]
     if report.slices and not report.splits:

@@ -16,6 +16,7 @@ from reports.inventory.published import Published
 from reports.site.gather import gather
 from reports.site.model import SiteReport
 from reports.site.output import DEFAULT_TOP, show_site
+from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
 from slurm_hooks.config.settings import Settings, settings_from
 from slurm_hooks.measure.meter import Meter
 from slurm_hooks.records.codec import encode
@@ -57,14 +58,14 @@ class Habit:
 
 
 HABITS = (
-    Habit("alice", "vision", "train", "a100", 170, 14, 9, 4100),
+    Habit("alice", "vision", "train", "a100", 210, 22, 9, 4100),
     Habit("alice", "vision", "finetune", "h100", 20, 10, 85, 61_000),
     Habit("bob", "vision", "bash", "a100", 60, 9, 70, 21_000, working_share=0.15),
     Habit("carol", "language", "pretrain", "h100", 50, 30, 93, 74_000, gpus=4),
-    Habit("dave", "language", "ddp", "h100", 14, 12, 88, 40_000, gpus=4, idle_gpus=3),
+    Habit("dave", "language", "ddp", "h100", 12, 12, 88, 40_000, gpus=4, idle_gpus=3),
     Habit("erin", "chemistry", "md", "a100", 90, 22, 81, 9000, gpus=2),
-    Habit("frank", "chemistry", "dock", "a100", 12, 3, 7, 2500, tasks=30),
-    Habit("grace", "biology", "fold", "a100", 70, 11, 22, 69_000),
+    Habit("frank", "chemistry", "dock", "a100", 3, 2.5, 7, 2500, tasks=30),
+    Habit("grace", "biology", "fold", "a100", 70, 11, 22, 55_000),
     Habit("heidi", "biology", "align", "a100", 25, 12, 0, 0),
     Habit("ivan", "physics", "loader", "l4", 80, 9, 24, 7000, cpu_share=0.98),
     Habit("judy", "physics", "lattice", "l4", 110, 16, 90, 15_000),
@@ -95,6 +96,7 @@ def publish_site(settings: Settings) -> None:
             gres,
             recognise_device(device.name, device.mem_total_mib),
             ",".join(_nodes(gres)),
+            arch="x86_64",
             count=_NODES * _NODE_GPUS,
             offers=[Offer(gres, [], [], _NODE_GPUS, node_cpus=64, node_ram_mib=512_000)],
         )
@@ -103,8 +105,7 @@ def publish_site(settings: Settings) -> None:
     partitions = {gres: Partition() for gres in _DEVICES}
     inventory = Inventory(site.CLUSTER, types=types, partitions=partitions)
     os.makedirs(settings.paths.shared_dir, exist_ok=True)
-    with open(os.path.join(settings.paths.shared_dir, "inventory.json"), "wb") as stream:
-        stream.write(encode(Published([inventory])))
+    SharedDirectory(settings).publish(INVENTORY, encode(Published([inventory])))
 
 
 def month(end: int) -> Iterator[Run]:
@@ -122,7 +123,7 @@ def _nodes(gres: str) -> list[str]:
 
 
 def _run(habit: Habit, job_id: str, raw_id: int, end: int, chance: random.Random) -> Run:
-    elapsed_s, cpus = round(habit.hours * 3600 * chance.uniform(0.4, 1.6)), 4 * habit.gpus
+    elapsed_s, cpus = round(habit.hours * 3600 * chance.uniform(0.3, 1.7)), 4 * habit.gpus
     node, uid = chance.choice(_nodes(habit.gres)), 2000 + ord(habit.user[0])
     job = Job(site.CLUSTER, job_id, raw_id, habit.user, uid, habit.name, "COMPLETED", habit.account)
     job.start, job.end, job.elapsed_s = end - elapsed_s, end, elapsed_s

@@ -7,7 +7,7 @@ from reports.site.verdicts import refresh_briefly
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store.database import Database
 
-JUDGING_BUDGET_S = 5.0
+JUDGING_BUDGET_S = 3.0
 
 
 def after_collect(db: Database, settings: Settings) -> None:

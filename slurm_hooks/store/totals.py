@@ -125,7 +125,7 @@ def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:
     return job_id, name
 
 
-def troubled_nodes(db: Database) -> list[sqlite3.Row]:
+def troubled_nodes(db: Database, throttled_pct: float) -> list[sqlite3.Row]:
     """Nodes that sent no usable record for some run, or whose GPUs were throttled or lost."""
     return db.execute(
         f"""SELECT cluster, node, sum(silent) AS runs_without_record, max(problem) AS problem,
@@ -135,10 +135,12 @@ def troubled_nodes(db: Database) -> list[sqlite3.Row]:
             SELECT run_id, node, 1 AS silent, problem, 0 AS lost, 0 AS throttled_s FROM silent_node
             UNION ALL
             SELECT run_id, node, 0, NULL, max(lost), total(throttled_s)
-            FROM stored_gpu INDEXED BY stored_gpu_fault WHERE lost OR throttled_s > 0
+            FROM stored_gpu INDEXED BY stored_gpu_fault
+            WHERE (lost OR throttled_s > 0) AND (lost OR 100 * throttled_s >= ? * covered_s)
             GROUP BY run_id, node
         )
         CROSS JOIN {COPY} USING (run_id) CROSS JOIN stored_run ON id = run_id
         GROUP BY cluster, node
-        ORDER BY runs_with_lost_gpu DESC, runs_without_record DESC, throttled_gpu_hours DESC, node"""
+        ORDER BY runs_with_lost_gpu DESC, runs_without_record DESC, throttled_gpu_hours DESC""",
+        (throttled_pct,),
     ).fetchall()

@@ -42,20 +42,12 @@ class Batch:
     condition: str  # Our own SQL over stored_run.
     values: Sequence[object]
     size: int
-    is_array: bool = False
+    array_cluster: str | None = None  # Set for an array.
 
 
 def is_writable(path: str) -> bool:
     """SQLite keeps its journal beside the database, so the directory counts too."""
     return all(os.access(each, os.W_OK) for each in (path, os.path.dirname(path)))
-
-
-def clusters(db: Database) -> list[str]:
-    found: list[str] = []
-    query = "SELECT min(cluster) FROM stored_run WHERE cluster > ?"
-    while cluster := db.execute(query, found[-1:] or [""]).fetchone()[0]:
-        found.append(cluster)
-    return found
 
 
 def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
@@ -101,7 +93,8 @@ def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
 def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: int) -> list[Batch]:
     """Arrays that await a verdict, and to which no task has been added for a while."""
     rows = db.execute(
-        f"""SELECT base_id, cluster, user, count(*) FROM {CACHE} CROSS JOIN stored_run ON id = run_id
+        f"""SELECT base_id, cluster, user, count(*)
+        FROM {CACHE} CROSS JOIN stored_run ON id = run_id
         WHERE generation = {VERDICT_DUE} GROUP BY 1, 2, 3
         HAVING count(*) <= ? AND max(end) + count(*) * ? <= ? ORDER BY max(end) DESC""",
         (max_tasks, wait_s_per_task, now),
@@ -118,7 +111,7 @@ def _apart(run_ids: Sequence[int]) -> Iterator[Batch]:
 def _whole_array(base_id: int, cluster: str, user: str | None, size: int) -> Batch:
     # The plus keeps SQLite from preferring the index that starts with the cluster.
     condition = "base_id = ? AND +cluster = ? AND user IS ? AND instr(job_id, '_')"
-    return Batch(condition, (base_id, cluster, user), size, is_array=True)
+    return Batch(condition, (base_id, cluster, user), size, cluster)
 
 
 def _ids(db: Database, query: str, values: Sequence[object]) -> Sequence[int]:
