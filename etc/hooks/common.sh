@@ -8,8 +8,12 @@ gpueff_off_file=@OFF_FILE@
 gpueff_deadline_s=@DEADLINE_S@
 gpueff_chained=@CHAINED@
 
+# The SPANK plugin runs in addition to slurm.conf's hooks, and the site's program is among those.
+[ "${1:-}" != --spank ] || gpueff_chained=
+
+# Python is not looked for: it may lie on a mount that hangs, so only `timeout` goes near it.
 is_on() {
-    [ -x "$gpueff_python" ] && [ ! -e "$gpueff_off_file" ]
+    [ ! -e "$gpueff_off_file" ]
 }
 
 is_recorded() {
@@ -31,5 +35,19 @@ node_hook() {
 } >/dev/null 2>&1
 
 run_chained() {
-    [ -z "$gpueff_chained" ] || "$gpueff_chained" "$@"
+    [ -z "$gpueff_chained" ] || run_matches "$@"
 }
+
+# As Slurm runs a pattern: from the last name to the first, and up to the first failure.
+run_matches() (
+    IFS='
+'
+    gpueff_programs=
+    for gpueff_program in $gpueff_chained; do
+        gpueff_programs=$gpueff_program$IFS$gpueff_programs
+    done
+    set -f
+    for gpueff_program in $gpueff_programs; do
+        "$gpueff_program" "$@" || exit
+    done
+)

@@ -2,14 +2,19 @@
 
 import argparse
 import os
-import time
+import re
 
 from reports.cli.main import warn
-from reports.setup import layout
-from reports.setup.stubs import HOOKS, hook_path
-from slurm_hooks.config.settings import SYSTEM_CONFIG, describe_unknown, find_config, load_settings
-from slurm_hooks.errors import UsageError
-from slurm_hooks.service import collector_account
+from reports.setup.install import install
+from reports.setup.steps import next_steps
+from reports.setup.stubs import hook_path
+from reports.setup.trust import weaknesses
+from reports.views.layout import blocks, paragraph
+from slurm_hooks.config.settings import SYSTEM_CONFIG, describe_unknown, find_config
+from slurm_hooks.errors import GpueffError, UsageError
+
+# slurm.conf would take these for a pattern, a comment or the end of the value.
+_UNUSABLE = re.compile(r'[*?\[\\"#]')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,28 +27,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.prefix and args.config:
-        raise UsageError("--prefix puts the configuration in DIR, so leave out --config")
-    named = os.path.join(args.prefix, "gpueff.toml") if args.prefix else find_config(args.config)
-    config = os.path.realpath(named or SYSTEM_CONFIG)
+    config = _config_path(args)
     os.umask(0o022)
-    is_new = layout.write_config(config, in_prefix=bool(args.prefix))
-    settings = load_settings(config)
-    for key in settings.unknown_keys:
+    try:
+        done, outcome = install(config, args.prefix is not None, not args.no_database)
+    except PermissionError as error:
+        hint = "; run setup as root, or with a --prefix of your own" if os.geteuid() else ""
+        place = re.sub(r"/\.[^/]+\.tmp$", "", str(error.filename))
+        raise GpueffError(f"cannot write {place}{hint}") from None
+    for key in outcome.settings.unknown_keys:
         warn(describe_unknown(key))
-    layout.write_stubs(config, settings)
-    layout.make_shared_directory(settings)
-    if not args.no_database:
-        layout.make_database_folder(settings)
-        layout.make_database(settings, time.time())
-    layout.write_inventory(settings)
-    print(f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks beside it.\n")
-    print("1. Run this command on every node first: Slurm drains a node that lacks a named hook.")
-    print("2. Add these lines to slurm.conf:\n")
-    for name in ("prolog", "epilog", "task-epilog"):
-        print(f"{HOOKS[name]}={hook_path(config, name)}")
-    print("PrologFlags=Alloc\n")
-    print("3. Restart slurmctld and every slurmd, then run `gpueff doctor`.")
-    if account := collector_account(settings):
-        print(f"4. Let {account.pw_name} write comments: make it an Operator with sacctmgr.")
+    if weakness := next(weaknesses(hook_path(config, "prolog")), None):
+        done.append(f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}.")
+    print(blocks([line for text in done for line in paragraph(text)], [next_steps(outcome)]))
     return 0
+
+
+def _config_path(args: argparse.Namespace) -> str:
+    if args.prefix is None:
+        named = find_config(args.config) or SYSTEM_CONFIG
+    elif args.config:
+        raise UsageError("--prefix puts the configuration in DIR, so leave out --config")
+    elif not args.prefix:
+        raise UsageError("--prefix needs a directory")
+    else:
+        named = os.path.join(args.prefix, "gpueff.toml")
+    config = os.path.realpath(named)
+    home = os.path.dirname(config)
+    if _UNUSABLE.search(home) or not config.isprintable():
+        raise UsageError(f'slurm.conf cannot name {home}; choose a path without * ? [ \\ " or #')
+    if os.path.exists(home) and not os.path.isdir(home):
+        raise GpueffError(f"{home} is not a directory")
+    return config

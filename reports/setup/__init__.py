@@ -1,1 +1,1 @@
-"""Installs gpueff on a host, and checks the installation."""
+"""Installs gpueff on a host, beside the hooks that the site has."""

@@ -1,101 +1,123 @@
-"""Writes the configuration, the stubs and the directories. Every step can be repeated."""
+"""Writes the stubs and the directories. Every step can be repeated."""
 
 import contextlib
-import json
 import os
 import pwd
-import shutil
+import stat
 
 from reports.inventory.published import publish_inventory
-from reports.setup.stubs import ETC, HOOKS, hook_path, stub_text
+from reports.setup.stubs import HOOKS, hook_path, script_text, stub_text
 from slurm_hooks.collect import shared
 from slurm_hooks.collect.access import set_access, should_be_open
-from slurm_hooks.config.settings import PREFIX_MARKER, Settings
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import write_atomically
 from slurm_hooks.service import as_account, collector_account, find_account
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import bookmark, open_database, set_bookmark
 
-
-def write_config(config: str, in_prefix: bool) -> bool:
-    """False if there was one already, which stays as it is."""
-    home = os.path.dirname(config)
-    os.makedirs(home, exist_ok=True)
-    if in_prefix:
-        note = b"gpueff keeps its records and database in this directory while this file exists.\n"
-        write_atomically(os.path.join(home, PREFIX_MARKER), note)
-    if os.path.lexists(config):
-        return False
-    text = (ETC / "gpueff.toml").read_text("utf-8")
-    found = {
-        "bin_dir": os.path.dirname(shutil.which("sacct") or ""),
-        "conf": os.environ.get("SLURM_CONF"),
-    }
-    for key, path in found.items():
-        if path:
-            value = json.dumps(os.path.abspath(path), ensure_ascii=False)
-            text = text.replace(f'#{key} = ""', f"{key} = {value}")
-    write_atomically(config, text.encode())
-    return True
+Account = pwd.struct_passwd | None
 
 
 def write_stubs(config: str, settings: Settings) -> None:
+    """By rename, so that a hook that runs meanwhile reads the old text to its end."""
     os.makedirs(os.path.dirname(hook_path(config, "prolog")), exist_ok=True)
     for name in HOOKS:
-        write_atomically(hook_path(config, name), stub_text(name, config, settings).encode(), 0o755)
+        path, text = hook_path(config, name), stub_text(name, config, settings)
+        if script_text(path) != text or stat.S_IMODE(os.stat(path).st_mode) != 0o755:
+            write_atomically(path, text.encode(), 0o755)
 
 
-def make_shared_directory(settings: Settings) -> None:
-    """It starts closed, and opens once Slurm has said that jobs are not private."""
-    root, service = settings.paths.shared_dir, settings.service
+def shared_folders(settings: Settings) -> dict[str, tuple[int, Account]]:
+    """Each one's mode while the directory is closed, and its owner."""
+    service = settings.service
     shipper, collector = find_account(service.account), collector_account(settings)
     team_bits = 0o2070 if service.collector_account else 0
-    folders = {
-        "": (0o755, collector),
+    return {
         shared.INBOX: (0o700 | team_bits, shipper),
         shared.LIVE: (0o711 | team_bits, shipper),
         shared.ARCHIVE: (0o711, collector),
         shared.REJECTED: (0o700, collector),
         shared.SNOOZE: (0o1733, collector),
     }
-    for name, (mode, account) in folders.items():
+
+
+def make_shared_directory(settings: Settings) -> None:
+    """It starts closed, and opens once Slurm has said that jobs are not private."""
+    root, collector = settings.paths.shared_dir, collector_account(settings)
+    if os.path.isdir(root) and not os.path.isdir(os.path.join(root, shared.INBOX)):
+        _require_own(root, collector, "shared_dir")
+    os.makedirs(root, exist_ok=True)
+    for name, (mode, account) in shared_folders(settings).items():
         path = os.path.join(root, name)
         try:
-            _make_folder(path, mode, account)
+            _make_folder(path, mode)
+            _hand_over(path, account)
         except PermissionError:
-            with as_account(collector):  # A root-squashed mount, whose top the admin gave to it.
-                _make_folder(path, mode, None)
+            with as_account(account):  # A root-squashed mount, whose top the admin gave to it.
+                _make_folder(path, mode)
+    _hand_over(root, collector)
 
 
-def _make_folder(path: str, mode: int, account: pwd.struct_passwd | None) -> None:
+def _make_folder(path: str, mode: int) -> None:
     if os.path.islink(path):
         raise GpueffError(f"{path} is a link; gpueff needs a directory there")
-    if not os.path.isdir(path):
-        os.makedirs(path)
-        os.chmod(path, mode)
-    if account and os.geteuid() == 0 and os.stat(path).st_uid != account.pw_uid:
-        for folder, _, files in os.walk(path):  # The account is newer than the directory.
-            for each in (folder, *(os.path.join(folder, file) for file in files)):
-                if os.lstat(each).st_uid == 0:
-                    os.chown(each, account.pw_uid, account.pw_gid, follow_symlinks=False)
+    if os.path.isdir(path):
+        present = stat.S_IMODE(os.stat(path).st_mode)
+        if mode & stat.S_IXOTH and not mode & stat.S_IWOTH:
+            mode |= present & stat.S_IROTH  # That bit follows PrivateData.
+        if present == mode:
+            return
+    else:
+        os.mkdir(path, 0o700)
+    os.chmod(path, mode)
+
+
+def _is_to_hand_over(folder: str, account: Account) -> bool:
+    return bool(account and account.pw_uid and os.geteuid() == os.stat(folder).st_uid == 0)
+
+
+def _require_own(folder: str, account: Account, key: str, own_start: str = ".") -> None:
+    """The account gets the folder and all in it, which must not be /home, say."""
+    if _is_to_hand_over(folder, account):
+        names = set(os.listdir(folder)) - {"lost+found"}
+        if foreign := [name for name in names if not name.startswith(own_start)]:
+            raise GpueffError(
+                f"{folder} holds other files, such as {min(foreign)}; "
+                f"[paths] {key} needs a directory of its own"
+            )
+
+
+def _hand_over(top: str, account: Account) -> None:
+    """Gives root's files to an account that is newer than they are."""
+    if account is None or not _is_to_hand_over(top, account):
+        return
+    for folder, subfolders, files in os.walk(top):
+        subfolders[:] = [
+            name for name in subfolders if os.lstat(os.path.join(folder, name)).st_uid == 0
+        ]
+        for path in (*(os.path.join(folder, file) for file in files), folder):
+            status = os.lstat(path)
+            if status.st_uid == 0 and (path == folder or status.st_nlink == 1):
+                os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
 
 
 def make_database_folder(settings: Settings) -> None:
     """SQLite needs to write beside its file, which nobody but root may do beside the hooks."""
     path, account = settings.paths.database, collector_account(settings)
-    home = os.path.dirname(path)
-    if not os.path.isdir(home):
-        _make_folder(home, 0o755, account if home != settings.state_dir else None)
-    if account is None or os.geteuid() != 0 or os.stat(home).st_uid == account.pw_uid:
-        return
-    if not os.path.islink(path):
-        target = os.path.join("db", os.path.basename(path))
+    home, name = os.path.split(path)
+    os.makedirs(home, exist_ok=True)
+    if home == settings.state_dir and _is_to_hand_over(home, account) and not os.path.islink(path):
+        target = os.path.join("db", name)
         os.makedirs(os.path.join(home, "db"), exist_ok=True)
         with contextlib.suppress(FileNotFoundError):
             os.rename(path, os.path.join(home, target))
         os.symlink(target, path)
-    _make_folder(os.path.dirname(os.path.realpath(path)), 0o755, account)
+    home, name = os.path.split(os.path.realpath(path))
+    os.makedirs(home, exist_ok=True)
+    if not os.stat(home).st_mode & stat.S_IWOTH:
+        _require_own(home, account, "database", own_start=name)
+        _hand_over(home, account)
 
 
 def make_database(settings: Settings, now: float) -> None:
@@ -103,18 +125,22 @@ def make_database(settings: Settings, now: float) -> None:
         with open_database(settings.paths.database, write=True) as db:
             if bookmark(db, "first pass") is None:
                 set_bookmark(db, "first pass", now)
-        is_open = shared.SharedDirectory(settings).is_open
-        with contextlib.suppress(SlurmError):
-            is_open = should_be_open(settings)
-        set_access(settings, is_open)
+        set_access(settings, shared.SharedDirectory(settings).is_open)
 
 
-def write_inventory(settings: Settings) -> None:
+def follow_privacy(settings: Settings) -> None:
+    with contextlib.suppress(SlurmError), as_account(collector_account(settings)):
+        set_access(settings, should_be_open(settings))
+
+
+def publish_first_inventory(settings: Settings) -> None:
     """So that the first job's summary can already name a smaller GPU."""
-    directory = shared.SharedDirectory(settings)
     with contextlib.suppress(GpueffError, OSError), as_account(collector_account(settings)):
-        if directory.read(shared.INVENTORY) is None:
+        if shared.SharedDirectory(settings).read(shared.INVENTORY) is None:
             publish_inventory(settings, None)
+
+
+def make_local_directory(settings: Settings) -> None:
     os.makedirs(settings.paths.local_dir, exist_ok=True)
-    if content := directory.read(shared.INVENTORY):
+    if content := shared.SharedDirectory(settings).read(shared.INVENTORY):
         write_atomically(os.path.join(settings.paths.local_dir, shared.INVENTORY), content)

@@ -5,7 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 
 from slurm_hooks.config.recording import Slurm
+from slurm_hooks.slurm import pyslurm_backend
 from slurm_hooks.slurm.command import run
+from slurm_hooks.slurm.release import slurm_release
 from slurm_hooks.slurm.sacct import FIELDS, Row, parse_rows
 
 _IDS_PER_CALL = 2000
@@ -13,10 +15,13 @@ _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
 def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
-    """Also their siblings, their earlier runs, and old jobs that had the same id."""
+    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id."""
     rows: dict[tuple[str, str, int | None, int | None], Row] = {}
     for first in range(0, len(ids), _IDS_PER_CALL):
-        for row in _sacct(slurm, cluster, "-a", "-j", ",".join(ids[first : first + _IDS_PER_CALL])):
+        found, left = pyslurm_backend.read_rows(slurm, ids[first : first + _IDS_PER_CALL], cluster)
+        if left:
+            found += _sacct(slurm, cluster, "-a", "-j", ",".join(left))
+        for row in found:
             rows[row.job.cluster, row.job.job_id, row.job.submit, row.job.start] = row
     return list(rows.values())
 
@@ -31,6 +36,7 @@ def rows_in_period(
     ended: bool = False,
 ) -> list[Row]:
     """Without steps, and so without CPU and RAM figures. With `ended`, jobs that ended in it."""
+    # Always by sacct: pyslurm can neither leave out the steps nor choose by state.
     options = ["-X", "-S", _local_time(start), "-E", _local_time(end)]
     options.append(f"--user={','.join(users)}" if users else "-a")
     options += [f"--accounts={','.join(accounts)}"] if accounts else []
@@ -50,18 +56,26 @@ def _local_time(epoch: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(epoch))
 
 
-def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> str:
-    """By job id as users write it: a plain id would rewrite a whole array. Gives Slurm's answer."""
+def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> None:
+    """By job id as users write it: a plain id would rewrite a whole array."""
+    written = pyslurm_backend.write_comments(slurm, cluster, comments)
     commands = "".join(
         f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'
         for job_id, comment in comments.items()
+        if job_id not in written
     )
-    return run(slurm, "sacctmgr", "-i", stdin=commands + "exit\n", check=False)
+    if commands:
+        run(slurm, "sacctmgr", "-i", stdin=commands + "exit\n", check=False)
 
 
 def keeps_comment_case(slurm: Slurm) -> bool:
     """Before 23.02, sacctmgr writes a comment in lower case."""
-    return int(run(slurm, "sacctmgr", "--version").split()[-1].split(".")[0]) >= 23
+    return slurm_release(slurm) >= "23.02"
+
+
+def admin_level(slurm: Slurm, user: str) -> str | None:
+    """Such as "Operator", or "None"; None for a user whom accounting does not know."""
+    return run(slurm, "sacctmgr", "-nP", "show", "user", user, "format=admin").strip() or None
 
 
 def hides_jobs(slurm: Slurm) -> bool:

@@ -1,0 +1,103 @@
+"""`gpueff setup` from start to end. It reads slurm.conf, and never writes it."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+
+from reports.setup import jobstats, layout
+from reports.setup.config_file import add_setting, write_config
+from reports.setup.keeping import Plan, plan_hook
+from reports.setup.site import SlurmSite, impatient, is_usual_dir, read_site
+from reports.setup.steps import Outcome
+from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
+from slurm_hooks.config.settings import Settings, load_settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.service import collector_account
+from slurm_hooks.slurm.accounting import admin_level
+from slurm_hooks.slurm.command import SlurmError
+
+
+def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str], Outcome]:
+    """Gives a sentence for each thing that it did, and what the next steps depend on."""
+    is_new = write_config(config, in_prefix)
+    hooks_dir = os.path.dirname(hook_path(config, "prolog"))
+    done = [f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir}."]
+    settings = _load(config)
+    site = read_site(settings.slurm)
+    level, is_accounting_up = None, False
+    account = collector_account(settings)
+    if site.release:
+        with contextlib.suppress(SlurmError):
+            level = admin_level(settings.slurm, account.pw_name if account else "root")
+            is_accounting_up = True
+    for section, key, value, why in _findings(config, settings, site, is_new, is_accounting_up):
+        if add_setting(config, section, key, value) and why:
+            done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
+    settings = _load(config)
+    done += _dropped_chains(config, settings)
+    _refuse_circles(config, settings, site)
+    layout.write_stubs(config, settings)
+    layout.make_shared_directory(settings)
+    if with_database:
+        layout.make_database_folder(settings)
+        layout.make_database(settings, time.time())
+        if is_accounting_up or settings.service.access != "auto":
+            layout.follow_privacy(settings)
+    if site.lines:
+        layout.publish_first_inventory(settings)
+    layout.make_local_directory(settings)
+    plans = _plans(config, settings, site)
+    name = account.pw_name if account and account.pw_uid else None
+    return done, Outcome(config, settings, site, plans, name, name and level, with_database)
+
+
+def _load(config: str) -> Settings:
+    settings = load_settings(config)
+    settings.slurm = impatient(settings.slurm)
+    return settings
+
+
+def _plans(config: str, settings: Settings, site: SlurmSite) -> dict[str, Plan]:
+    hooks = ["mailprog"] if site.plugin_line() else HOOKS
+    return {hook: plan_hook(hook, site, config, settings) for hook in hooks}
+
+
+def _findings(
+    config: str, settings: Settings, site: SlurmSite, is_new: bool, is_accounting_up: bool
+) -> Iterator[tuple[str, str, str, str]]:
+    """Section, key, value and reason. A file of the admin's gets only what it cannot do without."""
+    if sacct := shutil.which("sacct"):
+        found = os.path.dirname(os.path.abspath(sacct))
+        if is_new or not is_usual_dir(found):
+            yield "slurm", "bin_dir", found, "" if is_new else "Slurm gives its hooks no PATH"
+    if is_new and os.environ.get("SLURM_CONF"):
+        yield "slurm", "conf", site.conf_path, ""
+    for hook, plan in _plans(config, settings, site).items():
+        if plan.to_chain and (is_new or hook != "mailprog"):
+            yield "hooks", chain_key(hook), plan.to_chain, f"The site has its own {HOOKS[hook]}"
+    if settings.comment.format == "text":
+        sign = jobstats.sign_in_hooks(site)
+        if sign is None and is_accounting_up:
+            sign = jobstats.sign_in_accounting(settings.slurm)
+        if sign:
+            yield "comment", "format", "off", sign
+
+
+def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
+    for hook, key in HOOKS.items():
+        before = stub_values(script_text(hook_path(config, hook))).get("chained")
+        if before and not getattr(settings.hooks, chain_key(hook)):
+            yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."
+
+
+def _refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:
+    for hook in HOOKS:
+        chained, key = getattr(settings.hooks, chain_key(hook)), f"[hooks] {chain_key(hook)}"
+        if chained and not (chained.startswith("/") and chained.isprintable()):
+            raise GpueffError(f"{key} must be a full path, not {chained}")
+        if chained and any(runs_hook(file, config, hook) for file in site.files(chained)):
+            raise GpueffError(
+                f"{key} leads back to gpueff's hook, which would call itself for ever"
+            )

@@ -1,0 +1,200 @@
+"""What the admin does after `gpueff setup`, in an order that drains no node."""
+
+import os
+import shlex
+import sys
+from dataclasses import dataclass
+
+from reports.setup.keeping import Plan, conf_line
+from reports.setup.site import SlurmSite
+from reports.setup.stubs import hook_path
+from reports.views.layout import blocks, paragraph
+from slurm_hooks.config.settings import SYSTEM_CONFIG, Settings
+from slurm_hooks.text import printable
+
+OPERATOR_LEVELS = ("Operator", "Administrator")
+_INDENT = "   "
+
+Step = list[str]  # Its first line gets the number.
+
+
+@dataclass
+class Outcome:
+    config: str
+    settings: Settings
+    site: SlurmSite
+    plans: dict[str, Plan]  # Of those hooks that the SPANK plugin does not run.
+    account: str | None  # The collector's, if this host has it.
+    admin_level: str | None  # That account's, in Slurm.
+    with_database: bool
+
+
+def own_command(settings: Settings, *words: str) -> str:
+    """A gpueff command that works from any shell, for this installation."""
+    program = os.path.join(os.path.dirname(sys.executable), "gpueff")
+    start = [program] if os.path.exists(program) else [sys.executable, "-I", "-m", "reports"]
+    where = ["--config", settings.file] if settings.file not in (None, SYSTEM_CONFIG) else []
+    if where and words[0] == "setup" and os.path.dirname(where[1] or "") == settings.state_dir:
+        where = ["--prefix", settings.state_dir]
+    return shlex.join([*start, *words, *filter(None, where)])
+
+
+def operator_line(account: str, admin_level: str | None) -> str:
+    if admin_level is None:
+        return f"sacctmgr -i add user {shlex.quote(account)} account=root adminlevel=operator"
+    return f"sacctmgr -i modify user {shlex.quote(account)} set adminlevel=operator"
+
+
+def cron_line(settings: Settings) -> str:
+    line = f"* * * * * root {own_command(settings, 'collect', '--quiet')}"
+    return f"echo {shlex.quote(line)} > /etc/cron.d/gpueff"
+
+
+def link_line(config: str) -> str:
+    return (
+        f"mkdir -p {os.path.dirname(SYSTEM_CONFIG)} && ln -s {shlex.quote(config)} {SYSTEM_CONFIG}"
+    )
+
+
+def is_found_by_users(config: str, site: SlurmSite) -> bool:
+    places = (site.beside_conf("gpueff.toml"), SYSTEM_CONFIG)
+    return config in map(os.path.realpath, places)
+
+
+def next_steps(outcome: Outcome) -> str:
+    makers = (_share, _install, _operator, _timer, _link, _edit, _activate, _check)
+    steps = [step for make in makers if (step := make(outcome))]
+    numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
+    return blocks(*numbered, _shipped_form(outcome), _mail(outcome))
+
+
+def _say(text: str, *commands: str) -> Step:
+    return [*paragraph(text, _INDENT), *(f"{_INDENT}    {printable(each)}" for each in commands)]
+
+
+def _share(outcome: Outcome) -> Step:
+    if not (outcome.settings.one_machine and outcome.site.has_several_hosts):
+        return []
+    return _say(
+        "This cluster has several hosts, and gpueff is set for one machine. In gpueff.toml, set "
+        "[paths] shared_dir to a new directory that the compute nodes, the login nodes and this "
+        "host all mount, then run setup again."
+    )
+
+
+def _install(outcome: Outcome) -> Step:
+    settings = outcome.settings
+    danger = "Slurm drains a node that lacks a hook which slurm.conf names."
+    if settings.one_machine and outcome.site.lines and not outcome.site.has_several_hosts:
+        return _say(f"{danger} This cluster is one machine, and that has the hooks now.")
+    return _say(
+        f"{danger} So before you edit that, "
+        "give every other compute node (also those without GPUs) and login node gpueff at the "
+        f"same path, this gpueff.toml and, if you use it, the account {settings.service.account} "
+        "with the same uid. On each, run:",
+        own_command(settings, "setup", "--no-database"),
+    )
+
+
+def _operator(outcome: Outcome) -> Step:
+    service = outcome.settings.service
+    if outcome.settings.comment.format == "off" or not outcome.with_database:
+        return []
+    if outcome.admin_level in OPERATOR_LEVELS:
+        return []
+    if outcome.account:
+        line = operator_line(outcome.account, outcome.admin_level)
+        return _say(
+            f"Let the account {outcome.account} write comments to Slurm's accounting:", line
+        )
+    name = service.collector_account or service.account
+    if not name or os.geteuid() != 0:
+        return []
+    return _say(
+        f"There is no account {name}, so records are shipped and collected as root. That works "
+        "except on a root-squashed mount. If you create the account, run setup again, and:",
+        operator_line(name, None),
+    )
+
+
+def _timer(outcome: Outcome) -> Step:
+    if outcome.settings.one_machine or not outcome.with_database:
+        return []
+    return _say(
+        "On this host alone, run the collector every minute, by the package's timer or by cron:",
+        cron_line(outcome.settings),
+    )
+
+
+def _link(outcome: Outcome) -> Step:
+    if is_found_by_users(outcome.config, outcome.site):
+        return []
+    return _say(
+        "Where users run gpueff, let it find this configuration, by GPUEFF_CONFIG or a link:",
+        link_line(outcome.config),
+    )
+
+
+def _edit(outcome: Outcome) -> Step:
+    site = outcome.site
+    plans = [plan for hook, plan in outcome.plans.items() if hook != "mailprog"]
+    lines = [line for plan in plans for line in plan.lines()]
+    notes = [plan.note for plan in plans if plan.note]
+    if not plans:
+        notes.append("The SPANK plugin in plugstack.conf stands in for the other lines.")
+    if not site.lines:
+        notes.append(
+            f"Setup could not read {site.conf_path}. If Slurm has hooks or flags of its own, "
+            "run setup again where it can, or set SLURM_CONF: it then prints how to keep them."
+        )
+    step = _say("Put these lines in slurm.conf, in place of those with the same keys:")
+    step += ["", *map(printable, [*lines, site.flags_line])]
+    return step + ([""] if notes else []) + [line for note in notes for line in _say(note)]
+
+
+def _activate(outcome: Outcome) -> Step:
+    if outcome.site.is_configless:
+        return _say("Have Slurm read the file and send it to the nodes:", "scontrol reconfigure")
+    copy = "Copy slurm.conf to every host, and have" if outcome.site.has_several_hosts else "Have"
+    return _say(f"{copy} Slurm read it:", "scontrol reconfigure")
+
+
+def _check(outcome: Outcome) -> Step:
+    command = own_command(outcome.settings, "doctor", "--submit")
+    return _say("Check the installation with a job of a few seconds:", command)
+
+
+def _shipped_form(outcome: Outcome) -> list[str]:
+    """Commented out, since a line pasted without its link would drain every node."""
+    site = outcome.site
+    if not site.is_configless:
+        return []
+    plans = [plan for plan in outcome.plans.values() if plan.programs and site.ships(plan.hook)]
+    if not site.ships("prolog"):
+        return paragraph(
+            "This cluster is configless, but Slurm sends hooks to the nodes only from 23.11 on. "
+            "Until then, every node needs its own at the paths above."
+        )
+    links, lines = [], []
+    for plan in plans:
+        ours, name = hook_path(outcome.config, plan.hook), f"gpueff-{plan.hook}"
+        links.append(f"    {printable(shlex.join(['ln', '-s', ours, site.beside_conf(name)]))}")
+        programs = (name if program == ours else program for program in plan.programs)
+        lines += [f"#{printable(conf_line(plan.hook, program))}" for program in programs]
+    text = (
+        "This cluster is configless, so Slurm can send the hooks to the nodes, and a node without "
+        "gpueff is then not drained. For that, run this on slurmctld's host:"
+    )
+    then = 'Then take these lines, without the "#", for the ones above:'
+    return [*paragraph(text), *links, then, *lines] if plans else []
+
+
+def _mail(outcome: Outcome) -> list[str]:
+    plan = outcome.plans["mailprog"]
+    if plan.programs == outcome.site.programs("mailprog") or not (plan.programs or plan.to_chain):
+        return []
+    text = "Optional: gpueff's report in the mail that Slurm sends at a job's end."
+    if not plan.programs:
+        return paragraph(f"{text} {plan.note}")
+    text += f' {plan.note} Run setup on slurmctld\'s host too, and add this line without the "#":'
+    return [*paragraph(text), *(f"#{printable(line)}" for line in plan.lines())]
