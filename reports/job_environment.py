@@ -35,7 +35,6 @@ def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
 def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
     """What the recorder was told by Slurm comes first. How the job ends is not known here."""
     cpus, gpus = number(environ, "SLURM_CPUS_ON_NODE"), len(record.gpus)
-    # sbatch passes its caller's variables on, so those of an array may be another job's.
     array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
     is_task = array_id is not None and task is not None
     shares = number(environ, "SLURM_SHARDS_ON_NODE") or 0

@@ -18,6 +18,8 @@ from slurm_hooks.records.run import Run
 from slurm_hooks.store.database import Database, open_database, transaction
 from slurm_hooks.store.runs import save_run, select_runs
 
+_PAUSE_S = 60  # The jobs follow each other on one node.
+
 
 @dataclass
 class Demo:
@@ -36,7 +38,7 @@ class Demo:
 @contextmanager
 def run_demo(scripts: list[Script]) -> Iterator[Demo]:
     """This machine's own configuration plays no part."""
-    now = int(time.time())
+    end = int(time.time()) - sum(script.elapsed_s + _PAUSE_S for script in scripts)
     with tempfile.TemporaryDirectory(prefix="gpueff-demo-") as directory:
         settings, inventory = settings_from({}, directory), site.inventory()
         # Where none is published, the inventory would be asked of this machine's Slurm.
@@ -45,7 +47,9 @@ def run_demo(scripts: list[Script]) -> Iterator[Demo]:
         with open_database(settings.paths.database, write=True) as db:
             with transaction(db):
                 for script in scripts:
-                    save_run(db, simulate(script, now - 60))
+                    end += script.elapsed_s
+                    save_run(db, simulate(script, end))
+                    end += _PAUSE_S
             yield Demo(
                 settings, inventory, db, [run for _, run in select_runs(db, "1 ORDER BY id")]
             )

@@ -3,11 +3,12 @@
 from reports.advice.findings import Verdict
 from reports.views import measures
 from reports.views.guidance import advice_lines
-from reports.views.layout import WIDTH, blocks, paragraph
+from reports.views.layout import blocks, paragraph
 from reports.views.report import headline, measurement_caveats
 from slurm_hooks.records.run import Run
 
 _STARTING_S = 5
+_RULE = "--- GPU use, measured by gpueff ".ljust(72, "-")
 
 
 def ending(run: Run, verdict: Verdict) -> str:
@@ -15,19 +16,21 @@ def ending(run: Run, verdict: Verdict) -> str:
     # A recorder that is still starting has no readings, and may say that NVML has not answered.
     starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
     if starting and not any(gpu.record.method or gpu.record.unmeasured for gpu in run.gpus):
-        return ending_without_readings(job.job_id)
-    subject, pointer = "this job", f"Full report: gpueff {job.job_id}"
+        return ending_without_readings(job.job_id_raw)
+    subject, pointer = "this job", f"Full report: gpueff {job.job_id_raw}"
     if run.partial:
         subject = f"on {run.records[0].node}, this job"
-        pointer = (
-            f"These figures are of one node. For the whole job, with advice: gpueff {job.job_id}"
-        )
+        pointer = f"That is one node. For the whole job, with advice: gpueff {job.job_id_raw}"
     if job.is_array_task:
         subject = subject.replace("this job", "this task")
-        pointer = f"For the whole array, with advice: gpueff {job.base_id}"
+        # A job that a task submitted inherits the array's variables; its raw id is always right.
+        pointer = (
+            f"Full report: gpueff {job.job_id_raw}. "
+            f"For the whole array, with advice: gpueff {job.base_id}"
+        )
     closing = paragraph(pointer)
     figures = [
-        _rule(job.job_id),
+        _RULE,
         *paragraph(headline(run, subject)),
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
@@ -41,11 +44,7 @@ def ending(run: Run, verdict: Verdict) -> str:
     return blocks(figures, advice_lines(verdict), closing)
 
 
-def ending_without_readings(job_id: int | str) -> str:
+def ending_without_readings(job_id: int) -> str:
     reason = measures.not_measured("no reading had arrived when the job ended")
-    lines = [_rule(job_id), *measures.labelled("GPU Efficiency", reason)]
+    lines = [_RULE, *measures.labelled("GPU Efficiency", reason)]
     return "\n".join([*lines, f"Full report: gpueff {job_id}"])
-
-
-def _rule(job_id: int | str) -> str:
-    return f"--- gpueff: GPU use of job {job_id} ".ljust(WIDTH - 8, "-")

@@ -3,7 +3,10 @@ import os
 
 import pytest
 
+from reports.mail.sent import SentMail, SentMails, path_for, run_key
 from reports.site.voids import publish_voids
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.records.codec import encode
 from slurm_hooks.records.void import Void
 from tests.builders import START, make_run
 from tests.test_reports.views.samples import SLICE_OPTION, task
@@ -105,6 +108,14 @@ def test_a_void_shows_in_the_report_the_json_and_the_list(host):
     (run,) = json.loads(host.gpueff("41", "--json").stdout)["runs"]
     assert (run["voided"], run["wasted_gpu_hours"]) == ("bad fan", 0)
     assert host.gpueff().stdout.splitlines()[1].endswith("voided")
+
+
+def test_explain_shows_the_mail_that_named_the_run(host):
+    host.add(make_run(), make_run(job_id_raw=42))
+    sent = SentMails([SentMail(START, "Idle GPUs", "Hello alice", run_key("lab", 41, START))])
+    SharedDirectory(host.settings).publish(path_for(2001), encode(sent))
+    assert host.gpueff("41", "--explain").stdout.endswith("Subject: Idle GPUs\n\nHello alice\n")
+    assert host.gpueff("42", "--explain").stdout.endswith("Mail: none on record.\n")
 
 
 def test_the_list_folds_arrays_and_its_json_does_not(host):
