@@ -42,7 +42,7 @@ def simulate(script: Script, end: int) -> Run:
     job, clock = _job(script, end), FastClock()
     record = NodeRecord(job.cluster, script.job_id, site.NODE, _UIDS[script.user], job.start or 0)
     record.user, record.partition, record.ended_by = job.user, job.partition, "epilog"
-    record.identified_by = "they are simulated"
+    record.driver, record.identified_by = "simulated", "they are simulated"
     gpus = [SimulatedGpu(site.a100(i), load, clock) for i, load in enumerate(script.workloads)]
 
     def wait(seconds: float) -> bool:
