@@ -1,7 +1,7 @@
 """The rules that clear a job of blame: too-little-data, gpu-fault and waiting."""
 
 from reports.advice.case import Case
-from reports.views.units import percent, rough_time
+from reports.views.units import clock_time, percent, rough_time
 
 
 def too_little_data(case: Case) -> bool:
@@ -15,6 +15,8 @@ def too_little_data(case: Case) -> bool:
 def _doubt(case: Case) -> str | None:
     totals, advice, code = case.totals, case.advice, "too-little-data"
     elapsed, least = rough_time(totals.elapsed_s), rough_time(advice.min_elapsed_s)
+    if elapsed == least:
+        elapsed, least = clock_time(totals.elapsed_s), clock_time(advice.min_elapsed_s)
     covered, enough = percent(totals.coverage_pct), f"{advice.min_coverage_pct:g}%"
     case.compare(code, "Run time", elapsed, f"at least {least}")
     case.compare(code, "GPU time with readings", covered, f"at least {enough}")

@@ -40,6 +40,7 @@ def _without_gpu(case: Case) -> str | None:
         (partition.default, partition.cpu_only_nodes, name)
         for name, partition in case.inventory.partitions.items()
         if partition.cpu_only_nodes
+        and name != case.job.partition
         and longest_s <= (case.mover.max_time_s(partition) or math.inf)
         and may_move(case.job, name, case.inventory, case.settings)
     ]
@@ -84,7 +85,7 @@ def _spare_gpus(case: Case) -> None:
         return
     options, action = [], f"Request {counted(keep, 'GPU')}"
     if keep > totals.needed:
-        action += f", which {reason} call for here"
+        action += f", the fewest for {reason} here"
     per_node = keep if len(job.nodes) <= 1 else totals.needed_per_node
     # Work on some of a job's nodes only is no matter of the count per node.
     if per_node * max(1, len(job.nodes)) == keep and len(job.gpu_types) <= 1:
@@ -108,6 +109,7 @@ def _gpus_for_host(case: Case) -> tuple[int, str]:
     if case.is_exclusive:
         cpus, ram_mib = totals.cpus_used, totals.ram_used_mib
     return max(
+        (mover.fewest_gpus(), "the rules of its QOS"),
         (math.ceil(cpus / (limits.cpus or math.inf)), f"its {math.ceil(cpus)} CPUs"),
         (math.ceil(ram_mib / (limits.ram_mib or math.inf)), f"its {memory(ram_mib)} of RAM"),
     )

@@ -31,14 +31,12 @@ def judge_together(runs: Iterable[Run], inventory: Inventory, settings: Settings
     return verdict
 
 
-def smallest_fit(run: Run, inventory: Inventory, settings: Settings) -> Hardware | None:
-    """Among the site's types, whoever may use them, and all MIG profiles of the run's own card."""
-    case = _case((run,), inventory, settings)
+def smallest_slice(run: Run, settings: Settings) -> tuple[Hardware, float] | None:
+    """The least MIG profile of its own card that the run fits, offered or not, and the slowdown."""
+    case = _case((run,), Inventory(), settings)
     if case is None or why_no_move(case.totals) is not None:
         return None
-    candidates = (*(each.hardware for each in inventory.types), *slices_of(case.totals.hardware))
-    found = smallest(case, candidates)
-    return found[0] if found else None
+    return smallest(case, slices_of(case.totals.hardware))
 
 
 def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case | None:

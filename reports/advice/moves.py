@@ -14,6 +14,7 @@ from slurm_hooks.config.settings import Settings
 from slurm_hooks.slurm.site_facts import Partition, Qos
 
 _TIME_MARGIN = 1.15
+_RAM_MARGIN = 2  # Slurm samples RAM, and can miss a peak.
 _CPU_MARGIN = 1.33  # CPU time gives only a mean.
 # A wait is worth a word, or another choice, when it is longer by both of these.
 _LONGER_WAIT, _LONGER_WAIT_S = 1.25, 60
@@ -45,8 +46,16 @@ class Mover:
         return place.per_gpu(self._settings, slurm_defaults=not exceeded)
 
     def ram_is_default(self) -> bool:
+        """Where Slurm has no default, a job that names no amount gets all of its node's."""
         totals = self._totals
-        return totals.ram_mib == _default_ram_mib(self._own_partition, totals.cpus, totals.held)
+        if default_mib := _default_ram_mib(self._own_partition, totals.cpus, totals.held):
+            return totals.ram_mib == default_mib
+        return self.own is not None and totals.ram_mib >= self.own.offer.node_ram_mib
+
+    def fewest_gpus(self) -> int:
+        """That the job's QOS and partition accept."""
+        least = (qos.least.get("gres/gpu", 0) for qos in self._qos(self._own_partition))
+        return int(max(least, default=0))
 
     def waits_longer(self, place: Place) -> bool:
         own_s, new_s = self.own and self.own.offer.wait_s, place.offer.wait_s
@@ -156,18 +165,18 @@ class Mover:
             cpus = partition.default_cpus_per_gpu or 1
         if self.ram_is_default():
             default_mib = _default_ram_mib(partition, cpus, 1) or 0
-            ram_mib = max(default_mib, min(ram_mib, most_mib))
-            options = [f"--mem={_size(ram_mib)}"] * (ram_mib > default_mib)
+            if ram_mib > most_mib:
+                ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
+                ram_mib = min(most_mib, max(default_mib, ample_mib))
+            if ram_mib > default_mib or ram_mib < totals.ram_mib:
+                options = [f"--mem={_size(ram_mib)}"]
+            ram_mib = max(ram_mib, default_mib)
         headroom = 1 + self._settings.advice.headroom_pct / 100
-        enough = (cpus >= totals.cpus or totals.cpus_used * _CPU_MARGIN <= cpus) and (
-            ram_mib >= totals.ram_mib or totals.ram_used_mib * headroom <= ram_mib
-        )
-        shrinks = cpus < totals.cpus or ram_mib < totals.ram_mib
-        if (
-            cpus > most_cpus
-            or ram_mib > most_mib
-            or not enough
-            or (shrinks and not totals.usage_known)
+        least_cpus = totals.cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
+        least_mib = totals.ram_used_mib * headroom if totals.ram_known else math.inf
+        if not (
+            min(totals.cpus, least_cpus) <= cpus <= most_cpus
+            and min(totals.ram_mib, least_mib) <= ram_mib <= most_mib
         ):
             self.cramped = self.cramped or (place, PerGpu(int(most_cpus), most_mib))
             return None
@@ -178,7 +187,8 @@ class Mover:
         totals, job, cost = self._totals, self._job, self._settings.cost
         own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
         own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
-        if place.partition.billing and self._bill(place.partition, tres) > self._bill(
+        weighted = place.partition.billing or self._own_partition.billing
+        if weighted and self._bill(place.partition, tres) > self._bill(
             self._own_partition, own_tres
         ):
             return True

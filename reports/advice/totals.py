@@ -9,7 +9,7 @@ from reports.inventory.model import GpuType, Inventory
 from slurm_hooks.config.advising import Advice
 from slurm_hooks.records.figures import HeldGpu
 from slurm_hooks.records.job import Job
-from slurm_hooks.records.node import POWER_BANDS, Usage
+from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT, Usage
 from slurm_hooks.records.run import Run
 
 # A recorder starts a moment after the job, and Slurm counts in whole seconds.
@@ -39,7 +39,7 @@ class Totals:
     held = working = needed = needed_per_node = waiting = 0
     lost = shared = video = False
     failed: str | None = None  # The state of a task that may have ended before its peak.
-    phase_known = memory_known = usage_known = True
+    phase_known = memory_known = cpu_known = ram_known = True
     mem_peak_mib = 0  # On all of a task's GPUs together.
     preallocated_by: str | None = None
     cpu_time_s = core_s = 0.0
@@ -101,7 +101,8 @@ class Totals:
             self.cpus_asked, getattr(job, "cpus_requested", None) or job.cpus or 0
         )
         self.ram_mib = max(self.ram_mib, job.ram_mib or 0)
-        self.usage_known &= job.cpu_time_s is not None and job.ram_used_mib is not None
+        self.cpu_known &= job.cpu_time_s is not None
+        self.ram_known &= job.ram_used_mib is not None
         self.ram_used_mib = max(self.ram_used_mib, job.ram_used_mib or 0)
         if job.cpu_time_s is not None and elapsed_s:
             self.cpu_time_s += job.cpu_time_s
@@ -115,7 +116,9 @@ class Totals:
             worked, idle_hours = self._add_gpu(job, gpu)
             if worked:
                 working.append(gpu)
-            elif gpu.usage.covered_s and _with_grace(gpu.usage.covered_s) >= enough_s:
+            elif _with_grace(gpu.usage.covered_s) >= enough_s > 0 and not _may_be_awaited(
+                gpu, gpus
+            ):
                 idle.append(gpu)
                 self.unused_gpu_hours += idle_hours
                 continue
@@ -210,6 +213,15 @@ def _elapsed_s(run: Run) -> float:
 
 def _with_grace(covered_s: float) -> float:
     return covered_s + min(covered_s, _STARTUP_S)
+
+
+def _may_be_awaited(gpu: HeldGpu, gpus: list[HeldGpu]) -> bool:
+    """A comment has no power, which alone tells ranks that work from ranks that wait for this."""
+    return (
+        gpu.record.method == "comment"
+        and (gpu.usage.mem_peak_mib or 0) >= _EMPTY_MIB
+        and any((other.usage.util_pct or 0) > SATURATED_PCT for other in gpus)
+    )
 
 
 def _preallocator(gpu: HeldGpu) -> str | None:

@@ -6,7 +6,7 @@ from reports.advice.case import Case
 from reports.advice.fit import caveat, needed_mib, slowdown_on, why_no_move
 from reports.advice.idleness import packing
 from reports.advice.moves import Move
-from reports.inventory.catalog import common_cards, slices_of
+from reports.inventory.catalog import common_cards, describes_gpu, slices_of
 from reports.inventory.hardware import Hardware
 from reports.inventory.terms import least_limit
 from reports.views.units import counted, memory, percent, rough_time
@@ -157,10 +157,11 @@ def _own(case: Case) -> str:
 
 
 def _time(case: Case, move: Move) -> str:
-    if case.job.time_limit_s is not None:
+    # How long a cancelled job would have run is unknown.
+    if case.job.time_limit_s is not None and case.job.state != "CANCELLED":
         return ""
-    most = f" It allows at most {rough_time(move.max_time_s)}." if move.max_time_s else ""
-    return ("Let any time limit grow by as much." * (move.slowdown >= 1.05) + most).strip()
+    most = f" Jobs there may run for {rough_time(move.max_time_s)}." if move.max_time_s else ""
+    return ("Its time limit must allow for that." * (move.slowdown >= 1.05) + most).strip()
 
 
 def _pasting(case: Case, move: Move) -> str:
@@ -168,7 +169,8 @@ def _pasting(case: Case, move: Move) -> str:
     if case.from_form:
         return "Choose it in the session's form, or add the options there."
     replaced = ["--gres", "--gpus"]
-    if case.job.constraints is None and case.mover.own and any(case.mover.own.offer.features):
+    own = case.mover.own
+    if case.job.constraints is None and own and any(map(describes_gpu, own.offer.features)):
         replaced.append("GPU --constraint")
     if any(option.startswith("--mem") for option in move.options):
         replaced.append("--mem-per-*")

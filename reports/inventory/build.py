@@ -90,7 +90,7 @@ def _offer(partition: str, group: list[Fitted], rivals: list[Fitted]) -> Offer:
     features = [feature for feature in group[0].node.features if feature in common]
     return Offer(
         partition,
-        _constraint(group[0].gres, features, [set(each.node.features) for each in rivals]),
+        _constraint(group[0], features, [set(each.node.features) for each in rivals]),
         features,
         node_gpus=sum(largest.node.gpus.values()) or largest.count or 0,
         node_cpus=largest.node.cpus,
@@ -101,9 +101,9 @@ def _offer(partition: str, group: list[Fitted], rivals: list[Fitted]) -> Offer:
     )
 
 
-def _constraint(gres: str | None, features: list[str], rivals: list[set[str]]) -> list[str] | None:
+def _constraint(sample: Fitted, features: list[str], rivals: list[set[str]]) -> list[str] | None:
     """The fewest features that no rival node has all of, and those about the GPU first."""
-    if gres is None and not rivals:
+    if sample.gres is None and sample.node.gpus and not rivals:
         return [feature for feature in features if recognise(feature).model][-1:]
     chosen = []
     about_gpu = list(filter(describes_gpu, features))

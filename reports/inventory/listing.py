@@ -79,9 +79,9 @@ def _conditions(place: Place, inventory: Inventory, settings: Settings) -> list[
     by_account = partition.allow_accounts is not None or bool(partition.deny_accounts)
     conditions = {
         "closed": not partition.open,
-        "some groups": partition.users is not None,
-        "some accounts": by_account,
-        "some QOS": partition.allow_qos is not None or bool(partition.deny_qos),
+        "by group": partition.users is not None,
+        "by account": by_account,
+        "by QOS": partition.allow_qos is not None or bool(partition.deny_qos),
         "reserved": partition.needs_reservation or not place.offer.unreserved,
         "preemptible": preemption(name, inventory, settings) > 0,
         "paid": settings.site.partition(name).paid,
@@ -128,14 +128,18 @@ def _number(count: int | None) -> str:
 
 
 def _remarks(entries: list[Entry]) -> list[str]:
-    remarks = {"Add --partition=NAME to the request.": None}
+    where: dict[str, dict[str, None]] = {}
     for entry in entries:
+        label = entry["label"] or entry["gres"] or "unknown"
         for offer in entry["offers"]:
-            if offer["conditions"]:
-                label = entry["label"] or "unknown GPU"
-                subject = f"{label} in " * ("reserved" in offer["conditions"]) + offer["partition"]
-                remarks[f"{subject}: {', '.join(offer['conditions'])}."] = None
-    down = [f"{entry['down']} {entry['label'] or 'unknown'}" for entry in entries if entry["down"]]
-    if down:
-        remarks[f"Down or drained: {', '.join(down)}."] = None
+            for condition in offer["conditions"]:
+                place = f"{label} in " * (condition == "reserved") + offer["partition"]
+                where.setdefault(condition, {})[place] = None
+        if entry["down"]:
+            where.setdefault("down or drained", {})[f"{entry['down']} of {label}"] = None
+    remarks = [
+        f"{'Limited ' + what if what.startswith('by ') else what.capitalize()}: {', '.join(names)}."
+        for what, names in where.items()
+    ]
+    remarks.insert(0, "Add --partition=NAME to the request.")
     return [line for remark in remarks for line in paragraph(remark, "  ", "")]

@@ -56,9 +56,6 @@ class Inventory:
     bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
     without_slurm: bool = False  # Advice names catalog models, and no options.
 
-    def has(self, hardware: Hardware) -> bool:
-        return any(each.hardware.label == hardware.label for each in self.types)
-
     def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""
         found = [each for each in self.types if node in each.node_names]

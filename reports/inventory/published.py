@@ -55,7 +55,7 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
     from reports.inventory.survey import survey
     from slurm_hooks.slurm.conf_files import slurm_conf_path
     from slurm_hooks.slurm.site import local_cluster, read_cluster
-    from slurm_hooks.store.verdicts import clusters
+    from slurm_hooks.store.runs import clusters
 
     earlier = _read(_path(settings))
     try:

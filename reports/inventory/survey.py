@@ -20,9 +20,7 @@ def survey(
 ) -> Inventory:
     """Without the database, sightings and waits are taken over from the earlier inventory."""
     now = time.time()
-    seen = _recalled(earlier)
-    if db is not None:
-        seen |= _sighted(stored.sightings(db, cluster.name))
+    seen = _recalled(earlier) if db is None else _sighted(stored.sightings(db, cluster.name))
     inventory = build_inventory(cluster, seen, settings)
     inventory.time = now
     if db is None:

@@ -89,8 +89,10 @@ def may_move(job: Job, name: str, inventory: Inventory, settings: Settings) -> b
         return False
     if preemption(name, inventory, settings) > preemption(job.partition, inventory, settings):
         return False
+    own = inventory.partitions.get(job.partition or "") or Partition()
     return (
         partition.open
+        and partition.submit_hosts in (None, own.submit_hosts)
         and not partition.hidden
         and partition.min_nodes <= 1
         and bool(job.reservation or not partition.needs_reservation)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 class Partition:
     default: bool = False
     hidden: bool = False
-    open: bool = True  # False if it is down, for root alone, or its rules cannot be told.
+    open: bool = True  # False if it is down, or for root alone.
+    submit_hosts: str | None = None  # AllocNodes
     needs_reservation: bool = False
     whole_nodes: bool = False
     cpu_only_nodes: int = 0  # How many nodes it has, if none of them has a GPU.

@@ -67,9 +67,8 @@ def _partition(line: Line, config: Line) -> Partition:
     return Partition(
         default=yes("default"),
         hidden=yes("hidden"),
-        open=line.get("state", "UP").upper() == "UP"
-        and not yes("rootonly")
-        and _allowed(line, "allocnodes") is None,
+        open=line.get("state", "UP").upper() == "UP" and not yes("rootonly"),
+        submit_hosts=line["allocnodes"] if _allowed(line, "allocnodes") else None,
         needs_reservation=yes("reqresv"),
         whole_nodes=sharing.upper() == "EXCLUSIVE" or "linear" in config.get("selecttype", ""),
         users=None if groups is None else _members(groups),
