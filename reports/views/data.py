@@ -10,9 +10,10 @@ from reports.views.array import task_states, totals
 from reports.views.judged import Group, Judged
 from reports.views.measures import device_figure
 from reports.views.spreadsheet import write_csv
-from reports.views.status import status
+from reports.views.status import is_slurm_job, status
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.run import Run
 
 SCHEMA = 1
 _JOB_KEYS = (
@@ -78,6 +79,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
     return _rounded(
         {
             **{key: getattr(job, key) for key in _JOB_KEYS},
+            **dict.fromkeys(_stand_ins(run)),
             "status": word,
             **{key: getattr(run.figures, key) for key in _FIGURE_KEYS},
             "coverage_pct": run.figures.coverage_pct if word.endswith("recorded") else None,
@@ -93,6 +95,13 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
             "findings": _findings(member.verdict),
         }
     )
+
+
+def _stand_ins(run: Run) -> tuple[str, ...]:
+    """A run outside Slurm has no ids, and a log without dates starts at 0."""
+    if is_slurm_job(run):
+        return ()
+    return ("cluster", "job_id", "job_id_raw", *(() if run.job.start else ("start", "end")))
 
 
 def _detail(member: Judged) -> Entry:
@@ -111,7 +120,7 @@ def _gpu(gpu: HeldGpu) -> Entry:
     whole_device = ("sm_pct", "tensor_pct", "dram_pct")
     return _rounded(
         {
-            "node": gpu.node,
+            "node": gpu.node or None,
             "uuid": device.uuid,
             "name": device.name,
             "index": device.index,

@@ -85,11 +85,12 @@ def _coverage_lines(run: Run) -> list[str]:
 
 
 def _node_lines(record: NodeRecord) -> list[str]:
-    title = f"Node {record.node}" if record.node else "This machine"
+    title = f"Node {record.node}" if record.node else "The log"
     lines = paragraph(title + (f", driver {record.driver}" if record.driver else ""))
-    start, length = units.local_time(record.start, True), units.clock_time(record.elapsed_s)
+    since = f" from {units.local_time(record.start, True)}" if record.start else ""
+    length = units.clock_time(record.elapsed_s)
     ending = _ENDINGS.get(record.ended_by)
-    lines += _item(f"Recorded from {start} for {length}{f'; {ending}' if ending else ''}.")
+    lines += _item(f"Recorded{since} for {length}{f'; {ending}' if ending else ''}.")
     if record.identified_by:
         lines += _item(f"GPUs identified: {record.identified_by}.")
     if record.problem:
@@ -146,7 +147,7 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
     if record.lost:
         facts.append("The GPU was lost during the run.")
     return facts + [
-        f"No {counter} readings: {reason}."
+        f"{counter.capitalize()}: {measures.not_measured(reason)}."
         for counter, reason in record.unmeasured.items()
         if reason != gpu.not_measured
     ]

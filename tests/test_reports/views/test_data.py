@@ -57,6 +57,12 @@ def test_a_run_without_figures_is_one_entry_of_nulls(run, status):
     assert entry["gpus"] == entry["findings"] == []
 
 
+def test_a_log_without_dates_has_no_ids_and_no_times():
+    (entry,) = as_json(make_run(job_id_raw=0, start=0))["runs"]
+    assert {entry[key] for key in ("cluster", "job_id", "job_id_raw", "start", "end")} == {None}
+    assert entry["elapsed_s"] == 21600
+
+
 def test_an_array_has_an_entry_for_each_task_and_its_waste_once():
     content = as_json(*(task(number, (360, 0, 0)) for number in range(150)))
     assert [run["job_id"] for run in content["runs"]] == [f"200_{n}" for n in range(150)]

@@ -49,6 +49,10 @@ def test_an_array_is_explained_as_a_whole():
     assert len(text.splitlines()) < 60
 
 
+def test_a_log_without_dates_is_given_none():
+    assert "Recorded for 06:00:00" in explained(make_run(job_id_raw=0, start=0))
+
+
 def test_a_comment_claims_no_detail_that_it_lacks():
     text = explained(samples.from_comment(make_run()))
     assert "The record is partial" in text
