@@ -1,5 +1,6 @@
 """Sums the facts that the rules need, over one run or the tasks of an array."""
 
+import math
 from typing import NamedTuple
 
 from reports.advice.restated import restated_gpus
@@ -41,6 +42,7 @@ class Totals:
     failed: str | None = None  # The state of a task that may have ended before its peak.
     phase_known = memory_known = cpu_known = ram_known = True
     mem_peak_mib = 0  # On all of a task's GPUs together.
+    fullest_share = 0.0  # Of a working GPU's memory.
     preallocated_by: str | None = None
     cpu_time_s = core_s = 0.0
     cpus = cpus_asked = 0
@@ -91,9 +93,11 @@ class Totals:
         self._add_host(job, elapsed_s)
         gpus, phase_known = restated_gpus(run, elapsed_s) if run.partial else (run.gpus, True)
         self.phase_known &= phase_known
-        self._add_gpus(job, gpus, max(len(gpus), run.figures.gpu_count or 0), elapsed_s)
-        if job.gpu_count is None and run.missing_nodes:
-            self.memory_known = False
+        held = max(len(gpus), run.figures.gpu_count or 0)
+        if job.gpu_count is None:  # Accounting does not count GPUs, so a silent node may hold one.
+            held += len(run.missing_nodes) + sum(not record.gpus for record in run.records)
+            held = max(held, len(job.nodes))
+        self._add_gpus(job, gpus, held, elapsed_s)
 
     def _add_host(self, job: Job, elapsed_s: float) -> None:
         self.cpus = max(self.cpus, job.cpus or 0)
@@ -180,6 +184,8 @@ class Totals:
             self.working_gpu_s += usage.working_s
             self.busy_gpu_s += usage.busy_s
             self.busy_squared_gpu_s += usage.busy_squared_s
+            fullness = (usage.mem_peak_mib or 0) / (gpu.device.mem_total_mib or math.inf)
+            self.fullest_share = max(self.fullest_share, fullness)
             self.preallocated_by = self.preallocated_by or _preallocator(gpu)
         first = working[0]
         hardware = self.hardware

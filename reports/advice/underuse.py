@@ -12,6 +12,7 @@ from reports.inventory.terms import least_limit
 from reports.views.units import counted, memory, percent, rough_time
 
 _CHOPPY_SWING_PCT = 25
+_HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
 _UNRESERVE = {
     "JAX": "set XLA_PYTHON_CLIENT_PREALLOCATE=false",
     "vLLM": "lower --gpu-memory-utilization",
@@ -174,7 +175,7 @@ def _pasting(case: Case, move: Move) -> str:
         replaced.append("GPU --constraint")
     if any(option.startswith("--mem") for option in move.options):
         replaced.append("--mem-per-*")
-    return f"Drop any old {', '.join(replaced[:-1])} or {replaced[-1]}."
+    return f"These options replace any {', '.join(replaced[:-1])} or {replaced[-1]}."
 
 
 def smallest(case: Case, candidates: tuple[Hardware, ...]) -> tuple[Hardware, float] | None:
@@ -200,6 +201,11 @@ def _low_use(case: Case, evidence: str) -> None:
         return
     if case.verdict.interactive:
         action = "End the session when you pause, and submit long work as batch jobs."
+    elif totals.fullest_share > _HALF_FULL and not totals.preallocated_by:
+        action = (
+            f"It needs its memory ({percent(100 * totals.fullest_share)} at the peak), so look for "
+            "what the GPU waits for, such as data or work on CPUs."
+        )
     elif totals.working > 1:
         action = "Try fewer GPUs or larger batches."
     else:
@@ -222,4 +228,4 @@ def _why_it_stays(case: Case) -> str:
             f"{counted(most.cpus or 1, 'CPU')} and {memory(most.ram_mib or 0)} of RAM."
         )
     here = "in the catalog" if case.inventory.without_slurm else "that you can request here"
-    return f"With {memory(totals.mem_peak_mib)} at its peak, it fits no smaller GPU {here}."
+    return f"It fits no smaller GPU {here}."

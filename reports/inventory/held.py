@@ -18,7 +18,7 @@ def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
         each
         for each in inventory.types
         if (each.gres in job.gpu_types or not job.gpu_types)
-        and (not job.nodes or job.nodes[0] in each.node_names)
+        and (not (job.nodes and each.nodes) or job.nodes[0] in each.node_names)
         and any(offer.partition == job.partition for offer in each.offers)
     ]
     return found[0] if len(found) == 1 else None

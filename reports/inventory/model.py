@@ -29,7 +29,7 @@ class Offer:
 class GpuType:
     gres: str | None  # The type in --gres=gpu:TYPE:1; None where GRES is untyped or absent.
     hardware: Hardware
-    nodes: str = ""  # Names between commas, which loads faster than a list.
+    nodes: str = ""  # Names between commas, which loads faster than a list; none if private.
     arch: str | None = None
     has_gres: bool = True  # False in whole-node queues whose GPUs Slurm does not know.
     count: int | None = None
@@ -58,7 +58,7 @@ class Inventory:
 
     def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""
-        found = [each for each in self.types if node in each.node_names]
+        found = [each for each in self.types if node and node in each.node_names]
         if len(found) > 1:
             named = [each for each in found if each.gres in gres]
             found = [each for each in named or found if each.hardware.profile == profile]

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from dataclasses import replace
 
 from reports.inventory.build import build_inventory
 from reports.inventory.catalog import recognise_device
@@ -28,6 +29,8 @@ def survey(
     else:
         since = now - settings.site.wait_days * 86400
         _add_waits(inventory, stored.waits(db, cluster.name, since))
+    if cluster.private_nodes:
+        inventory.types = [replace(each, nodes="") for each in inventory.types]
     return inventory
 
 

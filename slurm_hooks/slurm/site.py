@@ -27,6 +27,7 @@ class Cluster:
     qos: dict[str, Qos] = field(default_factory=dict)
     barred: dict[str, str] | None = field(default_factory=dict)
     bills_largest_tres: bool = False
+    private_nodes: bool = False
 
 
 def ask_cluster(slurm: Slurm, name: str | None = None) -> Cluster:
@@ -152,6 +153,7 @@ def _keep_private(cluster: Cluster, private: set[str]) -> None:
             partition.users = []
         if "accounts" in private and by_account:
             partition.allow_accounts, partition.deny_accounts = [], []
+    cluster.private_nodes = "nodes" in private
     if cluster.barred and private & {"users", "accounts", "partitions"}:
         cluster.barred = None
     for node in cluster.nodes:

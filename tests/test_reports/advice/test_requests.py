@@ -231,3 +231,10 @@ def test_waits_are_stated_and_weighed(waits_s, profile, words):
     (finding,) = judge(small(), inventory, DEFAULTS).findings
     assert f"_{profile}." in finding.sbatch[1]
     assert words in finding.text
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_job_that_fills_its_memory_is_not_told_to_add_to_it(count):
+    said = text(sites.SLICES, make_run(*[make_gpu((3600, 10, 77824))] * count))
+    assert "needs its memory (95% at the peak)" in said
+    assert "batches" not in said

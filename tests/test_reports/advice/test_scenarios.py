@@ -52,6 +52,12 @@ def a_slice(util_pct, name):
     return make_run(gpu(util_pct, slice_profile="1g.10gb", **device), gpu_types={})
 
 
+def with_silent_node():
+    run = make_run(gpu(0, 0), gpu_count=None, nodes=[f"n{number}" for number in range(9)])
+    run.records = [replace(run.records[0], node=node) for node in run.job.nodes[:-1]]
+    return run
+
+
 def on_rtx(*gpus, **job):
     return make_run(*gpus, partition="rtx", nodes=["r1"], gpu_types={"rtx3090": len(gpus)}, **job)
 
@@ -85,6 +91,11 @@ LEFT_ALONE = {
     "idle beside a GPU without readings": (
         SLICES,
         make_run(*[IDLE] * 7, gpu(None, None)),
+        "too-little-data",
+    ),
+    "idle beside a silent node, where Slurm counts no GPUs": (
+        SLICES,
+        with_silent_node(),
         "too-little-data",
     ),
     "busy beside a GPU without readings": (SLICES, make_run(*[BUSY] * 7, gpu(None, None)), ""),

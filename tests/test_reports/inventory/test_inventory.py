@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from reports.advice.judge import judge
 from reports.inventory.catalog import recognise_device
 from reports.inventory.fingerprint import fingerprint
 from reports.inventory.listing import type_entries, type_table
@@ -180,3 +181,11 @@ def test_without_any_slurm_nothing_is_published(silent_slurm, tmp_path):
 def test_a_broken_file_is_an_empty_inventory(tmp_path, content):
     (tmp_path / "copy").write_text(content)
     assert load_inventory(DEFAULTS, "lab", str(tmp_path / "copy")) == Inventory("lab")
+
+
+def test_private_nodes_are_not_named_and_advice_does_without(silent_slurm, tmp_path):
+    head = "ClusterName=lab\nPrivateData=nodes\nNodeName=DEFAULT CPUs=8 RealMemory=64000\n"
+    (tmp_path / "slurm.conf").write_text(head + sites.SLICES)
+    publish_inventory(silent_slurm, None)
+    assert "m1" not in (tmp_path / "shared/inventory.json").read_text()
+    assert judge(make_run(), load_inventory(silent_slurm), silent_slurm).findings[0].sbatch
