@@ -9,7 +9,8 @@ from slurm_hooks.records.node import Device
 
 PID = 4242  # The one simulated process.
 _IDLE_POWER_SHARE = 0.15
-_RING_ENTRIES = 12  # One a second.
+_RING_S = 12
+_ENTRY_OFFSETS_US = range(0, 1_000_000, 166_667)  # The driver samples six times a second.
 
 
 @dataclass
@@ -83,9 +84,10 @@ class SimulatedGpu:
 
     def drain_ring(self) -> list[tuple[int, int]] | None:
         now_s = int(self._clock.now_s())
-        seconds = range(max(self._drained_s, now_s - _RING_ENTRIES) + 1, now_s + 1)
+        seconds = range(max(self._drained_s, now_s - _RING_S) + 1, now_s + 1)
         self._drained_s = now_s
-        return [(second * 1_000_000, self._workload(second).util_pct) for second in seconds]
+        loads = [(second * 1_000_000, self._workload(second).util_pct) for second in seconds]
+        return [(stamp + offset, pct) for stamp, pct in loads for offset in _ENTRY_OFFSETS_US]
 
     def utilization_by_pid(self) -> dict[int, float] | None:
         util_pct = self._load().util_pct
