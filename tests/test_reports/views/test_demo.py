@@ -24,8 +24,9 @@ def test_it_shows_a_report_other_jobs_and_the_mail_and_leaves_nothing(demo, tmp_
     assert (done.returncode, done.stderr) == (0, "")
     assert "simulated" in done.stdout.splitlines()[0]
     report, _, mail = done.stdout.partition("The mail that alice would get")
+    assert "10% of an A100 80GB" in report
     for text in (report, mail):
-        assert "10% of an A100 80GB" in text
+        assert "48213" in text
         assert f"#SBATCH {SLICE_OPTION}" in text
     assert "gpueff1 util=10.0" in report
     assert done.stdout.isascii()
