@@ -37,6 +37,7 @@ def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
     cpus, gpus = number(environ, "SLURM_CPUS_ON_NODE"), len(record.gpus)
     array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
     is_task = array_id is not None and task is not None
+    tasks = number(environ, "SLURM_NTASKS") or 1
     shares = number(environ, "SLURM_SHARDS_ON_NODE") or 0
     shared = shares or any(gpu.own and _may_be_shared(environ) for gpu in record.gpus)
     return Job(
@@ -56,6 +57,7 @@ def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
         time_limit_s=_time_limit_s(environ),
         nodes=[record.node],
         cpus=cpus,
+        cpus_requested=tasks * (number(environ, "SLURM_CPUS_PER_TASK") or 1),
         ram_mib=_ram_mib(environ, cpus, gpus),
         gpu_count=None if shared else gpus or None,
         gpu_shares=int(shared),

@@ -145,7 +145,9 @@ def test_junk_in_the_environment_costs_no_figures(host, node, junk):
 
 
 def test_the_job_is_read_from_its_variables():
-    job = job_from({**ENVIRON, "SLURM_GPUS": "a100:2"}, make_run().records[0], END)
+    asked = {"SLURM_GPUS": "a100:2", "SLURM_CPUS_PER_TASK": "3"}
+    job = job_from(ENVIRON | asked, make_run().records[0], END)
+    assert job.cpus_requested == 3
     assert (job.cpus, job.ram_mib, job.time_limit_s) == (4, 32768, 8 * 3600)
     assert (job.account, job.gpus_requested, job.state) == ("physics", 2, None)
 
