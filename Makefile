@@ -22,8 +22,9 @@ lab soak bench: $(READY) test-packages
 test-matrix: $(READY) test-packages
 	$(BIN)/python -m tests.matrix
 
-check-gpu: $(READY)
-	$(BIN)/python -m tests.check_gpu
+# It finds or installs what it needs itself, so that it also runs on an offline GPU machine.
+check-gpu:
+	python3 -m tests.check_gpu
 
 spank deb rpm: $(READY)
 	packaging/$@/build

@@ -78,25 +78,36 @@ def _by_type(gres: NodeGres) -> list[GresUnit]:
 
 
 def _detected(gpus: Sequence[G], gres: NodeGres) -> list[G]:
-    """slurmd sorts by device file, then, with NVML, by a card's index or a slice's on its card."""
+    """slurmd sorts by device file and then, with NVML, by the rank that it gives each device."""
     expected = sum(count for _, count in gres.counts) or len(gres.units)
     if expected > len(gpus):
         raise AmbiguousError(f"Slurm counts {expected} GPUs on the node and NVML {len(gpus)}")
-    seen: Counter[int | None] = Counter()
-    rank = {}
-    for gpu in gpus:
-        index = gpu.device.index
-        rank[gpu.device.uuid] = seen[index] if gpu.instance_ids else index or 0
-        seen[index] += 1
-    chosen = sorted(gpus, key=lambda gpu: gpu.device.minor or 0)
+    chosen = sorted(gpus, key=lambda gpu: (gpu.device.minor or 0, gpu.instance_ids or ()))
     if 0 < expected < len(gpus):
         uuids = _configured_uuids(chosen, gres)
         chosen = [gpu for gpu in chosen if gpu.device.uuid in uuids]
         if len(chosen) != expected:
             raise AmbiguousError("it is not clear which of the node's GPUs Slurm was given")
     if gres.autodetect == "nvml":
-        chosen.sort(key=lambda gpu: rank[gpu.device.uuid])
+        ranks = _ranks(gpus, gres)
+        chosen.sort(key=lambda gpu: ranks[gpu.device.uuid])
     return chosen
+
+
+def _ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
+    """A card has its index. Slices come last, but before 23.02.7 each had its place on its card."""
+    ranks = {gpu.device.uuid: gpu.device.index or 0 for gpu in gpus}
+    slices = [gpu.device for gpu in gpus if gpu.instance_ids]
+    if not slices:
+        return ranks
+    release = gres.release()
+    if release is None:
+        raise AmbiguousError("the order of slices depends on Slurm's release, which is unknown")
+    seen: Counter[int | None] = Counter()
+    for device in slices:
+        ranks[device.uuid] = len(gpus) if release >= (23, 2, 7) else seen[device.index]
+        seen[device.index] += 1
+    return ranks
 
 
 def _configured_uuids(gpus: Sequence[G], gres: NodeGres) -> set[str | None]:

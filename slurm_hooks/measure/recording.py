@@ -52,10 +52,11 @@ class Recording:
 
     def _pause(self, wait: Callable[[float], bool], seconds: float) -> bool:
         polled = [each.utilization for each in self.trackers if each.utilization.polling]
-        while polled and seconds > 1.5 * _TICK_S:
+        if not polled or seconds < _TICK_S:
+            return wait(seconds)
+        for _ in range(int(seconds / _TICK_S) - 1):
             if wait(_TICK_S):
                 return True
-            seconds -= _TICK_S
             for utilization in polled:
                 utilization.tick()
-        return wait(seconds)
+        return wait(_TICK_S)  # The poll is the last tick.

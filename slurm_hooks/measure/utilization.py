@@ -64,9 +64,14 @@ class Utilization:
         values = [percent for _, percent in entries]
         if len(values) < _RECENT_ENTRIES:
             values += self._recent
-        if point == 0:
-            return min(values) <= _TOLERANCE_PCT
-        return 0 < max(values) >= point - _TOLERANCE_PCT and min(values) <= point + _TOLERANCE_PCT
+        if point and not max(values):
+            return False  # However small the figure, idle and not idle lead to other advice.
+        if point > max(values) + _TOLERANCE_PCT:
+            return False
+        hole_us = _HOLE_PERIODS * self._period_us
+        return point >= min(values) - _TOLERANCE_PCT or any(
+            later[0] - earlier[0] > hole_us for earlier, later in pairwise(entries)
+        )
 
     def _fill_holes(
         self, entries: list[tuple[int, int]], elapsed_s: float, idle_now: bool
@@ -75,9 +80,9 @@ class Utilization:
         stamps = [stamp for stamp, _ in entries]
         samples = [percent for _, percent in entries]
         steps = [later - earlier for earlier, later in pairwise(stamps)]
-        usual = sorted(steps)[len(steps) // 2] if steps else 0
-        if 2e4 <= usual <= 1e6:
-            self._period_us = usual
+        usual_us = sorted(steps)[len(steps) // 4] if len(steps) >= _RECENT_ENTRIES else 0
+        if 2e4 <= usual_us <= 1e6:  # Else the stamps are in no unit that we know.
+            self._period_us = usual_us
         previous, self._last_stamp = self._last_stamp, stamps[-1]
         hole_us = _HOLE_PERIODS * self._period_us
         missing = round(elapsed_s * 1e6 / self._period_us) - len(samples)

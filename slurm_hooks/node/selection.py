@@ -1,6 +1,6 @@
 """Which of a node's GPUs a recorder watches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.gpu.identify import AmbiguousError, job_gpus
@@ -28,9 +28,19 @@ def requested_gpus(visible_devices: str, job_gpus: str) -> list[str]:
 
 def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
     try:
-        return read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
+        gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
     except OSError:
         return NodeGres()  # UUIDs, a single GPU and the gpu_order setting need no file.
+    return replace(gres, release=lambda: _release(settings))
+
+
+def _release(settings: Settings) -> tuple[int, ...] | None:
+    from slurm_hooks.slurm.command import SlurmError, release
+
+    try:
+        return release(settings.slurm)
+    except SlurmError:
+        return None
 
 
 def configured_order(settings: Settings, node: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The line in sacct's AdminComment: numbers and fixed words, in lower case and without quotes."""
 
+import math
 import re
 
 from slurm_hooks.records.figures import Figures
@@ -9,8 +10,10 @@ from slurm_hooks.records.run import Run
 
 PREFIX = "gpueff1 "
 MAX_BYTES = 256
-_LEVELS = "0123456789a"  # Tenths of full use; "-" is a stretch without readings.
+_LEVELS = "0123456789a"  # Tenths of full use; "." is no use at all, and "-" no readings.
+_SLIGHT_PCT = 2  # What "0", some use but under 5%, is read as.
 _MAX_GPUS_LISTED = 8
+_MAX_GPUS = 100_000
 _NUMBER = re.compile(r"\d{1,12}(\.\d{1,6})?", re.ASCII)
 _WORDS = {"nvidia": "NVIDIA", "tesla": "Tesla", "geforce": "GeForce", "pcie": "PCIe"}
 
@@ -28,19 +31,38 @@ def text_comment(run: Run) -> str:
         "start": _number(run.job.start),
     }
     line = PREFIX + " ".join(f"{key}={value}" for key, value in facts.items())
-    timeline = "".join("-" if pct is None else _LEVELS[round(pct / 10)] for pct in figures.timeline)
     each = [f"{_number(g.usage.util_pct, 1)}/{_number(g.usage.mem_peak_mib)}" for g in run.gpus]
     is_listed = len(each) == figures.gpu_count and 1 < len(each) <= _MAX_GPUS_LISTED
     extras = {
         "shared": "1" if any(gpu.shared for gpu in run.gpus) else "",
+        # These excuse a low figure, so a reader of the comment alone needs them.
+        "video": _share(run, "video_busy_s"),
+        "throttled": _share(run, "throttled_s"),
+        "lost": "1" if any(gpu.record.lost for gpu in run.gpus) else "",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
-        "timeline": timeline,
+        "timeline": "".join(map(_mark, figures.timeline)),
         "each": "+".join(each) if is_listed else "",
     }
     for key, value in extras.items():
         if value and len(longer := f"{line} {key}={value}") <= MAX_BYTES:
             line = longer
     return line
+
+
+def _mark(pct: int | None) -> str:
+    return "-" if pct is None else _LEVELS[round(pct / 10)] if pct else "."
+
+
+def _read_mark(mark: str) -> int | None:
+    if mark in _LEVELS:
+        return _LEVELS.index(mark) * 10 or _SLIGHT_PCT
+    return 0 if mark == "." else None
+
+
+def _share(run: Run, name: str) -> str:
+    """Of the run's time, for the GPU with the most, in percent and rounded up."""
+    seconds = max((getattr(gpu.record, name) for gpu in run.gpus), default=0)
+    return str(min(100, math.ceil(100 * seconds / (run.job.elapsed_s or 1))) or "")
 
 
 def _number(value: float | None, decimals: int = 0) -> str:
@@ -62,10 +84,7 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
         mem_peak_mib=_whole(facts.get("mem_mib")),
         mem_total_mib=_whole(facts.get("of_mib")),
         energy_wh=_parse(facts.get("wh")),
-        timeline=[
-            _LEVELS.index(mark) * 10 if mark in _LEVELS else None
-            for mark in facts.get("timeline", "")
-        ],
+        timeline=list(map(_read_mark, facts.get("timeline", ""))),
     )
     if figures.util_pct is None:
         figures.not_measured = "the job's comment holds no utilization"
@@ -80,12 +99,18 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
     each = [(_percent(util), _whole(mem)) for util, _, mem in listed]
     if figures.gpu_count == 1:
         each = [(figures.util_pct, figures.mem_peak_mib)]
+    if not each and facts.keys() & {"video", "throttled", "lost"}:
+        each = [(None, None)] * min(figures.gpu_count or 0, _MAX_GPUS)
     if not each:
         return []
     covered_s = (job.elapsed_s or 0) * (figures.coverage_pct or 0) / 100
     total_mib = figures.mem_total_mib if figures.gpu_name else None
     device = Device(name=figures.gpu_name, mem_total_mib=total_mib)
     gpus = [stated_gpu(job, device, covered_s, util_pct, mem_mib) for util_pct, mem_mib in each]
+    for gpu in gpus:
+        gpu.video_busy_s = (job.elapsed_s or 0) * (_percent(facts.get("video")) or 0) / 100
+        gpu.throttled_s = (job.elapsed_s or 0) * (_percent(facts.get("throttled")) or 0) / 100
+        gpu.lost = "lost" in facts
     return [stated_record(job, ",".join(job.nodes), gpus)]
 
 

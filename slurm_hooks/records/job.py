@@ -28,6 +28,7 @@ class Job:
     time_limit_s: int | None = None
     nodes: list[str] = field(default_factory=list)
     cpus: int | None = None
+    cpus_requested: int | None = None  # Below cpus where the site adds some per GPU.
     cpu_time_s: float | None = None
     ram_mib: float | None = None
     ram_used_mib: float | None = None

@@ -1,6 +1,7 @@
 """Runs Slurm's commands, in an environment that keeps their output predictable."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -50,3 +51,11 @@ def run(slurm: Slurm, program: str, *arguments: str, stdin: str = "", check: boo
         complaint = (done.stderr.strip() or done.stdout.strip()).splitlines() or ["no message"]
         raise SlurmError(f"Slurm's {program} failed: {complaint[-1].removeprefix(program + ': ')}")
     return done.stdout
+
+
+def release(slurm: Slurm) -> tuple[int, ...]:
+    """Such as (22, 5, 8). No daemon is asked."""
+    answer = run(slurm, "sacct", "--version")
+    if match := re.search(r"(\d+)\.(\d+)\.(\d+)", answer):
+        return tuple(map(int, match.groups()))
+    raise SlurmError(f"Slurm's sacct names no release: {answer!r:.60}")

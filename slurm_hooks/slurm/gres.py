@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from slurm_hooks.slurm.conf_files import Line, read_conf, setting, with_defaults
@@ -24,6 +25,8 @@ class NodeGres:
     counts: list[tuple[str, int]] = field(default_factory=list)  # By type, in slurm.conf's order.
     units: list[GresUnit] = field(default_factory=list)
     shareable: bool = False  # The site hands out shards or MPS.
+    # Slurm's release, asked for only where the order of GPUs depends on it.
+    release: Callable[[], tuple[int, ...] | None] = lambda: None
 
 
 def read_node_gres(slurm_conf: str, cluster: str, node: str) -> NodeGres:

@@ -10,7 +10,19 @@ FIELDS = (
     *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
     *("QOS", "WCKey", "Reservation", "Constraints", "Submit", "Eligible", "Start", "End"),
     *("ElapsedRaw", "Suspended", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "TotalCPU"),
-    *("TRESUsageInTot", "AdminComment"),
+    *("TRESUsageInTot", "SubmitLine", "AdminComment"),
+)
+# Enough to tell runs apart. sacct needs a further exchange with slurmdbd for QOS, and one for TRES.
+BRIEF_FIELDS = (
+    "JobID",
+    "JobIDRaw",
+    "Cluster",
+    "UID",
+    "State",
+    "Submit",
+    "Start",
+    "End",
+    "NodeList",
 )
 WATCH_STEP = "gpueff-watch"  # Our own step is no part of the job's figures.
 _MAX_TEXT = 256
@@ -25,13 +37,14 @@ class Row:
     steps_running: bool = False  # A cancelled job's steps report their usage after it has ended.
 
 
-def parse_rows(output: str, delimiter: str) -> list[Row]:
+def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> list[Row]:
     cells = output.split(delimiter)
-    if cells.pop().strip() or len(cells) % len(FIELDS):
+    if cells.pop().strip() or len(cells) % len(names):
         raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
     jobs: list[tuple[Fields, list[Fields]]] = []
-    for first in range(0, len(cells), len(FIELDS)):
-        fields = dict(zip(FIELDS, cells[first : first + len(FIELDS)], strict=True))
+    for first in range(0, len(cells), len(names)):
+        fields = dict.fromkeys(FIELDS, "")
+        fields.update(zip(names, cells[first : first + len(names)], strict=True))
         fields["JobID"] = fields["JobID"].strip()
         if "." not in fields["JobIDRaw"]:
             jobs.append((fields, []))
@@ -70,6 +83,7 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
         nodes=nodes,
     )
     add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
+    job.batch = _is_batch(fields, steps)
     _add_usage(job, steps)
     return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
 
@@ -80,6 +94,7 @@ def _text(value: str) -> str | None:
 
 def add_resources(job: Job, allocated: dict[str, str], requested: dict[str, str]) -> None:
     job.cpus = whole_number(allocated.get("cpu", ""))
+    job.cpus_requested = whole_number(requested.get("cpu", ""))
     job.ram_mib = size_mib(allocated.get("mem", ""))
     job.gpu_count, job.gpu_types = _gres(allocated, "gpu")
     job.gpus_requested = _gres(requested, "gpu")[0]
@@ -98,12 +113,15 @@ def _gres(resources: dict[str, str], name: str) -> tuple[int | None, dict[str, i
     return int(amount(resources.get(f"gres/{name}", "")) or 0) or sum(types.values()) or None, types
 
 
+def _is_batch(fields: Fields, steps: list[Fields]) -> bool | None:
+    if any(step["JobIDRaw"].endswith(".batch") for step in steps):
+        return True
+    program = fields["SubmitLine"].partition(" ")[0].rpartition("/")[2]
+    return {"sbatch": True, "salloc": False, "srun": False}.get(program)
+
+
 def _add_usage(job: Job, steps: list[Fields]) -> None:
     """By seff's definitions: all steps' CPU time, and the RAM of the step that took the most."""
-    if any(step["JobIDRaw"].endswith(".batch") for step in steps):
-        job.batch = True
-    elif steps and job.job_id_raw == job.base_id:  # Only a heterogeneous job's leader has one.
-        job.batch = False
     if job.end is None:
         return
     sizes = [size_mib(tres(step["TRESUsageInTot"]).get("mem", "")) for step in steps]

@@ -1,0 +1,124 @@
+import os
+import sqlite3
+import time
+from dataclasses import replace
+
+import pytest
+
+from slurm_hooks.collect.commenter import needs_writing
+from slurm_hooks.collect.inbox import Inbox
+from slurm_hooks.collect.merge import Merger
+from slurm_hooks.collect.pruning import prune
+from slurm_hooks.collect.shared import SharedDirectory, inbox_name
+from slurm_hooks.config.settings import settings_from
+from slurm_hooks.records.codec import encode
+from slurm_hooks.slurm.sacct import Row
+from slurm_hooks.store.database import StoreError, open_database
+from slurm_hooks.store.runs import load_run
+from tests.builders import make_gpu, make_run
+
+DAY_S = 86400
+
+
+@pytest.fixture
+def settings(tmp_path):
+    for name in ("inbox", "live", "archive", "rejected"):
+        (tmp_path / "shared" / name).mkdir(parents=True)
+    return settings_from({}, str(tmp_path))
+
+
+@pytest.fixture
+def shared(settings):
+    return SharedDirectory(settings)
+
+
+@pytest.fixture
+def db(settings):
+    with open_database(settings.paths.database, write=True) as db:
+        yield db
+
+
+def arrive(shared, record, folder="inbox", age_s=0):
+    path = f"{folder}/{inbox_name(record)}"
+    shared.publish(path, encode(record))
+    os.utime(shared.path(path), (time.time() - age_s,) * 2)
+
+
+def one_pass(settings, db, shared, *jobs):
+    inbox = Inbox(shared)
+    for batch in inbox.batches():
+        Merger(settings, db, shared, time.time()).match(inbox, batch, [Row(job) for job in jobs])
+
+
+def test_a_record_that_arrives_again_changes_nothing(settings, db, shared):
+    run = make_run()
+    for _ in range(2):
+        arrive(shared, run.records[0])
+        one_pass(settings, db, shared, run.job)
+    assert load_run(db, run.job) == shared.archived_run(run.job) == run
+    assert db.execute("SELECT count(*) FROM run_gpus").fetchone()[0] == 1
+    assert shared.names("inbox") == []
+
+
+@pytest.mark.parametrize(("age_days", "waiting"), [(1, 1), (4, 0)])
+def test_a_record_without_a_row_waits_for_some_days(settings, db, shared, age_days, waiting):
+    arrive(shared, make_run().records[0], age_s=age_days * DAY_S)
+    one_pass(settings, db, shared)
+    assert (len(shared.names("inbox")), len(shared.names("rejected"))) == (waiting, 1 - waiting)
+
+
+def test_impossible_figures_are_set_aside_and_a_newer_format_is_kept(settings, db, shared):
+    gpu = make_gpu((100, 10, 1))
+    gpu.usage.busy_s = 500
+    run = make_run(gpu)
+    arrive(shared, run.records[0])
+    shared.publish("inbox/newer.json", b'{"format": 99}')
+    one_pass(settings, db, shared, run.job)
+    assert (shared.names("inbox"), len(shared.names("rejected"))) == (["newer.json"], 1)
+
+
+def test_pruning_bounds_every_folder(settings, db, shared):
+    now = int(time.time())
+    old, new = (make_run(job_id_raw=days * 1000, start=now - days * DAY_S) for days in (100, 2))
+    Merger(settings, db, shared, now).store([old, new])
+    silent = make_run(job_id_raw=7).records[0]
+    arrive(shared, silent, "live", age_s=DAY_S)
+    arrive(shared, make_run(job_id_raw=8).records[0], "live")
+    arrive(shared, make_run(job_id_raw=9).records[0], "rejected", age_s=40 * DAY_S)
+    arrive(shared, make_run(job_id_raw=10).records[0], "inbox", age_s=100 * DAY_S)
+    prune(settings, db, shared, now)
+    assert (shared.names("archive/lab"), shared.archived_run(new.job)) == (["2"], new)
+    assert (shared.names("inbox"), shared.names("rejected")) == ([inbox_name(silent)], [])
+    assert [record.job_id_raw for record in shared.live_records()] == [8]
+    assert load_run(db, old.job) == old
+
+
+def test_when_a_comment_may_be_written():
+    job = make_run().job
+    line = "gpueff1 util=10.0"
+    next_run = replace(job, submit=job.end, start=None)
+    old_array_task = replace(job, job_id="41_2", job_id_raw=43, submit=1)
+    assert needs_writing(job, line, [Row(replace(job, submit=1, start=2), "theirs"), Row(job)])
+    assert needs_writing(job, line, [Row(job, "gpueff1 util=5.0")])
+    for rows in (
+        [],
+        [Row(job, line)],
+        [Row(job, '{"site": 1}')],
+        [Row(job, "JS1:Short")],
+        [Row(job), Row(next_run)],
+        [Row(job), Row(old_array_task)],
+    ):
+        assert not needs_writing(job, line, rows)
+
+
+def test_a_database_of_a_later_release_or_of_junk_is_left_alone(tmp_path):
+    later, junk = tmp_path / "later.db", tmp_path / "junk.db"
+    connection = sqlite3.connect(later)
+    connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    junk.write_text("not a database, " * 100)
+    for path, cause in ((later, "upgrade gpueff"), (junk, "not a database")):
+        before = path.read_bytes()
+        with pytest.raises(StoreError, match=cause), open_database(str(path), write=True):
+            pass
+        assert path.read_bytes() == before

@@ -1,0 +1,139 @@
+"""The real hooks and recorder as processes, over the stand-in and without Slurm."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from slurm_hooks.config.settings import PREFIX_MARKER
+from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.node.shipper import cap_outbox
+from slurm_hooks.records.codec import read_record
+from slurm_hooks.records.node import NodeRecord
+from tests.lab import wait_for
+from tests.standin import A100
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = NodeDirectory(str(tmp_path / "local"), "n1")
+    node.create()
+    return node
+
+
+@pytest.fixture
+def rig(tmp_path, standin, node):
+    """The machine, and a function that runs a hook. Records stay in the outbox."""
+    machine, env = standin([A100(), A100()])
+    config = tmp_path / "gpueff.toml"
+    config.write_text(
+        "[paths]\nshared_dir = 'absent'\n[shipper]\nretry_s = 0\n[service]\naccount = ''"
+    )
+    (tmp_path / PREFIX_MARKER).touch()
+    env |= {"SLURM_JOB_ID": "7", "SLURM_JOB_UID": str(os.getuid()), "SLURMD_NODENAME": "n1"}
+    env |= {"SLURM_CLUSTER_NAME": "lab", "SLURM_CONF": str(tmp_path / "slurm.conf")}
+    env |= {"CUDA_VISIBLE_DEVICES": machine.gpus[1].uuid, "SLURM_JOB_GPUS": "0"}
+
+    def hook(name, *launcher, **more):
+        command = [sys.executable, "-I", "-m", "slurm_hooks.node.hook", name, config]
+        subprocess.run([*launcher, *command, node.local_dir, "10"], env=env | more, check=True)
+
+    if os.path.isdir("/run/systemd/system") and os.geteuid() == 0:
+        pytest.skip("the recorder would become a unit of this machine's own systemd")
+    yield machine, hook
+    hook("epilog")
+
+
+def finals(node):
+    names = sorted(name for name in os.listdir(node.outbox) if name[0].isdigit())
+    return [read_record(NodeRecord, os.path.join(node.outbox, name)) for name in names]
+
+
+def wait_measured(node, seconds=1):
+    def measured():
+        record = node.snapshot(7)
+        return record and record.gpus and record.gpus[0].usage.covered_s >= seconds
+
+    wait_for(measured)
+
+
+def test_bursts_of_a_twenty_second_job_are_measured_within_a_point(rig, node):
+    machine, hook = rig
+    machine.load(0, 100, 70000)
+    hook("prolog")
+    wait_measured(node, 0)
+    began = time.monotonic()
+    machine.load(1, 100, 4096, burst=(0.5, 4.5), start=began + 1.3)
+    wait_measured(node, 20)
+    ended = time.monotonic()
+    hook("epilog")
+    assert not machine.in_use()
+    ((gpu,),) = (record.gpus for record in finals(node))
+    assert gpu.usage.util_pct == pytest.approx(machine.truth(1, began, ended).util_pct, abs=1)
+    assert (gpu.device.uuid, gpu.usage.mem_peak_mib) == (machine.gpus[1].uuid, 4096)
+
+
+def test_a_run_whose_epilog_never_came_is_ended_by_the_next_prolog(rig, node):
+    _, hook = rig
+    hook("prolog", SLURM_JOB_RESTART_COUNT="0")
+    wait_measured(node)
+    hook("prolog", SLURM_JOB_RESTART_COUNT="1")
+    wait_measured(node)
+    hook("epilog", SLURM_JOB_RESTART_COUNT="2")
+    first, second = finals(node)
+    assert first.gpus[0].usage.covered_s >= 1 <= second.gpus[0].usage.covered_s
+    assert first.start < second.start
+
+
+def test_a_clock_that_steps_changes_no_figure(rig, node, tmp_path):
+    machine, hook = rig
+    if not shutil.which("faketime"):
+        pytest.skip("faketime is not installed")
+    offset = tmp_path / "offset"
+    offset.write_text("+0")
+    library = subprocess.check_output(["faketime", "now", "printenv", "LD_PRELOAD"], text=True)
+    machine.load(1, 40, start=time.monotonic() - 20)
+    began = time.monotonic()
+    hook(
+        "prolog",
+        LD_PRELOAD=library.strip(),
+        FAKETIME_TIMESTAMP_FILE=str(offset),
+        FAKETIME_NO_CACHE="1",
+        FAKETIME_DONT_FAKE_MONOTONIC="1",
+    )
+    for seconds, step in enumerate(("+3600", "-3600"), start=1):
+        wait_measured(node, seconds)
+        offset.write_text(step)
+    wait_measured(node, 4)
+    hook("epilog")
+    (record,) = finals(node)
+    assert record.gpus[0].usage.covered_s <= record.elapsed_s <= time.monotonic() - began
+    assert (record.gpus[0].usage.util_pct, record.gpus[0].usage.gaps) == (
+        pytest.approx(40, abs=0.1),
+        [],
+    )
+
+
+def test_a_checkpoint_emptied_by_a_power_cut_leaves_the_prologs_facts(rig, node):
+    _, hook = rig
+    os.mkdir(node.job(7))
+    facts = {"format": 1, "cluster": "lab", "job_id_raw": 7, "node": "n1", "uid": 1, "start": 5}
+    for name, text in (("start.json", json.dumps(facts)), ("checkpoint.json", "")):
+        with open(os.path.join(node.job(7), name), "w") as stream:
+            stream.write(text)
+    hook("epilog")
+    assert [(record.start, record.gpus) for record in finals(node)] == [(5, [])]
+
+
+def test_a_full_outbox_drops_its_oldest_records(node):
+    for age in range(5):
+        path = os.path.join(node.outbox, f"{age}.json")
+        with open(path, "wb") as stream:
+            stream.write(b" " * 10_000)
+        os.utime(path, (1000 - age,) * 2)
+    cap_outbox(node, 30_000)
+    assert sorted(os.listdir(node.outbox)) == ["0.json", "1.json", "2.json"]

@@ -1,0 +1,86 @@
+"""What the lab's tests ask again and again."""
+
+import contextlib
+import json
+import sqlite3
+
+import tomli
+
+
+def load(util=10, mem_mib=4096, seconds=4, more=""):
+    duration = f"--seconds {seconds}" if seconds else ""
+    return f"gpu-load --util {util} --mem-mib {mem_mib} {duration} {more}"
+
+
+def codes(run):
+    return [finding["code"] for finding in run["findings"]]
+
+
+def query(lab, sql, *values):
+    paths = tomli.loads(lab.config.read_text()).get("paths", {})
+    path = lab.path(paths["database"], "admin") if "database" in paths else lab.prefix / "gpueff.db"
+    # SQLite would resolve /proc/PID/root to this machine's own root, so it reads a copy.
+    copy = lab.root / "tmp" / "copy.db"
+    while True:
+        before = path.stat().st_mtime_ns
+        copy.write_bytes(path.read_bytes())
+        if not list(path.parent.glob("**/*-journal")) and path.stat().st_mtime_ns == before:
+            break
+    with contextlib.closing(sqlite3.connect(copy)) as db:
+        db.row_factory = sqlite3.Row
+        return [dict(row) for row in db.execute(sql, values)]
+
+
+def stored(lab, job_id):
+    return query(lab, "SELECT * FROM runs WHERE job_id = ? ORDER BY start", job_id)
+
+
+def collected(lab, job_id, count=1):
+    """Runs the collector, as a cluster's timer would, until the job's runs are stored."""
+
+    def rows():
+        lab.gpueff("collect", user="root", check=False)
+        found = stored(lab, job_id)
+        return found if len(found) >= count else None
+
+    return lab.wait_for(rows, f"job {job_id} to be stored")
+
+
+def local_dir(lab, node):
+    directory = "/var/lib/gpueff/local" if lab.site.several_hosts else lab.prefix / "local"
+    return lab.path(f"{directory}/{node}", node)
+
+
+def checkpoint(lab, job_id, node="n1"):
+    with contextlib.suppress(FileNotFoundError):
+        return json.loads((local_dir(lab, node) / "jobs" / job_id / "checkpoint.json").read_text())
+
+
+def wait_measured(lab, job_id, seconds=2.0, node="n1"):
+    """Until the job's checkpoint covers this long. Gives the seconds that it does cover."""
+
+    def covered_s():
+        gpus = (checkpoint(lab, job_id, node) or {}).get("gpus")
+        return gpus and gpus[0]["usage"]["covered_s"] >= seconds and gpus[0]["usage"]["covered_s"]
+
+    return lab.wait_for(covered_s, f"{seconds} s of job {job_id} to be measured")
+
+
+def recorders(lab, node=None):
+    return [each for each in lab.gpueff_processes(node) if "node.recorder" in each.command]
+
+
+def held_job(lab, *options, util=50, user="alice", launcher=""):
+    """A job that works until `release`, and then prints "finished"."""
+    script = f"""
+        {launcher} {load(util, seconds=0)} &
+        until [ -e release-$SLURM_JOB_ID ]; do sleep 0.1; done
+        kill $!
+        echo finished
+    """
+    return lab.sbatch(script, *options, user=user)
+
+
+def release(lab, job_id, user="alice"):
+    (lab.home(user) / f"release-{job_id}").touch()
+    lab.wait(job_id)
