@@ -2,9 +2,12 @@
 
 import argparse
 import os
+import sys
 
+from reports.cli.main import warn
 from reports.cli.periods import add_period_arguments, period
-from slurm_hooks.config.settings import Settings, load_settings
+from reports.views.layout import for_stream
+from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
 from slurm_hooks.errors import UsageError
 from slurm_hooks.service import become_service_account
 from slurm_hooks.store.database import open_database
@@ -34,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
     if args.replay and args.only == "idle":
         raise UsageError('--replay covers digests only; try idle jobs with cancel = "dry-run"')
     settings = load_settings(args.config)
+    for key in settings.unknown_keys:
+        warn(describe_unknown(key))
     if not os.path.exists(settings.paths.database):
         with open_database(settings.paths.database):  # Says so, and does not make one.
             pass
@@ -41,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _say(text: str) -> None:
-    print(text, flush=True)
+    print(for_stream(text, sys.stdout), flush=True)
 
 
 def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
@@ -60,5 +65,5 @@ def _replay(args: argparse.Namespace, settings: Settings) -> int:
     start, end = period(args, _REPLAY_DAYS)
     become_service_account(settings)
     with open_database(settings.paths.database, write=True) as db:
-        print(replay_report(replay(db, settings, start, end), start, end))
+        _say(replay_report(replay(db, settings, start, end), start, end))
     return 0

@@ -3,6 +3,7 @@
 import csv
 import re
 import subprocess
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from reports.mail.message import bare_address
@@ -12,6 +13,7 @@ from slurm_hooks.errors import GpueffError
 
 MAX_MAP_CHARACTERS = 32 << 20
 _MAX_TITLE_LINES = 50
+_USER_NAME = re.compile(r"[\w.@$+\\-]+")
 _USER_HEADINGS = ("user", "username", "login", "loginname", "netid", "userid")
 _ADDRESS_HEADINGS = ("email", "emailaddress", "mail", "mailaddress", "address")
 
@@ -74,18 +76,15 @@ def read_address_map(path: str) -> dict[str, str]:
 
 
 def parse_address_map(text: str) -> dict[str, str]:
-    lines = [
-        (number, line)
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip() and not line.lstrip().startswith("#")
-    ]
-    header = next(filter(None, (_header(*each) for each in lines[:_MAX_TITLE_LINES])), None)
+    lines = ["" if line.lstrip().startswith("#") else line for line in text.split("\n")]
+    heads = (_header(*each) for each in enumerate(lines[:_MAX_TITLE_LINES], 1))
+    header = next(filter(None, heads), None)
     addresses: dict[str, str] = {}
-    for number, line in lines:
-        is_title = number <= header.line_number if header else not (addresses or "@" in line)
-        if is_title or not (entry := _entry(number, line, header)):
-            continue
-        user, address = entry
+    for number, cells in _headed_rows(lines, header) if header else _bare_rows(lines):
+        looks_mistyped = (header or addresses) and len(cells) == 2 and "." in cells[1]
+        if not (looks_mistyped or any("@" in cell for cell in cells)):
+            continue  # A title, a note, or a user without an address.
+        user, address = _entry(number, cells)
         if addresses.setdefault(user.lower(), address).lower() != address.lower():
             raise ValueError(f"line {number} gives {user} a second address")
     if not addresses:
@@ -122,24 +121,32 @@ def _header(number: int, line: str) -> _Header | None:
     return _Header(number, separator, users[0], addresses[0])
 
 
-def _entry(number: int, line: str, header: _Header | None) -> tuple[str, str] | None:
-    """None for a note, or a user without an address."""
-    separator = header.separator if header and header.separator in line else _separator(line)
-    cells = _cells(line, separator)
-    if header and len(cells) > max(header.user_column, header.address_column):
-        pair = [cells[header.user_column], cells[header.address_column]]
-    elif header and "@" not in line:
-        return None
-    else:
-        pair = sorted(filter(None, cells), key=lambda cell: "@" in cell)
-    looks_mistyped = len(pair) == 2 and "." in pair[1]
-    if not (looks_mistyped or any("@" in cell for cell in pair)):
-        return None
-    if len(pair) > 2:
+def _headed_rows(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row's user and address. A cell in quotes may span lines."""
+    body = (f"{line.strip(' ')}\n" for line in lines[header.line_number :])
+    reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+    columns = (header.user_column, header.address_column)
+    for cells in reader:
+        chosen = [cells[at].strip() for at in columns] if len(cells) > max(columns) else []
+        # What remains of a short row is kept, so that an address in it cannot go unnoticed.
+        yield header.line_number + reader.line_num, chosen or [" ".join(cells)]
+
+
+def _bare_rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each line's cells, the address last."""
+    for number, line in enumerate(lines, 1):
+        cells = filter(None, _cells(line, _separator(line)))
+        yield number, sorted(cells, key=lambda cell: "@" in cell)
+
+
+def _entry(number: int, cells: list[str]) -> tuple[str, str]:
+    if len(cells) > 2:
         raise ValueError(f"line {number} has over two columns; head the right ones user and email")
-    if len(pair) < 2 or len(pair[0].split()) != 1:
-        raise ValueError(f"line {number} must hold one user name and one address")
-    address = bare_address(pair[1].removeprefix("mailto:"))
+    if len(cells) < 2 or not cells[0]:
+        raise ValueError(f"line {number} must hold a user name and an address, each in its column")
+    user, address = cells[0], bare_address(cells[1].removeprefix("mailto:"))
+    if not _USER_NAME.fullmatch(user):
+        raise ValueError(f"line {number}: {user!r:.80} is not a user name")
     if address is None or "@" not in address:
-        raise ValueError(f"line {number}: {pair[1]!r:.80} is not one mail address")
-    return pair[0], address
+        raise ValueError(f"line {number}: {cells[1]!r:.80} is not one mail address")
+    return user, address

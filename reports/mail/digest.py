@@ -12,7 +12,7 @@ from reports.mail.render import Templates, job_name
 from reports.site.cost import co2_kg, co2_text, money_text, price_per_gpu_hour
 from reports.site.verdicts import refresh_verdicts
 from reports.views import units
-from reports.views.report import headline
+from reports.views.measures import gpus_in_words, wall_s
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store import mail_due
 from slurm_hooks.store.database import Database
@@ -31,7 +31,9 @@ class Entry:
     tasks: int  # 0 unless it is an array.
     repeats: int
     wasted_gpu_hours: float
-    headline: str
+    worst_id: str | None  # None where it has but one run.
+    gpus: str  # These two are of the worst run.
+    elapsed_s: float
     findings: list[Finding]
     interactive: bool
 
@@ -67,11 +69,10 @@ def _entry(
     job, inventory = worst.job, inventory_of(worst.job.cluster)
     if job.is_array_task:
         # One task's advice could starve another of memory or time.
-        verdict = judge_together(list(mail_due.array_tasks(db, job)), inventory, settings)
+        verdict = judge_together(mail_due.array_tasks(db, job), inventory, settings)
         tasks = mail_due.task_count(db, job)
     else:
         verdict, tasks = judge(worst, inventory, settings), 0
-    subject = "it" if fold.runs == 1 else f"{'task' if tasks else 'job'} {job.job_id}"
     findings = [
         replace(finding, text=printable(finding.text), sbatch=list(map(printable, finding.sbatch)))
         for finding in verdict.findings
@@ -82,7 +83,9 @@ def _entry(
         tasks=tasks,
         repeats=fold.jobs - 1,
         wasted_gpu_hours=fold.wasted_gpu_hours,
-        headline=printable(headline(worst, subject)),
+        worst_id=job.job_id if fold.runs > 1 else None,
+        gpus=printable(gpus_in_words(worst)),
+        elapsed_s=wall_s(worst),
         findings=findings,
         interactive=verdict.interactive,
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import smtplib
 import ssl
 import subprocess
@@ -41,7 +42,9 @@ class Sendmail:
         self._mail = mail
 
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
-        program = self._mail.sendmail
+        # Cron's PATH lacks the usual place.
+        search = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"
+        program = shutil.which(self._mail.sendmail, path=search) or self._mail.sendmail
         try:
             done = subprocess.run(
                 [program, "-i", "-f", sender, "--", *recipients],

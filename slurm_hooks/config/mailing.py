@@ -44,7 +44,7 @@ class Mail:
     domain: str = ""
     address_file: str = ""
     address_command: list[str] = field(default_factory=list)
-    sendmail: str = "/usr/sbin/sendmail"
+    sendmail: str = "sendmail"
     smtp_host: str = ""
     smtp_port: int = 25
     smtp_tls: Literal["auto", "starttls", "tls"] = "auto"

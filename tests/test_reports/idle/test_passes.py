@@ -1,4 +1,4 @@
-"""Passes of `gpueff notify` over idle jobs. tests/test_lab/test_idle_jobs.py has a real Slurm."""
+"""Passes of `gpueff notify` over idle jobs. tests/test_lab/test_idle.py has a real Slurm."""
 
 import os
 import time

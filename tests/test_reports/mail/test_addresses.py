@@ -25,6 +25,7 @@ MAP = {"alice": "a.smith@example.org", "bob": "bob@example.net"}
         'Name,Email address,Login,PI\n"Smith; A, B",a.smith@example.org,alice,pi@example.org\n'
         "Bob B,Bob <bob@example.net>,bob,pi@example.org\nC,,carol,pi@example.org\n",
         "Name;User name;Mail\nSmith, A;alice;a.smith@example.org\nB, Bob;bob;bob@example.net\n",
+        'login,note,mail\nalice,"two\nlines",a.smith@example.org\nbob,,bob@example.net\n',
         "alice,mailto:a.smith@example.org\nbob,mailto:bob@example.net\n",
     ],
 )
@@ -38,9 +39,10 @@ def test_a_map_reads_the_same_however_it_was_saved(tmp_path, text):
     [
         (b"alice,a@example.org\nAlice,b@example.org", "line 2 gives Alice a second address"),
         (b"alice,physics,a@example.org", "line 1 has over two columns"),
-        (b"Alice Smith,a@example.org", "line 1 must hold one user name"),
+        (b"Alice Smith,a@example.org", "line 1: 'Alice Smith' is not a user name"),
         (b"alice,a@b@example.org", "is not one mail address"),
         (b"alice,a@example.org\nbob,bob.example.org", "line 2"),
+        (b"name,user,email\nalice,a@example.org", "line 2 must hold a user name and an address"),
         (b"user,email\n", "no line holds"),
         ("alice,a@example.org".encode("utf-16"), "not UTF-8"),
     ],

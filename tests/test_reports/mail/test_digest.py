@@ -18,12 +18,12 @@ def test_the_worst_jobs_are_shown_with_repeats_folded_and_the_rest_summed(site):
     (mail,) = site.send()
     assert mail["Subject"] == "Your jobs on lab left 30 GPU-hours idle"
     assert [line for line in text_of(mail).splitlines() if line.endswith("idle")] == [
-        "sweep_3 (job 102, and 2 like it): 15 GPU-hours idle",
+        "sweep_3 (job 102 and 2 like it): 15 GPU-hours idle",
         "big (job 103): 12 GPU-hours idle",
     ]
     assert "6 of your jobs" in words_of(mail)
     assert "The other 2 jobs left 3 GPU-hours idle." in words_of(mail)
-    assert "sweep_3 (job 102, and 2 like it)" in text_of(mail, "html")
+    assert "sweep_3 (job 102 and 2 like it)" in text_of(mail, "html")
     assert max(map(len, text_of(mail).splitlines())) <= 80
 
 
@@ -41,7 +41,7 @@ def test_a_heterogeneous_job_is_one_job_in_one_mail(site):
     (mail,) = site.send()
     assert mail["Subject"] == "Your job on lab left 13 GPU-hours idle"
     assert "train (job 300): 13 GPU-hours idle" in text_of(mail)
-    assert "Job 300+1 used 0%" in words_of(mail)
+    assert "The worst, 300+1, held an A100 80GB for 7 hours." in words_of(mail)
 
 
 def some_unused(site, **job):
