@@ -73,7 +73,8 @@ class Check:
         with self.gpu() as gpu:
             yield from probes.idle_ring(gpu, self.seconds / 2)
             reading = gpu.read()
-            yield f"In use: {reading.mem_mib} MiB ({reading.mem_method}), {reading.power_w} W"
+            yield f"Memory in use: {shown(reading.mem_mib, 'd')} MiB ({reading.mem_method})"
+            yield f"Power: {shown(reading.power_w, '.0f')} W"
 
     def busy(self):
         with self.load.playing(self.seconds), self.gpu() as gpu:
@@ -87,7 +88,7 @@ class Check:
             yield from probes.latencies(gpu, self.seconds / 3)
 
     def accuracy(self):
-        yield f"{'':<18}{'utilization, %':^38}{'peak memory, MiB':^29}"
+        yield f"{'':<18}{'utilization, %':^38}{'peak memory, MiB':>22}"
         titles = ("true", "gpueff", "error", "smi", "method", "true", "gpueff", "error", "smi")
         yield f"{'load':<18}" + "".join(f"{title:>7}" for title in titles)
         context_mib = None

@@ -42,7 +42,7 @@ def busy_ring(gpu):
     yield f"Ring's span: {len(entries)} entries over {stamps_s[-1] - stamps_s[0]:.1f} s"
     extremes = f"{min(steps_ms):.0f} to {max(steps_ms):.0f}"
     yield f"Ring's steps: {median(steps_ms):.0f} ms at the median, {extremes}"
-    lags = (f"{now_s - stamps_s[-1]:.2f} s behind the {name}" for name, now_s in clocks.items())
+    lags = (f"{stamps_s[-1] - now_s:+.2f} s from the {name}" for name, now_s in clocks.items())
     yield f"Ring's clock: the newest entry is {', '.join(lags)}"
 
 

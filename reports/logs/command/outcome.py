@@ -37,5 +37,6 @@ def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:
     count = len(job_gpus.split(",")) if job_gpus else number(environ, "SLURM_GPUS_ON_NODE")
     one_node = number(environ, "SLURM_JOB_NUM_NODES") == 1 and "SLURM_HET_SIZE" not in environ
     one_task = (number(environ, "SLURM_STEP_NUM_TASKS") or 1) == 1
-    whole = one_node and one_task and count == len(record.gpus)
+    alone = not any(gpu.foreign_attached_s for gpu in record.gpus)
+    whole = one_node and one_task and alone and count == len(record.gpus)
     return number(environ, "SLURM_JOB_ID") if whole else None

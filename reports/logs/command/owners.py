@@ -24,8 +24,7 @@ class Owners:
         self.saw_newcomer = False  # It may work for the command, started by some daemon.
 
     def __call__(self, pid: int) -> Owner:
-        # srun's tasks are slurmstepd's children.
-        if self._is_descendant(pid) or (self._job and job_of(pid) == self._job):
+        if self._is_descendant(pid) or self._is_task_of_our_srun(pid):
             return Owner.THIS_JOB
         if _stat(pid)[0].startswith("nvidia-cuda-mps"):
             return Owner.UNKNOWN
@@ -39,6 +38,13 @@ class Owners:
                 return Owner.UNKNOWN
         self.saw_newcomer = True
         return Owner.ANOTHER_JOB
+
+    def _is_task_of_our_srun(self, pid: int) -> bool:
+        """srun's tasks are slurmstepd's children."""
+        if not self._job or job_of(pid) != self._job:
+            return False
+        pids = map(int, filter(str.isdigit, os.listdir("/proc")))
+        return any(_stat(each)[0] == "srun" and self._is_descendant(each) for each in pids)
 
     def _is_descendant(self, pid: int) -> bool:
         for _ in range(_MAX_ANCESTORS):

@@ -48,18 +48,20 @@ def end_by(signal_number: int) -> int:
     with contextlib.suppress(OSError, ValueError):  # SIGKILL has no handler to take away.
         signal.signal(signal_number, signal.SIG_DFL)
     os.kill(os.getpid(), signal_number)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal_number})
     return 128 + signal_number  # A container's first process outlives its own signals.
 
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[set[int]]:
+    """Afterwards only Ctrl-C acts on us: a SIGTERM often reaches the command first, or twice."""
     callers_mask = set(map(int, signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)))
     try:
         yield callers_mask
     finally:
         while signal.sigtimedwait(_AWAITED, 0):
             pass  # These were meant for the command.
-        signal.pthread_sigmask(signal.SIG_SETMASK, callers_mask)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT} - callers_mask)
 
 
 def _spawn(words: Sequence[str], mask: set[int]) -> int:

@@ -114,11 +114,9 @@ class _Child:
             if not visible:
                 none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
                 raise GpueffError(none_named if present else "the driver shows no GPU")
-            # In a job, a process on another GPU may be the job's without being this command's.
-            watched = visible if "SLURM_JOB_ID" in os.environ else present
 
             def listed() -> set[int]:
-                return {process.pid for gpu in watched for process in gpu.processes() or ()}
+                return {process.pid for gpu in present for process in gpu.processes() or ()}
 
             earlier = listed()
             owners = Owners(self._parent_pid, listed, () if self._told(0) else earlier)
@@ -126,7 +124,8 @@ class _Child:
             clock = SteadyClock(float(self._parent.recv(64)))
             how = "those that the command could see, by CUDA_VISIBLE_DEVICES if set"
             record = replace(self._record, driver=nvml.driver, identified_by=how)
-            recording = Recording(record, watched, clock, owners, shareable=True)
+            # All are watched, since CUDA's numbers need not be NVML's.
+            recording = Recording(record, present, clock, owners, shareable=True)
             uuids = {gpu.device.uuid for gpu in visible}
 
             def save() -> None:
