@@ -2,13 +2,16 @@
 
 import argparse
 
+from reports.cli.main import warn
 from reports.cli.periods import add_period_arguments, period
 from reports.site.data import TABLES
 from reports.site.gather import gather
-from reports.site.output import DEFAULT_TOP, show_site
+from reports.site.model import SiteReport
+from reports.site.output import DEFAULT_TOP, opened_page, show_site
 from reports.site.verdicts import refresh_verdicts
-from slurm_hooks.config.settings import load_settings
+from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
+from slurm_hooks.service import become_service_account
 from slurm_hooks.store.database import open_database
 from slurm_hooks.store.runs import clusters
 from slurm_hooks.store.totals import GROUPS
@@ -56,6 +59,15 @@ def run(args: argparse.Namespace) -> int:
     if args.endtime is None:
         end += 1  # A run that ended in this very second belongs to "up to now".
     settings = load_settings(args.config)
+    for key in settings.unknown_keys:
+        warn(describe_unknown(key))
+    with opened_page(args.html) as page:
+        become_service_account(settings)
+        show_site(_report(args, settings, start, end), args.json, args.csv, page, args.top)
+    return 0
+
+
+def _report(args: argparse.Namespace, settings: Settings, start: int, end: int) -> SiteReport:
     path = settings.paths.database
     writable = is_writable(path)
     with open_database(path, write=writable) as db:
@@ -64,6 +76,4 @@ def run(args: argparse.Namespace) -> int:
             raise GpueffError(f"no run of cluster {args.cluster} is stored; there are: {listed}")
         if writable:
             refresh_verdicts(db, settings, start, end)
-        report = gather(db, settings, start, end, args.by, args.cluster, args.top)
-    show_site(report, args.json, args.csv, args.html, args.top)
-    return 0
+        return gather(db, settings, start, end, args.by, args.cluster, args.top)

@@ -37,8 +37,9 @@ def gather(
     stored = store.stored_times(db, start, end)
     if stored is None:
         return report
+    first, last = stored
     # Time before the first record, or still to come, is not time in which nothing ran.
-    edges = week_edges(max(start, min(stored)), min(end, max(stored[1] + 1, int(time.time()))))
+    edges = week_edges(max(start, first), min(end, max(last + 1, int(time.time()))))
     store.copy_runs(db, judge.generation, edges, cluster, by)
     if judge_the_rest:
         refresh_copy(db, judge, store.COPY)
@@ -103,7 +104,7 @@ def _groups(db: Database, cost: Cost, by: str) -> list[Group]:
         name = sums["name"]
         groups.setdefault(name, Group(name)).totals.add(sums, _price(cost, sums))
         if sums["most"] > worst.get(name, (0.0,))[0]:
-            worst[name] = (sums["most"], sums["worst_id"])
+            worst[name] = (sums["most"], sums["run_id"])
     for name, (_, run_id) in worst.items():
         groups[name].worst_job_id, groups[name].worst_job_name = store.job_id_and_name(db, run_id)
     return sorted(groups.values(), key=lambda group: _by_waste(group.name, group.totals))

@@ -15,7 +15,7 @@ from reports.inventory.model import GpuType, Inventory, Offer
 from reports.inventory.published import Published
 from reports.site.gather import gather
 from reports.site.model import SiteReport
-from reports.site.output import DEFAULT_TOP, show_site
+from reports.site.output import DEFAULT_TOP, opened_page, show_site
 from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
 from slurm_hooks.config.settings import Settings, settings_from
 from slurm_hooks.measure.meter import Meter
@@ -75,8 +75,9 @@ HABITS = (
 
 
 def show_month(args: argparse.Namespace) -> None:
-    report = month_report(int(time.time()))
-    show_site(report, args.json, "groups" if args.csv else None, args.html, DEFAULT_TOP)
+    with opened_page(args.html) as page:
+        report = month_report(int(time.time()))
+        show_site(report, args.json, "groups" if args.csv else None, page, DEFAULT_TOP)
 
 
 def month_report(end: int) -> SiteReport:

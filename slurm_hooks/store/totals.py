@@ -19,13 +19,18 @@ GROUPS = {
     "gpu-type": "gpu_label",
 }
 PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share")
+_SUMS = """count(*) AS runs, count(void_id) AS voided_runs,
+    count(*) - count(allocated_gpu_hours) AS uncounted_runs,
+    total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
+    total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
+    sum(p.energy_wh) AS energy_wh"""
 _IN_PERIOD = "r.end >= :start AND r.end < :end AND r.cluster = coalesce(:cluster, r.cluster)"
 
 
 def stored_times(db: Database, start: int, end: int) -> tuple[int, int] | None:
     """When the first run of all started, and when the period's last ended."""
     first, last = db.execute(
-        """SELECT (SELECT start FROM stored_run ORDER BY end LIMIT 1),
+        """SELECT (SELECT min(start, end) FROM stored_run ORDER BY end LIMIT 1),
             (SELECT max(end) FROM stored_run WHERE end >= ? AND end < ?)""",
         (start, end),
     ).fetchone()
@@ -62,28 +67,28 @@ def blank_due_verdicts(db: Database) -> int:
 
 
 def sums_by_group(db: Database, group: str, priced: bool) -> Iterator[sqlite3.Row]:
-    """Rows have `name`, and `worst_id`, the run that wasted the `most` of them."""
+    """Rows have `name`, and the `run_id` of the run that wasted the `most` of them."""
     column = GROUPS[group] if GROUPS[group] in PRICED_BY else "owner"
-    # SQLite takes a bare column from the row that holds the maximum.
-    extra = f"{column} AS name, max(wasted_gpu_hours) AS most, run_id AS worst_id"
-    return _sums(db, [column, *(PRICED_BY if priced else ())], extra)
+    # SQLite takes the bare run_id from the row that holds the maximum.
+    return _sums(db, [column], priced, "max(wasted_gpu_hours) AS most", column)
 
 
 def sums_by_kind(db: Database, priced: bool) -> Iterator[sqlite3.Row]:
     columns = ["week", "code", "gpu_label", "target", "slice", "not_measured"]
-    extra = "total(slice_hours) AS slice_hours"
-    return _sums(db, [*columns, *(PRICED_BY if priced else ())], extra)
+    return _sums(db, columns, priced, "total(slice_hours) AS slice_hours", "NULL")
 
 
-def _sums(db: Database, columns: Sequence[str], extra: str) -> Iterator[sqlite3.Row]:
-    keys = ", ".join(dict.fromkeys(columns))
+def _sums(
+    db: Database, columns: Sequence[str], priced: bool, extra: str, name: str
+) -> Iterator[sqlite3.Row]:
+    """SQLite sorts on one joined key much faster than on its parts, which one run then supplies."""
+    columns = list(dict.fromkeys([*columns, *(PRICED_BY if priced else ())]))
+    parts = ", ".join(columns).replace("card_share", "CAST(card_share * 1e6 AS INTEGER)")
     return db.execute(
-        f"""SELECT {keys}, {extra}, count(*) AS runs, count(void_id) AS voided_runs,
-            count(*) - count(allocated_gpu_hours) AS uncounted_runs,
-            total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
-            total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
-            sum(energy_wh) AS energy_wh
-        FROM {COPY} GROUP BY {keys}"""
+        f"""SELECT sums.*, {name} AS name, {", ".join(columns)} FROM (
+            SELECT run_id, {extra}, {_SUMS} FROM {COPY} AS p
+            GROUP BY printf('{"%Q," * len(columns)}', {parts})
+        ) AS sums CROSS JOIN {COPY} USING (run_id)"""
     )
 
 
@@ -104,10 +109,7 @@ def job_parts(db: Database, run_id: int) -> list[sqlite3.Row]:
         f"""SELECT one.cluster, one.user, one.name, one.start, code, target,
             CASE WHEN array_id IS NULL THEN one.job_id ELSE CAST(array_id AS TEXT) END AS job_id,
             {", ".join(f"p.{column}" for column in PRICED_BY)},
-            count(*) AS runs, count(void_id) AS voided_runs, 0 AS uncounted_runs,
-            total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
-            total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
-            sum(p.energy_wh) AS energy_wh
+            {_SUMS}
         FROM stored_run AS one
         CROSS JOIN stored_run AS r ON r.base_id = one.base_id AND (r.id = one.id OR
             instr(one.job_id, '_') AND +r.cluster = one.cluster AND r.user IS one.user)

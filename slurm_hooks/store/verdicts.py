@@ -15,7 +15,7 @@ CACHE = "judgement"
 _RUNS_PER_READ = 100
 
 
-@dataclass
+@dataclass(slots=True)
 class Judgement:
     run_id: int
     generation: int
@@ -73,12 +73,12 @@ def due_in_period(
     values = (generation, start, end)
     if not db.execute(f"SELECT 1 FROM {table} WHERE generation < ?", (generation,)).fetchone():
         return []
+    singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY run_id", values)
     arrays = db.execute(
         f"""SELECT base_id, cluster, user, count(*) {due} AND array_id IS NOT NULL
         GROUP BY 1, 2, 3""",
         values,
-    ).fetchall()
-    singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY run_id", values)
+    )
     return [*_apart(singles), *(_whole_array(*row) for row in arrays)]
 
 
@@ -93,10 +93,11 @@ def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
 def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: int) -> list[Batch]:
     """Arrays that await a verdict, and to which no task has been added for a while."""
     rows = db.execute(
-        f"""SELECT base_id, cluster, user, count(*)
-        FROM {CACHE} CROSS JOIN stored_run ON id = run_id
+        f"""SELECT base_id, cluster, user,
+            (SELECT count(*) FROM stored_run WHERE base_id = r.base_id) AS tasks
+        FROM {CACHE} CROSS JOIN stored_run AS r ON id = run_id
         WHERE generation = {VERDICT_DUE} GROUP BY 1, 2, 3
-        HAVING count(*) <= ? AND max(end) + count(*) * ? <= ? ORDER BY max(end) DESC""",
+        HAVING tasks <= ? AND max(end) + tasks * ? <= ? ORDER BY max(end) DESC""",
         (max_tasks, wait_s_per_task, now),
     )
     return [_whole_array(*row) for row in rows]

@@ -26,6 +26,8 @@ _TABLES = ("stored_run", "stored_record", "stored_gpu", "silent_node", "judgemen
 _CONFIG = """\
 [slurm]
 bin_dir = "{directory}/no-slurm"
+[service]
+account = "no-such-account"
 [cost]
 gpu_types = {{ l4 = 0.4, a100 = 1.5, h100 = 2.8 }}
 co2_g_per_kwh = 250

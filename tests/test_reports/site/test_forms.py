@@ -77,6 +77,16 @@ def test_mistakes_get_one_line(site, words, exit_code, message):
     assert (site.err.count("\n"), site.out) == (1, "")
 
 
+def test_a_failed_report_leaves_the_old_page_and_no_empty_one(site):
+    old, new = site.root / "old.html", site.root / "new.html"
+    old.write_text("last month")
+    for page in (old, new):
+        assert site.gpueff("report", "-M", "gamma", "--html", page) == 1
+    assert (old.read_text(), new.exists()) == ("last month", False)
+    site.text("--html", old)
+    assert old.read_text().lstrip().startswith("<!DOCTYPE html>")
+
+
 def test_a_host_without_the_database_is_told_where_to_go(site):
     os.remove(site.settings.paths.database)
     assert site.gpueff("report") == 1

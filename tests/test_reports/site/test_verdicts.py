@@ -10,6 +10,7 @@ from reports.site.gather import gather
 from reports.site.judging import Judge
 from reports.site.upkeep import after_collect
 from reports.site.verdicts import refresh_briefly, refresh_verdicts
+from slurm_hooks.store.verdicts import quiet_arrays
 from tests.bench.many_runs import make_site
 from tests.builders import START
 from tests.test_reports.site.stored_site import DAY, HOUR, gpu, inventory, run, task, unrecorded
@@ -116,6 +117,14 @@ def test_a_growing_array_costs_the_collector_linear_work(site):
         refresh_briefly(db, site.settings, 60, now=START + DAY)
     assert site.rows(CURRENT) == [("unused", 1)] * 300
     assert sum(read) <= 3 * 300
+
+
+def test_the_collector_sizes_an_array_by_all_its_tasks(site):
+    site.store(*(task(number) for number in range(3)))
+    with site.open() as db:
+        db.execute("UPDATE judgement SET generation = 0 WHERE run_id = 1")
+        sizes = [[each.size for each in quiet_arrays(db, START + DAY, 6, most)] for most in (2, 3)]
+    assert sizes == [[], [3]]
 
 
 def test_a_pass_without_time_leaves_the_work_to_the_next(site):
