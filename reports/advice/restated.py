@@ -6,11 +6,6 @@ from slurm_hooks.records.figures import Figures, HeldGpu
 from slurm_hooks.records.node import Device, GpuRecord, Span, Usage
 from slurm_hooks.records.run import Run
 
-_ROUNDING_PCT = 5  # The comment's timeline is in tenths, so its 0 is anything below this.
-_IDLE_PCT = 1
-_PLAINLY_WORKING_PCT = 25
-_NEGLIGIBLE_SHARE = 0.1
-
 
 def restated_gpus(run: Run, elapsed_s: float) -> tuple[list[HeldGpu], bool]:
     """The GPUs with a working phase, and whether the timeline shows when that was."""
@@ -37,16 +32,8 @@ def _idle_ends(figures: Figures) -> tuple[float, float] | None:
     timeline = [pct for pct in figures.timeline if pct is not None]
     active = [index for index, pct in enumerate(timeline) if pct]
     if not active:
-        return (0.0, 0.0) if timeline and (figures.util_pct or 0) >= _IDLE_PCT else None
-    before, after = active[0] / len(timeline), 1 - (active[-1] + 1) / len(timeline)
-    shown_pct = (sum(timeline) - _ROUNDING_PCT * len(active)) / len(timeline)
-    if (
-        before + after <= _NEGLIGIBLE_SHARE
-        or sum(timeline) / len(active) >= _PLAINLY_WORKING_PCT
-        or (figures.util_pct or 0) - shown_pct < _IDLE_PCT * (before + after)
-    ):
-        return before, after
-    return None
+        return None
+    return active[0] / len(timeline), 1 - (active[-1] + 1) / len(timeline)
 
 
 def _with_phase(usage: Usage, before: float, after: float) -> Usage:

@@ -101,9 +101,7 @@ class Totals:
 
     def _add_host(self, job: Job, elapsed_s: float) -> None:
         self.cpus = max(self.cpus, job.cpus or 0)
-        self.cpus_asked = max(
-            self.cpus_asked, getattr(job, "cpus_requested", None) or job.cpus or 0
-        )
+        self.cpus_asked = max(self.cpus_asked, job.cpus_requested or job.cpus or 0)
         self.ram_mib = max(self.ram_mib, job.ram_mib or 0)
         self.cpu_known &= job.cpu_time_s is not None
         self.ram_known &= job.ram_used_mib is not None

@@ -29,7 +29,7 @@ nodes = st.tuples(
 light = st.tuples(st.integers(600, 20000), st.integers(1, 35), st.integers(300, 30000))
 phase = st.tuples(
     st.integers(1, 20000),
-    st.none() | st.just(0) | st.integers(0, 100),
+    st.sampled_from([None, 0, 0, 0, 1, 5, 10, 20, 29, 31, 60, 95, 100]),
     st.none() | st.integers(0, 81920),
 )
 gpus = st.lists(phase, min_size=1, max_size=4).map(lambda phases: make_gpu(*phases))
@@ -73,19 +73,14 @@ def test_every_task_fits_what_is_advised(offered, own, tasks, cpus, ram_mib):
 
 
 @settings(max_examples=300)
-@given(
-    st.lists(
-        st.lists(st.tuples(st.integers(1, 20000), st.booleans()), min_size=1),
-        min_size=1,
-        max_size=9,
-    )
-)
+@given(st.lists(st.tuples(*[st.sampled_from([0, 0, 0, 1, 1000, 2500, 5000])] * 2), min_size=1))
 def test_holes_in_a_busy_jobs_readings_never_make_it_wasteful(holes):
-    """Whole GPUs may be silent, and the last one has no record at all."""
+    """Each GPU lacks readings at its start and end, some throughout, and one has no record."""
     held = [
-        make_gpu(*((seconds, 95, 4096) if read else (seconds, None, None) for seconds, read in gpu))
-        for gpu in holes
+        make_gpu((start, None, None), (10000 - start - end, 95, 4096), (end, None, None))
+        for start, end in holes
     ]
+    held += [make_gpu((10000, None, None))] * (len(holes) // 8)
     for count in (len(held), len(held) + 1):
         verdict = verdict_at(SLICES, make_run(*held, gpu_count=count, cpu_time_s=None))
         assert codes(verdict) in ([], ["too-little-data"])

@@ -238,3 +238,12 @@ def test_a_job_that_fills_its_memory_is_not_told_to_add_to_it(count):
     said = text(sites.SLICES, make_run(*[make_gpu((3600, 10, 77824))] * count))
     assert "needs its memory (95% at the peak)" in said
     assert "batches" not in said
+
+
+def test_cpus_that_slurm_chose_excuse_no_gpu_and_shrink_if_unused():
+    job = {"partition": "rtx", "nodes": ["r1"], "cpus": 8, "cpus_requested": 1}
+    assert codes(verdict_at(sites.LIMITED, make_run(BUSY, IDLE, **job))) == ["some-unused"]
+    assert codes(verdict_at(sites.LIMITED, make_run(BUSY, IDLE, **job, cpu_time_s=6 * 3600))) == []
+    job = {"cpus": 20, "cpus_requested": 1}
+    assert advised(sites.LIMITED, small(**job)) == ["--partition=rtx", "--gres=gpu:rtx3090:1"]
+    assert advised(sites.LIMITED, small(**job, cpu_time_s=6 * 21600)) == []
