@@ -20,18 +20,23 @@ from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import Timeline
 from slurm_hooks.store.database import open_database, transaction
 from slurm_hooks.store.runs import save_run
+from tests.lab.install import toml_text, write_program
 
 USERS, ACCOUNTS = 2000, 200
 _TABLES = ("stored_run", "stored_record", "stored_gpu", "silent_node", "judgement")
-_CONFIG = """\
-[slurm]
-bin_dir = "{directory}/no-slurm"
-[service]
-account = "no-such-account"
+_PRICES = """\
 [cost]
-gpu_types = {{ l4 = 0.4, a100 = 1.5, h100 = 2.8 }}
+gpu_types = { l4 = 0.4, a100 = 1.5, h100 = 2.8 }
 co2_g_per_kwh = 250
 """
+
+
+def without_slurm(directory):
+    """Settings under which Slurm's commands fail. An empty bin_dir would fall back on PATH."""
+    for program in ("sacct", "sacctmgr", "scancel", "scontrol", "sinfo", "squeue"):
+        write_program(directory / program, "#!/bin/sh\necho there is no Slurm >&2\nexit 1\n")
+    slurm = {"bin_dir": directory, "backend": "commands"}
+    return toml_text({"slurm": slurm, "service": {"account": "no-such-account"}})
 
 
 def make_site(directory, count, end=None, days=29, seed=1):
@@ -41,7 +46,7 @@ def make_site(directory, count, end=None, days=29, seed=1):
         (directory / "shared" / folder).mkdir(parents=True)
     (directory / PREFIX_MARKER).touch()
     config = directory / "gpueff.toml"
-    config.write_text(_CONFIG.format(directory=directory))
+    config.write_text(without_slurm(directory) + _PRICES)
     settings = load_settings(str(config))
     simulated.publish_site(settings)
     with open_database(settings.paths.database, write=True) as db:

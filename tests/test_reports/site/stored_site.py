@@ -14,6 +14,7 @@ from slurm_hooks.config.settings import PREFIX_MARKER, load_settings
 from slurm_hooks.records.codec import encode
 from slurm_hooks.store.database import open_database, transaction
 from slurm_hooks.store.runs import save_run
+from tests.bench.many_runs import without_slurm
 from tests.builders import START, make_gpu, make_run
 
 HOUR, DAY = 3600, 86400
@@ -63,8 +64,7 @@ class StoredSite:
         self.store()
 
     def configure(self, text):
-        fixed = f'[slurm]\nbin_dir = "{self.root}"\n[service]\naccount = "no-such-account"\n'
-        self.config.write_text(fixed + text)
+        self.config.write_text(without_slurm(self.root) + text)
         self.settings = load_settings(str(self.config))
 
     def publish(self, *inventories):

@@ -106,6 +106,7 @@ def test_a_reason_stays_text(site):
         (["7"], 2, "needs a --reason"),
         (["7", "--reason", "x" * 501], 2, "at most 500"),
         (["7", "--node", "n1", "--reason", "x"], 2, "not allowed with"),
+        (["8", "--reason", "x"], 1, "there is no Slurm"),
         (["--reason", "x"], 2, "name a job or --node"),
         (["--node", "n1", "--reason", "x"], 2, "needs -S"),
         (["--node", "n[1-", "-S", "today", "--reason", "x"], 2, "not a host list"),
