@@ -65,9 +65,12 @@ class Inbox:
     def reject(self, name: str, reason: str) -> None:
         log("warning", "file set aside", file=name, reason=reason)
         self.rejected += 1
-        target = self._shared.path(REJECTED, f"{name[:200]}.{os.urandom(4).hex()}")
-        with contextlib.suppress(OSError):
-            os.rename(self._shared.path(INBOX, name), target)
+        new_name = f"{name[:60]}.{os.urandom(4).hex()}"
+        # Someone else's folder cannot be moved out, only hidden.
+        for target in ((REJECTED, new_name), (INBOX, f".{new_name}")):
+            with contextlib.suppress(OSError):
+                os.rename(self._shared.path(INBOX, name), self._shared.path(*target))
+                return
 
 
 def _check(record: NodeRecord, name: str) -> None:

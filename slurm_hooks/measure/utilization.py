@@ -5,20 +5,23 @@ from itertools import pairwise
 from slurm_hooks.gpu.readings import Clock, Gpu
 
 _TOLERANCE_PCT = 10
-_CATCH_UP_S = 0.4  # The ring lags a point reading by up to two entries.
 _STRIKES = 2
 _RECENT_ENTRIES = 6  # A point reading looks up to a second back.
-_USUAL_PERIOD_US = 1e6 / 6
+_USUAL_PERIOD_S = 1 / 6
+_STEPS_KEPT = 32
 _HOLE_PERIODS = 1.75
+
+Entry = tuple[float, int]  # Seconds since the entry before it, and percent.
 
 
 class Utilization:
     def __init__(self, gpu: Gpu, clock: Clock) -> None:
         self._gpu = gpu
         self._clock = clock
-        backlog = gpu.drain_ring()  # It may hold the previous job's work.
-        self._last_stamp = backlog[-1][0] if backlog else 0
-        self._period_us = _USUAL_PERIOD_US
+        self._last_stamp = 0
+        self._steps_s: list[float] = []
+        self._period_s: float | None = None  # Between entries: 1/6 to 1 s, by model.
+        self._drain()  # The backlog may hold the previous job's work.
         self._recent: list[int] = []
         self._points: list[int] = []
         self._strikes = 0
@@ -36,16 +39,18 @@ class Utilization:
 
     def take(self, elapsed_s: float) -> tuple[list[int], str]:
         """Samples that share the time since the last call equally, and the method."""
-        entries = None if self._strikes >= _STRIKES else self._gpu.drain_ring()
+        entries = None if self._strikes >= _STRIKES else self._drain()
         self.tick()
         points, self._points = self._points, []
-        if entries is None:
+        period_s = self._period_s or _USUAL_PERIOD_S
+        if entries is None or (not entries and elapsed_s < 2 * period_s):
             return points, "poll"
         if points and not self._agrees(points[-1], entries):
-            self._clock.sleep(_CATCH_UP_S)
-            later = self._gpu.drain_ring() or []
+            catch_up_s = 1.2 * period_s + 0.2  # The ring lags a point reading.
+            self._clock.sleep(catch_up_s)
+            later = self._drain() or []
             entries += later
-            elapsed_s += _CATCH_UP_S
+            elapsed_s += catch_up_s
             fell_quiet = points[-1] == 0 and not later
             if not fell_quiet and not self._agrees(points[-1], entries):
                 self._strikes += 1
@@ -58,7 +63,23 @@ class Utilization:
         self._recent = samples[-_RECENT_ENTRIES:]
         return samples, "ring"
 
-    def _agrees(self, point: int, entries: list[tuple[int, int]]) -> bool:
+    def _drain(self) -> list[Entry] | None:
+        stamped = self._gpu.drain_ring()
+        if not stamped:
+            return None if stamped is None else []
+        stamps = [self._last_stamp, *[stamp for stamp, _ in stamped]]
+        steps_s = [(later - earlier) / 1e6 for earlier, later in pairwise(stamps)]
+        self._last_stamp = stamps[-1]
+        self._steps_s = (self._steps_s + steps_s)[-_STEPS_KEPT:]
+        usual_s = sorted(self._steps_s)[len(self._steps_s) // 4]
+        if 0.02 <= usual_s <= 1.2:  # Else it is a hole, or the stamps are in another unit.
+            self._period_s = usual_s
+        return [(step_s, percent) for step_s, (_, percent) in zip(steps_s, stamped, strict=True)]
+
+    def _is_hole(self, step_s: float) -> bool:
+        return self._period_s is not None and step_s > _HOLE_PERIODS * self._period_s
+
+    def _agrees(self, point: int, entries: list[Entry]) -> bool:
         if not entries:
             return point == 0
         values = [percent for _, percent in entries]
@@ -68,31 +89,19 @@ class Utilization:
             return False  # However small the figure, idle and not idle lead to other advice.
         if point > max(values) + _TOLERANCE_PCT:
             return False
-        hole_us = _HOLE_PERIODS * self._period_us
-        return point >= min(values) - _TOLERANCE_PCT or any(
-            later[0] - earlier[0] > hole_us for earlier, later in pairwise(entries)
-        )
+        return point >= min(values) - _TOLERANCE_PCT or self._is_hole(max(entries)[0])
 
-    def _fill_holes(
-        self, entries: list[tuple[int, int]], elapsed_s: float, idle_now: bool
-    ) -> list[int]:
+    def _fill_holes(self, entries: list[Entry], elapsed_s: float, idle_now: bool) -> list[int]:
         """Some drivers write no entries while the GPU is idle."""
-        stamps = [stamp for stamp, _ in entries]
         samples = [percent for _, percent in entries]
-        steps = [later - earlier for earlier, later in pairwise(stamps)]
-        usual_us = sorted(steps)[len(steps) // 4] if len(steps) >= _RECENT_ENTRIES else 0
-        if 2e4 <= usual_us <= 1e6:  # Else the stamps are in no unit that we know.
-            self._period_us = usual_us
-        previous, self._last_stamp = self._last_stamp, stamps[-1]
-        hole_us = _HOLE_PERIODS * self._period_us
-        missing = round(elapsed_s * 1e6 / self._period_us) - len(samples)
-        if missing < 2:
+        period_s = self._period_s or _USUAL_PERIOD_S
+        missing = round(elapsed_s / period_s) - len(samples)
+        if missing < 2 or (self._period_s is None and len(samples) > 1):
             return samples
-        steps.insert(0, stamps[0] - previous)
         # From the newest back, since the oldest hole may reach into time already counted.
-        for index in reversed(range(len(steps))):
-            if steps[index] > hole_us:
-                zeros = min(missing, round(steps[index] / self._period_us) - 1)
+        for index in reversed(range(len(entries))):
+            if self._is_hole(entries[index][0]):
+                zeros = min(missing, round(entries[index][0] / period_s) - 1)
                 samples[index:index] = [0] * zeros
                 missing -= zeros
         return samples + [0] * missing if idle_now else samples

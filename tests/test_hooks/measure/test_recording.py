@@ -13,8 +13,6 @@ from slurm_hooks.measure.sharing import own_utilization
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import Device, NodeRecord
 
-PERIOD_S = 1 / 6
-
 
 class Clock:
     time_s = 0.0
@@ -31,11 +29,12 @@ class BurstyGpu:
 
     lost = False
 
-    def __init__(self, clock, on_s, cycle_s, shift_s=0.0, ring="tiled", level=100):
+    def __init__(self, clock, on_s, cycle_s, shift_s=0.0, ring="tiled", level=100, period_s=1 / 6):
         self.device = Device("GPU-0", "A100", 81920, 400)
         self.unmeasured = {"ring": "unsupported"} if ring == "absent" else {}
         self._clock, self._ring, self._level = clock, ring, level
         self._shape = on_s, cycle_s, shift_s
+        self._period_s = period_s
         self._entry = -70
 
     def busy_until_s(self, time_s):
@@ -47,15 +46,15 @@ class BurstyGpu:
         return 100 * (self.busy_until_s(end_s) - self.busy_until_s(start_s)) / (end_s - start_s)
 
     def utilization_pct(self):
-        return round(self.mean_pct(self._clock.time_s - PERIOD_S, self._clock.time_s))
+        return round(self.mean_pct(self._clock.time_s - self._period_s, self._clock.time_s))
 
     def drain_ring(self):
-        newest = int(self._clock.time_s / PERIOD_S)
+        newest = int(self._clock.time_s / self._period_s)
         numbers, self._entry = range(max(self._entry + 1, newest - 70), newest + 1), newest
         entries = [
             (
-                round((n + 1000) * PERIOD_S * 1e6),
-                round(self.mean_pct((n - 1) * PERIOD_S, n * PERIOD_S)),
+                round((n + 1000) * self._period_s * 1e6),
+                round(self.mean_pct((n - 1) * self._period_s, n * self._period_s)),
             )
             for n in numbers
         ]
@@ -102,6 +101,13 @@ def test_any_duty_cycle_is_measured_within_a_point(on_s, off_s, shift_s, ring):
     # A quiet ring's pauses of one entry cannot be told from jitter.
     assert gpu.usage.util_pct == pytest.approx(truth_pct, abs=1 if ring == "tiled" else 4)
     assert gpu.usage.covered_s == pytest.approx(600, abs=1)
+
+
+@pytest.mark.parametrize("period_s", [0.1, 0.2, 0.5, 1])
+@pytest.mark.parametrize(("shape", "level"), [((1, 1), 95), ((3, 7), 100)])
+def test_rings_of_other_periods(period_s, shape, level):
+    gpu, truth_pct = record(300, *shape, level=level, period_s=period_s)
+    assert (gpu.usage.util_pct, gpu.method) == (pytest.approx(truth_pct, abs=1), "ring")
 
 
 @pytest.mark.parametrize("ring", ["absent", "empty", "stuck"])
