@@ -1,0 +1,113 @@
+"""Things that go wrong on a cluster. Each lasts for a `with` block; the soak uses them too."""
+
+import contextlib
+
+from tests.lab import Site
+from tests.test_lab.helpers import recorders
+
+LOCAL_DIR = "/var/lib/gpueff/local"
+SITE = Site(
+    several_hosts=True,
+    # Slurm drains a node whose hook overruns this, so a node that stays up kept the 5 s deadline.
+    slurm_conf=["PrologEpilogTimeout=6"],
+    settings={
+        "recorder": {"interval_s": 1, "job_check_s": 2},
+        "shipper": {"retry_s": 2},
+        "collector": {"node_wait_s": 600},
+        "slurm": {"timeout_s": 3},
+    },
+)
+
+
+def run_hook(lab, name, job, node="n1", **more):
+    env = {"SLURM_JOB_ID": job, "SLURMD_NODENAME": node, "SLURM_JOB_GPUS": "0", **more}
+    env |= {"SLURM_JOB_UID": lab.run("id -u alice").stdout.strip(), "SLURM_CLUSTER_NAME": "lab"}
+    return lab.run([lab.prefix / "hooks" / name], host=node, env=env)
+
+
+@contextlib.contextmanager
+def recorder_killed(lab, node):
+    for process in recorders(lab, node):
+        lab.run(["kill", "-KILL", process.pid], host=None, check=False)
+    yield
+
+
+@contextlib.contextmanager
+def slurmd_restarted(lab, node):
+    lab.restart(node)
+    yield
+
+
+@contextlib.contextmanager
+def slurmdbd_down(lab, _node):
+    lab.stop("slurmdbd")
+    try:
+        yield
+    finally:
+        lab.start("slurmdbd")
+
+
+def _scripted(make):
+    @contextlib.contextmanager
+    def fault(lab, node):
+        scripted = make(lab.machine(node))
+        try:
+            yield
+        finally:
+            scripted.stop()
+
+    return fault
+
+
+nvml_init_failing = _scripted(lambda machine: machine.fail_init(18))
+nvml_calls_failing = _scripted(lambda machine: machine.fail("nvmlDevice", 999))
+nvml_hanging = _scripted(lambda machine: machine.hang(ignore_signals=True))
+
+
+@contextlib.contextmanager
+def _covered(lab, node, path, text):
+    """On one node, another file lies over `path`."""
+    cover = lab.root / "tmp" / f"cover-{node}"
+    cover.write_text(text)
+    cover.chmod(0o755)
+    lab.run(["mount", "--bind", cover, path], host=node)
+    try:
+        yield
+    finally:
+        lab.run(["umount", "-l", path], host=node)
+
+
+def module_replaced(lab, node, name, text):
+    (path,) = lab.root.glob(f"lib/*/site-packages/slurm_hooks/{name}")
+    return _covered(lab, node, path, text)
+
+
+def nvml_missing(lab, node):
+    listed = lab.run("ldconfig -p | grep libnvidia-ml.so.1", host=node).stdout
+    return _covered(lab, node, listed.split()[-1], "")
+
+
+def python_broken(lab, node):
+    return module_replaced(lab, node, "__init__.py", "this is no Python\n")
+
+
+def python_hanging(lab, node):
+    return module_replaced(lab, node, "__init__.py", "import time\ntime.sleep(600)\n")
+
+
+def configuration_broken(lab, node):
+    return _covered(lab, node, lab.config, "[paths\n")
+
+
+def local_disk_full(lab, node):
+    return lab.remount(LOCAL_DIR, "full", node)
+
+
+def _shared(how):
+    return lambda lab, node: lab.remount(lab.shared, how, node)
+
+
+shared_missing = _shared("missing")
+shared_read_only = _shared("read-only")
+shared_full = _shared("full")
+shared_hanging = _shared("hanging")
