@@ -83,7 +83,7 @@ class SlurmSite:
 
     def node_hosts(self) -> dict[str, str]:
         """Each node's host name, or failing that its address."""
-        hosts = {}
+        hosts: dict[str, str] = {}
         for line in with_defaults(self.lines, "nodename"):
             names = expand_hosts(line["nodename"])
             named = expand_hosts(line.get("nodehostname") or line.get("nodeaddr", ""))

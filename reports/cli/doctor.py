@@ -1,0 +1,84 @@
+"""`gpueff doctor`."""
+
+import argparse
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+from reports.doctor.checkup import examine, find_host, try_job
+from reports.doctor.diagnosis import Diagnosis, as_text, fault, sentence, tally
+from slurm_hooks.config.settings import SYSTEM_CONFIG, ConfigError, find_config, load_settings
+from slurm_hooks.errors import UsageError
+from slurm_hooks.text import printable
+
+_MAX_WAIT_S = 86400
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 1 <= float(text) <= _MAX_WAIT_S:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be between 1 and {_MAX_WAIT_S} seconds")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--submit",
+        action="store_true",
+        help="also run a GPU job of a few seconds, and follow it from Prolog to comment",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=30,
+        metavar="SECONDS",
+        help="how long to wait for NVML, a mount or a daemon (default: 30)",
+    )
+    parser.add_argument(
+        "--queue-timeout",
+        type=_seconds,
+        default=300,
+        metavar="SECONDS",
+        help="how long that job may wait in the queue (default: 300)",
+    )
+    parser.add_argument(
+        "sbatch_options",
+        nargs="*",
+        metavar="OPTION",
+        help="after --: options for that job's sbatch",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.sbatch_options and not (args.submit and args.sbatch_options[0].startswith("-")):
+        raise UsageError("doctor takes only sbatch's options, as in `--submit -- -p gpu`")
+    levels: Counter[str] = Counter()
+    for diagnosis in _diagnoses(args):
+        print(as_text(diagnosis), flush=True)
+        levels[diagnosis.level] += 1
+    print(f"\n{tally(levels['FAULT'], levels['warning'])}")
+    return 1 if levels["FAULT"] else 0
+
+
+def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
+    try:
+        settings = load_settings(find_config(args.config) or SYSTEM_CONFIG)
+    except ConfigError as error:
+        if os.path.lexists(find_config(args.config) or SYSTEM_CONFIG):
+            yield fault(sentence(error), "Mend it: until then no job is measured.")
+        else:
+            cure = "Name it with --config or GPUEFF_CONFIG or, if there is none yet:"
+            yield fault(sentence(error), cure, "gpueff setup")
+        return
+    host = find_host(settings, settings.file or "", args.timeout)
+    facts = {
+        "Host:": f"{os.uname().nodename} ({host.role})",
+        "Slurm:": host.site.release or "not found",
+        "Config:": host.config,
+    }
+    print(*(f"{label:<9}{printable(text)}" for label, text in facts.items()), "", sep="\n")
+    yield from examine(host, args.timeout)
+    if args.submit:
+        yield from try_job(host, args.sbatch_options, args.queue_timeout, args.timeout)

@@ -1,0 +1,96 @@
+"""Checks Slurm's accounting: reading it, writing comments, and its privacy."""
+
+import os
+from collections.abc import Iterator
+
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from reports.doctor.host import Host
+from reports.setup import jobstats
+from reports.setup.site import is_usual_dir
+from reports.setup.steps import OPERATOR_LEVELS, operator_line, own_command
+from slurm_hooks.collect.commenter import check_format
+from slurm_hooks.collect.shared import ARCHIVE, SharedDirectory
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.service import collector_account
+from slurm_hooks.slurm import pyslurm_backend
+from slurm_hooks.slurm.accounting import admin_level, hides_jobs
+from slurm_hooks.slurm.command import SlurmError, program_path
+
+
+def check_accounting(host: Host) -> Iterator[Diagnosis]:
+    if host.slurm_problem or host.is_mere_node:
+        return
+    slurm, account = host.settings.slurm, collector_account(host.settings)
+    name = account.pw_name if account else "root"
+    try:
+        level = admin_level(slurm, name)
+    except SlurmError as error:
+        cure = "gpueff needs slurmdbd: start it, and see that `sacct` works on this host."
+        yield fault(sentence(error), cure)
+        return
+    found = os.path.dirname(program_path(slurm, "sacct"))
+    if host.is_collector and found != slurm.bin_dir.rstrip("/") and not is_usual_dir(found):
+        cause = f"Hooks and cron have no PATH that leads to Slurm's commands in {found}."
+        yield fault(cause, "Put this in [slurm]:", f'bin_dir = "{found}"')
+    yield _backend(host)
+    if host.is_collector:
+        is_trusted = account is None or account.pw_uid in host.trusted_uids
+        yield from _check_comments(host, name, "Operator" if is_trusted else level)
+
+
+def _backend(host: Host) -> Diagnosis:
+    slurm = host.settings.slurm
+    reason = pyslurm_backend.why_unused(slurm)
+    if reason is None:
+        return ok("Accounting answers, through pyslurm.")
+    text = f"Accounting answers, through Slurm's commands: {reason}."
+    if slurm.backend == "commands" or (
+        slurm.backend == "auto" and not pyslurm_backend.is_installed()
+    ):
+        return ok(text)
+    cure = f"Install a pyslurm for Slurm {host.site.release}, or put this in [slurm]:"
+    return warning(text, cure, 'backend = "commands"')
+
+
+def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagnosis]:
+    if host.settings.comment.format == "off":
+        yield ok("Comments are off.")
+        return
+    try:
+        check_format(host.settings)
+    except GpueffError as error:
+        yield fault(sentence(error), "Put this in [comment]:", 'format = "text"')
+    if sign := jobstats.sign_in_hooks(host.site):
+        cause = f"{sign}, and its comments replace gpueff's."
+        yield warning(cause, "Put this in [comment]:", 'format = "off"')
+    if level in OPERATOR_LEVELS:
+        yield ok(f"{name} may write comments.")
+    elif os.geteuid() == 0 or level is not None:  # PrivateData can hide a user from others.
+        cause = f"{name} is not an Operator in Slurm, so it cannot write comments."
+        yield fault(cause, 'Set [comment] format = "off", or:', operator_line(name, level))
+
+
+def check_privacy(host: Host) -> Iterator[Diagnosis]:
+    settings, shared = host.settings, SharedDirectory(host.settings)
+    if host.slurm_problem or host.is_mere_node or not os.path.isdir(shared.path(ARCHIVE)):
+        return
+    try:
+        is_private = hides_jobs(settings.slurm)
+    except SlurmError:
+        return  # Another check reports that.
+    access, cure = settings.service.access, "On the collector's host:"
+    setup = own_command(settings, "setup")
+    if shared.is_open and access == "open" and is_private:
+        cause = (
+            "Slurm has PrivateData=jobs, but [service] access lets users read each other's runs."
+        )
+        yield warning(cause, "If that is not meant, put this there:", 'access = "auto"')
+    elif shared.is_open and (access == "closed" or is_private):
+        rule = "Slurm has PrivateData=jobs" if is_private else '[service] access is "closed"'
+        yield fault(f"{rule}, but users can still read each other's runs.", cure, setup)
+    elif shared.is_open:
+        yield ok("Users can read each other's runs.")
+    elif access == "open" or (access == "auto" and not is_private):
+        yield warning("Jobs are not private here, but stored runs still are.", cure, setup)
+    else:
+        yield ok("Users can read only their own runs.")

@@ -1,0 +1,105 @@
+"""Runs the checks side by side, each group in a child with a deadline."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from reports.doctor import trial
+from reports.doctor.accounting import check_accounting, check_privacy
+from reports.doctor.child import Child
+from reports.doctor.collector import check_collector, check_runs
+from reports.doctor.configuration import check_settings
+from reports.doctor.diagnosis import Diagnosis, fault, sentence
+from reports.doctor.directories import (
+    check_database_place,
+    check_local_directory,
+    check_shared_directory,
+)
+from reports.doctor.gpus import check_gpu_types, check_nvml
+from reports.doctor.hooks import check_hooks
+from reports.doctor.host import Host, survey_host
+from reports.doctor.mail import check_mail
+from reports.doctor.slurm_conf import check_running_conf, check_slurm_conf
+from reports.setup.site import impatient
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.slurm.command import SlurmError
+
+Check = Callable[[Host], Iterable[Diagnosis]]
+
+_MOUNT = "See whether its mount hangs."
+_DAEMONS = "See whether slurmctld and slurmdbd answer."
+# What each group depends on, the cure if that hangs, and its checks.
+_GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
+    ("The hooks and their Python", _MOUNT, (check_settings, check_slurm_conf, check_hooks)),
+    ("Slurm's controller", _DAEMONS, (check_running_conf,)),
+    ("NVML", "The driver hangs: see `nvidia-smi` and `dmesg`, or reboot.", (check_nvml,)),
+    ("The node's directory", _MOUNT, (check_local_directory,)),
+    (
+        "The shared directory",
+        _MOUNT,
+        (check_shared_directory, check_collector, check_privacy, check_gpu_types),
+    ),
+    ("The database", "See what holds its lock.", (check_database_place, check_runs)),
+    ("Slurm's accounting", _DAEMONS, (check_accounting,)),
+    ("The mail relay", "Mend smtp_host and smtp_port in [mail].", (check_mail,)),
+)
+
+
+def find_host(settings: Settings, config: str, timeout_s: float) -> Host:
+    # A stopped daemon must show as that, and not as the whole group being late.
+    settings.slurm = impatient(settings.slurm, timeout_s / 4)
+    settings.mail.timeout_s = min(settings.mail.timeout_s, timeout_s / 2)
+    with Child(lambda: [survey_host(settings, config)], timeout_s) as child:
+        for host in child:
+            return host
+    raise GpueffError(f"slurm.conf or the database's place was not read in {timeout_s:g} s")
+
+
+def examine(host: Host, timeout_s: float) -> Iterator[Diagnosis]:
+    with contextlib.ExitStack() as stack:
+        children = [
+            stack.enter_context(Child(functools.partial(_run, host, checks), timeout_s))
+            for *_, checks in _GROUPS
+        ]
+        for (subject, cure, _), child in zip(_GROUPS, children, strict=True):
+            yield from _results(child, f"{subject} did not answer in {timeout_s:g} s.", cure)
+
+
+def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
+    """None marks the end, so that a child that crashed does not pass for a healthy one."""
+    for check in checks:
+        try:
+            yield from check(host)
+        except OSError as error:
+            cause = f"{error.filename or 'A file'} cannot be checked: {error.strerror}."
+            yield fault(cause, "Mend that, or run doctor as root.")
+        except Exception as error:
+            yield fault(sentence(f"a check failed: {error}"), "Mend that, and run doctor again.")
+    yield None
+
+
+def _results(child: Child[Diagnosis | None], silence: str, cure: str) -> Iterator[Diagnosis]:
+    for diagnosis in child:
+        if diagnosis is None:
+            return
+        yield diagnosis
+    yield fault(silence if child.is_late else f"{silence} Its check crashed.", cure)
+
+
+def try_job(
+    host: Host, options: Sequence[str], queue_s: float, timeout_s: float
+) -> Iterator[Diagnosis]:
+    with Child(lambda: trial.default_options(host, options), timeout_s) as child:
+        defaults = list(child)
+    try:
+        job_id = trial.submit(host, [*defaults, *options])
+    except SlurmError as error:
+        yield trial.refusal(host, error)
+        return
+    checks = [functools.partial(trial.follow, job_id=job_id, queue_s=queue_s, step_s=timeout_s)]
+    try:
+        with Child(lambda: _run(host, checks), trial.longest_s(queue_s, timeout_s)) as follower:
+            yield from _results(follower, f"Job {job_id} could not be followed.", _MOUNT)
+    finally:
+        trial.cancel(host, job_id)

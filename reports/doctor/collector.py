@@ -1,0 +1,109 @@
+"""Checks what has come of the records so far."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from reports.doctor.directories import files_before
+from reports.doctor.host import Host
+from reports.setup.steps import cron_line, own_command
+from reports.views.units import counted, rough_time
+from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory
+from slurm_hooks.collect.status import read_status
+from slurm_hooks.service import as_account, collector_account
+from slurm_hooks.store.database import Database, StoreError, open_database
+
+_LATE_S = 600  # Ten passes.
+_RECENT_S = 3 * 86400
+_NODES_SHOWN = 10
+# Each node whose latest run has no record. A job can end before its recorder is up.
+_SILENT_NODES = """
+WITH recent AS (SELECT * FROM stored_run WHERE end > ?),
+heard AS (
+    SELECT cluster, node, max(end) AS end FROM recent CROSS JOIN stored_gpu ON run_id = id
+    GROUP BY cluster, node
+)
+SELECT node, max(recent.end), start, job_id, problem
+FROM recent CROSS JOIN silent_node ON run_id = id LEFT JOIN heard USING (cluster, node)
+WHERE recent.end > ifnull(heard.end, 0) AND state IS NOT 'NODE_FAIL'
+    AND (problem IS NULL OR elapsed_s >= 3)
+GROUP BY cluster, node ORDER BY node
+"""
+_FIRST_RECORDED = """
+SELECT start FROM stored_run WHERE id = (SELECT min(run_id) FROM stored_gpu)
+"""
+
+
+def check_collector(host: Host) -> Iterator[Diagnosis]:
+    settings, now = host.settings, time.time()
+    shared = SharedDirectory(settings)
+    if not os.path.isdir(shared.path(INBOX)):
+        return
+    status, collect = read_status(shared), own_command(settings, "collect")
+    late, rejected = _count(host, INBOX, now - _LATE_S), _count(host, REJECTED, now + _LATE_S)
+    is_idle = status is None or now - status.time > _LATE_S
+    when = f"last ran {rough_time(max(0, now - status.time))} ago" if status else "has not run yet"
+    backlog = f", and has left {counted(late, 'record')} for over ten minutes" if late else ""
+    cause = f"The collector {when}{backlog}."
+    if is_idle and not settings.one_machine:
+        cure = "On its host, enable the package's timer, or:"
+        yield (fault if status or late else warning)(cause, cure, cron_line(settings))
+    elif late and is_idle:
+        yield fault(cause, "Run it, and see what it says:", collect)
+    elif late:
+        yield warning(cause, "They wait for another node's record, or for Slurm's accounting.")
+    elif status:
+        yield ok(f"The collector {when}, and left {counted(status.waiting, 'record')} waiting.")
+    for problem in status.problems if status else ():
+        cause = f"The collector's last pass failed: {problem}."
+        yield fault(cause, "Once that is mended, run on its host:", collect)
+    if rejected:
+        cause = f"The collector has set aside {counted(rejected, 'file')}; its log says why."
+        yield warning(cause, f"Look in {shared.path(REJECTED)}, then empty it.")
+
+
+def _count(host: Host, folder: str, cutoff: float) -> int:
+    try:
+        with as_account(collector_account(host.settings)):  # The mount may squash root.
+            return files_before(os.path.join(host.settings.paths.shared_dir, folder), cutoff)
+    except (PermissionError, FileNotFoundError):
+        return 0
+
+
+def check_runs(host: Host) -> Iterator[Diagnosis]:
+    path = host.settings.paths.database
+    if not host.is_collector or (os.path.exists(path) and not os.access(path, os.R_OK)):
+        return
+    if not os.path.exists(path):
+        yield warning(f"There is no database at {path} yet.", "Make it:", host.setup_command)
+        return
+    try:
+        with open_database(path) as db:
+            yield from _check_nodes(host, db)
+    except StoreError as error:
+        cure = "If it is damaged, restore it from a backup or move it away. Then:"
+        yield fault(sentence(error), cure, host.setup_command)
+
+
+def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
+    first = db.execute(_FIRST_RECORDED).fetchone()
+    silent = db.execute(_SILENT_NODES, (time.time() - _RECENT_S,)).fetchall()
+    if first is None:
+        try_one = own_command(host.settings, "doctor", "--submit")
+        yield warning("No job has been measured yet.", "Try one:", try_one)
+    elif not silent:
+        yield ok("Every node sent a record of its latest GPU job.")
+    if silent:
+        # Jobs that began between setup and the edit of slurm.conf are nobody's fault.
+        is_fault = any(row["problem"] or (first and row["start"] >= first[0]) for row in silent)
+        lines = [
+            f"{row['node']}, job {row['job_id']}: {row['problem'] or 'no record came'}"
+            for row in silent[:_NODES_SHOWN]
+        ]
+        yield (fault if is_fault else warning)(
+            f"The latest GPU job went unmeasured on {counted(len(silent), 'node')}.",
+            "Run doctor there. The next job that is measured on a node clears it from this list:",
+            *lines,
+            *([f"and {len(silent) - _NODES_SHOWN} more"] if len(silent) > _NODES_SHOWN else []),
+        )

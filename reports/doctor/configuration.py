@@ -1,0 +1,54 @@
+"""Checks gpueff.toml against itself and against the cluster."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from reports.doctor.host import Host
+from reports.setup.steps import is_found_by_users, link_line
+from reports.setup.stubs import off_file
+from slurm_hooks.config.settings import describe_unknown
+
+
+def check_settings(host: Host) -> Iterator[Diagnosis]:
+    settings = host.settings
+    for key in settings.unknown_keys:
+        yield fault(sentence(describe_unknown(key)), f"Correct or remove it in {host.config}.")
+    if not settings.unknown_keys:
+        yield ok("The configuration is valid.")
+    if os.path.lexists(off := off_file(host.config)):
+        cause = "gpueff is switched off, so no job is recorded."
+        yield fault(cause, "To switch it on:", f"rm {shlex.quote(off)}")
+    yield from _partitions(host, "partitions", settings.recorder.partitions)
+    yield from _partitions(host, "whole_node_partitions", settings.recorder.whole_node_partitions)
+    if settings.one_machine and host.site.has_several_hosts:
+        yield warning(
+            "gpueff is set for one machine, but the cluster has several hosts. Each keeps its own "
+            "records, and users on the others see only the comment.",
+            "Set [paths] shared_dir to a directory that all of them mount, then run on each:",
+            host.setup_command,
+        )
+    if not (host.is_mere_node or is_found_by_users(host.config, host.site)):
+        yield warning(
+            "Users find this configuration only if GPUEFF_CONFIG names it.",
+            "Set that for everyone, or link it:",
+            link_line(host.config),
+        )
+    if os.geteuid() != 0:
+        yield warning("Only root can check the rights of gpueff's accounts, and the backlog.")
+
+
+def _partitions(host: Host, key: str, names: list[str]) -> Iterator[Diagnosis]:
+    """One configuration may serve several clusters, so a name that is unknown here can be right."""
+    known = {line["partitionname"] for line in host.site.lines if "partitionname" in line}
+    known.discard("DEFAULT")
+    unknown = [name for name in names if name not in known]
+    if known and unknown:
+        report = fault if unknown == names else warning
+        yield report(
+            f"[recorder] {key} lists {', '.join(unknown)}, which slurm.conf does not have.",
+            f"This cluster's partitions are {', '.join(sorted(known))}.",
+        )
+    elif names and key == "partitions":
+        yield ok(f"This is a pilot: only jobs in {', '.join(names)} are recorded.")

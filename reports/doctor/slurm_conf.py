@@ -1,0 +1,153 @@
+"""Checks that Slurm runs the hooks: by slurm.conf, or by the SPANK plugin."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from reports.doctor.host import Host
+from reports.setup.keeping import plan_hook
+from reports.setup.site import PluginLine, SlurmSite, running_site
+from reports.setup.steps import own_command
+from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
+from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.release import release_in
+
+NODE_HOOKS = ("prolog", "epilog", "task-epilog")
+_BUILT_FOR = re.compile(rb"gpueff-spank built for Slurm (\d+\.\d+)")
+_RECONFIGURE = "then run `scontrol reconfigure`:"
+
+
+def hook_files(site: SlurmSite, hook: str) -> list[str]:
+    return [file for program in site.programs(hook) for file in site.files(program)]
+
+
+def own_files(host: Host, site: SlurmSite, hook: str) -> list[str]:
+    return [file for file in hook_files(site, hook) if runs_hook(file, host.config, hook)]
+
+
+def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
+    site = host.site
+    if host.slurm_problem:
+        yield fault(sentence(host.slurm_problem), "Set [slurm] conf and bin_dir, or SLURM_CONF.")
+        return
+    if plugin := site.plugin_line():
+        yield from _check_plugin(host, plugin)
+    else:
+        missing = [each for hook in NODE_HOOKS for each in _check_named(host, hook)]
+        yield from missing or [ok("slurm.conf names gpueff's hooks.")]
+    for hook in ("prolog", "epilog"):
+        yield from _check_company(host, hook)
+    if not site.runs_prolog_at_allocation:
+        yield fault(
+            "PrologFlags lacks Alloc, so a node that runs no step of a job records nothing.",
+            f"Put this in slurm.conf, {_RECONFIGURE}",
+            site.flags_line,
+        )
+    deadline_s = host.settings.hooks.deadline_s
+    for key in ("PrologEpilogTimeout", "PrologTimeout", "EpilogTimeout"):
+        if site.value(key).isdecimal() and 0 < int(site.value(key)) <= deadline_s:
+            yield fault(
+                f"{key} is {site.value(key)} s, and a hook may take {deadline_s:g} s. A hook that "
+                "times out drains the node.",
+                f"Raise {key}, or lower [hooks] deadline_s and run setup again.",
+            )
+
+
+def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
+    key, files = HOOKS[hook], hook_files(host.site, hook)
+    is_wanted = hook != "task-epilog" or host.settings.summary.enabled
+    if own_files(host, host.site, hook) or not is_wanted:
+        return
+    stubs = (stub_values(script_text(file)) for file in files)
+    if other := next((values["config"] for values in stubs if values), None):
+        cause = f"The {key} in slurm.conf belongs to another configuration, {other}."
+        yield fault(cause, "Give doctor that one with --config, or run:", host.setup_command)
+        return
+    if not host.nodes and not all(map(os.path.exists, files)):
+        cause = f"The {key} in slurm.conf is not on this host, so it may or may not run gpueff's."
+        yield warning(cause, "Run doctor on a compute node.")
+        return
+    report, effect = (
+        (warning, "gets a summary") if hook == "task-epilog" else (fault, "is recorded")
+    )
+    cause = f"slurm.conf does not name gpueff's {key}, so no job {effect}."
+    if lines := plan_hook(hook, host.site, host.config, host.settings).lines():
+        yield report(cause, f"Put this in place of its {key} lines, {_RECONFIGURE}", *lines)
+    else:
+        yield report(cause, f"This prints how to keep the site's {key} too:", host.setup_command)
+
+
+def _check_company(host: Host, hook: str) -> Iterator[Diagnosis]:
+    key, files, ours = HOOKS[hook], hook_files(host.site, hook), own_files(host, host.site, hook)
+    chained = getattr(host.settings.hooks, chain_key(hook))
+    if ours and chained and set(host.site.files(chained)) & set(files):
+        yield fault(
+            f"The site's {key}, {chained}, runs twice: from slurm.conf and from gpueff's hook.",
+            f"Take it out of slurm.conf, or take {chain_key(hook)} out of [hooks] and run:",
+            host.setup_command,
+        )
+    elif ours and files[-1 if hook == "prolog" else 0] not in ours:
+        yield warning(
+            f"gpueff's {key} does not run {'last' if hook == 'prolog' else 'first'}, so its "
+            f"recorder could keep the site's {key} from resetting a GPU.",
+            "Slurm runs lines from top to bottom, and a pattern's files from z to a.",
+        )
+
+
+def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
+    right = f"optional {plugin.path} hooks={os.path.dirname(hook_path(host.config, 'prolog'))}"
+    cure = f"In {plugin.file}, make its line this, then restart slurmd:"
+    if not plugin.optional:
+        cause = "The SPANK plugin is required, so no job would start after an upgrade of Slurm."
+        yield fault(cause, cure, right)
+    if not (plugin.hooks_dir and runs_hook(f"{plugin.hooks_dir}/prolog", host.config, "prolog")):
+        yield fault("The SPANK plugin is not given this installation's hooks.", cure, right)
+    path, release = plugin_file(host.site, plugin), host.site.release
+    if not os.path.exists(path):
+        report = fault if host.nodes else warning
+        yield report(f"The SPANK plugin {path} is missing.", "Build it with `make spank`.")
+        return
+    mark = _BUILT_FOR.search(Path(path).read_bytes())
+    built_for = release_in(mark[1].decode()) if mark else None
+    if built_for is None:
+        yield fault(f"{path} is not gpueff's SPANK plugin.", "Build it with `make spank`.")
+    elif release and built_for != release:
+        yield fault(
+            f"The SPANK plugin was built for Slurm {built_for}, and this is {release}, which "
+            "skips it without a word.",
+            f"Build it again with `make spank`, copy it to {path} and restart slurmd.",
+        )
+    else:
+        yield ok(f"plugstack.conf names the SPANK plugin, built for Slurm {built_for}.")
+
+
+def plugin_file(site: SlurmSite, plugin: PluginLine) -> str:
+    """A bare name is looked for in PluginDir."""
+    paths = [os.path.join(folder, plugin.path) for folder in site.value("PluginDir").split(":")]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def check_running_conf(host: Host) -> Iterator[Diagnosis]:
+    if host.slurm_problem:
+        return
+    try:
+        running = running_site(host.settings.slurm, host.site.conf_path)
+    except SlurmError as error:
+        cure = "Start slurmctld, or set [slurm] bin_dir and conf. Then:"
+        yield fault(sentence(error), cure, own_command(host.settings, "doctor"))
+        return
+    behind = [
+        HOOKS[hook]
+        for hook in NODE_HOOKS
+        if own_files(host, host.site, hook) and not own_files(host, running, hook)
+    ]
+    if host.site.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
+        behind.append("PrologFlags")
+    if behind:
+        yield fault(
+            f"slurmctld does not have this slurm.conf's {', '.join(behind)} yet.",
+            "Give every host the same file, then:",
+            "scontrol reconfigure",
+        )

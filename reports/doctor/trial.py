@@ -1,0 +1,132 @@
+"""`doctor --submit`: runs a job of a few seconds, and follows it from Prolog to comment."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from reports.doctor.host import Host
+from reports.inventory.published import load_inventory
+from reports.lookup import JobId, find_runs
+from reports.setup.steps import own_command
+from reports.views.units import counted
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.records.job import Job
+from slurm_hooks.records.run import Run
+from slurm_hooks.slurm.accounting import rows_for_ids
+from slurm_hooks.slurm.command import SlurmError, run
+
+T = TypeVar("T")
+
+_SCRIPT = "#!/bin/sh\n/bin/sleep 6\n"
+_OPTIONS = ("--job-name=gpueff-doctor", "--time=2", "--output=/dev/null", "--chdir=/")
+_GPU_OPTIONS = ("--gres", "--gpus", "-G")
+_RUN_S = 180  # The job's time limit, and the time that Slurm takes to notice.
+_TIMER_S = 120  # Two passes of a cluster's collector.
+
+
+def longest_s(queue_s: float, step_s: float) -> float:
+    return queue_s + _RUN_S + 4 * step_s + 2 * _TIMER_S
+
+
+def default_options(host: Host, given: Sequence[str]) -> list[str]:
+    """One GPU, in a partition that is recorded. The admin's own options come later, and win."""
+    recorder = host.settings.recorder
+    offers = [
+        (not offer.up, offer.partition != _default_partition(host), offer.partition, each.has_gres)
+        for each in load_inventory(host.settings).types
+        for offer in each.offers
+        if not recorder.partitions or offer.partition in recorder.partitions
+    ]
+    *_, partition, has_gres = min(offers, default=(False, False, "", True))
+    needs_gpu = has_gres and not any(option.startswith(_GPU_OPTIONS) for option in given)
+    return [f"--partition={partition}"] * bool(partition) + ["--gres=gpu:1"] * needs_gpu
+
+
+def _default_partition(host: Host) -> str | None:
+    marked = (line for line in host.site.lines if line.get("default", "").upper() == "YES")
+    return next((line.get("partitionname") for line in marked), None)
+
+
+def submit(host: Host, options: Sequence[str]) -> int:
+    answer = run(host.settings.slurm, "sbatch", "--parsable", *_OPTIONS, *options, stdin=_SCRIPT)
+    job_id = answer.strip().rpartition("\n")[2].partition(";")[0]
+    if not job_id.isdecimal():
+        raise SlurmError("Slurm's sbatch printed no job id")
+    return int(job_id)
+
+
+def refusal(host: Host, error: SlurmError) -> Diagnosis:
+    example = f"{own_command(host.settings, 'doctor', '--submit')} -- -p PARTITION -A ACCOUNT"
+    return fault(sentence(error), "Give it the options that a job needs here:", example)
+
+
+def cancel(host: Host, job_id: int) -> None:
+    with contextlib.suppress(SlurmError):
+        run(host.settings.slurm, "scancel", "--name=gpueff-doctor", str(job_id), check=False)
+
+
+def follow(host: Host, job_id: int, queue_s: float, step_s: float) -> Iterator[Diagnosis]:
+    def latest() -> Run:
+        return find_runs(host.settings, JobId(job_id))[-1]
+
+    if not _await(lambda: latest().job.start, queue_s):
+        cause = (
+            f"Job {job_id} did not start in {queue_s:g} s, so it is cancelled and shows nothing."
+        )
+        yield warning(cause, "Try again with a longer --queue-timeout, or in another partition.")
+        return
+    _await(lambda: latest().job.end, _RUN_S)
+    job = latest().job
+    nodes = ", ".join(job.nodes)
+    if job.state != "COMPLETED":
+        yield fault(f"Job {job_id} is {job.state} on {nodes}.", "Look at slurmd's log there.")
+        return
+    yield ok(f"Job {job_id} ran on {nodes}.")
+    _await(lambda: latest().partial or any(each.ended_by for each in latest().records), step_s)
+    yield (recorded := _check_record(latest(), nodes))
+    if recorded.level == "ok":
+        yield from _follow_collector(host, job, step_s + _TIMER_S * (not host.settings.one_machine))
+
+
+def _check_record(trial: Run, nodes: str) -> Diagnosis:
+    cure = f"Run doctor on {nodes}, and read gpueff.log in its [paths] local_dir."
+    if not (trial.stated or any(record.ended_by for record in trial.records)):
+        return fault(f"No final record of the job came from {nodes}.", cure)
+    if reason := trial.figures.not_measured:
+        return fault(f"The hooks ran, but the job was not measured: {reason}.", cure)
+    gpus = counted(trial.figures.gpu_count or 0, "GPU")
+    return ok(f"Its Prolog, recorder and Epilog measured {gpus}: {trial.figures.gpu_name}.")
+
+
+def _follow_collector(host: Host, job: Job, patience_s: float) -> Iterator[Diagnosis]:
+    def comment() -> str:
+        return rows_for_ids(host.settings.slurm, [str(job.job_id_raw)])[-1].comment
+
+    shared, collect = SharedDirectory(host.settings), own_command(host.settings, "collect")
+    cure = "See what this says on the collector's host:"
+    # A comment proves it too, where the archive is on another host or closed to this user.
+    if not _await(lambda: shared.archived_run(job) or comment(), patience_s):
+        yield fault(f"The collector did not store it in {patience_s:g} s.", cure, collect)
+        return
+    yield ok("The collector stored it.")
+    if host.settings.comment.format == "off":
+        return
+    if written := _await(comment, patience_s):
+        yield ok("sacct has its comment:", written)
+    else:
+        yield fault(f"Its comment was not written in {patience_s:g} s.", cure, collect)
+
+
+def _await(look: Callable[[], T], limit_s: float) -> T | None:
+    deadline, pause_s = time.monotonic() + limit_s, 0.25
+    while True:
+        with contextlib.suppress(GpueffError):  # Accounting learns of a job a little later.
+            if found := look():
+                return found
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.2, 3)
