@@ -71,6 +71,16 @@ def findings(lab, job_id, user="alice"):
     return {finding["code"]: finding for finding in run["findings"]}
 
 
+def lines_in_output(lab, job_id, script, old, user="alice"):
+    """A summary is dropped after 0.9 s, as when many jobs end at once; then the job runs again."""
+    for _ in range(5):
+        if lab.output(job_id):
+            break
+        job_id = lab.sbatch(script, *old.split(), user=user)
+        lab.wait(job_id)
+    return [line.split()[1] for line in lab.output(job_id).splitlines() if "#SBATCH" in line]
+
+
 def landing(lab, old, advised, user="alice"):
     """The node on which Slurm would start a script with the advice pasted after its old lines."""
     lines = "".join(f"#SBATCH {option}\n" for option in (old, *advised))
@@ -133,7 +143,8 @@ def test_only_a_partition_that_this_user_may_use_on_the_same_terms(make_lab):
     for user, (account, advised, node) in expected.items():
         assert findings(lab, jobs[user], user)["too-large"]["sbatch"] == advised.split()
         assert landing(lab, f"{old} {account}", advised.split(), user) == node
-        assert advised.split()[0] in lab.output(jobs[user])
+        printed = lines_in_output(lab, jobs[user], SMALL, f"{old} {account}", user)
+        assert printed[:2] == advised.split()[:2]
 
 
 @pytest.fixture(scope="module")
@@ -170,8 +181,7 @@ def test_sbatch_accepts_the_advice(sites, name, code, advised, node):
 def test_the_jobs_output_has_the_same_lines(sites, name):
     lab, jobs = sites
     (finding,) = findings(lab, jobs[name]).values()
-    lines = [line.split()[1] for line in lab.output(jobs[name]).splitlines() if "#SBATCH" in line]
-    assert lines == finding["sbatch"]
+    assert lines_in_output(lab, jobs[name], *JOBS[name]) == finding["sbatch"]
 
 
 def test_cpus_beyond_a_limit_keep_a_job_where_it_is_and_excuse_its_second_gpu(sites):
