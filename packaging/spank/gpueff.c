@@ -1,0 +1,193 @@
+/*
+ * gpueff's SPANK plugin: runs the stubs that slurm.conf would name, and never fails a job.
+ *
+ *     optional /path/to/gpueff.so [hooks=DIR] [deadline_s=SECONDS]
+ */
+#define _GNU_SOURCE
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <slurm/slurm.h>
+#include <slurm/spank.h>
+
+#include "stub.h"
+
+SPANK_PLUGIN(gpueff, 1)
+
+/* `gpueff doctor` looks for this in the file. */
+const char gpueff_built_for[] = "gpueff-spank built for Slurm " SLURM_RELEASE;
+
+#define DEFAULT_HOOKS "/etc/gpueff/hooks"
+#define QUIET "GPUEFF_QUIET"
+/* From srun to slurmstepd. Only names that start with SLURM_ survive --export=NONE. */
+#define OWN_JOB "SLURM_GPUEFF_OWN_JOB"
+
+enum { DEFAULT_DEADLINE_S = 10, MAX_DEADLINE_S = 600, SUMMARY_DEADLINE_MS = 1500 };
+
+/* Each srun and each step has a process of its own. */
+static bool quiet, began_outside_job, is_batch, ends_job;
+static uint32_t tasks_left;
+
+static const char *argument(const char *start, int count, char **words)
+{
+	for (int i = 0; i < count; i++)
+		if (!strncasecmp(words[i], start, strlen(start)))
+			return words[i] + strlen(start);
+	return NULL;
+}
+
+static void stub_path(char path[PATH_MAX], const char *name, int count, char **words)
+{
+	const char *hooks = argument("hooks=", count, words);
+
+	snprintf(path, PATH_MAX, "%s/%s", hooks && *hooks ? hooks : DEFAULT_HOOKS, name);
+}
+
+static int run_node_hook(const char *name, int count, char **words)
+{
+	const char *given = argument("deadline_s=", count, words);
+	double deadline_s = given ? strtod(given, NULL) : 0;
+	char path[PATH_MAX];
+	struct stub stub = { .argv = (char *[]){ path, "--spank", NULL }, .env = environ };
+
+	if (!(deadline_s > 0 && deadline_s <= MAX_DEADLINE_S))
+		deadline_s = DEFAULT_DEADLINE_S;
+	stub.deadline_ms = (int)(deadline_s * 1000);
+	stub_path(path, name, count, words);
+	if (!run_stub(&stub))
+		slurm_error("gpueff: %s is missing, failed or took over %g s", path, deadline_s);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_job_prolog(spank_t spank, int count, char **words)
+{
+	return run_node_hook("prolog", count, words);
+}
+
+int slurm_spank_job_epilog(spank_t spank, int count, char **words)
+{
+	return run_node_hook("epilog", count, words);
+}
+
+static int take_option(int value, const char *text, int remote)
+{
+	quiet = text && !strcasecmp(text, "quiet");
+	if (quiet || remote)
+		return 0;
+	slurm_error("--gpueff takes only \"quiet\"");
+	return -1;
+}
+
+int slurm_spank_init(spank_t spank, int count, char **words)
+{
+	static struct spank_option option = {
+		.name = "gpueff",
+		.arginfo = "quiet",
+		.usage = "Leave out the summary of GPU use at the job's end.",
+		.has_arg = 1,
+		.cb = take_option,
+	};
+
+	began_outside_job = !getenv("SLURM_JOB_ID") && !getenv("SLURM_JOBID");
+	spank_option_register(spank, &option);
+	return ESPANK_SUCCESS;
+}
+
+/* SPANK does not tell whether srun was given --jobid, so its command line is read. */
+static bool joins_job(spank_t spank)
+{
+	FILE *line = fopen("/proc/self/cmdline", "re");
+	char *word = NULL, **command;
+	int command_length = 0, length = 0, position = INT_MAX;
+	size_t size = 0;
+
+	if (!line)
+		return true;
+	for (; getdelim(&word, &size, '\0', line) > 0; length++)
+		if (position > length && !strncmp(word, "--jobi", strlen("--jobi")))
+			position = length;
+	free(word);
+	fclose(line);
+	spank_get_item(spank, S_JOB_ARGV, &command_length, &command);
+	return position < length - command_length;
+}
+
+/* In srun. Only one that made its own allocation takes the job along when it ends. */
+int slurm_spank_local_user_init(spank_t spank, int count, char **words)
+{
+	if (began_outside_job && !joins_job(spank))
+		setenv(OWN_JOB, "1", 1);
+	return ESPANK_SUCCESS;
+}
+
+static bool is_set(spank_t spank, const char *name)
+{
+	char value[4];
+	spank_err_t result = spank_getenv(spank, name, value, sizeof(value));
+
+	return result == ESPANK_NOSPACE || (result == ESPANK_SUCCESS && *value && strcmp(value, "0"));
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
+{
+	uint32_t step = SLURM_EXTERN_CONT, node = 0;
+
+	if (spank_remote(spank) != 1)
+		return ESPANK_SUCCESS;
+	spank_get_item(spank, S_JOB_STEPID, &step);
+	spank_get_item(spank, S_JOB_NODEID, &node);
+	spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks_left);
+	is_batch = step == SLURM_BATCH_SCRIPT;
+	ends_job = is_batch || step == SLURM_INTERACTIVE_STEP ||
+		   (step == 0 && node == 0 && is_set(spank, OWN_JOB));
+	quiet = quiet || is_set(spank, QUIET);
+	spank_unsetenv(spank, OWN_JOB);
+	return ESPANK_SUCCESS;
+}
+
+/* The script has its environment by now. This one is TaskEpilog's, which must not speak too. */
+int slurm_spank_task_post_fork(spank_t spank, int count, char **words)
+{
+	if (is_batch)
+		spank_setenv(spank, QUIET, "1", 1);
+	return ESPANK_SUCCESS;
+}
+
+/* Slurm copies these to its own log, and they come from a process of the user's. */
+static void show_lines(char *text)
+{
+	for (char *letter = text; *letter; letter++)
+		if (((unsigned char)*letter < ' ' && *letter != '\n') || *letter == 0x7f)
+			*letter = '?';
+	while (text && *text)
+		slurm_spank_log("%s", strsep(&text, "\n"));
+}
+
+int slurm_spank_task_exit(spank_t spank, int count, char **words)
+{
+	char path[PATH_MAX];
+	struct identity user;
+	struct stub stub = {
+		.argv = (char *[]){ path, "--spank", is_batch ? NULL : "--interactive", NULL },
+		.user = &user,
+		.deadline_ms = SUMMARY_DEADLINE_MS,
+	};
+
+	if (!ends_job || quiet || --tasks_left)
+		return ESPANK_SUCCESS;
+	spank_unsetenv(spank, QUIET);
+	if (spank_get_item(spank, S_JOB_UID, &user.uid) ||
+	    spank_get_item(spank, S_JOB_GID, &user.gid) ||
+	    spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &user.groups, &user.group_count) ||
+	    spank_get_item(spank, S_JOB_ENV, &stub.env))
+		return ESPANK_SUCCESS;
+	stub_path(path, "task-epilog", count, words);
+	if (run_stub(&stub))
+		show_lines(stub.output);
+	return ESPANK_SUCCESS;
+}
