@@ -3,14 +3,16 @@
 import argparse
 import os
 import sys
+from contextlib import AbstractContextManager
 
 from reports.cli.main import warn
 from reports.cli.periods import add_period_arguments, period
 from reports.views.layout import for_stream
 from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
-from slurm_hooks.errors import UsageError
+from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.service import become_service_account
-from slurm_hooks.store.database import open_database
+from slurm_hooks.store.database import Database, open_database
+from slurm_hooks.store.verdicts import is_writable
 
 _REPLAY_DAYS = 30
 
@@ -39,9 +41,6 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(args.config)
     for key in settings.unknown_keys:
         warn(describe_unknown(key))
-    if not os.path.exists(settings.paths.database):
-        with open_database(settings.paths.database):  # Says so, and does not make one.
-            pass
     return _replay(args, settings) if args.replay else _make_pass(args, settings)
 
 
@@ -49,13 +48,21 @@ def _say(text: str) -> None:
     print(for_stream(text, sys.stdout), flush=True)
 
 
+def _open(settings: Settings, must_write: bool) -> AbstractContextManager[Database]:
+    """Never makes a database: an empty one on a login host would hide the real one's absence."""
+    become_service_account(settings)
+    path = os.path.realpath(settings.paths.database)
+    if must_write and os.path.exists(path) and not is_writable(path):
+        raise GpueffError(f"only an admin can send mail: {path} cannot be written")
+    return open_database(path, write=is_writable(path))
+
+
 def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
     from reports.mail.notify import make_pass
     from reports.mail.post import Post
 
     post = Post(settings, args.send, _say)
-    become_service_account(settings)
-    with open_database(settings.paths.database, write=True) as db:
+    with _open(settings, args.send) as db:
         return 0 if make_pass(db, post, settings, args.only) else 1
 
 
@@ -63,7 +70,6 @@ def _replay(args: argparse.Namespace, settings: Settings) -> int:
     from reports.mail.replay import replay, replay_report
 
     start, end = period(args, _REPLAY_DAYS)
-    become_service_account(settings)
-    with open_database(settings.paths.database, write=True) as db:
+    with _open(settings, args.send) as db:
         _say(replay_report(replay(db, settings, start, end), start, end))
     return 0

@@ -1,6 +1,7 @@
 """One pass of `gpueff notify`: warnings, digests, then cancellations."""
 
 import contextlib
+import glob
 import os
 import time
 from collections.abc import Iterator
@@ -14,19 +15,24 @@ from reports.mail.publish import publish_sent_mail
 from reports.mail.rounds import send_digests
 from reports.mail.snoozes import tidy_snoozes
 from reports.views.units import counted
+from slurm_hooks.collect.shared import INBOX, SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import locked
 from slurm_hooks.log import log
+from slurm_hooks.node.local import node_directories
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import Database
 
 _LOCK_WAIT_S = 300
+_COLLECTOR_WAIT_S = 10
 
 
 def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
     """False if something that was due did not happen."""
     spells: list[Spell] | None = []
+    if settings.one_machine and only != "idle":
+        _await_collector(settings)
     with _turn_to_mail(db, post, settings):
         if only != "digests":
             tell_of_cancellations(db, post, time.time())
@@ -38,6 +44,15 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
         _cancel(db, post, spells, settings)
     _sum_up(post)
     return spells is not None and not post.failed
+
+
+def _await_collector(settings: Settings) -> None:
+    """A job that has just ended is a second or two from the database; give it that time."""
+    outboxes = [node.outbox for node in node_directories(settings.paths.local_dir)]
+    folders = [*outboxes, SharedDirectory(settings).path(INBOX)]
+    deadline = time.monotonic() + _COLLECTOR_WAIT_S
+    while time.monotonic() < deadline and any(glob.glob("*", root_dir=each) for each in folders):
+        time.sleep(0.1)
 
 
 def _lock_path(settings: Settings, name: str) -> str:

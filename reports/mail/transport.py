@@ -6,6 +6,7 @@ import shutil
 import smtplib
 import ssl
 import subprocess
+from collections.abc import Iterator
 from email.message import EmailMessage
 from typing import Protocol
 
@@ -75,14 +76,13 @@ class Smtp:
         self._tls = _tls_context(mail) if encrypted else None
         self._password = _password(mail) if mail.smtp_user else ""
 
+    def greet(self) -> None:
+        """Checks the relay and its certificate, with no login and no mail."""
+        with self._session(log_in=False):
+            pass
+
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
-        with contextlib.ExitStack() as stack:
-            try:
-                relay = self._connect()
-                stack.callback(_hang_up, relay)
-                self._secure(relay)
-            except (OSError, UnicodeError) as error:  # smtplib's and ssl's errors are OSErrors.
-                raise RelayError(f"{self._name} cannot be used: {_reason(error)}") from None
+        with self._session(log_in=bool(self._mail.smtp_user)) as relay:
             try:
                 relay.send_message(message, sender, recipients)
             except smtplib.SMTPSenderRefused as error:
@@ -94,6 +94,21 @@ class Smtp:
             except OSError as error:
                 raise DeliveryError(_reason(error)) from None
 
+    @contextlib.contextmanager
+    def _session(self, log_in: bool) -> Iterator[smtplib.SMTP]:
+        with contextlib.ExitStack() as stack:
+            try:
+                relay = self._connect()
+                stack.callback(_hang_up, relay)
+                if self._tls and self._mail.smtp_tls != "tls":
+                    relay.starttls(context=self._tls)
+                relay.ehlo_or_helo_if_needed()
+                if log_in:
+                    relay.login(self._mail.smtp_user, self._password)
+            except (OSError, UnicodeError) as error:  # smtplib's and ssl's errors are OSErrors.
+                raise RelayError(f"{self._name} cannot be used: {_reason(error)}") from None
+            yield relay
+
     def _connect(self) -> smtplib.SMTP:
         mail = self._mail
         if mail.smtp_tls == "tls":
@@ -101,13 +116,6 @@ class Smtp:
                 mail.smtp_host, mail.smtp_port, timeout=mail.timeout_s, context=self._tls
             )
         return smtplib.SMTP(mail.smtp_host, mail.smtp_port, timeout=mail.timeout_s)
-
-    def _secure(self, relay: smtplib.SMTP) -> None:
-        if self._tls and self._mail.smtp_tls != "tls":
-            relay.starttls(context=self._tls)
-        relay.ehlo_or_helo_if_needed()
-        if self._mail.smtp_user:
-            relay.login(self._mail.smtp_user, self._password)
 
     def _refusal(self, code: int, text: bytes | str) -> GpueffError:
         if code == _LOGIN_REQUIRED:

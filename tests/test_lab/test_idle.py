@@ -19,8 +19,10 @@ def test_an_idle_job_is_cancelled_and_one_that_resumed_is_spared(make_lab):
     array = lab.sbatch(f'[ "$SLURM_ARRAY_TASK_ID" = 2 ] && sleep 900; {WORK}', gpu, "--array=1-2")
     half_used = lab.sbatch(f"{WORK} --gpu 0", "--gres=gpu:2")
     resumed = lab.sbatch(f"until [ -e {go} ]; do sleep 0.1; done; {WORK}", gpu, user="bob")
-    for job in (idle, array, half_used, resumed):
+    suspended = lab.sbatch("sleep 900", gpu, user="bob")
+    for job in (suspended, idle, array, half_used, resumed):
         lab.wait_running(job)
+    lab.run(["scontrol", "suspend", suspended])
 
     def all_are_due_a_warning():
         shown = lab.gpueff("notify", user="root").stdout
@@ -31,9 +33,16 @@ def test_an_idle_job_is_cancelled_and_one_that_resumed_is_spared(make_lab):
     warnings = {mail["X-RcptTo"]: words_of(mail) for mail in lab.mails()}
     assert f"{idle} (a|b\\nc): 2 GPUs, idle for" in warnings["alice@example.org"]
     assert "It will be cancelled after" in warnings["bob@example.org"]
+    assert f"{suspended} (" not in warnings["bob@example.org"]
+
+    lab.wait_for(lambda: f"Would cancel job {resumed} " in lab.gpueff("notify", user="root").stdout)
+    lab.run("sacctmgr -i modify user gpueff set adminlevel=none")
+    refused = lab.gpueff("notify", "--send", user="root", check=False)
+    assert (refused.returncode, len(lab.mails())) == (1, 2)
+    lab.run("sacctmgr -i modify user gpueff set adminlevel=operator")
+    assert "scancel" in refused.stderr.splitlines()[-1]
 
     # Bob resumes at the last moment, when the live records still condemn his job.
-    lab.wait_for(lambda: f"Would cancel job {resumed} " in lab.gpueff("notify", user="root").stdout)
     go.touch()
     lab.wait_for(
         lambda: any(

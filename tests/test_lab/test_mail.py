@@ -53,8 +53,6 @@ def test_wasteful_jobs_are_mailed_once_unless_their_user_has_paused(lab):
     alice = lab.run("id -u alice").stdout.strip()
     lab.run(["mv", lab.prefix / "shared/snooze/x", lab.prefix / "shared/snooze" / alice], "bob")
     lab.wait(job, busy, hetjob)
-    for each in (job, busy, hetjob):
-        lab.comment(each)
 
     assert f"--gres=gpu:{SLICE_TYPE}:1" in lab.gpueff("notify", user="root").stdout
     assert lab.mails() == []
@@ -70,6 +68,9 @@ def test_wasteful_jobs_are_mailed_once_unless_their_user_has_paused(lab):
     assert mail["Subject"] in lab.gpueff(job, "--explain").stdout
     assert mail["Subject"] not in lab.gpueff(busy, "--explain").stdout
 
+    assert "only an admin" in lab.gpueff("notify", "--send", check=False).stderr
+
+    lab.comment(hetjob)
     lab.gpueff("snooze", "--off", user="bob")
     lab.configure(mail={"smtp_host": None})  # The lab's own sendmail.
     lab.gpueff("notify", "--send", user="root")

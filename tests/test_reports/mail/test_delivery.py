@@ -7,6 +7,7 @@ import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
+from reports.mail.transport import RelayError, Smtp
 from tests.test_reports.mail.mail_site import DAY
 from tests.test_reports.mail.relay import Relay
 
@@ -97,6 +98,8 @@ def test_tls_needs_a_certificate_for_that_host(site, mode):
     with secure_relay(site, mode, "other.example.org"):
         assert site.send(code=1) == []
         assert "mismatch" in site.err
+        with pytest.raises(RelayError, match="mismatch"):
+            Smtp(site.settings.mail).greet()
 
 
 @pytest.mark.parametrize("mode", ["auto", "starttls", "tls"])
