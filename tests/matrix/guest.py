@@ -60,13 +60,14 @@ def run_checks(tree, cgroup_version, accelerator):
         qemu = [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),
             *("-accel", accelerator, "-m", "2G", "-smp", "2", "-nic", "none"),
+            *("-cpu", "Nehalem"),  # NumPy, which sqlite-utils loads if present, needs SSE4.
             *("-kernel", tree.path / "vmlinuz", "-initrd", tree.path / "initrd.img"),
             *("-append", kernel_line),
             *("-drive", f"file={_image(tree)},format=raw,if=virtio,snapshot=on"),
             *("-drive", f"file={checkout},format=raw,if=virtio"),
             *("-serial", f"file:{console}", "-serial", "stdio", "-serial", f"file:{status}"),
         ]
-        subprocess.run(["timeout", str(TIME_LIMIT_S), *qemu], stdin=subprocess.DEVNULL)
+        subprocess.run(qemu, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT_S)
         if status.exists() and status.read_text().strip():
             return int(status.read_text())
         if console.exists():

@@ -149,3 +149,20 @@ UNSUPPORTED(nvmlDeviceGetDriverModel_v2)
 UNSUPPORTED(nvmlDeviceGetFieldValues)
 UNSUPPORTED(nvmlDeviceGetSerial)
 UNSUPPORTED(nvmlDeviceGetTotalEccErrors)
+
+/* Asked for by Slurm's gpu/nvml plugin, which dies of a missing symbol. */
+UNSUPPORTED(nvmlDeviceGetApplicationsClock)
+UNSUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
+UNSUPPORTED(nvmlDeviceGetNvLinkState)
+UNSUPPORTED(nvmlDeviceGetSupportedGraphicsClocks)
+UNSUPPORTED(nvmlDeviceGetSupportedMemoryClocks)
+UNSUPPORTED(nvmlDeviceResetApplicationsClocks)
+UNSUPPORTED(nvmlDeviceSetApplicationsClocks)
+
+int nvmlDeviceGetCpuAffinity(Device *d, unsigned words, unsigned long *cpus) {
+    DEVICE_CALL(IS_CARD);
+    unsigned bits = 8 * sizeof *cpus, count = MIN(sysconf(_SC_NPROCESSORS_ONLN), words * bits);
+    memset(cpus, 0, words * sizeof *cpus);
+    for (unsigned cpu = 0; cpu < count; cpu++) cpus[cpu / bits] |= 1UL << cpu % bits;
+    return SUCCESS;
+}
