@@ -6,10 +6,10 @@ import shutil
 import sys
 from contextlib import closing
 
-from reports.lookup import find_runs, parse_job_id
+from reports.lookup import parse_job_id
 from reports.views.layout import WIDTH, for_stream
 from reports.watch import choose
-from reports.watch.follow import Follower, final_report
+from reports.watch.follow import Follower, final_report, stored_runs
 from reports.watch.sources import Pace, Scenes, local_scenes
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import UsageError
@@ -60,19 +60,18 @@ def _source(args: argparse.Namespace, pace: Pace) -> Scenes | str:
 
         return demo_scenes(pace)
     settings = load_settings(args.config)
-    named = os.environ.get("SLURM_JOB_ID") or None if args.job is None else args.job
-    if named is not None:
-        job_id = parse_job_id(named)
-        found = choose.named_jobs(settings, str(job_id))
+    if args.job is not None:
+        job_id = str(parse_job_id(args.job))
+        found = choose.named_jobs(settings, job_id)
         if not found:
-            return final_report(settings, find_runs(settings, job_id))
+            return final_report(settings, stored_runs(settings, job_id))
     else:
         try:
             found, why = choose.own_jobs(settings), "you have no GPU job in the queue"
         except SlurmError as error:
             found, why = [], str(error)
         if not found:
-            return local_scenes(pace, f"{why}; and this machine has no GPU to watch")
+            return local_scenes(pace, settings, f"{why}; and this machine has no GPU to watch")
     return choose.listing(found) if len(found) > 1 else Follower(settings, found[0], pace).scenes()
 
 

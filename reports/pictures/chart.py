@@ -179,6 +179,11 @@ def _advised(verdicts: list[Verdict]) -> list[Level]:
 
 
 def title_of(runs: list[Run]) -> str:
+    simulated = any(record.driver == "simulated" for run in runs for record in run.records)
+    return _name(runs) + ", simulated" * simulated
+
+
+def _name(runs: list[Run]) -> str:
     jobs = [run.job for run in runs]
     base_ids = {job.base_id for job in jobs}
     if len(base_ids) > 1:

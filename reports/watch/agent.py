@@ -78,9 +78,10 @@ class Agent:
         """Those that Slurm gave this step. A cgroup renumbers CUDA_VISIBLE_DEVICES."""
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
         uuids = visible if "-" in visible else ""
-        wanted = selection.requested_gpus(uuids, os.environ.get("SLURM_STEP_GPUS", ""))
+        positions = os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS", "")
+        wanted = selection.requested_gpus(uuids, positions)
         if not wanted:
-            raise GpueffError("Slurm gave the step no GPU")
+            raise GpueffError("Slurm names no GPU of the job here")
         if len(wanted) == len(self._gpus):  # The node has no others, or a cgroup hides them.
             return nvml.gpus()
         node, cluster = self._frame.node, os.environ.get("SLURM_CLUSTER_NAME", "")

@@ -3,6 +3,7 @@
 import os
 import re
 
+from reports.job_environment import number
 from reports.views import units
 from reports.views.layout import blocks, shortened, table
 from slurm_hooks.config.recording import Slurm
@@ -42,8 +43,12 @@ def named_jobs(settings: Settings, job_id: str) -> list[Queued]:
 
 
 def own_jobs(settings: Settings) -> list[Queued]:
+    """The GPU job that the caller is in, else all of the user's."""
     found = with_gpus(queued(settings.slurm, f"--user={os.getuid()}"), settings)
-    return [each for each in found if each.job.state != "COMPLETING"]
+    found = [each for each in found if each.job.state != "COMPLETING"]
+    around = number(os.environ, "SLURM_JOB_ID")
+    same = [each for each in found if each.job.job_id_raw == around]
+    return same or [each for each in found if each.job.base_id == around] or found
 
 
 def listing(found: list[Queued]) -> str:

@@ -15,7 +15,8 @@ from reports.watch.frames import Assembler, Frame
 _EXIT_WAIT_S = 3.0
 
 
-def agent_command(*arguments: str) -> list[str]:
+def agent_command(job_id_raw: int, config: str | None, shared: bool) -> list[str]:
+    arguments = [f"--job={job_id_raw}", f"--config={config or ''}", *["--shared"] * shared]
     # Isolation would hide an installation made by `pip install --user` or an environment module.
     personal = [site.getusersitepackages(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     home = Path(__file__).resolve().parents[2]

@@ -1,5 +1,6 @@
 """Scenes of a Slurm job, from the queue through its run to its final report."""
 
+import os
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
@@ -25,6 +26,11 @@ from slurm_hooks.slurm.command import SlurmError
 _QUEUE_CHECK_S = 60.0  # While the step runs. Its end tells sooner that the job's has come.
 _SOONEST_CHECK_S, _LATEST_CHECK_S = 1.0, 15.0
 _FINAL_WAIT_S = 30.0
+
+
+def stored_runs(settings: Settings, job_id: str) -> list[Run]:
+    """From the cluster that squeue and srun ask, which sacct would not."""
+    return find_runs(settings, parse_job_id(job_id), os.environ.get("SLURM_CLUSTERS") or None)
 
 
 def final_report(settings: Settings, runs: list[Run]) -> str:
@@ -120,11 +126,9 @@ class Follower:
         yield Scene(Run(self._job()), ["Starting a step in the job."], ready=False)
         self._held = step.held_gres(slurm, self._found.job.job_id_raw)
         job = self._job()
-        options, tasks = step.step_options(job, self._held)
-        agent = agent_command(f"--job={job.job_id_raw}", f"--config={self._settings.file or ''}")
-        command = step.step_command(
-            slurm, job, options, agent + ["--shared"] * bool(job.gpu_shares)
-        )
+        options, tasks = step.step_options(self._found, self._held)
+        agent = agent_command(job.job_id_raw, self._settings.file, job.gpu_shares > 0)
+        command = step.step_command(slurm, job, options, agent)
         with closing(Feed(command, step.step_environment(slurm), tasks)) as feed:
             while feed.alive and self._same_run(start):
                 if not self._pace.ask(feed) or not feed.alive:
@@ -133,7 +137,8 @@ class Follower:
                 self._seen = self._judged(scene)
                 yield self._seen
                 self._pace.next_turn(feed)
-                self._check_queue(_QUEUE_CHECK_S if len(scene.frames) == tasks else _LATEST_CHECK_S)
+                steady = len(scene.frames) == tasks and scene.run.job.state == "RUNNING"
+                self._check_queue(_QUEUE_CHECK_S if steady else None)
         return feed.complaint.removeprefix("srun: error: ") or "the watch's step has ended"
 
     def _shipped(self, run: Run, trouble: str) -> Scene:
@@ -156,7 +161,7 @@ class Follower:
 
     def _runs(self) -> list[Run]:
         with suppress(GpueffError):
-            return find_runs(self._settings, parse_job_id(watch_id(self._found.job.job_id)))
+            return stored_runs(self._settings, watch_id(self._found.job.job_id))
         return []
 
     def _end(self) -> Scenes:

@@ -6,8 +6,11 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 
+from reports.job_environment import number
 from reports.watch.feed import Feed, agent_command
+from reports.watch.frames import Frame
 from reports.watch.scene import Scene, scene_of
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.job import Job
 
@@ -38,17 +41,22 @@ class Pace:
         return not starting or time.monotonic() - feed.began_s > _FIRST_FRAME_WAIT_S
 
 
-def local_scenes(pace: Pace, without_gpus: str) -> Scenes:
+def local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
     """`without_gpus` begins the message for a machine that has none."""
-    host = os.uname().nodename.partition(".")[0]
-    job = Job("", "0", 0, name=host)
-    with closing(Feed(agent_command(), dict(os.environ), 1)) as feed:
+    # Inside a job whose container lacks Slurm's commands, only that job's GPUs are shown.
+    around = number(os.environ, "SLURM_JOB_ID") or 0
+    shares = {"SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"} & os.environ.keys()
+    shared = bool(around and shares)
+    with closing(Feed(agent_command(around, settings.file, shared), dict(os.environ), 1)) as feed:
         while not pace.stopped.is_set():
             if not pace.ask(feed):
                 continue
             frames = feed.frames()
-            if not (frames and frames[0][0].record and feed.alive):
-                problem = frames[0][0].problem if frames else None
-                raise GpueffError(f"{without_gpus}: {problem or feed.complaint or 'NVML hangs'}")
-            yield scene_of(job, frames, [frames[0][0].node])
+            frame = frames[0][0] if frames else Frame("", problem=feed.complaint or "NVML hangs")
+            if frame.record is None or not feed.alive:
+                reason = frame.problem or feed.complaint or "the agent has ended"
+                raise GpueffError(f"{without_gpus}: {reason}")
+            job = Job("", "0", 0, name=f"job {around} on {frame.node}" if around else frame.node)
+            job.gpu_count, job.gpu_shares = len(frame.record.gpus), int(shared)
+            yield scene_of(job, frames, [frame.node])
             pace.next_turn(feed)

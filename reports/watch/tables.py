@@ -84,7 +84,7 @@ def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
     for (node, name), members in groupby(pairs, lambda pair: (pair[0].node, pair[0].device.name)):
         driver, cuda = versions[node]
         text = f"{node}: {name or 'GPU'}  Driver {driver or UNKNOWN}  CUDA {cuda or UNKNOWN}"
-        grouped += [Text(look.safe(text), "dim"), *(line for _, line in members)]
+        grouped += [Text(look.safe(text), "cyan"), *(line for _, line in members)]
     return grouped
 
 

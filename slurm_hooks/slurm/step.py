@@ -18,8 +18,8 @@ _MORE_FIELDS = (
     *("Reservation", "Feature"),
 )
 _GPU_REQUEST = re.compile(r"\bgpu\b(?::(?!\d+(?:,|$))[^:=,]+)?(?:[:=](\d+))?")
-_HELD = re.compile(r"\b(gpu|shard|mps)(?::([^:(,]+))?:(\d+)\(")
-_KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
+_HELD = re.compile(r"\b(gpu|shard|mps)(?::([^:(,]+))?(?::|\(CNT:)(\d+)[()]")
+_KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
 # A job's signals go to all its steps, and the highest exit code of any is its DerivedExitCode.
 _HARMLESS = "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap : TERM; \"$@\"; exit 0"
 
@@ -31,6 +31,7 @@ class Queued:
     job: Job
     reason: str  # Why it is pending.
     wants_gpus: bool
+    names_several_types: bool
 
 
 def queued(slurm: Slurm, *selection: str) -> list[Queued]:
@@ -57,7 +58,8 @@ def _queued(row: dict[str, str]) -> Queued:
         gpus_requested=_gpus_requested(row),
         batch=row["BatchFlag"] != "0",
     )
-    return Queued(job, row["Reason"], any(GPU_GRES.search(row[name]) for name in GRES_FIELDS))
+    wants_gpus = any(GPU_GRES.search(row[name]) for name in GRES_FIELDS)
+    return Queued(job, row["Reason"], wants_gpus, row["tres-per-node"].count("gpu:") > 1)
 
 
 def _gpus_requested(row: dict[str, str]) -> int | None:
@@ -96,31 +98,35 @@ def count_gres(job: Job, held: dict[str, Held]) -> None:
     job.gpu_types = {kind: count for kind, count in gpus.items() if kind}
 
 
-def step_options(job: Job, held: dict[str, Held]) -> tuple[list[str], int]:
+def step_options(found: Queued, held: dict[str, Held]) -> tuple[list[str], int]:
     """Options under which the tasks can open all of the job's GPUs, and the number of tasks.
 
     A step that names none inherits the job's request, and with --gpus, --gpus-per-task or
     --exclusive gets only some.
     """
-    nodes = list(held) or job.nodes
-    if len(set(held.values())) > 1 and not job.gpu_shares:
+    nodes = list(held) or found.job.nodes
+    counts = {node: sum(n for name, _, n in held[node] if name == "gpu") for node in held}
+    if len(set(counts.values())) > 1:
         # No option means "whatever each node has", so there is a task for each GPU.
-        nodes = [node for node in held for _ in range(sum(count for *_, count in held[node]))]
+        nodes = [node for node, count in counts.items() for _ in range(count)]
         options = ["--distribution=arbitrary", "--gpus-per-task=1", "--overcommit"]
     else:
         # With all the job's cores, since Slurm can tie a GPU to those of its socket.
         options = [f"--nodes={len(nodes)}", "--ntasks-per-node=1", "--whole"]
-        if job.gpu_count:
-            entries = (f"{name}:{kind}:{count}" for name, kind, count in held[nodes[0]])
-            options.append(f"--gres={','.join(entries).replace('::', ':')}")
+        # Slurm refuses a type that the job did not name, and a sum over types that it did.
+        if (count := max(counts.values(), default=0)) and not found.names_several_types:
+            options.append(f"--gres=gpu:{count}")
     return [*options, f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"], len(nodes)
 
 
 def step_command(slurm: Slurm, job: Job, options: list[str], program: list[str]) -> list[str]:
     """It shares the job's CPUs, memory and GPUs, and so keeps none from the job's own steps."""
+    leader, _, component = job.job_id.partition("+")
+    group = [f"--het-group={component}"] if component else []
     return [
         command.program_path(slurm, "srun"),
-        *(f"--jobid={job.job_id_raw}", f"--job-name={WATCH_STEP}", "--overlap", "--mem=0"),
+        *(f"--jobid={leader if component else job.job_id_raw}", *group),
+        *(f"--job-name={WATCH_STEP}", "--overlap", "--mem=0"),
         *(f"--immediate={_START_WAIT_S}", "--kill-on-bad-exit=0", "--wait=0", "--quiet"),
         *("--mpi=none", "--cpu-bind=none", "--chdir=/", "--export=ALL", *options),
         *("/bin/sh", "-c", _HARMLESS, WATCH_STEP, *program),

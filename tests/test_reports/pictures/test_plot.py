@@ -68,4 +68,6 @@ def test_without_matplotlib_one_line_says_how_to_install_it_and_the_page_works(t
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "pip install 'gpueff[plots]'" in refused.stderr
     assert demo("--html", "a.html").returncode == 0
-    assert 'class="series"' in (tmp_path / "a.html").read_text()
+    page = (tmp_path / "a.html").read_text()
+    assert 'class="series"' in page
+    assert "<h1>Job 48213 (train), simulated</h1>" in page

@@ -159,7 +159,8 @@ def test_the_demo_needs_no_gpu():
 def test_an_agent_that_hears_nothing_ends_even_while_nvml_hangs(standin):
     machine, env = standin()
     machine.hang()
-    with subprocess.Popen(agent_command("--patience-s=1"), env=env, stdin=subprocess.PIPE) as agent:
+    command = [*agent_command(0, None, False), "--patience-s=1"]
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as agent:
         assert agent.wait(120) == 0
 
 
