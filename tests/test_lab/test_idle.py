@@ -18,7 +18,8 @@ def test_an_idle_job_is_cancelled_and_one_that_resumed_is_spared(make_lab):
     # The last task has the array's own raw id; cancelling by that would end its sibling too.
     array = lab.sbatch(f'[ "$SLURM_ARRAY_TASK_ID" = 2 ] && sleep 900; {WORK}', gpu, "--array=1-2")
     half_used = lab.sbatch(f"{WORK} --gpu 0", "--gres=gpu:2")
-    resumed = lab.sbatch(f"until [ -e {go} ]; do sleep 0.1; done; {WORK}", gpu, user="bob")
+    resume = f"until [ -e {go} ]; do sleep 0.1; done; {WORK} --seconds 2; rm -f {go}; {WORK}"
+    resumed = lab.sbatch(resume, gpu, user="bob")
     suspended = lab.sbatch("sleep 900", gpu, user="bob")
     for job in (suspended, idle, array, half_used, resumed):
         lab.wait_running(job)
@@ -44,11 +45,7 @@ def test_an_idle_job_is_cancelled_and_one_that_resumed_is_spared(make_lab):
 
     # Bob resumes at the last moment, when the live records still condemn his job.
     go.touch()
-    lab.wait_for(
-        lambda: any(
-            "gpu-load" in p.command and p.uid == go.parent.stat().st_uid for p in lab.processes()
-        )
-    )
+    lab.wait_for(lambda: not go.exists())
     done = lab.gpueff("notify", "--send", user="root")
 
     assert f"Cancelled job {idle} of alice" in done.stdout
