@@ -47,7 +47,8 @@ class Batch:
 
 def is_writable(path: str) -> bool:
     """SQLite keeps its journal beside the database, so the directory counts too."""
-    return all(os.access(each, os.W_OK) for each in (path, os.path.dirname(path)))
+    real = os.path.realpath(path)  # Under `setup --prefix` it is a link.
+    return all(os.access(each, os.W_OK) for each in (real, os.path.dirname(real)))
 
 
 def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
