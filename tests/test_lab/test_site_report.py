@@ -42,3 +42,10 @@ def test_report_void_and_metrics_across_hosts(make_lab):
     lab.run("chmod -R a+rX /var/lib/gpueff/db", host="admin")
     assert by_user("bob")["alice"]["wasted_gpu_hours"] == 0
     assert by_user("bob") == by_user()
+
+
+def test_voids_on_one_machine_where_the_database_is_a_link(lab):
+    lab.gpueff("collect", user="root")
+    made = lab.gpueff("void", "--node", "n9", "-S", "yesterday", "--reason", "trial", user="root")
+    lab.gpueff("void", "--undo", made.stdout.split()[-1], user="root")
+    assert "n9" not in lab.gpueff("void", user="root").stdout
