@@ -10,12 +10,18 @@ is_batch_step() {
 # The environment is the user's. What a broken Python says stays out of the job's output.
 summary() (
     unset LD_PRELOAD LD_LIBRARY_PATH
-    python_within 0.9 reports.summary --config "$gpueff_config" --local-dir "$gpueff_local_dir" 2>&1
+    python_within 0.9 reports.summary --config "$gpueff_config" --local-dir "$gpueff_local_dir" \
+        "$@" 2>&1
 ) 2>/dev/null
+
+# The SPANK plugin has chosen the step, and says after `--spank` whether it is interactive.
+is_summary_due() {
+    [ "${GPUEFF_QUIET:-0}" = 0 ] && { [ "${1:-}" = --spank ] || is_batch_step; }
+}
 
 run_chained "$@"
 gpueff_status=$?
-if is_on && is_recorded && [ "${GPUEFF_QUIET:-0}" = 0 ] && is_batch_step; then
-    gpueff_text=$(summary) && [ -n "$gpueff_text" ] && printf '%s\n' "$gpueff_text" >&2
+if is_on && is_recorded && is_summary_due "$@"; then
+    gpueff_text=$(summary ${2:+"$2"}) && [ -n "$gpueff_text" ] && printf '%s\n' "$gpueff_text" >&2
 fi
 exit "$gpueff_status"

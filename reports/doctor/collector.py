@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
-from reports.setup.steps import cron_line, own_command
+from reports.setup.steps import timer_line, own_command
 from reports.views.units import counted, rough_time
 from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory
 from slurm_hooks.collect.status import read_status
@@ -47,8 +47,8 @@ def check_collector(host: Host) -> Iterator[Diagnosis]:
     backlog = f", and has left {counted(late, 'record')} for over ten minutes" if late else ""
     cause = f"The collector {when}{backlog}."
     if is_idle and not settings.one_machine:
-        cure = "On its host, enable the package's timer, or:"
-        yield (fault if status or late else warning)(cause, cure, cron_line(settings))
+        cure = "On its host, have it run every minute:"
+        yield (fault if status or late else warning)(cause, cure, timer_line(settings))
     elif late and is_idle:
         yield fault(cause, "Run it, and see what it says:", collect)
     elif late:

@@ -36,7 +36,7 @@ def check_settings(host: Host) -> Iterator[Diagnosis]:
             link_line(host.config),
         )
     if os.geteuid() != 0:
-        yield warning("Only root can check the rights of gpueff's accounts, and the backlog.")
+        yield warning("Only root can check the accounts' rights, the backlog and mail.")
 
 
 def _partitions(host: Host, key: str, names: list[str]) -> Iterator[Diagnosis]:

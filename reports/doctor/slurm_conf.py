@@ -102,7 +102,7 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
     if not plugin.optional:
         cause = "The SPANK plugin is required, so no job would start after an upgrade of Slurm."
         yield fault(cause, cure, right)
-    if not (plugin.hooks_dir and runs_hook(f"{plugin.hooks_dir}/prolog", host.config, "prolog")):
+    if not runs_hook(f"{plugin.hooks_dir}/prolog", host.config, "prolog"):
         yield fault("The SPANK plugin is not given this installation's hooks.", cure, right)
     path, release = plugin_file(host.site, plugin), host.site.release
     if not os.path.exists(path):

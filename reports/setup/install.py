@@ -43,6 +43,7 @@ def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str
     if with_database:
         layout.make_database_folder(settings)
         layout.make_database(settings, time.time())
+        layout.link_database(settings)
         if is_accounting_up or settings.service.access != "auto":
             layout.follow_privacy(settings)
     if site.lines:

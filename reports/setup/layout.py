@@ -9,9 +9,9 @@ from reports.inventory.published import publish_inventory
 from reports.setup.stubs import HOOKS, hook_path, script_text, stub_text
 from slurm_hooks.collect import shared
 from slurm_hooks.collect.access import set_access, should_be_open
-from slurm_hooks.config.settings import Settings
+from slurm_hooks.config.settings import SYSTEM_STATE_DIR, Settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import write_atomically
+from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.service import as_account, collector_account, find_account
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import bookmark, open_database, set_bookmark
@@ -118,6 +118,15 @@ def make_database_folder(settings: Settings) -> None:
     if not os.stat(home).st_mode & stat.S_IWOTH:
         _require_own(home, account, "database", own_start=name)
         _hand_over(home, account)
+
+
+def link_database(settings: Settings) -> None:
+    """The packages' timer runs the collector only on a host that has this path."""
+    usual = os.path.join(SYSTEM_STATE_DIR, "gpueff.db")
+    if settings.state_dir == SYSTEM_STATE_DIR and os.geteuid() == 0 and not os.path.exists(usual):
+        os.makedirs(SYSTEM_STATE_DIR, exist_ok=True)
+        remove(usual)
+        os.symlink(settings.paths.database, usual)
 
 
 def make_database(settings: Settings, now: float) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from reports.setup.stubs import HOOKS, script_text
 from slurm_hooks.config.recording import Slurm
+from slurm_hooks.config.settings import SYSTEM_CONFIG
 from slurm_hooks.slurm.command import SlurmError, run
 from slurm_hooks.slurm.conf_files import Line, read_conf, setting, slurm_conf_path, with_defaults
 from slurm_hooks.slurm.release import slurm_release
@@ -19,6 +20,7 @@ _REPEATED_FROM = "24.05"
 _IMPLYING_ALLOC = {"alloc", "contain", "runinjob", "forcerequeueonfail", "x11"}
 _SHOWN_SETTING = re.compile(r"^(\w+)(?:\[\d+\])? += *(.*?) *$", re.MULTILINE)
 _PLUGIN = "gpueff.so"
+_USUAL_HOOKS = os.path.join(os.path.dirname(SYSTEM_CONFIG), "hooks")
 _MAX_INCLUDE_DEPTH = 8
 
 
@@ -29,7 +31,7 @@ class PluginLine:
     file: str
     optional: bool
     path: str
-    hooks_dir: str | None
+    hooks_dir: str
 
 
 @dataclass
@@ -105,7 +107,9 @@ class SlurmSite:
         for file, words in _plugstack_lines(top):
             if os.path.basename(words[1]) == _PLUGIN:
                 options = dict(word.split("=", 1) for word in words[2:] if "=" in word)
-                return PluginLine(file, words[0] == "optional", words[1], options.get("hooks"))
+                return PluginLine(
+                    file, words[0] == "optional", words[1], options.get("hooks", _USUAL_HOOKS)
+                )
         return None
 
 

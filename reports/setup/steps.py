@@ -9,11 +9,12 @@ from reports.setup.keeping import Plan, conf_line
 from reports.setup.site import SlurmSite
 from reports.setup.stubs import hook_path
 from reports.views.layout import blocks, paragraph
-from slurm_hooks.config.settings import SYSTEM_CONFIG, Settings
+from slurm_hooks.config.settings import SYSTEM_CONFIG, SYSTEM_STATE_DIR, Settings
 from slurm_hooks.text import printable
 
 OPERATOR_LEVELS = ("Operator", "Administrator")
 _INDENT = "   "
+_PACKAGE_TIMER = "/usr/lib/systemd/system/gpueff-collect.timer"
 
 Step = list[str]  # Its first line gets the number.
 
@@ -45,7 +46,9 @@ def operator_line(account: str, admin_level: str | None) -> str:
     return f"sacctmgr -i modify user {shlex.quote(account)} set adminlevel=operator"
 
 
-def cron_line(settings: Settings) -> str:
+def timer_line(settings: Settings) -> str:
+    if settings.state_dir == SYSTEM_STATE_DIR and os.path.exists(_PACKAGE_TIMER):
+        return f"systemctl enable --now {os.path.basename(_PACKAGE_TIMER)}"
     line = f"* * * * * root {own_command(settings, 'collect', '--quiet')}"
     return f"echo {shlex.quote(line)} > /etc/cron.d/gpueff"
 
@@ -121,8 +124,8 @@ def _timer(outcome: Outcome) -> Step:
     if outcome.settings.one_machine or not outcome.with_database:
         return []
     return _say(
-        "On this host alone, run the collector every minute, by the package's timer or by cron:",
-        cron_line(outcome.settings),
+        "On this host alone, run the collector every minute:",
+        timer_line(outcome.settings),
     )
 
 

@@ -8,22 +8,34 @@ from slurm_hooks.config.recording import Slurm
 from slurm_hooks.slurm import pyslurm_backend
 from slurm_hooks.slurm.command import run
 from slurm_hooks.slurm.release import slurm_release
-from slurm_hooks.slurm.sacct import FIELDS, Row, parse_rows
+from slurm_hooks.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, parse_rows
 
 _IDS_PER_CALL = 2000
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
-def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
-    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id."""
+def rows_for_ids(
+    slurm: Slurm, ids: Sequence[str], cluster: str | None = None, brief: bool = False
+) -> list[Row]:
+    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id.
+
+    `brief` rows only tell runs apart, for which sacct is much the quickest.
+    """
     rows: dict[tuple[str, str, int | None, int | None], Row] = {}
     for first in range(0, len(ids), _IDS_PER_CALL):
-        found, left = pyslurm_backend.read_rows(slurm, ids[first : first + _IDS_PER_CALL], cluster)
-        if left:
-            found += _sacct(slurm, cluster, "-a", "-j", ",".join(left))
-        for row in found:
+        some = ids[first : first + _IDS_PER_CALL]
+        for row in _brief_rows(slurm, some, cluster) if brief else _rows(slurm, some, cluster):
             rows[row.job.cluster, row.job.job_id, row.job.submit, row.job.start] = row
     return list(rows.values())
+
+
+def _brief_rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> list[Row]:
+    return _sacct(slurm, cluster, "-X", "-a", "-j", ",".join(ids), names=BRIEF_FIELDS)
+
+
+def _rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> list[Row]:
+    found, left = pyslurm_backend.read_rows(slurm, ids, cluster)
+    return found + (_sacct(slurm, cluster, "-a", "-j", ",".join(left)) if left else [])
 
 
 def rows_in_period(
@@ -44,12 +56,14 @@ def rows_in_period(
     return _sacct(slurm, cluster, *options)
 
 
-def _sacct(slurm: Slurm, cluster: str | None, *options: str) -> list[Row]:
+def _sacct(
+    slurm: Slurm, cluster: str | None, *options: str, names: tuple[str, ...] = FIELDS
+) -> list[Row]:
     # sacct escapes nothing, so the delimiter is one that no job name can foresee.
     delimiter = f"<{os.urandom(6).hex()}>"
-    layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(FIELDS)]
+    layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(names)]
     where = [f"--clusters={cluster}"] if cluster else []
-    return parse_rows(run(slurm, "sacct", *layout, *where, *options), delimiter)
+    return parse_rows(run(slurm, "sacct", *layout, *where, *options), delimiter, names)
 
 
 def _local_time(epoch: float) -> str:

@@ -38,7 +38,8 @@ def read_rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> tuple[li
     """The rows that it found, and the ids that sacct must be asked for."""
     plain = [job_id for job_id in ids if job_id.isdecimal()]
     delimiter = f"<{os.urandom(6).hex()}>"
-    answer = _ask(slurm, "read", plain, cluster, delimiter) if plain else None
+    is_one_cluster = cluster is None or (cluster not in ("all", "-1") and "," not in cluster)
+    answer = _ask(slurm, "read", plain, cluster, delimiter) if plain and is_one_cluster else None
     if answer is None:
         return [], list(ids)
     settled = set(answer["settled"])

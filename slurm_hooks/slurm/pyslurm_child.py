@@ -17,7 +17,7 @@ _MAX_STEPS = 10  # pyslurm drops the fraction of a second from each step's CPU t
 def read(db: Any, ids: list[str], cluster: str | None, delimiter: str) -> dict[str, object]:
     """Writes jobs as sacct does, so that one parser serves both."""
     wanted = db.JobFilter(ids=list(map(int, ids)), clusters=[cluster] if cluster else None)
-    jobs = list(db.Jobs.load(wanted).values()) if cluster != "all" else []
+    jobs = list(db.Jobs.load(wanted).values())
     unsure = {name for job in jobs if _needs_sacct(job) for name in _ids_of(job)}
     jobs = [job for job in jobs if not _ids_of(job) & unsure]
     cells = (row.get(field, "") for job in jobs for row in _rows(job) for field in FIELDS)
@@ -67,6 +67,7 @@ def _rows(job: Any) -> Iterator[Fields]:
         NodeList=job.nodelist,
         AllocTRES=_tres(job.allocated_tres),
         ReqTRES=_tres(job.requested_tres),
+        SubmitLine=job.submit_command,
         AdminComment=job.admin_comment,
     )
     for step in job.steps.values():
