@@ -1,0 +1,1 @@
+"""The files that the deb and the RPM have in common."""
