@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
-from reports.setup.steps import timer_line, own_command
+from reports.setup.steps import own_command, timer_line
 from reports.views.units import counted, rough_time
 from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory
 from slurm_hooks.collect.status import read_status

@@ -73,4 +73,4 @@ def _meaning(text: str) -> dict[str, Any]:
             return table
         return {key.lower().replace("-", "_"): tidy(value) for key, value in table.items()}
 
-    return dict(tidy(tomli.loads(text.removeprefix("\ufeff"))))
+    return dict(tidy(tomli.loads(re.sub("\r\n?", "\n", text.removeprefix("\ufeff")))))

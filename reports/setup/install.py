@@ -28,7 +28,7 @@ def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str
     site = read_site(settings.slurm)
     level, is_accounting_up = None, False
     account = collector_account(settings)
-    if site.release:
+    if site.release and with_database:  # A thousand nodes need not all ask slurmdbd.
         with contextlib.suppress(SlurmError):
             level = admin_level(settings.slurm, account.pw_name if account else "root")
             is_accounting_up = True
@@ -78,6 +78,8 @@ def _findings(
     for hook, plan in _plans(config, settings, site).items():
         if plan.to_chain and (is_new or hook != "mailprog"):
             yield "hooks", chain_key(hook), plan.to_chain, f"The site has its own {HOOKS[hook]}"
+        if called := _still_needed(config, site, hook):
+            yield "hooks", chain_key(hook), called, f"Only gpueff's {HOOKS[hook]} runs the site's"
     if settings.comment.format == "text":
         sign = jobstats.sign_in_hooks(site)
         if sign is None and is_accounting_up:
@@ -86,9 +88,20 @@ def _findings(
             yield "comment", "format", "off", sign
 
 
+def _called_so_far(config: str, hook: str) -> str:
+    return stub_values(script_text(hook_path(config, hook))).get("chained", "")
+
+
+def _still_needed(config: str, site: SlurmSite, hook: str) -> str:
+    """A gpueff.toml that was replaced must not put an end to the site's program."""
+    called, named = _called_so_far(config, hook), site.programs(hook)
+    is_ours = any(runs_hook(site.beside_conf(program), config, hook) for program in named)
+    return called if is_ours and called not in map(site.beside_conf, named) else ""
+
+
 def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
     for hook, key in HOOKS.items():
-        before = stub_values(script_text(hook_path(config, hook))).get("chained")
+        before = _called_so_far(config, hook)
         if before and not getattr(settings.hooks, chain_key(hook)):
             yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."
 

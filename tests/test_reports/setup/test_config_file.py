@@ -17,6 +17,7 @@ DEFAULT = (ETC / "gpueff.toml").read_text()
         "[advice]\nmin_elapsed_s = 1",
         '[hooks]\n#prolog = "/put/aside"\n[mail]\n',
         "\ufeff[ Hooks ] # ours\r\ndeadline_s = 3\r\n",
+        "# Old line ends.\r[advice]\r",
         '["hooks"]\n"deadline_s" = 3\n',
         '[mail]\nsender = """\n[hooks]\n#prolog = ""\n"""\n',
     ],
@@ -27,7 +28,7 @@ def test_a_key_is_added_and_every_line_is_kept(tmp_path, text):
     path.chmod(0o664)
     assert add_setting(str(path), "hooks", "prolog", "/site/p")
     assert load_settings(str(path)).hooks.prolog == "/site/p"
-    assert set(text.split("\n")) - {""} <= set(path.read_bytes().decode().split("\n"))
+    assert set(text.splitlines()) <= set(path.read_text().splitlines())
     assert path.stat().st_mode & 0o777 == 0o664
 
 

@@ -117,10 +117,14 @@ def test_moving_to_another_prefix_takes_the_sites_program_along(machine):
     assert (settings_of(machine).hooks.prolog, settings_of(machine).hooks.epilog) == ("/site/p", "")
 
 
-def test_it_says_when_a_chain_ends(machine):
+def test_a_chain_outlives_a_replaced_file_and_ends_when_the_admin_says_so(machine):
+    machine.has_slurm("22.05", f"Epilog={machine.prefix}/hooks/epilog")
     machine.configure('[hooks]\nepilog = "/site/e"')
     machine.setup()
     machine.configure("")
+    machine.setup()
+    assert settings_of(machine).hooks.epilog == "/site/e"
+    machine.configure('[hooks]\nepilog = ""')
     machine.setup()
     assert "Epilog no longer calls /site/e" in machine.words
 
