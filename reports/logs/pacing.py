@@ -37,6 +37,7 @@ class Pacer:
         self._emit = emit
         self._shift_s = -origin_s
         self._ticks: deque[_Tick] = deque()
+        self._steps_s: deque[float] = deque()  # Those ticks' steps that may be the usual one.
         self._emitted = 0  # How many of the ticks are done, and kept as neighbours only.
         self._joined = False  # Whether the next tick follows the last without a hole.
 
@@ -51,9 +52,11 @@ class Pacer:
                 )
             return
         if ticks:
-            ticks[-1].step_s = sample.at_s - ticks[-1].at_s
+            step_s = ticks[-1].step_s = sample.at_s - ticks[-1].at_s
             self.steps += 1
-            if ticks[-1].step_s < 0:
+            if 0 < step_s <= MAX_STEP_S:
+                self._steps_s.append(step_s)
+            elif step_s < 0:
                 self.steps_back += 1
                 self.first_line_back = self.first_line_back or sample.line
         ticks.append(_Tick(sample.at_s, [sample]))
@@ -66,10 +69,11 @@ class Pacer:
 
     def _emit_tick(self) -> None:
         tick = self._ticks[self._emitted]
-        steps_s = sorted([each.step_s for each in self._ticks if 0 < each.step_s <= MAX_STEP_S])
+        steps_s = sorted(self._steps_s)
         usual_s = steps_s[(len(steps_s) - 1) // 2] if steps_s else 0.0
-        longest_s = min(MAX_STEP_S, max(_HOLE_FACTOR * usual_s, usual_s + _STALL_S))
-        joins_next = 0 < tick.step_s <= longest_s
+        joins_next = 0 < tick.step_s <= MAX_STEP_S and (
+            tick.step_s <= usual_s + _STALL_S or tick.step_s <= _HOLE_FACTOR * usual_s
+        )
         lead_s, spacing_s = 0.0, tick.step_s / len(tick.samples)
         if not (self._joined and joins_next):
             lead_s, spacing_s = self._place_at_edge(tick, usual_s, joins_next)
@@ -83,10 +87,10 @@ class Pacer:
             self._emit(self.until_s if self._joined or position else end_s, end_s, sample)
             self.until_s = end_s
         self._joined = joins_next
-        if self._emitted == _REACH:
-            self._ticks.popleft()
-        else:
+        if self._emitted < _REACH:
             self._emitted += 1
+        elif 0 < self._ticks.popleft().step_s <= MAX_STEP_S:
+            self._steps_s.popleft()
 
     def _place_at_edge(self, tick: _Tick, usual_s: float, opens: bool) -> tuple[float, float]:
         """A log that starts or stops within a minute or second fills only a part of it."""
