@@ -1,6 +1,5 @@
 """`gpueff collect` against the real slurmdbd, whose database gets copies of one real job's rows."""
 
-import os
 import shlex
 import shutil
 import time
@@ -17,7 +16,7 @@ from tests.lab.cluster import slurm_prefix
 from tests.lab.install import write_program
 from tests.lab.sandbox import USERS
 
-RECORDS, WIDE_RECORDS, COMMENTS = 5000, 1000, 200
+RECORDS, WIDE_RECORDS, COMMENTS = 5000, 1000, 300
 ROUNDS = 3
 ELAPSED_S = 4000  # Timelines are at their longest just before their buckets merge, at 4096 s.
 SLURM_PROGRAMS = ("sacct", "sacctmgr", "scontrol", "sinfo", "squeue")
@@ -94,10 +93,10 @@ class _Rig:
         self._fill_inbox(gpu_count, ids, start)
         self._calls.write_text("")
         before = self._sizes()
-        os.sync()  # Else the pass would wait for the inbox to be written out.
-        commands = {"began": ["date", "+%s.%N"], "pass": ["gpueff", "collect"]}
+        # A pass may run out of time for its comments; those that it wrote are counted.
+        commands = {"began": ["date", "+%s.%N"], "pass": ["sh", "-c", "gpueff collect || true"]}
         began, timing = time_in_turn(commands, 1, self._lab, host="admin").values()
-        if not timing.output.startswith(f"Stored {count} runs; 0 records waiting"):
+        if f"Stored {count:,} runs; 0 records waiting" not in timing.output:
             raise RuntimeError(timing.output)
         return Pass(
             (self._lab.shared / INBOX).stat().st_mtime - float(began.output),

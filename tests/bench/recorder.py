@@ -1,6 +1,7 @@
 """A real job's recorder beside nvitop-exporter and gpustat, all watching 8 busy GPUs at once."""
 
 import contextlib
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -30,6 +31,11 @@ class Watched:
         """Of its threads. A child that has not been waited for can still be read."""
         files = self.proc.glob("task/*/schedstat")
         return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+    def ended_children_cpu_s(self):
+        user, system = (self.proc / "stat").read_text().rpartition(")")[2].split()[13:15]
+        # Each of the two is cut short by half a tick on average.
+        return (int(user) + int(system) + 1) / os.sysconf("SC_CLK_TCK")
 
     def mib(self, field):
         found = re.search(rf"^{field}:\s*(\d+)", (self.proc / "status").read_text(), re.M)
@@ -92,18 +98,19 @@ def _follow_shipper(recorder, seconds):
 
     That is its anonymous memory: Python's and libc's pages are the recorder's too.
     """
-    until_s, cpu_s, peak_mib = time.monotonic() + seconds, {}, 0
+    until_s, peak_mib = time.monotonic() + seconds, 0
     while time.monotonic() < until_s:
-        running = False
+        running = []
         with contextlib.suppress(OSError):
-            for child in recorder.children():
-                cpu_s[child.pid] = child.cpu_s()
-                if "shipper" in (child.proc / "cmdline").read_text():
-                    running, peak_mib = True, max(peak_mib, child.mib("RssAnon"))
+            for timeout in recorder.children():
+                running = timeout.children()
+                for shipper in running:
+                    peak_mib = max(peak_mib, timeout.mib("RssAnon") + shipper.mib("RssAnon"))
         time.sleep(0.001 if running else 0.02)
-    if len(cpu_s) != 1 or not peak_mib:
-        raise RuntimeError(f"one shipper was due, but {len(cpu_s)} were seen")
-    return sum(cpu_s.values()), peak_mib
+    if not peak_mib:
+        raise RuntimeError("no shipper was seen under the recorder's `timeout`")
+    (timeout,) = recorder.children()
+    return timeout.cpu_s() + timeout.ended_children_cpu_s(), peak_mib
 
 
 def _cpu(cpu_ms, shipper_ms):
