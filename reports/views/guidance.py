@@ -17,7 +17,8 @@ def advice_lines(verdict: Verdict) -> list[str]:
             lines.append("    " + " ".join(options))
         else:
             lines += paragraph(f"{finding.text} Next time:")
-            lines += [f"    #SBATCH {option}" for option in options]
+            # At the margin, because sbatch ignores a pasted line that is indented.
+            lines += [f"#SBATCH {option}" for option in options]
     return lines
 
 

@@ -29,7 +29,7 @@ def test_the_verdict_comes_first_then_the_figures_then_lines_to_paste():
         "CPU Efficiency: 25% of 4 CPUs  Memory Efficiency: 19% (6.1 GiB of 32.0 GiB RAM)",
         "",
     ]
-    assert f"    #SBATCH {SLICE_OPTION}" in lines
+    assert f"#SBATCH {SLICE_OPTION}" in lines
     assert len(lines) <= 24
 
 
