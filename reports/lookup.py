@@ -71,7 +71,7 @@ def _archived(settings: Settings, job_id: JobId, cluster: str | None) -> list[Ru
 
 
 def _rows(settings: Settings, job_id: JobId, cluster: str | None, brief: bool = False) -> list[Row]:
-    rows = accounting.rows_for_ids(settings.slurm, [str(job_id)], cluster)  # BRIEF
+    rows = accounting.rows_for_ids(settings.slurm, [str(job_id)], cluster, brief)
     if not rows and job_id.part and not brief:  # sacct finds a queued task only by its array.
         rows = accounting.rows_for_ids(settings.slurm, [str(job_id.number)], cluster)
     chosen = {id(job) for job in current_runs(job_id, [row.job for row in rows])}

@@ -30,7 +30,13 @@ def collect(settings: Settings, survey_site: Step, after_pass: Step) -> Status:
     """`survey_site` runs every `site_interval_s`, and `after_pass` each time."""
     shared = SharedDirectory(settings)
     shared.require()
-    with locked(os.path.realpath(settings.paths.database) + ".lock", _LOCK_WAIT_S) as held:
+    database = os.path.realpath(settings.paths.database)
+    if not os.access(os.path.dirname(database), os.W_OK):
+        raise GpueffError(
+            f"{settings.paths.database} cannot be written; collect as root or as gpueff's account, "
+            "on the host where `gpueff setup` made the database"
+        )
+    with locked(database + ".lock", _LOCK_WAIT_S) as held:
         if not held:
             raise GpueffError("another pass of the collector is still running")
         with open_database(settings.paths.database, write=True) as db:

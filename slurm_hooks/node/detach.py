@@ -6,12 +6,16 @@ import sys
 _SYSTEMD_RUN = "/usr/bin/systemd-run"
 _PASSED_ON = ("SLURM_CONF", "LD_LIBRARY_PATH")
 _QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in (0, 1, 2)]
+# The shipper's own limits cannot help if Python hangs while it starts.
+_SHIPPER_LIMIT = ("/usr/bin/timeout", "-s", "KILL", "3600")
 _MEMORY_CAP = "256M"  # One driver made its clients take 52 GB.
 
 
 def detach(role: str, *arguments: str) -> None:
     """As a transient unit where systemd runs, which also escapes the cgroup of RunInJob."""
     command = [sys.executable, "-I", "-m", f"slurm_hooks.node.{role}", *arguments]
+    if role == "shipper":
+        command = [*_SHIPPER_LIMIT, *command]
     if not (os.path.isdir("/run/systemd/system") and _start_unit(role, command)):
         # The new session exists before this returns, so Slurm's kill of the hook's group misses it.
         os.posix_spawn(

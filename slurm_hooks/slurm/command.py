@@ -17,7 +17,9 @@ class SlurmError(GpueffError):
 
 
 def program_path(slurm: Slurm, program: str) -> str:
-    search = os.pathsep.join(filter(None, (slurm.bin_dir, os.environ.get("PATH"), _USUAL_DIRS)))
+    search = slurm.bin_dir
+    if not os.path.isdir(search):  # Not set, or this host keeps Slurm elsewhere.
+        search = os.pathsep.join(filter(None, (os.environ.get("PATH"), _USUAL_DIRS)))
     found = shutil.which(program, path=search)
     if found is None:
         raise SlurmError(f"Slurm's {program} was not found; put it on PATH or set [slurm] bin_dir")

@@ -92,7 +92,9 @@ def python_broken(lab, node):
 
 
 def python_hanging(lab, node):
-    return module_replaced(lab, node, "__init__.py", "import time\ntime.sleep(600)\n")
+    """As on a mount that hangs, a process that waits goes on once the fault is over."""
+    text = "import time\nwhile 'hang' in open(__file__).read(): time.sleep(0.5)\n__version__ = ''\n"
+    return module_replaced(lab, node, "__init__.py", text)
 
 
 def configuration_broken(lab, node):

@@ -46,14 +46,18 @@ def collected(lab, job_id, count=1):
     return lab.wait_for(rows, f"job {job_id} to be stored")
 
 
+def _local_dir(lab):
+    return "/var/lib/gpueff/local" if lab.site.several_hosts else lab.prefix / "local"
+
+
 def local_dir(lab, node):
-    directory = "/var/lib/gpueff/local" if lab.site.several_hosts else lab.prefix / "local"
-    return lab.path(f"{directory}/{node}", node)
+    return lab.path(f"{_local_dir(lab)}/{node}", node)
 
 
 def checkpoint(lab, job_id, node="n1"):
-    with contextlib.suppress(FileNotFoundError):
-        return json.loads((local_dir(lab, node) / "jobs" / job_id / "checkpoint.json").read_text())
+    path = f"{_local_dir(lab)}/{node}/jobs/{job_id}/checkpoint.json"
+    read = lab.run(["cat", path], host=node, check=False)
+    return None if read.returncode else json.loads(read.stdout)
 
 
 def wait_measured(lab, job_id, seconds=2.0, node="n1"):

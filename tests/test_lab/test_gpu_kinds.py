@@ -12,10 +12,10 @@ def split(model, minor):
 
 
 def split_node(name, model):
-    """GPU 0 is split and GPU 1 whole."""
-    lines = [mig_gres_line("3g.40gb", 0, gi) for gi in (1, 2)]
-    lines.append("Name=gpu Type=card File=/dev/nvidia1")
-    return Node(name, "gpu:3g.40gb:2,gpu:card:1", lines, [model(minor=1), split(model, 0)])
+    """One card is split and one whole. Listed after the slices, Slurm 22.05 hands out no card."""
+    lines = ["Name=gpu Type=card File=/dev/nvidia0"]
+    lines += [mig_gres_line("3g.40gb", 1, gi) for gi in (1, 2)]
+    return Node(name, "gpu:card:1,gpu:3g.40gb:2", lines, [split(model, 1), model(minor=0)])
 
 
 NODES = [
