@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from argparse_manpage.compat import get_reproducible_date
-from argparse_manpage.manpage import Manpage
+from argparse_manpage.compat import get_reproducible_date  # type: ignore[import-untyped]
+from argparse_manpage.manpage import Manpage  # type: ignore[import-untyped]
 
 from payload.commands import whole_parser
 from payload.places import CHECKOUT
