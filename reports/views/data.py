@@ -110,7 +110,7 @@ def _detail(member: Judged) -> Entry:
         "interactive": member.verdict.interactive,
         "nodes": run.job.nodes,
         "missing_nodes": run.missing_nodes if run.records else [],
-        "timeline_util_pct": run.figures.timeline or None,
+        "timeline_util_pct": run.timeline or None,
         "gpus": [_gpu(gpu) for gpu in run.gpus],
     }
 

@@ -57,7 +57,7 @@ def efficiency_lines(run: Run) -> list[str]:
     if figures.util_pct is None:
         return labelled("GPU Efficiency", not_measured(figures.not_measured))
     text = efficiency(figures.util_pct, gpu_wall_s(run), figures.coverage_pct, wall_s(run))
-    return labelled("GPU Efficiency", text, sparkline(figures.timeline))
+    return labelled("GPU Efficiency", text, sparkline(run.timeline))
 
 
 def has_gaps(coverage_pct: float | None, run_s: float) -> bool:

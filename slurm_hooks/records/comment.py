@@ -40,7 +40,7 @@ def text_comment(run: Run) -> str:
         "throttled": _share(run, "throttled_s"),
         "lost": "1" if any(gpu.record.lost for gpu in run.gpus) else "",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
-        "timeline": "".join(map(_mark, figures.timeline)),
+        "timeline": "".join(map(_mark, run.timeline)),
         "each": "+".join(each) if is_listed else "",
     }
     for key, value in extras.items():

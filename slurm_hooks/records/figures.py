@@ -37,7 +37,7 @@ class Figures:
     mem_peak_mib: int | None = None  # Of the GPU that held the most,
     mem_total_mib: int | None = None  # and that GPU's size.
     energy_wh: float | None = None
-    timeline: list[int | None] = field(default_factory=list)  # COARSE_BUCKETS of utilization.
+    timeline: list[int | None] = field(default_factory=list)  # A comment's; see Run.timeline.
     not_measured: str | None = None  # Why there is no utilization.
 
 
@@ -81,7 +81,6 @@ def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figur
         reasons = [gpu.not_measured for gpu in gpus] + [record.problem for record in records]
         return replace(figures, not_measured=next(filter(None, reasons), "no node sent a record"))
     figures.util_pct = 100 * sum(gpu.usage.busy_s for gpu in gpus) / covered_s
-    figures.timeline = coarse_timeline(gpus, *time_range(job, records))
     return figures
 
 

@@ -3,7 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from slurm_hooks.records.figures import Figures, HeldGpu, held_gpus, summarize
+from slurm_hooks.records.figures import (
+    Figures,
+    HeldGpu,
+    coarse_timeline,
+    held_gpus,
+    summarize,
+    time_range,
+)
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
 
@@ -23,6 +30,13 @@ class Run:
     @cached_property
     def figures(self) -> Figures:
         return self.stated or summarize(self.job, self.records, self.gpus)
+
+    @cached_property
+    def timeline(self) -> list[int | None]:
+        """COARSE_BUCKETS of utilization. It costs more than all the figures, and few read it."""
+        if self.stated or self.figures.util_pct is None:
+            return self.figures.timeline
+        return coarse_timeline(self.gpus, *time_range(self.job, self.records))
 
     @property
     def missing_nodes(self) -> list[str]:
