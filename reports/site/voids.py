@@ -21,7 +21,7 @@ class _Published:
 
 def _path(uid: int | None) -> str:
     """A job's void is its owner's business; a node's is everyone's."""
-    return f"voids/{'nodes' if uid is None else uid}.json"
+    return "node-voids.json" if uid is None else f"voids/{uid}.json"
 
 
 def covering(voids: Iterable[Void], run: Run) -> Void | None:

@@ -4,11 +4,11 @@ import contextlib
 import os
 import stat
 
-from slurm_hooks.collect.shared import INBOX, INVENTORY, REJECTED, SNOOZE, STATUS
+from slurm_hooks.collect.shared import INBOX, REJECTED, SNOOZE
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.slurm.accounting import hides_jobs
 
-_FIXED = (INBOX, REJECTED, SNOOZE, INVENTORY, STATUS)
+_FIXED = (INBOX, REJECTED, SNOOZE)
 
 
 def should_be_open(settings: Settings) -> bool:
@@ -18,7 +18,7 @@ def should_be_open(settings: Settings) -> bool:
 
 
 def set_access(settings: Settings, is_open: bool) -> None:
-    """Folders come last, so that an interrupted change is taken up again."""
+    """Files at the top stay public. The archive comes last, so a broken-off change is redone."""
     root = settings.paths.shared_dir
     with contextlib.suppress(FileNotFoundError):
         _set_others_read(os.path.realpath(settings.paths.database), is_open)

@@ -14,7 +14,7 @@ from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store import comments
 from slurm_hooks.store.database import Database
 
-_BATCH_SIZE = 500
+_BATCH_SIZE = 320  # A third of what sacctmgr writes within the default timeout.
 _PASS_BUDGET_S = 30
 _GIVE_UP_S = 7 * 86400
 

@@ -158,11 +158,11 @@ class NvmlGpu:
         )
 
     def _throttled(self) -> bool:
-        # The older name is in every driver; a word full of ones is no set of reasons.
-        call = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons
-        return bool(
-            (self._counters.number("throttling", 0xFFFF, call, self.card) or 0) & _FAULT_REASONS
+        reasons = self._ask_newest(
+            "nvmlDeviceGetCurrentClocks{}Reasons", ("Event", "Throttle"), self.card
         )
+        # A word full of ones is no set of reasons.
+        return bool(reasons and reasons <= 0xFFFF and reasons & _FAULT_REASONS)
 
     def _video_pct(self) -> int:
         busiest = 0
@@ -203,7 +203,9 @@ class NvmlGpu:
         found: dict[int, Process] = {}
         highest = (self.device.mem_total_mib or _MAX_MEMORY_MIB) * _MIB
         for kind in _PROCESS_LISTS:
-            listed = self._process_list(kind)
+            listed = self._ask_newest(
+                f"nvmlDeviceGet{kind}RunningProcesses_{{}}", ("v3", "v2"), self.handle
+            )
             if listed is None and kind == "Compute":
                 return None
             for entry in listed or ():
@@ -213,13 +215,13 @@ class NvmlGpu:
                     found[entry.pid] = Process(entry.pid, size_mib, kind == "MPSCompute")
         return list(found.values())
 
-    def _process_list(self, kind: str) -> Any:
-        for version in ("v3", "v2"):
-            counter = f"{kind} processes {version}"
-            call = getattr(pynvml, f"nvmlDeviceGet{kind}RunningProcesses_{version}")
-            listed = self._counters.ask(counter, call, self.handle)
-            if counter not in self.unmeasured:
-                return listed
+    def _ask_newest(self, pattern: str, versions: tuple[str, ...], handle: Any) -> Any:
+        """The answer of the first version of a call that bindings and driver both have."""
+        for name in map(pattern.format, versions):
+            if name not in self.unmeasured and (call := getattr(pynvml, name, None)):
+                answer = self._counters.ask(name, call, handle)
+                if name not in self.unmeasured:
+                    return answer
         return None
 
     def utilization_pct(self) -> int | None:
