@@ -87,9 +87,12 @@ def drain(lab):
         lab.gpueff("collect", user="root", host=node)
     lab.configure(collector={"node_wait_s": 0, "site_interval_s": 0})
     lab.wait_for(lambda: not lab.run("sacct -anX -s R,PD").stdout, "accounting to catch up")
-    for _ in range(3):
-        time.sleep(1)
-        lab.gpueff("collect", user="root")
+    time.sleep(2)  # The search for unrecorded jobs goes by whole seconds.
+    lab.wait_for(
+        lambda: " 0 comments due" in lab.gpueff("collect", user="root", check=False).stdout,
+        "the last comments",
+        timeout_s=600,
+    )
 
 
 def check(lab):

@@ -14,7 +14,7 @@ from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store import comments
 from slurm_hooks.store.database import Database
 
-_BATCH_SIZE = 320  # A third of what sacctmgr writes within the default timeout.
+_BATCH_PER_S = 10  # Of the timeout; a third of what sacctmgr can write.
 _PASS_BUDGET_S = 30
 _GIVE_UP_S = 7 * 86400
 
@@ -32,7 +32,8 @@ def write_due_comments(settings: Settings, db: Database) -> None:
     is_off = settings.comment.format == "off"
     comments.drop_older(db, float("inf") if is_off else time.time() - _GIVE_UP_S)
     deadline, after_id, problem = time.monotonic() + _PASS_BUDGET_S, 0, None
-    while time.monotonic() < deadline and (due := comments.due_runs(db, after_id, _BATCH_SIZE)):
+    batch_size = 1 + int(_BATCH_PER_S * settings.slurm.timeout_s)
+    while time.monotonic() < deadline and (due := comments.due_runs(db, after_id, batch_size)):
         check_format(settings)
         after_id = max(due)
         for cluster in {run.job.cluster for run in due.values()}:
