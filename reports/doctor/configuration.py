@@ -26,7 +26,7 @@ def check_settings(host: Host) -> Iterator[Diagnosis]:
         yield warning(
             "gpueff is set for one machine, but the cluster has several hosts. Each keeps its own "
             "records, and users on the others see only the comment.",
-            "Set [paths] shared_dir to a directory that all of them mount, then run on each:",
+            "Set [paths] shared_dir to a directory that all mount, then follow the steps of:",
             host.setup_command,
         )
     if not (host.is_mere_node or is_found_by_users(host.config, host.site)):

@@ -45,5 +45,5 @@ def as_text(diagnosis: Diagnosis) -> str:
 
 
 def tally(faults: int, warnings: int) -> str:
-    rest = f", with {counted(warnings, 'warning')}." if warnings else "."
+    rest = f"; {counted(warnings, 'warning')}." if warnings else "."
     return (counted(faults, "fault") if faults else "In working order") + rest

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
-from reports.setup.keeping import plan_hook
+from reports.setup.keeping import conf_line, plan_hook
 from reports.setup.site import PluginLine, SlurmSite, running_site
 from reports.setup.steps import own_command
 from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
@@ -34,6 +34,7 @@ def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
         return
     if plugin := site.plugin_line():
         yield from _check_plugin(host, plugin)
+        yield from _check_orphans(host)
     else:
         missing = [each for hook in NODE_HOOKS for each in _check_named(host, hook)]
         yield from missing or [ok("slurm.conf names gpueff's hooks.")]
@@ -121,6 +122,19 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
         )
     else:
         yield ok(f"plugstack.conf names the SPANK plugin, built for Slurm {built_for}.")
+
+
+def _check_orphans(host: Host) -> Iterator[Diagnosis]:
+    """The plugin leaves a chained program out, since slurm.conf usually runs it."""
+    for hook in NODE_HOOKS:
+        chained = getattr(host.settings.hooks, chain_key(hook))
+        if chained and not host.site.programs(hook):
+            yield fault(
+                f"The site's {HOOKS[hook]}, {chained}, no longer runs: the SPANK plugin does not "
+                "call chained programs.",
+                f"Put it back in slurm.conf, {_RECONFIGURE}",
+                conf_line(hook, chained),
+            )
 
 
 def plugin_file(site: SlurmSite, plugin: PluginLine) -> str:

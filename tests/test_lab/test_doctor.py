@@ -71,7 +71,8 @@ def set_up(lab, host="admin"):
 
 @pytest.fixture(scope="module")
 def machine_lab(open_lab):
-    with open_lab(Site(**SITE)) as lab:
+    unchained = {"hooks": {"prolog": "", "epilog": ""}}  # Setup keeps a chain whose key is gone.
+    with open_lab(Site(**SITE, settings=unchained)) as lab:
         yield lab
 
 
@@ -310,7 +311,10 @@ def test_the_spank_plugin_stands_in_for_the_hook_lines(one, kind, built_for, hoo
     ):
         Report(one).has(level, cause)
         plugin.unlink()
-        Report(one).has("FAULT", "gpueff.so is missing")
+        one.configure(hooks={"prolog": "/bin/true"})
+        report = Report(one)
+    report.has("FAULT", "gpueff.so is missing")
+    assert report.has("FAULT", "no longer runs").lines == ["Prolog=/bin/true"]
 
 
 def test_submit_follows_a_job_to_its_comment(one):
