@@ -21,6 +21,7 @@ MARIADB_OPTIONS = (
     "--innodb-buffer-pool-size=32M",
     "--innodb-flush-log-at-trx-commit=0",
     "--innodb-use-native-aio=0",
+    "--loose-innodb-snapshot-isolation=OFF",  # On from MariaDB 11.6, and fatal to slurmdbd.
 )
 
 
@@ -154,15 +155,15 @@ class Cluster(Sandbox):
         for command in (*commands, *self.site.sacctmgr):
             self.run(f"sacctmgr -i {command}", host="admin")
 
-    def _launch(self, name):
+    def _launch(self, name, *options):
         """Start a daemon, and return the test of its being ready."""
         if name == "slurmdbd":
             self._daemons[name] = self.spawn(["slurmdbd", "-D"], name, host="admin")
             return lambda: self._listens(6819) and self._answers("sacctmgr list cluster", "admin")
         if name in self.nodes:
-            return self._launch_slurmd(name)
+            return self._launch_slurmd(name, *options)
         host = self._sites[self._controllers().index(name)].controller
-        self._daemons[name] = self.spawn(["slurmctld", "-D"], name, host=host)
+        self._daemons[name] = self.spawn(["slurmctld", "-D", *options], name, host=host)
         port = slurm_conf.SLURMCTLD_PORT + self._controllers().index(name)
         return lambda: self._listens(port) and self._answers("sinfo", host)
 
@@ -199,9 +200,9 @@ class Cluster(Sandbox):
 
         self.wait_for(is_up, f"{name} to start")
 
-    def start(self, *daemons):
+    def start(self, *daemons, options=()):
         """Start "slurmdbd", "slurmctld", "slurmctld-CLUSTER", or a slurmd by its node's name."""
-        for name, ready in [(name, self._launch(name)) for name in daemons]:
+        for name, ready in [(name, self._launch(name, *options)) for name in daemons]:
             self._await(name, ready)
 
     def stop(self, *daemons):
@@ -232,6 +233,13 @@ class Cluster(Sandbox):
     def reboot(self, node):
         self.crash(node)
         self.boot(node)
+
+    def forget_jobs(self):
+        """Start Slurm without its saved state, so that job ids begin at 1 again."""
+        self.stop(*self.nodes, *self._controllers())
+        self.run("rm -r state/*/job_state* state/*/hash.* spool/*", cwd=self.root)
+        self.start(*self._controllers(), options=["-i"])  # Else 26.05 dies of the missing file.
+        self.start(*self.nodes)
 
     def edit_slurm_conf(self, lines):
         """Put `lines` in place of the settings that they name, and restart the daemons."""

@@ -143,3 +143,13 @@ input()
         assert [path.exists() for path in traces] == [True, True]
         test_process.kill()
     wait_for(lambda: not any(path.exists() for path in traces))
+
+
+def test_job_ids_can_be_reused(make_lab):
+    lab = make_lab(Site([Node("c1")], {"cpu": "Nodes=c1"}, install=False))
+    lab.wait(lab.sbatch("sleep 1", user="bob"))
+    lab.forget_jobs()
+    job = lab.sbatch("true")
+    lab.wait_for(lambda: len(lab.sacct(job, "User", "-D")) == 2)
+    lab.wait(job)
+    assert lab.sacct(job, "User", "-D") == [{"User": "bob"}, {"User": "alice"}]
