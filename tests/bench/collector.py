@@ -12,6 +12,7 @@ from slurm_hooks.records.codec import encode
 from tests.bench.figures import Figure, number
 from tests.bench.recorder import GPU_COUNT, full_node
 from tests.bench.timing import time_in_turn
+from tests.bench.watched import Watched
 from tests.lab.cluster import slurm_prefix
 from tests.lab.install import write_program
 from tests.lab.sandbox import USERS
@@ -19,6 +20,9 @@ from tests.lab.sandbox import USERS
 RECORDS, WIDE_RECORDS, COMMENTS = 5000, 1000, 300
 ROUNDS = 3
 ELAPSED_S = 4000  # Timelines are at their longest just before their buckets merge, at 4096 s.
+LOGGED_BYTES = (
+    "SELECT avg(length(concat(name, actor, info))) FROM txn_table WHERE info LIKE '%gpueff1%'"
+)
 SLURM_PROGRAMS = ("sacct", "sacctmgr", "scontrol", "sinfo", "squeue")
 
 
@@ -31,6 +35,7 @@ class Pass:
     archive_bytes: float  # Each of these is per record.
     archive_disk_bytes: float
     database_bytes: float
+    accounting_cpu_s: float
 
 
 def measure(bench):
@@ -42,6 +47,7 @@ def measure(bench):
         rig.configure(comment={"format": "text"})
         commented = rig.make_pass(COMMENTS, 1)
         written = int(rig.sql("SELECT count(*) FROM lab_job_table WHERE admin_comment LIKE 'gpu%'"))
+        logged_bytes = float(rig.sql(LOGGED_BYTES))
     unit, each = "records a second", f"{number(RECORDS / narrow.cpu_s)} per second of CPU"
     note = f"with judging: {number(RECORDS / narrow.whole_s)}, or {each}"
     what = "Collector, inbox to SQLite and archive"
@@ -51,7 +57,11 @@ def measure(bench):
     what = f"Slurm calls in a pass over {RECORDS:,} records"
     yield Figure(what, narrow.slurm_calls, "calls", at_most=10, note=note)
     rate = written / (commented.whole_s - silent.whole_s)
-    yield Figure("Comments written to slurmdbd", rate, "a second")
+    note = f"{logged_bytes:.0f} bytes each in its transaction table"
+    yield Figure("Comments written to slurmdbd", rate, "a second", note=note)
+    note = f"without: {number(1000 * narrow.accounting_cpu_s)} ms"
+    what = "CPU of slurmdbd and MariaDB for a job, with its comment"
+    yield Figure(what, 1000 * commented.accounting_cpu_s, "ms", note=note)
     for gpus, done in (("1 GPU", narrow), (f"{GPU_COUNT} GPUs", wide)):
         note = f"{done.archive_disk_bytes:,.0f} on disk; {done.database_bytes:,.0f} in SQLite"
         yield Figure(f"Archived run, {gpus}", done.archive_bytes, "bytes", note=note)
@@ -92,7 +102,7 @@ class _Rig:
         self._copy_job(self._models[gpu_count], ids, start)
         self._fill_inbox(gpu_count, ids, start)
         self._calls.write_text("")
-        before = self._sizes()
+        before = self._totals()
         # A pass may run out of time for its comments; those that it wrote are counted.
         commands = {"began": ["date", "+%s.%N"], "pass": ["sh", "-c", "gpueff collect || true"]}
         began, timing = time_in_turn(commands, 1, self._lab, host="admin").values()
@@ -103,13 +113,19 @@ class _Rig:
             timing.best_s,
             timing.cpu_s,
             len(self._calls.read_text().split()),
-            *((now - then) / count for then, now in zip(before, self._sizes(), strict=True)),
+            *((now - then) / count for then, now in zip(before, self._totals(), strict=True)),
         )
 
-    def _sizes(self):
+    def _totals(self):
         files = [path.stat() for path in self._lab.shared.glob(f"{ARCHIVE}/*/*/*.json")]
         on_disk = sum(512 * file.st_blocks for file in files)
-        return sum(file.st_size for file in files), on_disk, self._database.stat().st_size
+        sizes = sum(file.st_size for file in files), on_disk, self._database.stat().st_size
+        daemons = [
+            Watched.on(self._lab, "admin", process.pid)
+            for process in self._lab.processes("admin")
+            if process.command.startswith(("slurmdbd", "mariadbd"))
+        ]
+        return *sizes, sum(daemon.ticked_cpu_s(children=False) for daemon in daemons)
 
     def sql(self, statement):
         client = ["mariadb", "--no-defaults", "-NS", "/run/mariadb/socket", "slurm_acct_db"]

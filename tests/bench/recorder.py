@@ -1,13 +1,11 @@
 """A real job's recorder beside nvitop-exporter and gpustat, all watching 8 busy GPUs at once."""
 
 import contextlib
-import os
-import re
 import time
-from dataclasses import dataclass
 
 from slurm_hooks.config.recording import Recorder
 from tests.bench.figures import Figure, number
+from tests.bench.watched import Watched
 from tests.lab import Node
 from tests.standin import A100
 
@@ -20,30 +18,6 @@ ONCE_PER_GPU_AND_POLL = "nvmlDeviceGetPowerUsage"
 
 def full_node(name):
     return Node(name, f"gpu:a100:{GPU_COUNT}", gpus=[A100()] * GPU_COUNT)
-
-
-@dataclass
-class Watched:
-    pid: int
-    proc: object  # Its directory in /proc.
-
-    def cpu_s(self):
-        """Of its threads. A child that has not been waited for can still be read."""
-        files = self.proc.glob("task/*/schedstat")
-        return sum(int(file.read_text().split()[0]) for file in files) / 1e9
-
-    def ended_children_cpu_s(self):
-        user, system = (self.proc / "stat").read_text().rpartition(")")[2].split()[13:15]
-        # Each of the two is cut short by half a tick on average.
-        return (int(user) + int(system) + 1) / os.sysconf("SC_CLK_TCK")
-
-    def mib(self, field):
-        found = re.search(rf"^{field}:\s*(\d+)", (self.proc / "status").read_text(), re.M)
-        return int(found[1]) / 1024 if found else 0
-
-    def children(self):
-        pids = (self.proc / f"task/{self.pid}/children").read_text().split()
-        return [Watched(int(pid), self.proc.with_name(pid)) for pid in pids]
 
 
 def measure(bench):
@@ -90,7 +64,7 @@ def _start(bench, lab, node):
         EXPORTER: lab.spawn(exporter, f"exporter-{node}", host=node),
         "gpustat": lab.spawn([bench.peers / "gpustat", *interval], f"gpustat-{node}", host=node),
     }
-    return {name: Watched(pid, lab.path(f"/proc/{pid}", node)) for name, pid in pids.items()}
+    return {name: Watched.on(lab, node, pid) for name, pid in pids.items()}
 
 
 def _follow_shipper(recorder, seconds):
@@ -110,7 +84,7 @@ def _follow_shipper(recorder, seconds):
     if not peak_mib:
         raise RuntimeError("no shipper was seen under the recorder's `timeout`")
     (timeout,) = recorder.children()
-    return timeout.cpu_s() + timeout.ended_children_cpu_s(), peak_mib
+    return timeout.cpu_s() + timeout.ticked_cpu_s(children=True), peak_mib
 
 
 def _cpu(cpu_ms, shipper_ms):

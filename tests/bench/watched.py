@@ -1,0 +1,35 @@
+"""What /proc tells of a process in the lab. One that has ended can be read until it is reaped."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Watched:
+    pid: int
+    proc: Path
+
+    @classmethod
+    def on(cls, lab, host, pid):
+        return cls(pid, lab.path(f"/proc/{pid}", host))
+
+    def cpu_s(self):
+        """Exact, but only of the threads that it has now."""
+        files = self.proc.glob("task/*/schedstat")
+        return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+    def ticked_cpu_s(self, children):
+        """Of all its threads, or of the children that it has waited for."""
+        times = (self.proc / "stat").read_text().rpartition(")")[2].split()[11:15]
+        # User and system time are each cut short by half a tick on average.
+        return (sum(map(int, times[2:] if children else times[:2])) + 1) / os.sysconf("SC_CLK_TCK")
+
+    def mib(self, field):
+        found = re.search(rf"^{field}:\s*(\d+)", (self.proc / "status").read_text(), re.M)
+        return int(found[1]) / 1024 if found else 0
+
+    def children(self):
+        pids = (self.proc / f"task/{self.pid}/children").read_text().split()
+        return [Watched(int(pid), self.proc.with_name(pid)) for pid in pids]
