@@ -65,10 +65,12 @@ def on_terminal(lab, command):
 
 def summarised_once(submit, lab, *words, **options):
     """A loaded machine drops a summary at its deadline; then the job runs again."""
-    for _ in range(8):
+
+    def attempt():
         job, seen = submit(lab, *words, **options)
-        if SUMMARY in seen:
-            break
+        return SUMMARY in seen and (job, seen)
+
+    job, seen = lab.wait_for(attempt, "a summary")
     assert seen.count(SUMMARY) == 1
     return job, seen
 
@@ -103,7 +105,7 @@ class TestAlone:
         assert [each["gpus"][0]["mem_peak_mib"] for each in (run, other)] == [4096, 60000]
         assert (run["util_pct"], codes(run)) == (pytest.approx(10, abs=2.5), ["too-large"])
         assert len(stored(lab, small)) == 1
-        assert f"\n    #SBATCH --gres=gpu:{SLICE_TYPE}:1\n" in output
+        assert f"\n#SBATCH --gres=gpu:{SLICE_TYPE}:1\n" in output
         assert output.endswith(f"\nFull report: gpueff {small}\n")
         assert "GPUEFF_QUIET" not in output  # A job that this one submits would inherit it.
         lab.gpueff("notify", "--send", user="root")
