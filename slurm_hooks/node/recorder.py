@@ -73,10 +73,13 @@ class Recorder:
         self._save(record)
         gres = selection.site_gres(self._settings, record.cluster, record.node)
         order = selection.configured_order(self._settings, record.node)
+        wanted = selection.with_other_types(
+            self._wanted, self._settings, gres, record.job_id_raw, record.node
+        )
         try:
             with Nvml() as nvml:
                 record.driver = nvml.driver
-                self._follow(selection.select(nvml, self._wanted, gres, order))
+                self._follow(selection.select(nvml, wanted, gres, order))
         except GpueffError as error:
             self._save(replace(record, problem=str(error)))
             log("warning", "job not measured", job=record.job_id_raw, reason=str(error))

@@ -26,6 +26,19 @@ def requested_gpus(visible_devices: str, job_gpus: str) -> list[str]:
     return [entry for entry in job_gpus.split(",") if entry.isdigit()]
 
 
+def with_other_types(
+    wanted: list[str], settings: Settings, gres: NodeGres, job_id_raw: int, node: str
+) -> list[str]:
+    """Slurm sets the Prolog's variables once per GPU type, so they name the last type's alone."""
+    types = {gpu_type for gpu_type, _ in gres.counts} | {unit.type for unit in gres.units}
+    if not wanted or len(types - {""}) < 2:
+        return wanted
+    from slurm_hooks.slurm.allocation import allocated_positions
+
+    held = allocated_positions(settings.slurm, job_id_raw, node)
+    return held if len(held) > len(wanted) else wanted
+
+
 def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
     try:
         gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)

@@ -110,11 +110,13 @@ def test_positions_follow_slurm_confs_order_of_types(lab):
     small = lab.sbatch(load(50, 1000, 3), "--gres=gpu:t4:1", "-w", "mixed")
     large = lab.sbatch(load(50, 2000, 3), "--gres=gpu:rtx3090:1", "-w", "mixed")
     both = lab.sbatch(load(50, 3000, 3), "--gres=gpu:2", "-w", "mixed")
+    named = lab.sbatch(load(50, 4000, 3), "--gres=gpu:rtx3090:1,gpu:t4:1", "-w", "mixed")
     found = [
         sorted((gpu["mem_total_mib"], gpu["mem_peak_mib"]) for gpu in run["gpus"])
-        for run in results(lab, small, large, both)
+        for run in results(lab, small, large, both, named)
     ]
-    assert found == [[(15360, 1000)], [(24576, 2000)], [(15360, 3000), (24576, 3000)]]
+    assert found[:2] == [[(15360, 1000)], [(24576, 2000)]]
+    assert found[2:] == [[(15360, mem_mib), (24576, mem_mib)] for mem_mib in (3000, 4000)]
 
 
 def test_position_0_is_the_first_file_also_without_cuda_variables(lab):

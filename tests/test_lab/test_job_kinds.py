@@ -261,10 +261,7 @@ def test_a_reused_id_is_the_new_jobs_alone(make_lab):
     lab = make_lab(Site(nodes=[a100_node("n1")], partitions={"gpu": "Nodes=n1"}))
     old = lab.sbatch(load(50, 1000, 2), "--gres=gpu:1", user="bob")
     finished(lab, old)
-    lab.stop("n1", "slurmctld")
-    lab.run(f"rm -r {lab.root}/state/lab/job_state* {lab.root}/state/lab/hash.* {lab.root}/spool/*")
-    lab.start("slurmctld")
-    lab.start("n1")
+    lab.forget_jobs()
     new = lab.sbatch(load(50, 2000, 2), "--gres=gpu:1")
     assert new == old
     lab.wait_for(lambda: len(stored(lab, new)) == 2)

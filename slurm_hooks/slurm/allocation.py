@@ -1,0 +1,38 @@
+"""Asks slurmctld which of a node's GPUs a job holds."""
+
+import re
+from dataclasses import replace
+
+from slurm_hooks.config.recording import Slurm
+from slurm_hooks.slurm.command import SlurmError, run
+from slurm_hooks.slurm.values import lists_host
+
+_TIMEOUT_S = 5
+_NODE_LINE = re.compile(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(.*)$", re.M)
+_POSITIONS = re.compile(r"(?:^|,)gpu(?::[^,(]*)?\(IDX:([\d,-]+)\)")
+_MAX_POSITION = 4096
+
+
+def allocated_positions(slurm: Slurm, job_id_raw: int, node: str) -> list[str]:
+    """Empty if slurmctld does not say."""
+    try:
+        text = run(
+            replace(slurm, timeout_s=_TIMEOUT_S), "scontrol", "-d", "show", "job", str(job_id_raw)
+        )
+    except SlurmError:
+        return []
+    return positions_in(text, job_id_raw, node)
+
+
+def positions_in(text: str, job_id_raw: int, node: str) -> list[str]:
+    # An array's or a heterogeneous job's id brings its siblings too.
+    own = re.search(rf"^JobId={job_id_raw} .*?(?=^JobId=|\Z)", text, re.M | re.S)
+    lines = _NODE_LINE.findall(own[0] if own else "")
+    gres = next((gres for hosts, gres in lines if lists_host(hosts, node)), "")
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", ",".join(_POSITIONS.findall(gres)))
+    positions = {
+        position
+        for first, last in ranges
+        for position in range(int(first), min(int(last or first), _MAX_POSITION) + 1)
+    }
+    return [str(position) for position in sorted(positions)]
