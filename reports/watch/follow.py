@@ -21,7 +21,7 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm import step
-from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.command import SlurmError, release
 
 _QUEUE_CHECK_S = 60.0  # While the step runs. Its end tells sooner that the job's has come.
 _SOONEST_CHECK_S, _LATEST_CHECK_S = 1.0, 15.0
@@ -126,7 +126,7 @@ class Follower:
         yield Scene(Run(self._job()), ["Starting a step in the job."], ready=False)
         self._held = step.held_gres(slurm, self._found.job.job_id_raw)
         job = self._job()
-        options, tasks = step.step_options(self._found, self._held)
+        options, tasks = step.step_options(self._found, self._held, release(slurm))
         agent = agent_command(job.job_id_raw, self._settings.file, job.gpu_shares > 0)
         command = step.step_command(slurm, job, options, agent)
         with closing(Feed(command, step.step_environment(slurm), tasks)) as feed:

@@ -13,6 +13,8 @@ from slurm_hooks.slurm.sacct import WATCH_STEP
 from slurm_hooks.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
 _START_WAIT_S = 20
+_FIRST_WITH_LAUNCHER_STEPS = (23, 11)
+_YEAR_S = 365 * 86400  # The limit of a job without one.
 _MORE_FIELDS = (
     *("State", "Reason", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "BatchFlag"),
     *("Reservation", "Feature"),
@@ -52,7 +54,7 @@ def _queued(row: dict[str, str]) -> Queued:
         state=row["State"],
         reservation=None if row["Reservation"] == "(null)" else row["Reservation"],
         constraints=None if row["Feature"] == "(null)" else row["Feature"],
-        time_limit_s=None if limit_s is None else round(limit_s),
+        time_limit_s=round(limit_s) if limit_s and limit_s < _YEAR_S else None,
         cpus=whole_number(row["NumCPUs"]),
         ram_mib=size_mib(tres(row["tres-alloc"]).get("mem", "")),
         gpus_requested=_gpus_requested(row),
@@ -98,21 +100,27 @@ def count_gres(job: Job, held: dict[str, Held]) -> None:
     job.gpu_types = {kind: count for kind, count in gpus.items() if kind}
 
 
-def step_options(found: Queued, held: dict[str, Held]) -> tuple[list[str], int]:
+def step_options(
+    found: Queued, held: dict[str, Held], release: tuple[int, ...]
+) -> tuple[list[str], int]:
     """Options under which the tasks can open all of the job's GPUs, and the number of tasks.
 
-    A step that names none inherits the job's request, and with --gpus, --gpus-per-task or
-    --exclusive gets only some.
+    A plain step inherits the job's request, and with --gpus, --gpus-per-task or --exclusive
+    gets only some.
     """
     nodes = list(held) or found.job.nodes
     counts = {node: sum(n for name, _, n in held[node] if name == "gpu") for node in held}
-    if len(set(counts.values())) > 1:
+    options = [f"--nodes={len(nodes)}", "--ntasks-per-node=1"]
+    if release >= _FIRST_WITH_LAUNCHER_STEPS:
+        # Such a step gets all the job's devices. With --overlap alone its nodes would count as
+        # busy, and a job's `srun` that names no number of tasks would wait for the watch to end.
+        options.append("--external-launcher")
+    elif len(set(counts.values())) > 1:
         # No option means "whatever each node has", so there is a task for each GPU.
         nodes = [node for node, count in counts.items() for _ in range(count)]
         options = ["--distribution=arbitrary", "--gpus-per-task=1", "--overcommit"]
     else:
-        # With all the job's cores, since Slurm can tie a GPU to those of its socket.
-        options = [f"--nodes={len(nodes)}", "--ntasks-per-node=1", "--whole"]
+        options.append("--whole")  # Slurm can tie a GPU to the cores of its socket.
         # Slurm refuses a type that the job did not name, and a sum over types that it did.
         if (count := max(counts.values(), default=0)) and not found.names_several_types:
             options.append(f"--gres=gpu:{count}")

@@ -64,7 +64,7 @@ def terminal(lab):
 
 
 def start(lab, work, *options, user="alice"):
-    job = lab.sbatch(f"{work} &\n{UNTIL_TOLD}", "--time=10", *options, user=user)
+    job = lab.sbatch(f"{work} &\n{UNTIL_TOLD}; kill $! || true", "--time=10", *options, user=user)
     lab.wait_running(job)
     return job
 
@@ -121,7 +121,8 @@ def test_from_the_queue_to_the_final_report(lab, terminal):
     lab.wait(job)
     assert len(watch_steps(lab, job)) == 1
     assert lab.output(job).count(f"gpueff {job}") == 1  # The summary.
-    assert lab.gpueff("watch", job).stdout == lab.gpueff(job).stdout
+    assert lab.gpueff("watch", job).stdout == lab.gpueff(job, "--html", "job.html").stdout
+    assert (lab.home("alice") / "job.html").read_text().count('class="series" d="M') == 3 * 4
 
 
 def test_eight_gpus_fit_80_by_24(lab, terminal):
@@ -154,10 +155,10 @@ def test_the_job_is_not_disturbed(lab, terminal):
 
 @pytest.mark.parametrize("signal", ["INT", "TERM", "KILL"])
 def test_no_step_outlives_the_watcher(lab, terminal, signal):
-    job = start(lab, load(10), "--gres=gpu:1")
+    job = start(lab, load(10), "--gres=gpu:1", "-w", "n1")
     terminal.start(f"gpueff watch {job}")
     terminal.wait_for(gpu_rows)
-    hang = lab.machine(lab.sacct(job, "NodeList")[0]["NodeList"]).hang("nvmlDeviceGetFanSpeed")
+    hang = lab.machine("n1").hang("nvmlDeviceGetFanSpeed")
     try:
         terminal.wait_for("No answer from")
         lab.kill(terminal.child_pid(), signal)
@@ -251,9 +252,8 @@ def test_several_jobs_are_listed(lab):
         assert [line.split()[0] for line in lines[1:-2]] == [f"{array}_1", f"{array}_2"]
         assert lines[-1] == f"Choose one, as in: gpueff watch {array}_1"
     once(lab, f"{array}_2", utils=["12%"])
-    once(
-        lab, utils=["11%"], env={"SLURM_JOB_ID": lab.sacct(f"{array}_1", "JobIDRaw")[0]["JobIDRaw"]}
-    )
+    raw_id = lab.run(["squeue", "-h", "-o%A", "-j", f"{array}_1"]).stdout.strip()
+    once(lab, utils=["11%"], env={"SLURM_JOB_ID": raw_id})
     assert "PENDING" in lab.gpueff("watch", "--once", f"{array}_3").stdout
     lab.run(["scancel", f"{array}_[1-2]"])
     once(lab, f"{array}_3", utils=["13%"])

@@ -20,8 +20,11 @@ def test_only_the_jobs_own_gpus_count_and_a_node_without_any_gets_no_task():
     held, job = parse_held(SCONTROL, 7), Job("lab", "7_2", 7)
     count_gres(job, held)
     assert (job.gpu_count, job.gpu_types, job.gpu_shares) == (5, {"1g.10gb": 4}, 0)
-    options, tasks = step_options(Queued(job, "None", True, False), held)
+    options, tasks = step_options(Queued(job, "None", True, False), held, (23, 2, 8))
     assert (tasks, options[-1]) == (5, "--nodelist=n1,n1,n2,n2,n3")
+    options, tasks = step_options(Queued(job, "None", True, False), held, (23, 11, 0))
+    assert (tasks, options[-1]) == (3, "--nodelist=n1,n2,n3")
+    assert "--external-launcher" in options
 
 
 def test_shares_are_not_gpus():

@@ -71,3 +71,14 @@ def test_without_matplotlib_one_line_says_how_to_install_it_and_the_page_works(t
     page = (tmp_path / "a.html").read_text()
     assert 'class="series"' in page
     assert "<h1>Job 48213 (train), simulated</h1>" in page
+
+
+@pytest.mark.parametrize("words", [["log", "gpu.csv"], ["run", "--", "sleep", "2"]])
+def test_commands_without_slurm_draw_too(words, standin, tmp_path):
+    rows = (f"2026/04/01 19:23:{second:02}.000, 40 %, 700 MiB\n" for second in range(60))
+    header = "timestamp, utilization.gpu [%], memory.used [MiB]\n"
+    (tmp_path / "gpu.csv").write_text(header + "".join(rows))
+    command = [sys.executable, "-m", "reports", words[0], "--plot=a.svg", "--html=a.html"]
+    subprocess.run([*command, *words[1:]], env=standin().env, cwd=tmp_path, check=True)
+    assert "seconds since the start" in (tmp_path / "a.svg").read_text()
+    assert 'class="series" d="M' in (tmp_path / "a.html").read_text()

@@ -222,7 +222,7 @@ def test_every_way_out_restores_the_terminal(workstation, way, exit_code):
     terminal.start(COMMAND)
     terminal.wait_for(gpu_rows)
     terminal.press(way) if isinstance(way, str) else os.kill(terminal.child_pid(), way)
-    assert terminal.wait_restored(exit_code).split() == ["exit", str(exit_code), "intact", "$"]
+    assert terminal.wait_restored(exit_code).strip("$ \n") == f"exit {exit_code} intact"
     wait_for(lambda: not machine.in_use())
 
 
