@@ -16,6 +16,8 @@ from slurm_hooks.slurm import pyslurm_backend
 from slurm_hooks.slurm.accounting import admin_level, hides_jobs
 from slurm_hooks.slurm.command import SlurmError, program_path
 
+_PRIVATE = "Slurm may keep jobs private, by PrivateData=jobs"
+
 
 def check_accounting(host: Host) -> Iterator[Diagnosis]:
     if host.slurm_problem or host.is_mere_node:
@@ -81,12 +83,10 @@ def check_privacy(host: Host) -> Iterator[Diagnosis]:
     access, cure = settings.service.access, "On the collector's host:"
     setup = own_command(settings, "setup")
     if shared.is_open and access == "open" and is_private:
-        cause = (
-            "Slurm has PrivateData=jobs, but [service] access lets users read each other's runs."
-        )
+        cause = f"{_PRIVATE}, but [service] access lets users read each other's runs."
         yield warning(cause, "If that is not meant, put this there:", 'access = "auto"')
     elif shared.is_open and (access == "closed" or is_private):
-        rule = "Slurm has PrivateData=jobs" if is_private else '[service] access is "closed"'
+        rule = _PRIVATE if is_private else '[service] access is "closed"'
         yield fault(f"{rule}, but users can still read each other's runs.", cure, setup)
     elif shared.is_open:
         yield ok("Users can read each other's runs.")

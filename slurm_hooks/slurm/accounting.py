@@ -11,6 +11,8 @@ from slurm_hooks.slurm.release import slurm_release
 from slurm_hooks.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, parse_rows
 
 _IDS_PER_CALL = 2000
+# One sacctmgr writes under four comments a second, and is idle for nearly all of that time.
+_MAX_SESSIONS, _COMMENTS_WORTH_A_SESSION = 8, 10
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
@@ -73,13 +75,24 @@ def _local_time(epoch: float) -> str:
 def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> None:
     """By job id as users write it: a plain id would rewrite a whole array."""
     written = pyslurm_backend.write_comments(slurm, cluster, comments)
-    commands = "".join(
+    commands = [
         f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'
         for job_id, comment in comments.items()
         if job_id not in written
-    )
+    ]
     if commands:
-        run(slurm, "sacctmgr", "-i", stdin=commands + "exit\n", check=False)
+        _run_side_by_side(slurm, commands)
+
+
+def _run_side_by_side(slurm: Slurm, commands: list[str]) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    def session(first: int) -> None:
+        run(slurm, "sacctmgr", "-i", stdin="".join(commands[first::count]) + "exit\n", check=False)
+
+    count = min(_MAX_SESSIONS, 1 + len(commands) // _COMMENTS_WORTH_A_SESSION)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(session, range(count)))
 
 
 def keeps_comment_case(slurm: Slurm) -> bool:
@@ -97,6 +110,8 @@ def hides_jobs(slurm: Slurm) -> bool:
     for program in ("scontrol", "sacctmgr"):
         lines = run(slurm, program, "show", "config").lower().splitlines()
         private = [line for line in lines if line.startswith("privatedata")]
-        if not private or any("jobs" in line for line in private):
+        # 26.05's sacctmgr shows its own values as slurmdbd's, and gives that away by this one.
+        is_echo = any(line.startswith("storagetype") and "slurmdbd" in line for line in lines)
+        if is_echo or not private or any("jobs" in line for line in private):
             return True
     return False

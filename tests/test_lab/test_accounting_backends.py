@@ -33,6 +33,7 @@ def site(open_lab):
             real = lab.run(f"command -v {name}").stdout.strip()
             logging = f'#!/bin/sh\necho {name} "$1" >> {lab.root}/tmp/calls\nexec {real} "$@"\n'
             write_program(lab.root / "logged" / name, logging)
+        lab.run("ln -s $(which scontrol squeue sinfo) .", cwd=lab.root / "logged")
         lab.configure(slurm={"bin_dir": lab.root / "logged"})
         yield lab
 

@@ -420,6 +420,7 @@ def test_a_node_whose_jobs_lack_records(cluster):
     Report(cluster, host="admin").has("ok", "Every node sent a record")
 
 
+@pytest.mark.skipif("slurm_version() >= (26, 5)", reason="it never says that jobs are public")
 def test_private_data_against_an_open_directory(make_lab):
     odd = Node("x1", "gpu:quux:2", started=False)
     lab = make_lab(Site([a100_node("n1"), odd], {"gpu": "Nodes=n1,x1"}))
