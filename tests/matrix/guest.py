@@ -34,6 +34,8 @@ def _image(tree):
     image = tree.path.with_suffix(".img")
     changed = max(path.stat().st_mtime for path in (unit, tree.stamp))
     if not image.exists() or image.stat().st_mtime < changed:
+        # A first lab fills the cache of MariaDB's files, which takes minutes under emulation.
+        tree.run(PYTHON, "-m", "tests.lab", "--", "true")
         draft = image.with_suffix(".draft")
         draft.unlink(missing_ok=True)
         subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", tree.path, draft, "8G"], check=True)
@@ -50,7 +52,7 @@ def _pack_checkout(path):
 def run_checks(tree, cgroup_version, accelerator):
     """Returns pytest's exit status."""
     kernel_line = (
-        "root=/dev/vda rw console=ttyS0 panic=-1 systemd.hostname=n1 "
+        "root=/dev/vda rw console=ttyS0 panic=-1 tsc=reliable systemd.hostname=n1 "
         "systemd.wants=gpueff-checks.service "
         f"systemd.unified_cgroup_hierarchy={int(cgroup_version == 2)}"
     )
