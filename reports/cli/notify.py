@@ -1,18 +1,14 @@
 """gpueff notify"""
 
 import argparse
-import os
 import sys
-from contextlib import AbstractContextManager
 
 from reports.cli.main import warn
 from reports.cli.periods import add_period_arguments, period
+from reports.site.access import open_as_admin
 from reports.views.layout import for_stream
 from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
-from slurm_hooks.service import become_service_account
-from slurm_hooks.store.database import Database, open_database
-from slurm_hooks.store.verdicts import is_writable
 
 _REPLAY_DAYS = 30
 
@@ -40,21 +36,20 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError('--replay covers digests only; try idle jobs with cancel = "dry-run"')
     settings = load_settings(args.config)
     for key in settings.unknown_keys:
+        if args.send and _may_be_a_safeguard(key):
+            raise GpueffError(f"nothing was sent or cancelled: {describe_unknown(key)}")
         warn(describe_unknown(key))
     return _replay(args, settings) if args.replay else _make_pass(args, settings)
 
 
+def _may_be_a_safeguard(unknown_key: str) -> bool:
+    """A misspelt or misplaced `trial` or exemption would mail, or cancel, whom it was to spare."""
+    section, _, name = unknown_key.lower().replace("-", "_").partition(".")
+    return not name or section in ("notify", "mail", "idle") or name.startswith(("trial", "exempt"))
+
+
 def _say(text: str) -> None:
     print(for_stream(text, sys.stdout), flush=True)
-
-
-def _open(settings: Settings, must_write: bool) -> AbstractContextManager[Database]:
-    """Never makes a database: an empty one on a login host would hide the real one's absence."""
-    become_service_account(settings)
-    path = os.path.realpath(settings.paths.database)
-    if must_write and os.path.exists(path) and not is_writable(path):
-        raise GpueffError(f"only an admin can send mail: {path} cannot be written")
-    return open_database(path, write=is_writable(path))
 
 
 def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
@@ -62,7 +57,7 @@ def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
     from reports.mail.post import Post
 
     post = Post(settings, args.send, _say)
-    with _open(settings, args.send) as db:
+    with open_as_admin(settings, "see or send mail") as db:
         return 0 if make_pass(db, post, settings, args.only) else 1
 
 
@@ -70,6 +65,6 @@ def _replay(args: argparse.Namespace, settings: Settings) -> int:
     from reports.mail.replay import replay, replay_report
 
     start, end = period(args, _REPLAY_DAYS)
-    with _open(settings, args.send) as db:
+    with open_as_admin(settings, "replay mail") as db:
         _say(replay_report(replay(db, settings, start, end), start, end))
     return 0

@@ -4,6 +4,7 @@ import argparse
 
 from reports.cli.main import warn
 from reports.cli.periods import add_period_arguments, period
+from reports.site.access import is_writable
 from reports.site.data import TABLES
 from reports.site.gather import gather
 from reports.site.model import SiteReport
@@ -15,7 +16,6 @@ from slurm_hooks.service import become_service_account
 from slurm_hooks.store.database import open_database
 from slurm_hooks.store.runs import clusters
 from slurm_hooks.store.totals import GROUPS
-from slurm_hooks.store.verdicts import is_writable
 
 _DEFAULT_DAYS = 30
 _MAX_TOP = 10_000

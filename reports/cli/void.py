@@ -6,19 +6,17 @@ import os
 import pwd
 import re
 import time
-from contextlib import AbstractContextManager
 
 from reports.cli.periods import parse_time
 from reports.lookup import find_runs, parse_job_id
+from reports.site.access import open_as_admin
 from reports.site.voids import describe, publish_voids
 from reports.views.units import counted
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.records.void import Void
-from slurm_hooks.service import become_service_account
 from slurm_hooks.slurm.values import expand_hosts
-from slurm_hooks.store.database import Database, open_database, transaction
-from slurm_hooks.store.verdicts import is_writable
+from slurm_hooks.store.database import open_database, transaction
 from slurm_hooks.store.voids import add_void, load_voids, remove_void
 from slurm_hooks.text import printable
 
@@ -102,7 +100,7 @@ def _hosts(text: str) -> list[str]:
 
 
 def _add(void: Void, settings: Settings) -> None:
-    with _open_for_writing(settings) as db, transaction(db):
+    with open_as_admin(settings, "change voids") as db, transaction(db):
         runs = add_void(db, void)
         publish_voids(load_voids(db), void.uid, settings)
     print(f"{describe(void)}\nIt covers {counted(runs, 'run')} so far.", end=" ")
@@ -110,18 +108,10 @@ def _add(void: Void, settings: Settings) -> None:
 
 
 def _undo(number: int, settings: Settings) -> None:
-    with _open_for_writing(settings) as db, transaction(db):
+    with open_as_admin(settings, "change voids") as db, transaction(db):
         void = next((each for each in load_voids(db) if each.id == number), None)
         if void is None:
             raise GpueffError(f"there is no void {number}; see `gpueff void --list`")
         remove_void(db, void)
         publish_voids(load_voids(db), void.uid, settings)
     print(f"Taken back:\n{describe(void)}")
-
-
-def _open_for_writing(settings: Settings) -> AbstractContextManager[Database]:
-    become_service_account(settings)
-    path = settings.paths.database
-    if os.path.exists(path) and not is_writable(path):
-        raise GpueffError(f"only an admin can change voids: {path} cannot be written")
-    return open_database(path, write=os.path.exists(path))

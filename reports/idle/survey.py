@@ -1,6 +1,7 @@
 """Finds idle jobs, from the nodes' live records and from squeue."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from reports.idle.spells import Spell, idle_spell
 from reports.site.voids import void_reason
@@ -13,7 +14,10 @@ from slurm_hooks.slurm.control import running_jobs
 
 
 def actionable_spell(job: Job, records: list[NodeRecord], settings: Settings) -> Spell | None:
-    """The job's spell, if it is long enough and the job neither exempt nor voided."""
+    """None unless it is long enough, the owner is known, and the job is neither exempt nor void."""
+    job = replace(job, user=job.user or next((record.user for record in records), None))
+    if job.user is None:
+        return None
     exemptions = settings.notify.exemptions().items()
     if any((getattr(job, field) or "").lower() in names for field, names in exemptions):
         return None

@@ -1,5 +1,6 @@
 """One pass's mail: addresses each, sends or only shows it, and records what went."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from reports.mail.transport import DeliveryError, Transport, transport_for
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.log import log
-from slurm_hooks.store.database import Database, transaction
+from slurm_hooks.store.database import Database, set_bookmark, transaction
 from slurm_hooks.store.mail import StoredMail, save_mail
 from slurm_hooks.text import printable
 
@@ -55,6 +56,8 @@ class Post:
                 self.say(f"To: {', '.join(to)}\nSubject: {letter.subject}\n\n{letter.text}")
                 self.done += 1
                 return
+            # If this cannot be written, nor can the record, and every pass would send it again.
+            set_bookmark(db, "mail", time.time())
             delivered = self._send(self._transport, draft, letter, to)
         except DeliveryError as error:
             self.failed += 1

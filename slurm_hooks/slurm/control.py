@@ -46,7 +46,8 @@ def job_of_row(row: dict[str, str], cluster: str, now: float) -> Job:
         cluster=cluster,
         job_id=row["JobArrayID"],
         job_id_raw=int(row["JobID"]),
-        user=row["UserName"],
+        # Where this host cannot look a uid up, squeue prints "nobody" or the number.
+        user=None if row["UserName"] in ("nobody", row["UserID"]) else row["UserName"],
         uid=values.whole_number(row["UserID"]),
         name=row["Name"],
         state="RUNNING",

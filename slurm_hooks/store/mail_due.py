@@ -9,7 +9,7 @@ from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.store.database import Database
 from slurm_hooks.store.mail import HEEDED
-from slurm_hooks.store.verdicts import Batch, runs_of
+from slurm_hooks.store.verdicts import runs_of, whole_array
 
 _UNMAILED = f"""NOT EXISTS (
     SELECT 1 FROM mailed_run JOIN mail ON mail.id = mail_id
@@ -121,7 +121,6 @@ def task_count(db: Database, job: Job) -> int:
 
 def array_tasks(db: Database, job: Job) -> Iterator[Run]:
     """Every run of the job's array that its verdict rests on, wasteful or not."""
-    condition = """base_id = ? AND +cluster = ? AND user = ? AND instr(job_id, '_')
-        AND NOT EXISTS (SELECT 1 FROM verdict WHERE verdict.run_id = id AND voided)"""
-    batch = Batch(condition, (job.base_id, job.cluster, job.user), 0)
+    batch = whole_array(job.base_id, job.cluster, job.user, size=0)
+    batch.condition += " AND NOT EXISTS (SELECT 1 FROM verdict WHERE run_id = id AND voided)"
     return (run for _, run in runs_of(db, batch))

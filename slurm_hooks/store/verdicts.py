@@ -1,6 +1,5 @@
 """The cache of verdicts: which are due, and saving them. schema/1_verdicts.sql has the states."""
 
-import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -45,12 +44,6 @@ class Batch:
     array_cluster: str | None = None  # Set for an array.
 
 
-def is_writable(path: str) -> bool:
-    """SQLite keeps its journal beside the database, so the directory counts too."""
-    real = os.path.realpath(path)  # Under `setup --prefix` it is a link.
-    return all(os.access(each, os.W_OK) for each in (real, os.path.dirname(real)))
-
-
 def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
     """Of the verdicts that these rules made. If others filled the cache, none has it yet."""
     query = "SELECT generation, fingerprint != ? FROM advice_rules"
@@ -80,7 +73,7 @@ def due_in_period(
         GROUP BY 1, 2, 3""",
         values,
     )
-    return [*_apart(singles), *(_whole_array(*row) for row in arrays)]
+    return [*_apart(singles), *(whole_array(*row) for row in arrays)]
 
 
 def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
@@ -101,7 +94,7 @@ def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: in
         HAVING tasks <= ? AND max(end) + tasks * ? <= ? ORDER BY max(end) DESC""",
         (max_tasks, wait_s_per_task, now),
     )
-    return [_whole_array(*row) for row in rows]
+    return [whole_array(*row) for row in rows]
 
 
 def _apart(run_ids: Sequence[int]) -> Iterator[Batch]:
@@ -110,7 +103,7 @@ def _apart(run_ids: Sequence[int]) -> Iterator[Batch]:
         yield Batch(f"id IN ({','.join('?' * len(part))})", part, len(part))
 
 
-def _whole_array(base_id: int, cluster: str, user: str | None, size: int) -> Batch:
+def whole_array(base_id: int, cluster: str, user: str | None, size: int) -> Batch:
     # The plus keeps SQLite from preferring the index that starts with the cluster.
     condition = "base_id = ? AND +cluster = ? AND user IS ? AND instr(job_id, '_')"
     return Batch(condition, (base_id, cluster, user), size, cluster)

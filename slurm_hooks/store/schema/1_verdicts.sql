@@ -40,7 +40,7 @@ SELECT run_id, code, wasted_gpu_hours, void_id IS NOT NULL AS voided, target, gp
 FROM judgement
 WHERE +generation = (SELECT generation FROM advice_rules);
 
--- A void names a job (base_id, job_id, uid) or nodes; it covers runs that overlap its period.
+-- A void names a job (job_id, uid) or nodes; it covers runs that overlap its period.
 CREATE TABLE void (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     reason TEXT NOT NULL,

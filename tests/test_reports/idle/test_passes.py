@@ -177,3 +177,12 @@ def test_a_scancel_without_effect_is_an_error_and_tells_nobody(site, queue):
     with queue.reporting():
         assert site.send(code=1) == []
     assert "still runs after scancel" in site.err
+
+
+@pytest.mark.parametrize("shown", ["nobody", "2001"])
+def test_an_owner_whom_squeue_cannot_name_is_the_one_that_the_node_saw(site, queue, shown):
+    (record,) = queue.start(user=shown, uid=2001).records
+    site.configure(notify={"exempt_users": ["bob"]})
+    for record.user, expected in ((None, []), ("bob", []), ("alice", [ALICE])):
+        queue.report()
+        assert site.send_to() == expected

@@ -96,6 +96,6 @@ class MailSite:
     def send_to(self, *args, code=0):
         return [address for mail in self.send(*args, code=code) for address in mail.recipients]
 
-    def start_pass(self):
+    def start_pass(self, **options):
         command = [sys.executable, "-m", "reports", "notify", "--send", "--config", self.config]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)

@@ -41,7 +41,7 @@ def test_a_heterogeneous_job_is_one_job_in_one_mail(site):
     (mail,) = site.send()
     assert mail["Subject"] == "Your job on lab left 13 GPU-hours idle"
     assert "train (job 300): 13 GPU-hours idle" in text_of(mail)
-    assert "The worst, 300+1, held an A100 80GB for 7 hours." in words_of(mail)
+    assert "The worst, job 300+1, held an A100 80GB for 7 hours." in words_of(mail)
 
 
 def some_unused(site, **job):

@@ -1,5 +1,6 @@
 """Who gets a digest, and when."""
 
+import resource
 import time
 
 import pytest
@@ -188,3 +189,36 @@ def test_a_host_without_the_database_says_so_and_makes_none(site):
 def test_wrong_usage_is_one_line(site, args):
     assert site.gpueff("notify", *args) == 2
     assert site.err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "typo",
+    [
+        {"notify": {"trail": True}},
+        {"notfy": {"trial": True}},
+        {"mail": {"trial": True}},
+        {"advice": {"exempt_users": ["alice"]}},
+    ],
+)
+def test_a_misspelt_safeguard_stops_the_pass(site, typo):
+    site.add()
+    site.configure(**typo)
+    assert site.send(code=1) == []
+    assert "nothing was sent or cancelled: unknown setting" in site.err
+    assert site.gpueff("notify") == 0
+
+
+def test_an_unknown_setting_of_another_part_only_warns(site):
+    site.add()
+    site.configure(recorder={"from_a_later_release": 1})
+    assert site.send_to() == [ALICE]
+    assert "unknown setting" in site.err
+
+
+def test_a_full_disk_does_not_make_every_pass_send_the_same_mail(site):
+    site.add()
+    site.gpueff("notify")  # Judges the run, so that a pass has nothing else to write.
+    full = site.start_pass(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    assert full.wait(120) == 1
+    site.send()
+    assert site.relay.recipients == [ALICE]

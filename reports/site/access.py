@@ -1,0 +1,24 @@
+"""Opens the database for the admin's commands."""
+
+import os
+from contextlib import AbstractContextManager
+
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.service import become_service_account
+from slurm_hooks.store.database import Database, open_database
+
+
+def is_writable(path: str) -> bool:
+    """SQLite keeps its journal beside the database, so the directory counts too."""
+    real = os.path.realpath(path)  # Under `setup --prefix` it is a link.
+    return all(os.access(each, os.W_OK) for each in (real, os.path.dirname(real)))
+
+
+def open_as_admin(settings: Settings, purpose: str) -> AbstractContextManager[Database]:
+    """Never makes a database: an empty one on a login host would hide the real one's absence."""
+    become_service_account(settings)
+    path = settings.paths.database
+    if os.path.exists(path) and not is_writable(path):
+        raise GpueffError(f"only an admin can {purpose}: {path} cannot be written")
+    return open_database(path, write=os.path.exists(path))
