@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from reports.mail.rounds import pause_s
 from reports.mail.snoozes import DAY_S
+from reports.site.sections import hours
 from reports.site.verdicts import refresh_verdicts
 from reports.views.layout import blocks, paragraph, shortened, table
 from reports.views.units import counted, local_time
@@ -40,22 +41,22 @@ def replay_user(
     """`runs` are ends and wasted GPU-hours, in order. A digest goes as soon as it may."""
     digests: list[ReplayedDigest] = []
     unmailed: deque[tuple[float, float]] = deque()
-    hours = allowed_at = 0.0
+    waste = allowed_at = 0.0
 
     def make_pass(now: float) -> None:
-        nonlocal hours, allowed_at
+        nonlocal waste, allowed_at
         while unmailed and unmailed[0][0] < now - notify.lookback_days * DAY_S:
-            hours -= unmailed.popleft()[1]
-        if unmailed and max(hours, 0) >= notify.min_wasted_gpu_hours:
-            digests.append(ReplayedDigest(now, len(unmailed), hours))
+            waste -= unmailed.popleft()[1]
+        if unmailed and max(waste, 0) >= notify.min_wasted_gpu_hours:
+            digests.append(ReplayedDigest(now, len(unmailed), waste))
             unmailed.clear()
-            hours, allowed_at = 0.0, now + pause_s(notify)
+            waste, allowed_at = 0.0, now + pause_s(notify)
 
     for ended, wasted_gpu_hours in runs:
         if unmailed and unmailed[-1][0] < allowed_at <= ended:
             make_pass(allowed_at)
         unmailed.append((ended, wasted_gpu_hours))
-        hours += wasted_gpu_hours
+        waste += wasted_gpu_hours
         if ended >= allowed_at:
             make_pass(ended)
     if unmailed and unmailed[-1][0] < allowed_at <= end:
@@ -70,7 +71,7 @@ def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: f
             shortened(user, 20),
             f"{len(own):,}",
             f"{sum(digest.runs for digest in own):,}",
-            f"{sum(digest.wasted_gpu_hours for digest in own):,.1f}",
+            hours(sum(digest.wasted_gpu_hours for digest in own)),
             local_time(own[0].time)[:10],
             local_time(own[-1].time)[:10],
         )

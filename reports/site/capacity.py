@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from reports.inventory.catalog import recognise, slices_per_card
 from reports.site.model import Fit, Split
 
-_MIN_PERIOD_HOURS = 24
+MIN_PERIOD_HOURS = 24
 _MIN_CARDS_FREED = 0.5
 
 
 def plan_splits(slices: Sequence[Fit], period_hours: float) -> list[Split]:
     """Plans for the mean demand. Each card gets equal slices, which MIG can always place."""
-    if period_hours < _MIN_PERIOD_HOURS:
+    if period_hours < MIN_PERIOD_HOURS:
         return []
     by_card: dict[str, list[Fit]] = defaultdict(list)
     for fit in slices:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from reports.inventory.hardware import Hardware
 from reports.inventory.model import Inventory
 from reports.site.hours import gpu_hours
 from slurm_hooks.config.reporting import Cost
@@ -57,6 +58,26 @@ def price_per_gpu_hour(
         if prices.gpu_hour is not None:
             return prices.gpu_hour
     return None
+
+
+def price_order(cost: Cost, inventory: Inventory) -> list[int]:
+    """The rank of each way to get a GPU, by price. That is all that advice asks of prices."""
+    if not (cost.gpu_types or cost.partitions):
+        return []
+    prices = [
+        price_per_device_hour(cost, offer.partition, each.gres, each.hardware)
+        for each in inventory.types
+        for offer in each.offers
+    ]
+    return list(map(sorted(set(prices)).index, prices))
+
+
+def price_per_device_hour(
+    cost: Cost, partition: str | None, gpu_type: str | None, gpu: Hardware
+) -> float:
+    """Of a card or a slice; 0 without a price."""
+    price = price_per_gpu_hour(cost, partition, gpu_type, gpu.label, gpu.card_share)
+    return (price or 0) * gpu.card_share
 
 
 def _named(table: Mapping[str, T], name: str | None) -> T | None:

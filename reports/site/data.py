@@ -89,8 +89,15 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
 }
 
 
+def significant(value: float) -> float:
+    """Drops the noise of long sums. Fixed decimals would drop a short job's figures too."""
+    return float(f"{value:.10g}")
+
+
 def _rounded(row: Row) -> Row:
-    return {key: round(value, 6) if type(value) is float else value for key, value in row.items()}
+    return {
+        key: significant(value) if type(value) is float else value for key, value in row.items()
+    }
 
 
 def write_json(report: SiteReport, stream: TextIO) -> None:

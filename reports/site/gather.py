@@ -34,7 +34,7 @@ def gather(
     report = SiteReport(start, end, by, [cluster] if cluster else list(judge.inventories))
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
-    stored = store.stored_times(db, start, end)
+    stored = store.stored_times(db, start, end, cluster)
     if stored is None:
         return report
     first, last = stored
@@ -49,7 +49,7 @@ def gather(
     _add_kinds(db, cost, report)
     report.groups = _groups(db, cost, by)
     report.worst_jobs = [_worst_job(db, cost, run_id) for run_id in store.worst_jobs(db, worst)]
-    report.splits = plan_splits(report.slices, (edges[-1] - edges[0]) / 3600)
+    report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
     return report

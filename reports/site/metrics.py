@@ -3,7 +3,7 @@
 import importlib.util
 import os
 
-from reports.site.data import TABLES
+from reports.site.data import TABLES, significant
 from reports.site.gather import gather
 from reports.site.model import SiteReport
 from slurm_hooks.config.settings import Settings
@@ -74,5 +74,5 @@ def _rendered(reports: list[SiteReport], window_s: float, now: float) -> bytes:
         for report in reports:
             for row in TABLES[table](report):
                 if isinstance(value := row[column], int | float):
-                    each.labels(*report.clusters, row[key] or "").set(round(value * factor, 3))
+                    each.labels(*report.clusters, row[key] or "").set(significant(value * factor))
     return prometheus_client.generate_latest(registry)

@@ -152,3 +152,8 @@ class SiteReport:
     splits: list[Split] = field(default_factory=list)
     unmeasured_by_reason: dict[str, float] = field(default_factory=dict)
     nodes: list[TroubledNode] = field(default_factory=list)
+
+    @property
+    def recorded_hours(self) -> float:
+        """The period's length, without time before the first run or still to come."""
+        return sum(week.end - week.start for week in self.weeks) / 3600

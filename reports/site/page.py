@@ -44,7 +44,7 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
 
 def _axis_top(report: SiteReport) -> float:
     """A round number of hours that no week exceeds."""
-    most = max([0.2, *(week.totals.allocated for week in report.weeks)])
+    most = max([0.002, *(week.totals.allocated for week in report.weeks)])
     decade = 10.0 ** math.floor(math.log10(most))
     return next(step * decade for step in (1, 2, 3, 4, 6, 8, 10) if step * decade >= most)
 

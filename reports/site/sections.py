@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from reports.site.capacity import MIN_PERIOD_HOURS
 from reports.site.cost import co2_kg, co2_text, money_text
 from reports.site.model import Fit, Group, SiteReport, Totals, Week
 from reports.views.layout import shortened
@@ -45,8 +46,8 @@ class Section:
 
 
 def hours(gpu_hours: float) -> str:
-    if 0 < gpu_hours < 0.05:
-        return "<0.1"
+    if 0 < gpu_hours < 0.0995:  # A new site's first jobs last seconds.
+        return f"{gpu_hours:.2g}" if gpu_hours >= 0.001 else "<0.001"
     return f"{gpu_hours:,.{1 if 0 < gpu_hours < 99.95 else 0}f}"
 
 
@@ -260,7 +261,11 @@ def _capacity(report: SiteReport, top: int) -> Section:
         for split in report.splits
     ]
     if report.slices and not report.splits:
-        section.sentences = ["Too little would fit a slice to make splitting a GPU worthwhile."]
+        section.sentences = [
+            "Too little would fit a slice to make splitting a GPU worthwhile."
+            if report.recorded_hours >= MIN_PERIOD_HOURS
+            else "It takes a day of records to tell whether splitting a GPU is worthwhile."
+        ]
     if not report.slices and not report.smaller_types:
         section.sentences = ["No run was found to fit a smaller GPU or a slice."]
     headings = {"Would fit, at this site": report.smaller_types, "Would fit, by MIG": report.slices}

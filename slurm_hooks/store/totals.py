@@ -24,15 +24,16 @@ _SUMS = """count(*) AS runs, count(void_id) AS voided_runs,
     total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
     total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
     sum(p.energy_wh) AS energy_wh"""
-_IN_PERIOD = "r.end >= :start AND r.end < :end AND r.cluster = coalesce(:cluster, r.cluster)"
+_ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
+_IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
 
 
-def stored_times(db: Database, start: int, end: int) -> tuple[int, int] | None:
-    """When the first run of all started, and when the period's last ended."""
+def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tuple[int, int] | None:
+    """When the cluster's first run started, and when the period's last ended."""
     first, last = db.execute(
-        """SELECT (SELECT min(start, end) FROM stored_run ORDER BY end LIMIT 1),
-            (SELECT max(end) FROM stored_run WHERE end >= ? AND end < ?)""",
-        (start, end),
+        f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
+            ORDER BY end LIMIT 1), (SELECT max(end) FROM stored_run AS r WHERE {_IN_PERIOD})""",
+        {"start": start, "end": end, "cluster": cluster},
     ).fetchone()
     return None if last is None else (first, last)
 

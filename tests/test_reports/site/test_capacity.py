@@ -81,3 +81,16 @@ def test_hours_that_fit_a_type_of_this_site(site):
     site.store(run(gpu(10, mem_mib=4096)), run(gpu(10)))
     expected = {"gpu": A100, "fits": "A100 80GB 1g.10gb slice", "runs": 1, "gpu_hours": 10}
     assert site.report()["smaller_types"] == [expected]
+
+
+def test_a_new_cluster_is_planned_for_over_its_own_time(site):
+    site.publish(Inventory("lab"), Inventory("old"))
+    site.store(run(cluster="old", start=START - 19 * DAY))
+    site.store(*(run(gpu(10, 240, mem_mib=4096)) for _ in range(9)))
+    (split,) = site.report("-M", "lab", "-E", START + 10 * DAY + 1)["splits"]
+    assert split["cards"] == 2
+
+
+def test_hours_of_records_are_not_taken_for_too_little_demand(site):
+    site.store(*(run(gpu(10, mem_mib=4096)) for _ in range(20)))
+    assert "It takes a day of records" in site.text("-E", START + DAY // 2)

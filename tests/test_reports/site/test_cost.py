@@ -1,8 +1,9 @@
 import pytest
 from pytest import approx  # noqa: PT013
 
-from reports.site.cost import co2_text, money_text, run_cost
-from tests.test_reports.site.stored_site import SLICE, gpu, run, unrecorded
+from reports.site.cost import co2_text, money_text, price_order, run_cost
+from slurm_hooks.config.settings import settings_from
+from tests.test_reports.site.stored_site import SLICE, gpu, inventory, run, unrecorded
 
 PRICES = """
 [cost]
@@ -73,3 +74,13 @@ def test_amounts_as_text():
     assert [money_text(amount, "EUR") for amount in (0.5, 1234.5)] == ["0.50 EUR", "1,234 EUR"]
     texts = [co2_text(kg) for kg in (0.0001, 0.25, 12.34, 25_000)]
     assert texts == ["<1 g", "250 g", "12.3 kg", "25.0 t"]
+
+
+def test_only_prices_that_change_places_matter_to_advice():
+    def order(**cost):
+        return price_order(settings_from({"cost": cost}).cost, inventory())
+
+    before = order(gpu_hour=1, gpu_types={"a100": 1.5})
+    assert order(gpu_hour=2, gpu_types={"a100": 1.6}, currency="EUR", co2_g_per_kwh=9) == before
+    assert order(gpu_hour=14, gpu_types={"a100": 1.5}) != before
+    assert order(gpu_hour=2) == order()

@@ -227,3 +227,12 @@ def test_the_parts_add_up_to_the_totals(runs, by):
         ("worst_jobs", "wasted_gpu_hours", "wasted_gpu_hours"),
     ):
         assert sum(row[column] for row in report[table]) == approx(total[name], abs=1e-4)
+
+
+def test_a_job_of_seconds_rounds_to_nothing_nowhere(site):
+    site.configure("[cost]\ngpu_hour = 0.01\nco2_g_per_kwh = 1")
+    site.store(run(make_gpu((10, 0, 0))))
+    total = site.report()["total"]
+    assert total["cost"] == approx(0.01 * 10 / HOUR, rel=1e-6)
+    assert total["co2_kg"] == approx(60 * 10 / HOUR / 1e6, rel=1e-3)
+    assert "1 run held 0.0028 GPU-hours" in site.text()
