@@ -77,12 +77,12 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def try_lock(descriptor: int, wait_s: float = 0.0) -> bool:
+def try_lock(descriptor: int, wait_s: float = 0.0, kind: int = fcntl.LOCK_EX) -> bool:
     deadline = time.monotonic() + wait_s
     pause_s = 0.001
     while True:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 return False

@@ -13,7 +13,7 @@ from slurm_hooks.config.settings import Settings, describe_unknown, load_setting
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.node.local import NodeDirectory, node_directories
 from slurm_hooks.node.shipper import prepare, refresh_inventory, ship_outbox
-from slurm_hooks.service import become_service_account
+from slurm_hooks.service import as_account, become_service_account, find_account
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +33,9 @@ def run(args: argparse.Namespace) -> int:
     if os.geteuid() == 0:
         for node in nodes:
             prepare(settings, node)
+    with as_account(find_account(settings.service.account)):
+        problems = _ship_leftovers(settings, nodes)
     become_service_account(settings)
-    problems = _ship_leftovers(settings, nodes)
     # A compute node must not start a database of its own.
     is_mere_node = (
         nodes and not settings.one_machine and not os.path.exists(settings.paths.database)
@@ -60,7 +61,7 @@ def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> list[str]
     problems = []
     for node in nodes:
         try:
-            if os.access(node.outbox, os.W_OK):
+            if os.access(node.outbox, os.W_OK, effective_ids=True):
                 ship_outbox(node, SharedDirectory(settings))
         except (GpueffError, OSError) as error:
             problems.append(f"records of {node.node} cannot be shipped: {error}")

@@ -107,6 +107,7 @@ class _Pass:
     def _step(self) -> Iterator[None]:
         try:
             yield
-        except (GpueffError, OSError) as error:
-            if str(error) not in self._status.problems:
-                self._status.problems.append(str(error))
+        except Exception as error:  # Even a bug in one step must not keep runs from being stored.
+            problem = str(error) if isinstance(error, GpueffError | OSError) else repr(error)
+            if problem not in self._status.problems:
+                self._status.problems.append(problem)

@@ -86,4 +86,6 @@ def needs_writing(job: Job, line: str, rows: Sequence[Row]) -> bool:
     if newest.job.start != job.start or newest.comment == line:
         return False
     existing = newest.comment
+    if existing == js1.NO_DATA:  # It cannot say whose it is; a late node has brought the data.
+        return line.startswith(js1.PREFIX)
     return not existing or existing.startswith(comment.PREFIX) or js1.written_by_gpueff(existing)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory, inbox_name
+from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory, inbox_name, retired_name
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import read_regular
 from slurm_hooks.log import log
@@ -74,7 +74,7 @@ class Inbox:
 
 
 def _check(record: NodeRecord, name: str) -> None:
-    if inbox_name(record) != name:
+    if name not in (inbox_name(record), retired_name(record)):
         raise RecordError("its name and its content disagree")
     for usage in (usage for gpu in record.gpus for usage in (gpu.usage, gpu.own) if usage):
         too_high = max(filter(None, usage.timeline.util_pct), default=0) > 100

@@ -11,7 +11,7 @@ from slurm_hooks.collect.shared import (
     REJECTED,
     SharedDirectory,
     archive_path,
-    inbox_name,
+    retired_name,
 )
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
@@ -62,10 +62,10 @@ def _retire_live(shared: SharedDirectory, path: str) -> None:
     """The node fell silent. What it had measured goes the way of a final record."""
     record = read_record(NodeRecord, path)
     with contextlib.suppress(OSError, GpueffError):
-        if record is None or os.path.lexists(target := shared.path(INBOX, inbox_name(record))):
+        if record is None:
             os.unlink(path)
         else:
-            os.rename(path, target)
+            os.replace(path, shared.path(INBOX, retired_name(record)))
 
 
 def _older(folder: str, cutoff: float) -> Iterator[str]:

@@ -32,6 +32,11 @@ def inbox_name(record: NodeRecord) -> str:
     return f"{record.cluster}+{record.job_id_raw}+{record.node}+{round(record.start * 1000)}.json"
 
 
+def retired_name(record: NodeRecord) -> str:
+    """For a live record in the inbox, which must never take the place of the final one."""
+    return inbox_name(record).removesuffix(".json") + "+live.json"
+
+
 def archive_path(cluster: str, job_id: str, base_id: int, start: int | None) -> str:
     return f"{ARCHIVE}/{cluster}/{base_id // _JOBS_PER_FOLDER}/{job_id}-{start}.json"
 

@@ -1,6 +1,7 @@
 """Ends a job's recording. It only renames and removes, so it works on a full disk too."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import time
@@ -30,20 +31,25 @@ def finish(node: NodeDirectory, job_id_raw: int, wait_s: float) -> bool:
     return moved
 
 
+def _is_free(lock: int, wait_s: float = 0.0) -> bool:
+    """A shared lock, so that one prober cannot make a dead recorder look alive to another."""
+    return try_lock(lock, wait_s, fcntl.LOCK_SH)
+
+
 def _stop_recorder(lock_path: str, wait_s: float) -> None:
     with open(lock_path, "rb", buffering=0) as lock:
         for signal_number, patience_s in (
             (signal.SIGTERM, wait_s),
             (signal.SIGKILL, _AFTER_KILL_S),
         ):
-            if try_lock(lock.fileno()):
+            if _is_free(lock.fileno()):
                 return
             # The lock is held, so the pid in it is still the recorder's.
             pid = os.pread(lock.fileno(), 16, 0).strip()
             if pid.isdigit() and int(pid) > 1:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(int(pid), signal_number)
-            if try_lock(lock.fileno(), patience_s):
+            if _is_free(lock.fileno(), patience_s):
                 return
 
 
@@ -74,17 +80,21 @@ def is_recording(node: NodeDirectory, job_id_raw: int) -> bool:
     try:
         with open(os.path.join(directory, RECORDER_LOCK), "rb", buffering=0) as lock:
             if lock.read(16).strip():
-                return not try_lock(lock.fileno())
+                return not _is_free(lock.fileno())
         return abs(time.time() - os.path.getmtime(directory)) < _START_UP_S
     except FileNotFoundError:
         return False
 
 
 def finish_abandoned(node: NodeDirectory) -> None:
-    """Ships what was measured before a reboot, or before a recorder was killed."""
+    """Ships what was measured of jobs that are gone and had no Epilog, as after a reboot."""
+    from slurm_hooks.gpu.owners import find_stepd
+
     for name in filter(str.isdigit, os.listdir(node.jobs)):
         with contextlib.suppress(FileNotFoundError):
             age_s = abs(time.time() - os.path.getmtime(node.job(int(name))))
             begun = os.path.exists(os.path.join(node.job(int(name)), CHECKPOINT))
-            if (begun or age_s > _START_UP_S) and not is_recording(node, int(name)):
+            if (begun or age_s > _START_UP_S) and not (
+                is_recording(node, int(name)) or find_stepd((name,))
+            ):
                 finish(node, int(name), wait_s=0)

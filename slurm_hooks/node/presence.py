@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from slurm_hooks.config.recording import Slurm
-from slurm_hooks.gpu.owners import find_stepd, stepd_job
+from slurm_hooks.gpu.owners import find_stepd, is_suspended, stepd_job
 
 _OVER = (
     *("PENDING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
-    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REQUEUE_HOLD", "SPECIAL_EXIT"),
+    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REQUEUE_HOLD", "SPECIAL_EXIT", "COMPLETING"),
 )
 
 
@@ -33,6 +33,9 @@ class Presence:
                 return self._ask_slurm() if overdue else None
         self._seen_s = now_s
         return True
+
+    def is_suspended(self) -> bool:
+        return self._stepd is not None and is_suspended(self._stepd)
 
     def _ask_slurm(self) -> bool | None:
         from slurm_hooks.slurm.command import SlurmError, run

@@ -60,6 +60,7 @@ class Recorder:
         if not os.path.exists(node.cached_inventory):
             self._next_live_s = 0.0  # The shipper brings it, and the summary needs it.
         self._next_search_s = 0.0
+        self._polled_s = 0.0
         self._disk_failed = False
 
     def is_wanted(self) -> bool:
@@ -116,6 +117,9 @@ class Recorder:
                 strays = [each for gpu in chosen.others for each in gpu.processes() or ()]
                 owners = {self._owner_of(process.pid) for process in strays}
                 self._record.worked_elsewhere = Owner.THIS_JOB in owners
+        if self._presence.is_suspended():
+            self._record.suspended_s += round(now_s - self._polled_s, 3)
+        self._polled_s = now_s
         record = recording.record()
         content = self._save(record)
         present = self._presence.check(now_s)
@@ -157,7 +161,7 @@ class Recorder:
 def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
     os.chdir(node.job(job_id_raw))
     with open(RECORDER_LOCK, "r+b", buffering=0) as lock:
-        if not try_lock(lock.fileno()):
+        if not try_lock(lock.fileno(), wait_s=1):
             return
         lock.write(b"%15d\n" % os.getpid())
         # An Epilog that came first has renamed this file.

@@ -35,7 +35,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 
 def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
     """Gives the names that the final records have in the inbox."""
-    shipped = []
+    shipped, unreadable = [], None
     # Live records go first, so that none lands on top of its job's final one.
     for name in sorted(_waiting(node), key=lambda name: not name.startswith(LIVE_PREFIX)):
         shared.require()
@@ -45,11 +45,14 @@ def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
         except FileNotFoundError:
             if os.path.exists(path):
                 raise
-        except NewerRecordError:
-            raise
+        except NewerRecordError as error:
+            unreadable = error  # Kept for after the next upgrade.
+            continue
         except RecordError as error:
             log("warning", "damaged record dropped", file=name, reason=str(error))
         remove(path)
+    if unreadable and not shipped:
+        raise unreadable
     return shipped
 
 

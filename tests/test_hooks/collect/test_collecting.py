@@ -9,7 +9,7 @@ from slurm_hooks.collect.commenter import needs_writing
 from slurm_hooks.collect.inbox import Inbox
 from slurm_hooks.collect.merge import Merger
 from slurm_hooks.collect.pruning import prune
-from slurm_hooks.collect.shared import SharedDirectory, inbox_name
+from slurm_hooks.collect.shared import SharedDirectory, inbox_name, retired_name
 from slurm_hooks.config.settings import settings_from
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.sacct import Row
@@ -88,9 +88,21 @@ def test_pruning_bounds_every_folder(settings, db, shared):
     arrive(shared, make_run(job_id_raw=10).records[0], "inbox", age_s=100 * DAY_S)
     prune(settings, db, shared, now)
     assert (shared.names("archive/lab"), shared.archived_run(new.job)) == (["2"], new)
-    assert (shared.names("inbox"), shared.names("rejected")) == ([inbox_name(silent)], [])
+    assert (shared.names("inbox"), shared.names("rejected")) == ([retired_name(silent)], [])
     assert [record.job_id_raw for record in shared.live_records()] == [8]
     assert load_run(db, old.job) == old
+
+
+def test_a_node_that_was_silent_for_a_while_counts_with_its_latest_record(settings, db, shared):
+    run = make_run()
+    early, late = (
+        replace(run.records[0], elapsed_s=seconds, ended_by=None, gpus=[make_gpu((seconds, 10, 1))])
+        for seconds in (300, 21000)
+    )
+    shared.publish(f"inbox/{retired_name(early)}", encode(early))
+    shared.publish("live/lab+41+n1.json", encode(late))
+    one_pass(settings, db, shared, run.job)
+    assert load_run(db, run.job).records == [late]
 
 
 def test_when_a_comment_may_be_written():
@@ -100,7 +112,9 @@ def test_when_a_comment_may_be_written():
     old_array_task = replace(job, job_id="41_2", job_id_raw=43, submit=1)
     assert needs_writing(job, line, [Row(replace(job, submit=1, start=2), "theirs"), Row(job)])
     assert needs_writing(job, line, [Row(job, "gpueff1 util=5.0")])
+    assert needs_writing(job, "JS1:H4sI", [Row(job, "JS1:None")])
     for rows in (
+        [Row(job, "JS1:None")],
         [],
         [Row(job, line)],
         [Row(job, '{"site": 1}')],
