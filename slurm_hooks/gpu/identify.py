@@ -54,7 +54,7 @@ def positions(
     """The device at each of Slurm's positions; None where NVML shows no such device."""
     if order:
         return [_find(gpus, name.split(",")) for name in order], "the gpu_order setting"
-    if gres.autodetect in ("nvml", "nvidia"):
+    if gres.autodetect in ("nvml", "nvidia", "full"):
         return _detected(gpus, gres), f"the order of AutoDetect={gres.autodetect}"
     if gres.units:
         return [_find(gpus, unit.files) for unit in _by_type(gres)], "the files in gres.conf"
@@ -88,7 +88,7 @@ def _detected(gpus: Sequence[G], gres: NodeGres) -> list[G]:
         chosen = [gpu for gpu in chosen if gpu.device.uuid in uuids]
         if len(chosen) != expected:
             raise AmbiguousError("it is not clear which of the node's GPUs Slurm was given")
-    if gres.autodetect == "nvml":
+    if gres.autodetect != "nvidia":  # "full" tries NVML first.
         ranks = _ranks(gpus, gres)
         chosen.sort(key=lambda gpu: ranks[gpu.device.uuid])
     return chosen

@@ -16,8 +16,12 @@ class Owner(enum.Enum):
 
 
 def _proc(pid: int | str, name: str) -> str:
+    return _read(f"/proc/{pid}/{name}")
+
+
+def _read(path: str) -> str:
     try:
-        with open(f"/proc/{pid}/{name}", encoding="utf-8", errors="replace") as stream:
+        with open(path, encoding="utf-8", errors="replace") as stream:
             return stream.read()
     except OSError:
         return ""
@@ -58,3 +62,15 @@ def owner_of(pid: int, job_names: tuple[str, ...]) -> Owner:
 def find_stepd(job_names: tuple[str, ...]) -> str | None:
     pids = filter(str.isdigit, os.listdir("/proc"))
     return next((pid for pid in pids if stepd_job(pid) in job_names), None)
+
+
+def is_suspended(stepd: str) -> bool:
+    """Slurm stops a suspended step's tasks by a signal, or freezes their cgroup."""
+    for task in _proc(stepd, f"task/{stepd}/children").split()[:1]:
+        if "\nState:\tT" in _proc(task, "status"):
+            return True
+        for v1, path in re.findall(r"^(?:0:|\d+:(freezer)):(.*)", _proc(task, "cgroup"), re.M):
+            state = _read(f"/sys/fs/cgroup/{v1}{path}/{'freezer.state' if v1 else 'cgroup.events'}")
+            if "FROZEN" in state or "frozen 1" in state:
+                return True
+    return False

@@ -27,9 +27,9 @@ class Recording:
         self._clock = clock
         self.trackers = [Tracker(gpu, clock, owner_of, shareable) for gpu in gpus]
 
-    def poll(self) -> None:
+    def poll(self, is_last: bool = False) -> None:
         for tracker in self.trackers:
-            tracker.poll()
+            tracker.poll(is_last)
 
     def record(self) -> NodeRecord:
         gpus = [tracker.record() for tracker in self.trackers]
@@ -48,7 +48,7 @@ class Recording:
         ):
             self.poll()
             on_poll()
-        self.poll()
+        self.poll(is_last=True)
 
     def _pause(self, wait: Callable[[float], bool], seconds: float) -> bool:
         polled = [each.utilization for each in self.trackers if each.utilization.polling]

@@ -17,9 +17,10 @@ def own_utilization(
         return device_samples
     pids = {kind: {pid for pid, owner in owners.items() if owner is kind} for kind in Owner}
     ours = pids[Owner.THIS_JOB]
-    # MPS books its clients' work to its server, which belongs to no job.
-    strangers = set() if mps_clients else pids[Owner.UNKNOWN]
-    if by_pid is not None:
+    strangers = pids[Owner.UNKNOWN]
+    if mps_clients:  # Their work is booked to MPS's server, which belongs to no job.
+        strangers &= mps_clients
+    elif by_pid is not None:
         strangers = {pid for pid in strangers if by_pid.get(pid)}
     if strangers or not owners:
         return []
@@ -33,6 +34,10 @@ def own_utilization(
     return [min(device_pct, sum(by_pid.get(pid, 0) for pid in ours))]
 
 
-def own_memory_mib(own_processes: Sequence[Process]) -> int | None:
-    sizes = [process.mem_mib for process in own_processes]
-    return None if None in sizes else sum(filter(None, sizes))
+def own_memory_mib(processes: Sequence[Process], owners: Mapping[int, Owner]) -> int | None:
+    """None while the job has no process of its own and one that is nobody's could be its."""
+    sizes = [each.mem_mib for each in processes if owners[each.pid] is Owner.THIS_JOB]
+    suspects = [each for each in processes if each.through_mps] or processes
+    if None in sizes or (not sizes and any(owners[each.pid] is Owner.UNKNOWN for each in suspects)):
+        return None
+    return sum(filter(None, sizes))

@@ -37,10 +37,10 @@ class Tracker:
     def saw_own_process(self) -> bool:
         return self._totals.own_attached_s > 0
 
-    def poll(self) -> None:
+    def poll(self, is_last: bool = False) -> None:
         samples: Sequence[float]
         samples, method = self.utilization.take(
-            min(self._clock.now_s() - self._polled_s, MAX_INTERVAL_S)
+            min(self._clock.now_s() - self._polled_s, MAX_INTERVAL_S), is_last
         )
         end_s = self._clock.now_s()
         reading = self._gpu.read()
@@ -104,7 +104,7 @@ class Tracker:
         totals.own_attached_s += seconds if ours else 0
         if any(owners[process.pid] is Owner.ANOTHER_JOB for process in processes):
             totals.foreign_attached_s += seconds
-        self._add_own_memory(start_s, end_s, ours)
+        self._add_own_memory(start_s, end_s, ours, own_memory_mib(processes, owners))
         if self._own:
             mps_clients = {process.pid for process in seen if process.through_mps}
             if own_samples := own_utilization(samples, by_pid, owners, mps_clients):
@@ -116,8 +116,9 @@ class Tracker:
         self._owners = {pid: known.get(pid) or self._owner_of(pid) for pid in pids}
         return self._owners
 
-    def _add_own_memory(self, start_s: float, end_s: float, ours: list[Process]) -> None:
-        used_mib = own_memory_mib(ours)
+    def _add_own_memory(
+        self, start_s: float, end_s: float, ours: list[Process], used_mib: int | None
+    ) -> None:
         if used_mib is not None and self._own:
             self._own.add_memory(start_s, end_s, used_mib)
         # Where accounting is on, the driver has seen the peaks between two polls.

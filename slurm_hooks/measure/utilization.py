@@ -37,7 +37,7 @@ class Utilization:
         if (point := self._gpu.utilization_pct()) is not None:
             self._points.append(point)
 
-    def take(self, elapsed_s: float) -> tuple[list[int], str]:
+    def take(self, elapsed_s: float, is_last: bool) -> tuple[list[int], str]:
         """Samples that share the time since the last call equally, and the method."""
         entries = None if self._strikes >= _STRIKES else self._drain()
         self.tick()
@@ -45,7 +45,10 @@ class Utilization:
         period_s = self._period_s or _USUAL_PERIOD_S
         if entries is None or (not entries and elapsed_s < 2 * period_s):
             return points, "poll"
-        if points and not self._agrees(points[-1], entries):
+        if is_last and self._strikes and points and not self._agrees(points[-1], entries):
+            return points, "poll"
+        # The Epilog waits for the last poll, so there the ring has the benefit of the doubt.
+        if points and not is_last and not self._agrees(points[-1], entries):
             catch_up_s = 1.2 * period_s + 0.2  # The ring lags a point reading.
             self._clock.sleep(catch_up_s)
             later = self._drain() or []
@@ -95,8 +98,13 @@ class Utilization:
         """Some drivers write no entries while the GPU is idle."""
         samples = [percent for _, percent in entries]
         period_s = self._period_s or _USUAL_PERIOD_S
-        missing = round(elapsed_s / period_s) - len(samples)
-        if missing < 2 or (self._period_s is None and len(samples) > 1):
+        if self._period_s is None and len(samples) > 1:
+            return samples
+        spanned_s = sum(
+            [step_s if step_s <= _HOLE_PERIODS * period_s else period_s for step_s, _ in entries]
+        )
+        missing = round((elapsed_s - spanned_s) / period_s)
+        if missing < 2:
             return samples
         # From the newest back, since the oldest hole may reach into time already counted.
         for index in reversed(range(len(entries))):

@@ -116,6 +116,7 @@ class NodeRecord:
     problem: str | None = None  # Why the node has no GPUs on record.
     driver: str | None = None
     worked_elsewhere: bool = False  # The job had a process on a GPU that is not listed here.
+    suspended_s: float = 0.0  # As the node saw it, for readers that cannot ask sacct.
     gpus: list[GpuRecord] = field(default_factory=list)
 
     @property

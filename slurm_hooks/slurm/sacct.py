@@ -50,7 +50,24 @@ def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> 
             jobs.append((fields, []))
         elif jobs and fields["JobName"] != WATCH_STEP:
             jobs[-1][1].append(fields)
-    return [_row(fields, steps) for fields, steps in jobs]
+    return _join_resized([_row(fields, steps) for fields, steps in jobs])
+
+
+def _join_resized(rows: list[Row]) -> list[Row]:
+    """A job that gave nodes back has a row per size, all with one start. It is one run."""
+    last = {(row.job.cluster, row.job.job_id_raw, row.job.start): row.job for row in rows}
+    joined = []
+    for row in rows:
+        part = row.job
+        whole = last[part.cluster, part.job_id_raw, part.start]
+        if part.state != "RESIZING" or part is whole:
+            joined.append(row)
+            continue
+        whole.nodes = list(dict.fromkeys(part.nodes + whole.nodes))
+        if (part.gpu_count or 0) > (whole.gpu_count or 0):
+            whole.gpu_count, whole.gpu_types = part.gpu_count, part.gpu_types
+        whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
+    return joined
 
 
 def _row(fields: Fields, steps: list[Fields]) -> Row:

@@ -6,8 +6,13 @@ _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+(?:\.\d+)?)", re.ASCII)
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)", re.ASCII)
 
 
+def _plausible(number: float) -> float | None:
+    """Accounting sometimes holds a counter that has wrapped around."""
+    return number if number < 1e14 else None
+
+
 def whole_number(text: str) -> int | None:
-    return int(text) if text.isascii() and text.isdigit() else None
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 15 else None
 
 
 def duration_s(text: str) -> float | None:
@@ -16,7 +21,7 @@ def duration_s(text: str) -> float | None:
     if match is None:
         return None
     days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    return _plausible(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
 
 
 def amount(text: str) -> float | None:
@@ -24,7 +29,7 @@ def amount(text: str) -> float | None:
     match = _SIZE.fullmatch(text)
     if match is None:
         return None
-    return float(match[1]) * (1 << 10 * " KMGTP".index(match[2] or " "))
+    return _plausible(float(match[1]) * (1 << 10 * " KMGTP".index(match[2] or " ")))
 
 
 def size_mib(text: str) -> float | None:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab import Node, Site, a100_node
 from tests.standin import A100
-from tests.test_lab.helpers import codes, held_job, load, release, stored, wait_measured
+from tests.test_lab.helpers import checkpoint, codes, held_job, load, release, stored, wait_measured
 
 SITE = Site(
     nodes=(a100_node("n1"), a100_node("n2"), Node("w1", gpus=[A100()] * 2), Node("c1")),
@@ -187,6 +187,28 @@ def test_gpus_that_are_never_touched_are_unused(lab):
 def test_a_process_in_its_own_pid_namespace_is_the_jobs(lab):
     job = lab.sbatch(f"unshare -Ur --pid --fork {load(50, 1000, 3)}", "--gres=gpu:1", user="root")
     assert peaks(finished(lab, job)[0]) == [1000]
+
+
+def test_a_job_that_gives_a_node_back_is_one_run(lab):
+    job = held_job(lab, "--nodes=2", "--gres=gpu:1")
+    wait_measured(lab, job, node="n2")
+    lab.run(["scontrol", "update", f"jobid={job}", "NumNodes=1"], cwd=lab.root / "tmp")
+    wait_measured(lab, job, 4)
+    release(lab, job)
+    lab.wait_for(lambda: stored(lab, job))
+    (run,) = lab.runs(job)
+    assert (peaks(run), run["state"], len(stored(lab, job))) == ([4096, 0], "COMPLETED", 1)
+
+
+def test_a_suspended_job_is_not_blamed_in_its_output(lab):
+    job = held_job(lab, "--gres=gpu:1", "-w", "n1", util=100)
+    wait_measured(lab, job)
+    lab.run(["scontrol", "suspend", job])
+    lab.wait_for(lambda: checkpoint(lab, job)["suspended_s"] > 8)
+    lab.run(["scontrol", "resume", job])
+    release(lab, job)
+    assert "No advice" in lab.output(job)
+    assert codes(finished(lab, job)[0]) == ["too-little-data"]
 
 
 def test_jobs_without_figures_get_a_plain_sentence(lab):

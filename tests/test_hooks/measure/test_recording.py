@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Process, Reading
 from slurm_hooks.measure.recording import Recording
-from slurm_hooks.measure.sharing import own_utilization
+from slurm_hooks.measure.sharing import own_memory_mib, own_utilization
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import Device, NodeRecord
 
@@ -162,7 +162,13 @@ OURS, THEIRS, UNKNOWN = Owner
         ({3: 80}, {1: OURS, 3: UNKNOWN}, {1}, [80]),
         ({3: 80}, {1: OURS, 2: THEIRS, 3: UNKNOWN}, {1, 2}, []),
         ({3: 80}, {2: THEIRS, 3: UNKNOWN}, {2}, [0]),
+        ({3: 80}, {2: UNKNOWN, 3: UNKNOWN}, {2}, []),
     ],
 )
 def test_a_jobs_own_part_of_a_shared_gpu(by_pid, owners, mps_clients, expected):
     assert own_utilization([80], by_pid, owners, mps_clients) == expected
+
+
+@pytest.mark.parametrize(("owner", "expected_mib"), [(OURS, 500), (THEIRS, 0), (UNKNOWN, None)])
+def test_a_jobs_own_memory_is_unknown_beside_a_process_that_is_nobodys(owner, expected_mib):
+    assert own_memory_mib([Process(1, 500)], {1: owner}) == expected_mib

@@ -75,3 +75,16 @@ def test_copies_of_a_nodes_record_count_once():
     final = run(0, 100).records[0]
     copies = [replace(final, elapsed_s=60, ended_by=None), final, replace(final, gpus=[])]
     assert one_per_node(copies) == one_per_node(copies[::-1]) == [final]
+
+
+@pytest.mark.parametrize(("late_s", "util_pct"), [(0, 90), (36000, None)])
+def test_time_long_after_the_jobs_end_is_not_the_jobs(late_s, util_pct):
+    late = make_run(make_gpu((3600, 90, 1), (late_s, 0, 0)), elapsed_s=3600)
+    late.records[0].elapsed_s += late_s
+    assert late.figures.util_pct == util_pct
+
+
+def test_suspended_time_is_not_the_jobs():
+    gpu = make_gpu((100, 80, 1), (400, 0, 1))
+    figures = make_run(gpu, elapsed_s=100, suspended_s=400, end=START + 500).figures
+    assert (figures.util_pct, figures.coverage_pct) == (80, 100)

@@ -63,7 +63,7 @@ def test_cpu_and_ram_come_from_the_jobs_own_steps():
     assert (row.job.cpu_efficiency_pct, row.job.ram_efficiency_pct, row.job.batch) == (25, 25, True)
 
 
-@pytest.mark.parametrize("total_cpu", ["00:00:00", "INVALID"])
+@pytest.mark.parametrize("total_cpu", ["00:00:00", "INVALID", "213503982334-14:25:51"])
 def test_usage_that_was_not_gathered_is_unknown(total_cpu):
     job = parse(JOB, step("batch", TotalCPU=total_cpu))[0].job
     assert (job.cpu_time_s, job.ram_used_mib) == (None, None)
