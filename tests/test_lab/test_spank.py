@@ -106,7 +106,7 @@ class TestAlone:
         assert (run["util_pct"], codes(run)) == (pytest.approx(10, abs=2.5), ["too-large"])
         assert len(stored(lab, small)) == 1
         assert f"\n#SBATCH --gres=gpu:{SLICE_TYPE}:1\n" in output
-        assert output.endswith(f"\nFull report: gpueff {small}\n")
+        assert output.endswith(f"Full report: gpueff {small}\n")
         assert "GPUEFF_QUIET" not in output  # A job that this one submits would inherit it.
         lab.gpueff("notify", "--send", user="root")
         assert [mail["X-RcptTo"] for mail in lab.mails()] == ["alice@example.org"]
@@ -262,6 +262,7 @@ class TestWithOtherStubs:
         try:
             assert b"gpueff-spank built for Slurm 21.08\0" in stale.read_bytes()
             assert self.job_with(lab, "#!/bin/sh\necho ran") == "done\n"
+            assert "--gpueff" not in lab.run(["sbatch", "--help"], "alice").stdout
         finally:
             plugin.write_bytes(current)
 
