@@ -10,7 +10,7 @@ from typing import Any
 import tomli
 
 from reports.inventory.hardware import Hardware
-from reports.inventory.tokens import Tokens, tokenize
+from reports.inventory.tokens import SIZE_UNITS, Tokens, tokenize
 
 Card = dict[str, Any]  # An entry of catalog.toml, which explains the keys.
 
@@ -18,6 +18,7 @@ Card = dict[str, Any]  # An entry of catalog.toml, which explains the keys.
 _SIMILAR_SIZE = 1.25
 _GPU_WORDS = frozenset({"gpu", "gpus", "vram", "nvidia", "tesla", "geforce", "quadro", "mig"})
 _BOARD_WORDS = frozenset({"nvlink", "nvl", "sxm", "pcie", "hbm", "dgx", "hgx", "cc", "sm"})
+_NOT_MIG = frozenset({"no", "non", "not", "off", "disabled", "capable"})  # As in nomig.
 _VENDOR_WORDS = re.compile(r"\b(?:NVIDIA|Tesla|GeForce)\s+|\s+MIG\s.*")
 
 
@@ -44,6 +45,7 @@ def recognise(name: str | None, features: Sequence[str] = ()) -> Hardware:
     cards = _cards_of(own.models or {model for hint in hints for model in hint.models})
     profile = own.profile or (None if name else _only(hint.profile for hint in hints))
     if profile:
+        profile = _nvidia_profile(profile, cards or _catalog()["cards"])
         cards = [
             card for card in cards or _catalog()["cards"] if profile in _profiles(card)
         ] or cards
@@ -52,13 +54,15 @@ def recognise(name: str | None, features: Sequence[str] = ()) -> Hardware:
     if profile:
         return _merged([_slice(card, profile) for card in cards] or [_slice({}, profile)])
     hardware = _merged([_whole(card) for card in cards] or [Hardware()])
+    if any(map(_says_mig, [own] if name else hints)) or _is_part(own, cards):
+        return _unnamed_slice(hardware, cards, _only(own.sizes_gb))
     # A bare size among the features, such as 512gb, may well be the node's RAM.
     about_gpu = [hint for hint in hints if hint.models or hint.words & _GPU_WORDS]
     bare = [hint for hint in hints if not cards and hint.words <= {"gb", "gib"}]
     size_gb = _only(own.sizes_gb) or _only_size(about_gpu) or _only_size(bare, below_gb=100)
     if size_gb and not any(size_gb in _sizes_gb(card) for card in cards):
         # Beside a known model, a number without a unit is more likely a count or a rack.
-        stated = not cards or any(each.words & {"g", "gb", "gib"} for each in (own, *about_gpu))
+        stated = not cards or any(each.words & SIZE_UNITS for each in (own, *about_gpu))
         if stated:
             return replace(hardware, mem_mib=size_gb * 1024, mem_source="nominal")
     return hardware
@@ -88,7 +92,7 @@ def short_label(name: str | None, mem_total_mib: int | None = None) -> str:
 
 def describes_gpu(feature: str) -> bool:
     said = _tokens(feature)
-    bare_size = said.sizes_gb and said.words <= {"g", "gb", "gib"} and max(said.sizes_gb) < 100
+    bare_size = said.sizes_gb and said.words <= SIZE_UNITS and max(said.sizes_gb) < 100
     words = said.words & (_GPU_WORDS | _BOARD_WORDS | _catalog()["generations"].keys())
     return bool(said.models or said.profile or bare_size or words)
 
@@ -110,6 +114,47 @@ def slices_per_card(part: Hardware) -> int:
 @functools.cache
 def common_cards() -> tuple[Hardware, ...]:
     return tuple(_whole(card) for card in _catalog()["cards"] if card.get("common"))
+
+
+def _nvidia_profile(profile: str, cards: list[Card]) -> str:
+    """Slurm's AutoDetect has named slices by their usable memory: 3g.39gb for 3g.40gb."""
+    known = {name: mib for card in cards for name, (mib, _) in _profiles(card).items()}
+    units, size_gb = _parts(profile)
+    alike = (name for name in known if _parts(name)[0] == units)
+    near = _only(name for name in alike if abs(known[name] / 1024 - size_gb) < 1)
+    return profile if profile in known else near or profile
+
+
+def _parts(profile: str) -> tuple[int, int]:
+    units, size_gb = profile.removesuffix("gb").split("g.")
+    return int(units), int(size_gb)
+
+
+def _says_mig(said: Tokens) -> bool:
+    return "mig" in said.words and not said.words & _NOT_MIG
+
+
+def _is_part(own: Tokens, cards: list[Card]) -> bool:
+    """As a100_20gb and a100_3g are: less than any whole card of a model that has MIG."""
+    size_gb = _only(own.sizes_gb)
+    if not (size_gb and cards and own.words & SIZE_UNITS):
+        return False
+    variants = _catalog()["by_name"][cards[0]["names"][0]]
+    return "mig" in cards[0] and all(size_gb < 0.8 * card["size_gb"] for card in variants)
+
+
+def _unnamed_slice(whole: Hardware, cards: list[Card], size_gb: int | None) -> Hardware:
+    """Without a profile, it is the least of those of its size; without that size, unknown."""
+    sized = [
+        _slice(card, profile)
+        for card in cards
+        for profile in _profiles(card)
+        if _parts(profile)[1] == size_gb and _parts(profile)[0] < 7
+    ]
+    label = whole.model and f"{whole.model} {f'{size_gb}GB ' * bool(sized)}slice"
+    if sized:
+        return replace(_merged(sized), profile=None, card=label)
+    return Hardware(whole.model, label, compute_capability=whole.compute_capability, cpu=whole.cpu)
 
 
 def _cards_of(names: Iterable[str]) -> list[Card]:
@@ -171,7 +216,7 @@ def _whole(card: Card) -> Hardware:
 def _slice(card: Card, profile: str) -> Hardware:
     whole = _whole(card) if card else Hardware()
     family = _catalog()["mig"].get(card.get("mig"), {})
-    units, size_gb = map(int, profile.removesuffix("gb").split("g."))
+    units, size_gb = _parts(profile)
     part = replace(whole, profile=profile, card_share=min(1.0, units / family.get("units", 7)))
     if profile not in _profiles(card):
         unknown = replace(part, fp32_tflops=None, bandwidth_gb_s=None)

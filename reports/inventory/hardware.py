@@ -8,6 +8,8 @@ _USABLE_OF_NOMINAL = 0.88
 
 @dataclass(frozen=True)
 class Hardware:
+    """A figure that is unknown is None."""
+
     model: str | None = None  # "A100"; a slice has its card's.
     card: str | None = None  # "A100 80GB": with its size where the model has several.
     profile: str | None = None  # "1g.10gb"

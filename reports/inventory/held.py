@@ -8,7 +8,7 @@ from slurm_hooks.records.job import Job
 
 
 def held_type(job: Job, gpu: HeldGpu, inventory: Inventory) -> GpuType | None:
-    profile = gpu.device.slice_profile or recognise_device(gpu.device.name).profile
+    profile = _measured(gpu).profile
     return inventory.type_on(gpu.node, profile, job.gpu_types) or requested_type(job, inventory)
 
 
@@ -17,7 +17,7 @@ def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
     found = [
         each
         for each in inventory.types
-        if (each.gres in job.gpu_types or not job.gpu_types)
+        if (each.is_one_of(job.gpu_types) or not job.gpu_types)
         and (not (job.nodes and each.nodes) or job.nodes[0] in each.node_names)
         and any(offer.partition == job.partition for offer in each.offers)
     ]
@@ -26,12 +26,16 @@ def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
 
 def held_hardware(gpu: HeldGpu, held: GpuType | None) -> Hardware:
     """NVML's word wins; the site's description serves for a model that the catalog lacks."""
+    hardware = _measured(gpu)
+    return held.hardware if hardware.size is None and held and held.hardware.size else hardware
+
+
+def _measured(gpu: HeldGpu) -> Hardware:
     device = gpu.device
     name = device.name
     if device.slice_profile and device.slice_profile not in (name or ""):
         name = f"{name or ''} MIG {device.slice_profile}"
-    hardware = recognise_device(name, device.mem_total_mib)
-    return held.hardware if hardware.size is None and held and held.hardware.size else hardware
+    return recognise_device(name, device.mem_total_mib)
 
 
 def card_share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:

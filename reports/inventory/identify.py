@@ -69,7 +69,7 @@ def _observed(fitted: Fitted, devices: Sequence[tuple[str | None, Hardware]]) ->
     found = [
         hardware
         for gres, hardware in devices
-        if (gres == fitted.gres if gres else alone)
+        if (gres.lower() == (fitted.gres or "").lower() if gres else alone)
         and (hardware.profile == profile or not (profile or (others and not gres)))
     ]
     # Devices beyond the node's count have been replaced.

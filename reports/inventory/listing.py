@@ -136,7 +136,7 @@ def _remarks(entries: list[Entry]) -> list[str]:
                 place = f"{label} in " * (condition == "reserved") + offer["partition"]
                 where.setdefault(condition, {})[place] = None
         if entry["down"]:
-            where.setdefault("down or drained", {})[f"{entry['down']} of {label}"] = None
+            where.setdefault("down or drained", {})[f"{label} ({entry['down']})"] = None
     remarks = [
         f"{'Limited ' + what if what.startswith('by ') else what.capitalize()}: {', '.join(names)}."
         for what, names in where.items()

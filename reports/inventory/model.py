@@ -42,6 +42,10 @@ class GpuType:
     def node_names(self) -> frozenset[str]:
         return frozenset(self.nodes.split(","))
 
+    def is_one_of(self, gres: Collection[str]) -> bool:
+        """Accounting writes a type in lower case, though sbatch insists on the site's spelling."""
+        return any(name.lower() == (self.gres or "").lower() for name in gres)
+
 
 @dataclass
 class Inventory:
@@ -60,6 +64,6 @@ class Inventory:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""
         found = [each for each in self.types if node and node in each.node_names]
         if len(found) > 1:
-            named = [each for each in found if each.gres in gres]
+            named = [each for each in found if each.is_one_of(gres)]
             found = [each for each in named or found if each.hardware.profile == profile]
         return found[0] if len(found) == 1 else None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+SIZE_UNITS = frozenset({"g", "gb", "gib"})
+
 _PROFILE = re.compile(r"(?<!\d)(\d)g[._-]?(\d{1,3})gb?(?![a-z\d])")
 _PIECE = re.compile(r"[a-z]+|\d+")
-_UNITS = ("g", "gb", "gib")
 # Words that sites run together with a model, as in teslav100, a100sxm4 and h100mig.
 _AFFIXES = "nvidia|tesla|geforce|quadro|gpus?|vram|pcie|sxm|hbm|nvl(?:ink)?|mig"
 _AFFIX = re.compile(f"({_AFFIXES})")
@@ -54,7 +55,7 @@ def _is_size(pieces: list[re.Match[str]], position: int, after_model: bool) -> b
     piece = pieces[position][0]
     if not piece.isdigit() or len(piece) > 3:
         return False
-    if position + 1 < len(pieces) and pieces[position + 1][0] in _UNITS:
+    if position + 1 < len(pieces) and pieces[position + 1][0] in SIZE_UNITS:
         return True
     # Without a unit, as in a100_80 and vram40. Small numbers are versions, as in sxm4.
     return int(piece) >= 10 and (

@@ -131,7 +131,7 @@ def _ask_accounting(slurm: Slurm, cluster: Cluster, config: Line) -> set[str]:
     def show(*words: str) -> str:
         return run(slurm, "sacctmgr", "--noheader", "--parsable2", "show", *words)
 
-    private = set(names(_settings(show("config")).get("privatedata", "").lower()))
+    private = accounts.private_data(_settings(show("config")))
     if "limits" in config["accountingstorageenforce"]:
         cluster.qos = accounts.read_qos(show("qos", accounts.QOS_FORMAT))
     text = show("associations", f"cluster={cluster.name}", accounts.ASSOCIATION_FORMAT)

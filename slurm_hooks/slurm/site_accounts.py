@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from slurm_hooks.slurm.conf_files import Line
 from slurm_hooks.slurm.site_facts import Partition, Qos
 from slurm_hooks.slurm.site_nodes import names
 from slurm_hooks.slurm.site_partitions import time_limit_s
@@ -13,6 +14,13 @@ ASSOCIATION_FORMAT = "format=Account,User,Partition,ParentName,QOS"
 
 def rows(text: str, width: int) -> list[list[str]]:
     return [row for row in (line.split("|") for line in text.splitlines()) if len(row) == width]
+
+
+def private_data(config: Line) -> set[str]:
+    """26.05's sacctmgr shows its own values as slurmdbd's; then anything may be private."""
+    if "slurmdbd" in config.get("storagetype", ""):
+        return {"users", "accounts", "reservations"}
+    return set(names(config.get("privatedata", "").lower()))
 
 
 def read_qos(text: str) -> dict[str, Qos]:

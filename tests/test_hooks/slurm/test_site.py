@@ -4,7 +4,13 @@ from hypothesis import strategies as st
 
 from reports.views.units import clock_time
 from slurm_hooks.slurm.site import lines_of
-from slurm_hooks.slurm.site_accounts import add_subaccounts, barred_places, read_qos, rows
+from slurm_hooks.slurm.site_accounts import (
+    add_subaccounts,
+    barred_places,
+    private_data,
+    read_qos,
+    rows,
+)
 from slurm_hooks.slurm.site_facts import Partition, Qos
 from slurm_hooks.slurm.site_nodes import gres_counts, read_node
 from slurm_hooks.slurm.site_partitions import time_limit_s
@@ -114,3 +120,9 @@ def test_private_data_names_nobody(private):
     hidden = repr(cluster_of(f"PrivateData={private}\n{conf}"))
     assert "root" not in hidden
     assert "optics" not in hidden
+
+
+def test_a_client_that_echoes_its_own_settings_tells_nothing_of_privacy():
+    config = {"privatedata": "jobs", "storagetype": "accounting_storage/mysql"}
+    assert private_data(config) == {"jobs"}
+    assert "users" in private_data(config | {"storagetype": "accounting_storage/slurmdbd"})

@@ -138,3 +138,21 @@ def test_the_forms_of_real_sites(shared_data):
         for each, size_gb in zip(found, sizes, strict=False):
             if size_gb.isdigit():
                 assert 0.88 <= each.mem_mib / 1024 / int(size_gb) <= 1, text
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "label", "mem_mib", "fp32_tflops"),
+    [
+        ("nvidia_a100_80gb_pcie_3g.39gb", [], "A100 80GB 3g.40gb slice", 40192, 7.583),
+        ("nvidia_h200_1g.33gb", [], "H200 1g.35gb slice", 33024, 11.818),
+        ("a100_10gb", [], "A100 10GB slice", 9728, 2.528),
+        ("a100_3g", ["80gb"], "A100 slice", None, None),
+        ("h100mig", [], "H100 slice", None, None),
+        (None, ["a100", "80gb", "mig"], "A100 slice", None, None),
+        (None, ["a100", "80gb", "nomig"], "A100 80GB", 81920, 19.5),
+        ("a100", ["80gb", "mig"], "A100 80GB", 81920, 19.5),
+    ],
+)
+def test_a_slice_is_not_taken_for_a_whole_card(name, features, label, mem_mib, fp32_tflops):
+    found = recognise(name, features)
+    assert (found.label, found.mem_mib, found.fp32_tflops) == (label, mem_mib, fp32_tflops)

@@ -104,7 +104,7 @@ unknown   ~64.0 GiB      2     -  lab              16  125 GiB  --gres=gpu:z9_64
 
 Add --partition=NAME to the request.
 Limited by account: lab.
-Down or drained: 2 of z9_64gb.
+Down or drained: z9_64gb (2).
 ~ nominal, from a name or a data sheet; no recorder has seen it yet
 ? unknown until a job is recorded there, or an admin configures it
 """
