@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.job import Job
@@ -34,10 +33,14 @@ def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
 
 def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
     """What the recorder was told by Slurm comes first. How the job ends is not known here."""
-    cpus, gpus = number(environ, "SLURM_CPUS_ON_NODE"), len(record.gpus)
+    # A batch script's SLURM_CPUS_ON_NODE does not reach TaskEpilog. On one node, these are equal.
+    cpus = number(environ, "SLURM_JOB_CPUS_PER_NODE") or number(environ, "SLURM_CPUS_ON_NODE")
+    gpus = len(record.gpus)
     array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
     is_task = array_id is not None and task is not None
     tasks = number(environ, "SLURM_NTASKS") or 1
+    cpus_per_task = number(environ, "SLURM_CPUS_PER_TASK") or 1
+    cpus_per_gpu = number(environ, "SLURM_CPUS_PER_GPU") or 0
     shares = number(environ, "SLURM_SHARDS_ON_NODE") or 0
     shared = shares or any(gpu.own and _may_be_shared(environ) for gpu in record.gpus)
     return Job(
@@ -57,7 +60,7 @@ def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
         time_limit_s=_time_limit_s(environ),
         nodes=[record.node],
         cpus=cpus,
-        cpus_requested=tasks * (number(environ, "SLURM_CPUS_PER_TASK") or 1),
+        cpus_requested=max(tasks * cpus_per_task, gpus * cpus_per_gpu),
         ram_mib=_ram_mib(environ, cpus, gpus),
         gpu_count=None if shared else gpus or None,
         gpu_shares=int(shared),
@@ -91,7 +94,7 @@ def _gpus_requested(environ: Mapping[str, str]) -> int | None:
     return int(match[1]) if match else None
 
 
-def cpu_time_s(job_id_raw: int, root: Path = Path("/")) -> float | None:
+def cpu_time_s(job_id_raw: int, root: str = "/") -> float | None:
     """Of the job on this node, by its cgroup; else of this step's tasks, which is no more."""
     for source in (_cgroup_cpu_s, _step_cpu_s):
         try:
@@ -102,24 +105,29 @@ def cpu_time_s(job_id_raw: int, root: Path = Path("/")) -> float | None:
     return None
 
 
-def _cgroup_cpu_s(job_id_raw: int, root: Path) -> float | None:
-    own = (root / "proc/self/cgroup").read_text()
+def _read(*path: str) -> str:
+    with open(os.path.join(*path), encoding="utf-8", errors="replace") as stream:
+        return stream.read()
+
+
+def _cgroup_cpu_s(job_id_raw: int, root: str) -> float | None:
+    own = _read(root, "proc/self/cgroup")
     # The job's directory is named by its id or, from Slurm 26.05, by its SLUID.
     match = re.search(rf"^0::/(.*/(?:job_{job_id_raw}|s\w{{13}}))/step_", own, re.MULTILINE)
     if match is None:
         return None
-    words = (root / "sys/fs/cgroup" / match[1] / "cpu.stat").read_text().split()
+    words = _read(root, "sys/fs/cgroup", match[1], "cpu.stat").split()
     return int(words[words.index("usage_usec") + 1]) / 1e6
 
 
-def _step_cpu_s(job_id_raw: int, root: Path) -> float | None:
+def _step_cpu_s(job_id_raw: int, root: str) -> float | None:
     process = "self"
     for _ in range(_MAX_ANCESTORS):
-        stat = (root / "proc" / process / "stat").read_bytes().rpartition(b")")[2].split()
-        title = (root / "proc" / process / "cmdline").read_bytes()
+        stat = _read(root, "proc", process, "stat").rpartition(")")[2].split()
+        title = _read(root, "proc", process, "cmdline")
         # slurmstepd has reaped the tasks. A child that it forks has its title, but no such time.
         ticks = int(stat[13]) + int(stat[14])
-        if title.startswith(b"slurmstepd: [%d." % job_id_raw) and ticks:
+        if title.startswith(f"slurmstepd: [{job_id_raw}.") and ticks:
             return ticks / os.sysconf("SC_CLK_TCK")
-        process = stat[1].decode()
+        process = stat[1]
     return None

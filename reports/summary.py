@@ -1,25 +1,29 @@
-"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone."""
+"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone.
 
-import argparse
+It has under a second, and most of that goes on imports: each waits until it is needed.
+"""
+
+import gc
 import os
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import pairwise
 
-from reports.advice.findings import Verdict
-from reports.advice.judge import judge
-from reports.inventory.published import load_inventory
-from reports.job_environment import cpu_time_s, job_from, number, was_given_gpus
-from reports.views.ending import ending, ending_without_readings
-from reports.views.layout import for_stream
-from slurm_hooks.config.settings import Settings, load_settings
-from slurm_hooks.node.local import NodeDirectory
-from slurm_hooks.records.run import Run
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from slurm_hooks.config.settings import Settings
 
 
 def summary(
-    settings: Settings, local_dir: str, environ: Mapping[str, str], interactive: bool, now: float
+    settings: "Settings", local_dir: str, environ: Mapping[str, str], interactive: bool, now: float
 ) -> str | None:
+    from reports.advice.findings import Verdict
+    from reports.job_environment import cpu_time_s, job_from, number, was_given_gpus
+    from reports.views.ending import ending, ending_without_readings
+    from slurm_hooks.node.local import NodeDirectory
+    from slurm_hooks.records.run import Run
+
     job_id_raw = number(environ, "SLURM_JOB_ID")
     if not settings.summary.enabled or not job_id_raw:
         return None
@@ -29,33 +33,42 @@ def summary(
     if record is None:
         return ending_without_readings(job_id_raw) if was_given_gpus(environ, settings) else None
     # A snapshot lags by a poll. Beyond that the recorder has stopped, and the rest is uncovered.
-    fresh = now - record.end <= 2 * settings.recorder.interval_s + 1
-    job = job_from(environ, record, record.end if fresh else now)
-    job.batch, job.cpu_time_s = not interactive, cpu_time_s(job_id_raw)
+    unread_s = max(0.0, now - record.end)
+    if unread_s > 2 * settings.recorder.interval_s + 1:
+        unread_s = 0.0
+    job = job_from(environ, record, now - unread_s)
+    job.batch = not interactive
     several_nodes = (number(environ, "SLURM_JOB_NUM_NODES") or 1) > 1
     run = Run(job, [record], partial=several_nodes or "SLURM_HET_SIZE" in environ)
     if run.partial or job.is_array_task:
         return ending(run, Verdict())
-    inventory = load_inventory(settings, job.cluster, str(directory.inventory_path))
-    return ending(run, judge(run, inventory, settings))
+
+    from reports.advice.judge import judge
+    from reports.inventory.published import load_inventory
+
+    # CPU time is up to now, and would make a short job's CPUs look busier than they were.
+    if job.elapsed_s and (cpu_s := cpu_time_s(job_id_raw)) is not None:
+        job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
+    inventory = load_inventory(settings, job.cluster, directory.inventory_path)
+    return ending(run, judge(run, inventory, settings, unread_s))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
-    parser.add_argument("--config")
-    parser.add_argument("--local-dir")
-    parser.add_argument("--interactive", action="store_true")
-    try:
-        args, _ = parser.parse_known_args(argv)
-        settings = load_settings(args.config)
-        local_dir = args.local_dir or settings.paths.local_dir
-        if text := summary(settings, local_dir, os.environ, args.interactive, time.time()):
-            # One unbuffered write: other tasks may share the file, and nothing is left to flush.
-            os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())
-    except Exception:
-        return 0  # No fault of ours may show in a job's output.
-    return 0
+def main(words: list[str]) -> None:
+    """`words` are --config FILE, --local-dir DIR and --interactive, as the stub gives them."""
+    from reports.views.layout import for_stream
+    from slurm_hooks.config.settings import load_settings
+
+    options = dict(pairwise(words))
+    settings = load_settings(options.get("--config"))
+    local_dir = options.get("--local-dir") or settings.paths.local_dir
+    if text := summary(settings, local_dir, os.environ, "--interactive" in words, time.time()):
+        # One unbuffered write: other tasks may share the file, and nothing is left to flush.
+        os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    gc.disable()
+    try:
+        main(sys.argv[1:])
+    finally:
+        os._exit(0)  # No fault of ours may show in a job's output, and tidying up takes time.

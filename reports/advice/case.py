@@ -25,6 +25,7 @@ class Case:
             own = {key: value for key, value in vars(sessions).items() if hasattr(self.advice, key)}
             self.advice = replace(self.advice, **{k: v for k, v in own.items() if v is not None})
         self.excused_gpu_hours = 0.0
+        self.unread_s = 0.0  # How long the job went on after its last reading.
 
     @cached_property
     def mover(self) -> Mover:
@@ -47,18 +48,37 @@ class Case:
 
     @property
     def is_exclusive(self) -> bool:
-        job = self.job
-        if job.gpus_requested is None:  # Accounting, which gives `eligible`, lists no request.
-            return bool(job.eligible and job.gpu_count)
-        return job.gpus_requested < (job.gpu_count or 0)
+        """Whether the job was given more GPUs than it asked for."""
+        job, totals, own = self.job, self.totals, self.mover.own
+        if job.gpus_requested is not None:
+            return job.gpus_requested < (job.gpu_count or 0)
+        # The request is unknown in the job itself, and where accounting tracks no plain gres/gpu.
+        # Each sign alone has another cause: typed TRES, --cpus-per-gpu, a large request.
+        cpus_per_gpu = own and own.partition.default_cpus_per_gpu
+        signs = (
+            job.eligible and job.gpu_count,  # Accounting lists GPUs, but no request for them.
+            totals.cpus > max(2 * totals.cpus_asked, totals.held * (cpus_per_gpu or 0)),
+            own and totals.held >= own.offer.node_gpus and totals.cpus >= own.offer.node_cpus,
+        )
+        return totals.held > 1 and sum(map(bool, signs)) > 1
 
     def compare(self, code: str, what: str, figure: str, limit: str) -> None:
         self.verdict.thresholds.append(Threshold(code, what, figure, limit))
 
-    def find(self, code: str, *sentences: str | None, options: list[str] | None = None) -> Finding:
+    def find(
+        self,
+        code: str,
+        evidence: str,
+        *sentences: str | None,
+        options: list[str] | None = None,
+        briefly: str | None = None,
+    ) -> Finding:
+        """`briefly` takes the place of evidence that a report has already given."""
         note = self.advice.notes.get(code) or Note()
         own_words = " ".join(note.text.split())
-        text = " ".join(filter(None, (*sentences, own_words, note.link and f"See {note.link}")))
-        finding = Finding(code, text, options or [])
+        rest = " ".join(filter(None, (*sentences, own_words, note.link and f"See {note.link}")))
+        finding = Finding(code, f"{evidence} {rest}".strip(), options or [])
+        if briefly is not None:
+            finding.brief = f"{briefly} {rest}".strip()
         self.verdict.findings.append(finding)
         return finding

@@ -8,15 +8,17 @@ def too_little_data(case: Case) -> bool:
     reason = _doubt(case)
     if reason:
         lost = "A GPU was lost during the run, which is a fault of the node." * case.totals.lost
-        case.find("too-little-data", reason, lost)
+        briefly = None if case.totals.covered_s else "There is no advice without GPU utilization."
+        case.find("too-little-data", reason, lost, briefly=briefly)
     return reason is not None
 
 
 def _doubt(case: Case) -> str | None:
     totals, advice, code = case.totals, case.advice, "too-little-data"
-    elapsed, least = rough_time(totals.elapsed_s), rough_time(advice.min_elapsed_s)
+    run_s = totals.elapsed_s + case.unread_s
+    elapsed, least = rough_time(run_s), rough_time(advice.min_elapsed_s)
     if elapsed == least:
-        elapsed, least = clock_time(totals.elapsed_s), clock_time(advice.min_elapsed_s)
+        elapsed, least = clock_time(run_s), clock_time(advice.min_elapsed_s)
     covered, enough = percent(totals.coverage_pct), f"{advice.min_coverage_pct:g}%"
     case.compare(code, "Run time", elapsed, f"at least {least}")
     case.compare(code, "GPU time with readings", covered, f"at least {enough}")
@@ -24,7 +26,7 @@ def _doubt(case: Case) -> str | None:
     if not totals.covered_s:
         because = f": {totals.not_measured.rstrip('.')}" if totals.not_measured else ""
         return f"No advice, because GPU use was not measured{because}."
-    if totals.elapsed_s < advice.min_elapsed_s:
+    if run_s < advice.min_elapsed_s:
         return f"A run of {elapsed} is too short to judge; advice starts at {least}."
     if totals.judgeable_s < enough_s:
         return f"Readings cover {covered} of the GPU time, and advice needs {enough}."

@@ -9,11 +9,14 @@ WASTE_CODES = frozenset(
 
 @dataclass
 class Finding:
+    """What one rule found."""
+
     code: str
     text: str  # The evidence in numbers and one action, as plain sentences on one line.
     sbatch: list[str] = field(default_factory=list)  # Options, such as "--gres=gpu:t4:1".
     target: str | None = None  # For too-large: the advised type's label,
     target_mem_mib: int | None = None  # and its usable memory.
+    brief: str = ""  # The text for beneath the run's figures, where it would repeat them.
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Threshold:
 
 @dataclass
 class Verdict:
+    """All that the rules say of a run or an array."""
+
     findings: list[Finding] = field(default_factory=list)  # The first leads the report.
     wasted_gpu_hours: float = 0.0
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.

@@ -23,11 +23,10 @@ def needed_mib(totals: Totals, advice: Advice) -> float:
 def why_no_move(totals: Totals) -> str | None:
     """What rules out every smaller GPU, as a sentence; empty where nothing need be said."""
     if totals.failed:
-        return (
-            f"It ended as {totals.failed}, perhaps before its peak, so no smaller GPU is advised."
-        )
+        ended = f"{'A task' if totals.tasks > 1 else 'The run'} ended as {totals.failed}"
+        return f"{ended}, perhaps before its peak, so no smaller GPU is advised."
     if not totals.memory_known:
-        return "Its GPU memory was not fully measured, so no smaller GPU is advised."
+        return "GPU memory was not fully measured, so no smaller GPU is advised."
     unfit = totals.working != 1 or totals.preallocated_by or totals.shared or totals.video
     if unfit or not totals.phase_known or not all(own.size for own in totals.loads):
         return ""

@@ -1,10 +1,17 @@
 """The rules on GPUs that did nothing: unused, some-unused, idle-start and idle-tail."""
 
 import math
+from collections.abc import Sequence
 
 from reports.advice.case import Case
 from reports.inventory.terms import gres_option, may_move
 from reports.views.units import counted, memory, percent, rough_time
+
+GPU_OPTIONS = ("--gres", "--gpus", "--gpus-per-*")
+
+
+def replacing(options: Sequence[str]) -> str:
+    return f"The options below replace any {', '.join(options[:-1])} or {options[-1]}."
 
 
 def packing(per_gpu: str) -> str:
@@ -23,12 +30,14 @@ def unused(case: Case) -> bool:
         return False
     gpus = "its GPU" if totals.held == 1 else f"any of its {totals.held} GPUs"
     busy = f"busy for {totals.most_busy_s:.2g} s" if totals.most_busy_s else "0% busy"
-    evidence = f"The {case.noun} did no work on {gpus}: {busy} in {rough_time(totals.elapsed_s)}."
+    briefly = f"The {case.noun} did no work on {gpus}."
+    evidence = f"{briefly[:-1]}: {busy} in {rough_time(totals.elapsed_s)}."
     if totals.tasks > 1:
         total = rough_time(totals.elapsed_s)
-        evidence = f"{totals.idle_tasks:,} tasks did no work on a GPU, in {total} altogether."
+        briefly = f"{totals.idle_tasks:,} tasks did no work on a GPU."
+        evidence = f"{briefly[:-1]}, in {total} altogether."
     check = "Check that the code uses CUDA (in PyTorch, torch.cuda.is_available())."
-    case.find("unused", evidence, check, _without_gpu(case))
+    case.find("unused", evidence, check, _without_gpu(case), briefly=briefly)
     return True
 
 
@@ -44,9 +53,11 @@ def _without_gpu(case: Case) -> str | None:
         and longest_s <= (case.mover.max_time_s(partition) or math.inf)
         and may_move(case.job, name, case.inventory, case.settings)
     ]
-    where = f"the partition {max(usable)[2]}" if usable else "a CPU partition"
+    where = "" if case.inventory.partitions else " in a CPU partition"
+    if usable:
+        where = f" in the partition {max(usable)[2]}"
     start = "start it" if case.verdict.interactive else "run it"
-    return f"If it needs no GPU, {start} without one in {where}."
+    return f"If it needs no GPU, {start} without one{where}."
 
 
 def some_unused(case: Case) -> None:
@@ -89,13 +100,21 @@ def _spare_gpus(case: Case) -> None:
     per_node = keep if len(job.nodes) <= 1 else totals.needed_per_node
     # Work on some of a job's nodes only is no matter of the count per node.
     if per_node * max(1, len(job.nodes)) == keep and len(job.gpu_types) <= 1:
-        gres = next(iter(job.gpu_types), totals.held_type.gres if totals.held_type else None)
-        options = [gres_option(gres, per_node)]
+        options = [gres_option(_own_gres(case), per_node)]
     if case.is_exclusive:
         action += " and drop --exclusive, which takes all of a node's"
-    elif options and not case.from_form:
-        action += " in place of the old --gres or --gpus"
-    case.find("some-unused", evidence, f"{action}, or make the code use them all.", options=options)
+    action += ", or make the code use them all."
+    pasting = replacing(GPU_OPTIONS) if options and not case.from_form else None
+    case.find("some-unused", evidence, action, pasting, options=options)
+
+
+def _own_gres(case: Case) -> str | None:
+    """In the site's spelling, where the inventory has it."""
+    named = case.job.gpu_types
+    if named:
+        spelt = (each.gres for each in case.inventory.types if each.is_one_of(named))
+        return next(spelt, next(iter(named)))
+    return case.totals.held_type.gres if case.totals.held_type else None
 
 
 def _gpus_for_host(case: Case) -> tuple[int, str]:

@@ -15,15 +15,20 @@ from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
 
-def judge(run: Run, inventory: Inventory, settings: Settings) -> Verdict:
-    return judge_together((run,), inventory, settings)
+def judge(run: Run, inventory: Inventory, settings: Settings, unread_s: float = 0) -> Verdict:
+    """`unread_s` is how long the job has outlasted the snapshot that `run` was made from."""
+    return _verdict(_case((run,), inventory, settings), unread_s)
 
 
 def judge_together(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Verdict:
     """One verdict for an array, by its total time and largest peak. Reads the runs once."""
-    case = _case(runs, inventory, settings)
+    return _verdict(_case(runs, inventory, settings))
+
+
+def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
     if case is None:
         return Verdict()
+    case.unread_s = unread_s
     _apply_rules(case)
     verdict = case.verdict
     if any(finding.code in WASTE_CODES for finding in verdict.findings):

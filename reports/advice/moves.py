@@ -34,7 +34,9 @@ class Mover:
         held = places(inventory, totals.held_type) if totals.held_type else []
         self.own = next((each for each in held if each.offer.partition == job.partition), None)
         self._own_partition = inventory.partitions.get(job.partition or "") or Partition()
-        self.cramped: tuple[Place, PerGpu] | None = None  # It would fit, but for CPUs or RAM.
+        # What `best` passed over, though the job would fit:
+        self.cramped: tuple[Place, PerGpu] | None = None  # but for its CPUs or RAM,
+        self.down: Move | None = None  # or if a node were up.
 
     def per_gpu(self, place: Place) -> PerGpu:
         """A job that exceeded Slurm's defaults per GPU shows that they are no limits here."""
@@ -66,10 +68,15 @@ class Mover:
     def best(self) -> Move | None:
         """The smallest, unless jobs have lately waited longer for it."""
         first = None
+        # While all nodes are out, as for maintenance or before their first start, none is worse.
+        outage = not any(place.offer.up for place in places(self._inventory))
         for move in self._moves():
-            if not self.waits_longer(move.place):
+            if not (move.place.offer.up or outage):
+                self.down = self.down or move
+            elif self.waits_longer(move.place):
+                first = first or move
+            else:
                 return move
-            first = first or move
         return first
 
     def _moves(self) -> Iterator[Move]:
@@ -96,8 +103,7 @@ class Mover:
         job, offer, settings = self._job, place.offer, self._settings
         configured = place.configured(settings)
         return (
-            offer.up
-            and offer.constraint is not None
+            offer.constraint is not None
             and (job.reservation in offer.reservations if job.reservation else offer.unreserved)
             and (configured is None or configured.recommend)
             and not place.is_whole_node(settings)
@@ -140,17 +146,17 @@ class Mover:
         most_s = max_time_s or math.inf
         if need_s > most_s:
             return None
-        if limit_s is None:
-            return []
         # The old limit may have been the old partition's default, and not in the script at all.
-        own, new = self._own_partition, place.partition
-        implied = limit_s == (own.default_time_s or own.max_time_s)
-        if need_s <= limit_s <= most_s:
-            if not implied or need_s <= (new.default_time_s or math.inf):
+        own = self._own_partition
+        default_will_do = need_s <= (place.partition.default_time_s or math.inf)
+        if limit_s is None and default_will_do:
+            return []
+        if limit_s is not None and need_s <= limit_s <= most_s:
+            if default_will_do or limit_s != (own.default_time_s or own.max_time_s):
                 return []
             return [f"--time={clock_time(limit_s)}"]
         step_s = 3600 if need_s > 3600 else 300
-        wanted_s = max(limit_s, math.ceil(need_s / step_s) * step_s)
+        wanted_s = max(limit_s or 0, math.ceil(need_s / step_s) * step_s)
         return [f"--time={clock_time(min(wanted_s, most_s))}"]
 
     def _host(self, place: Place) -> tuple[int, float, list[str]] | None:
@@ -160,17 +166,10 @@ class Mover:
         most_cpus = least_limit(per_gpu.cpus, offer.node_cpus, partition.max_cpus_per_node) or 1
         most_mib = least_limit(per_gpu.ram_mib, offer.node_ram_mib, partition.max_ram_mib_per_node)
         most_mib = least_limit(most_mib, most_cpus * (partition.max_ram_mib_per_cpu or 0)) or 1
-        cpus, ram_mib, options = totals.cpus, totals.ram_mib, []
+        cpus = totals.cpus
         if totals.cpus_asked <= 1 and self._own_partition.default_cpus_per_gpu:
             cpus = partition.default_cpus_per_gpu or 1
-        if self.ram_is_default():
-            default_mib = _default_ram_mib(partition, cpus, 1) or 0
-            if ram_mib > most_mib:
-                ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
-                ram_mib = min(most_mib, max(default_mib, ample_mib))
-            if ram_mib > default_mib or ram_mib < totals.ram_mib:
-                options = [f"--mem={_size(ram_mib)}"]
-            ram_mib = max(ram_mib, default_mib)
+        ram_mib, options = self._ram(place, cpus, most_mib)
         headroom = 1 + self._settings.advice.headroom_pct / 100
         least_cpus = totals.cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
         least_mib = totals.ram_used_mib * headroom if totals.ram_known else math.inf
@@ -181,6 +180,20 @@ class Mover:
             self.cramped = self.cramped or (place, PerGpu(int(most_cpus), most_mib))
             return None
         return cpus, ram_mib, options
+
+    def _ram(self, place: Place, cpus: int, most_mib: float) -> tuple[float, list[str]]:
+        totals, ram_mib = self._totals, self._totals.ram_mib
+        if not self.ram_is_default():
+            return ram_mib, []
+        default_mib = _default_ram_mib(place.partition, cpus, 1) or 0
+        had_all = not _default_ram_mib(self._own_partition, totals.cpus, totals.held)
+        if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
+            return ram_mib, []  # Slurm hands out no RAM by the piece there either.
+        if ram_mib > most_mib or (had_all and totals.ram_known):
+            ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
+            ram_mib = min(ram_mib, most_mib, max(default_mib, ample_mib))
+        is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib
+        return max(ram_mib, default_mib), [f"--mem={_size(ram_mib)}"] * is_needed
 
     def _is_dearer(self, place: Place, tres: dict[str, float]) -> bool:
         """By the hour: in Slurm's billing, or at the site's prices."""
@@ -194,16 +207,12 @@ class Mover:
             return True
         if not (cost.gpu_types or cost.partitions):
             return False
-        from reports.site.cost import price_per_gpu_hour
+        from reports.site.cost import price_per_device_hour
 
-        own, new = (
-            (price_per_gpu_hour(cost, name, gres, gpu.label, gpu.card_share) or 0) * gpu.card_share
-            for name, gres, gpu in (
-                (job.partition, own_gres, totals.hardware),
-                (place.offer.partition, place.type.gres, place.type.hardware),
-            )
+        new = price_per_device_hour(
+            cost, place.offer.partition, place.type.gres, place.type.hardware
         )
-        return new > own
+        return new > price_per_device_hour(cost, job.partition, own_gres, totals.hardware)
 
     def _bill(self, partition: Partition, tres: dict[str, float]) -> float:
         weights = partition.billing or {"cpu": 1.0}

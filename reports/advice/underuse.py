@@ -4,14 +4,16 @@ import math
 
 from reports.advice.case import Case
 from reports.advice.fit import caveat, needed_mib, slowdown_on, why_no_move
-from reports.advice.idleness import packing
+from reports.advice.idleness import GPU_OPTIONS, packing, replacing
 from reports.advice.moves import Move
+from reports.advice.totals import Totals
 from reports.inventory.catalog import common_cards, describes_gpu, slices_of
 from reports.inventory.hardware import Hardware
 from reports.inventory.terms import least_limit
 from reports.views.units import counted, memory, percent, rough_time
 
 _CHOPPY_SWING_PCT = 25
+_SAME_PCT = 3  # Use while working that is this near the run's own mean is no news.
 _HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
 _UNRESERVE = {
     "JAX": "set XLA_PYTHON_CLIENT_PREALLOCATE=false",
@@ -25,9 +27,8 @@ def underuse(case: Case) -> None:
     # A share of a GPU is already the small choice, and utilization does not measure video work.
     if use_pct is None or totals.shared or totals.video:
         return
-    gpus = "GPU was" if totals.working == 1 and totals.tasks == 1 else "GPUs were"
     when = "while in use" if totals.phase_known else "over the run"
-    evidence = f"The {gpus} {percent(use_pct)} busy {when}"
+    evidence = f"The {_gpus_were(totals)} {percent(use_pct)} busy {when}"
     is_low = use_pct < case.advice.low_use_pct
     starved = _input_bound(case, evidence, use_pct, is_low)
     if is_low and totals.preallocated_by:
@@ -36,6 +37,10 @@ def underuse(case: Case) -> None:
         _low_use(case, evidence)
     limit = f"at least {case.advice.low_use_pct:g}%"
     case.compare("low-use", "Busy share of the working phase", percent(use_pct), limit)
+
+
+def _gpus_were(totals: Totals) -> str:
+    return "GPU was" if totals.working == 1 and totals.tasks == 1 else "GPUs were"
 
 
 def _input_bound(case: Case, evidence: str, use_pct: float, is_low: bool) -> bool:
@@ -94,8 +99,8 @@ def _too_large(case: Case, evidence: str) -> bool:
     case.compare("too-large", f"Peak memory plus {advice.headroom_pct:g}%", needed, room)
     if move is None:
         return False
-    for earlier in case.verdict.findings:
-        earlier.sbatch = []  # One set of options to paste.
+    for earlier in case.verdict.findings:  # One set of options to paste.
+        earlier.sbatch, earlier.text = [], earlier.text.replace(f" {replacing(GPU_OPTIONS)}", "")
     sentences = _waits(case, move), _time(case, move), _pasting(case, move)
     _advise(
         case, evidence, move.place.type.hardware, move.slowdown, *sentences, options=move.options
@@ -115,7 +120,7 @@ def _advise(
     limit = f"at most {case.advice.max_slowdown:g}"
     case.compare("too-large", "Estimated slowdown", f"{slowdown:.2f}", limit)
     pace = "about as long" if slowdown < 1.05 else f"up to about {slowdown:.1f} times as long"
-    subject = "Every task" if totals.tasks > 1 else "It"
+    subject = "Every task" if totals.tasks > 1 else f"The {case.noun}"
     finding = case.find(
         "too-large",
         f"{evidence}, with at most {memory(totals.mem_peak_mib)} of memory.",
@@ -123,8 +128,15 @@ def _advise(
         caveat(target, totals),
         *sentences,
         options=options,
+        briefly=f"{evidence}." if _is_news(totals) else "",
     )
     finding.target, finding.target_mem_mib = target.label, target.usable_mib
+
+
+def _is_news(totals: Totals) -> bool:
+    """Whether use in the working phase differs from the figure that a report starts with."""
+    overall_pct = 100 * totals.busy_gpu_s / (totals.covered_s * totals.held)
+    return abs((totals.use_pct or 0) - overall_pct) >= _SAME_PCT
 
 
 def _named(gpu: Hardware) -> str:
@@ -158,8 +170,10 @@ def _own(case: Case) -> str:
 
 
 def _time(case: Case, move: Move) -> str:
-    # How long a cancelled job would have run is unknown.
-    if case.job.time_limit_s is not None and case.job.state != "CANCELLED":
+    # A job cannot always see its own limit, and how long a cancelled one would have run is unknown.
+    job = case.job
+    is_set = any(option.startswith("--time") for option in move.options)
+    if job.state != "CANCELLED" and (job.state or job.time_limit_s or is_set):
         return ""
     most = f" Jobs there may run for {rough_time(move.max_time_s)}." if move.max_time_s else ""
     return ("Its time limit must allow for that." * (move.slowdown >= 1.05) + most).strip()
@@ -169,13 +183,13 @@ def _pasting(case: Case, move: Move) -> str:
     """sbatch refuses --gres beside a --gpus of another type, and --mem beside --mem-per-cpu."""
     if case.from_form:
         return "Choose it in the session's form, or add the options there."
-    replaced = ["--gres", "--gpus"]
+    replaced = list(GPU_OPTIONS)
     own = case.mover.own
     if case.job.constraints is None and own and any(map(describes_gpu, own.offer.features)):
         replaced.append("GPU --constraint")
     if any(option.startswith("--mem") for option in move.options):
         replaced.append("--mem-per-*")
-    return f"These options replace any {', '.join(replaced[:-1])} or {replaced[-1]}."
+    return replacing(replaced)
 
 
 def smallest(case: Case, candidates: tuple[Hardware, ...]) -> tuple[Hardware, float] | None:
@@ -196,9 +210,20 @@ def _catalog_advice(case: Case, evidence: str) -> bool:
 
 def _low_use(case: Case, evidence: str) -> None:
     totals = case.totals
+    briefly = None
+    if not _is_news(totals):
+        briefly = f"The {_gpus_were(totals)} mostly idle."
     if case.holds_whole_nodes:
-        case.find("low-use", f"{evidence}.", packing("several"))
-        return
+        case.find("low-use", f"{evidence}.", packing("several"), briefly=briefly)
+    else:
+        stays = _why_it_stays(case)
+        case.find("low-use", f"{evidence}.", stays, _cure(case), briefly=briefly)
+
+
+def _cure(case: Case) -> str:
+    totals = case.totals
+    if totals.failed:  # Larger batches may be just what it died of.
+        return "Look again once it runs to its end."
     if case.verdict.interactive:
         action = "End the session when you pause, and submit long work as batch jobs."
     elif totals.fullest_share > _HALF_FULL and not totals.preallocated_by:
@@ -212,7 +237,7 @@ def _low_use(case: Case, evidence: str) -> None:
         action = "Try larger batches, or run several tasks on one GPU at once."
     if not case.verdict.interactive and (totals.preallocated_by or totals.swing_pct >= 10):
         action += " If it is a server, idle between requests, release it sooner."
-    case.find("low-use", f"{evidence}.", _why_it_stays(case), action)
+    return action
 
 
 def _why_it_stays(case: Case) -> str:
@@ -221,11 +246,16 @@ def _why_it_stays(case: Case) -> str:
         return reason
     if case.is_exclusive or not (case.inventory.types or case.inventory.without_slurm):
         return ""
+    if down := case.mover.down:
+        return (
+            f"The {case.noun} would fit {_described(down.place.type.hardware)}, but all of those "
+            "are down or drained; `gpueff gpus` shows when they are back."
+        )
     if case.mover.cramped:
         place, most = case.mover.cramped
         return (
-            f"Its GPU work would fit {_described(place.type.hardware)}, if it can do with "
+            f"The {case.noun} would fit {_described(place.type.hardware)}, if it can do with "
             f"{counted(most.cpus or 1, 'CPU')} and {memory(most.ram_mib or 0)} of RAM."
         )
     here = "in the catalog" if case.inventory.without_slurm else "that you can request here"
-    return f"It fits no smaller GPU {here}."
+    return f"The {case.noun} fits no smaller GPU {here}."

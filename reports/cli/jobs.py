@@ -3,7 +3,6 @@
 import argparse
 import functools
 import os
-import pwd
 import re
 from collections.abc import Callable
 
@@ -80,17 +79,19 @@ def _names(listed: str | None) -> list[str]:
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
     from reports.views.listing import job_list
+    from reports.views.people import user_name
 
     start, end = period(args, RECENT_DAYS)
+    reader = user_name(os.getuid())
     # As in sacct, root sees everyone's jobs unless -u narrows them.
-    users = _names(args.user) or ([] if args.allusers or os.getuid() == 0 else [_own_name()])
+    users = _names(args.user) or ([] if args.allusers or os.getuid() == 0 else [reader])
     runs = recent_runs(settings, users, _names(args.accounts), start, end, args.cluster)
     jobs: dict[tuple[str, int, str | None], list[Run]] = {}
     for each in runs:
         jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
     groups = list(map(_judge(settings), jobs.values()))
     if groups:
-        text = job_list(groups, _own_name())
+        text = job_list(groups, reader)
     else:
         whose = f" of {', '.join(users)}" if users else ""
         text = (
@@ -99,10 +100,3 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
         )
     show_groups(groups, settings, args, text=text)
     return 0
-
-
-def _own_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())

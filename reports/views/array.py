@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from reports.advice.findings import Verdict
 from reports.site.cost import RunCost, run_cost
 from reports.views import measures, units
+from reports.views.energy import cost_lines
 from reports.views.guidance import advice_lines, no_advice
 from reports.views.judged import Group
 from reports.views.layout import blocks, flow, paragraph, shortened
@@ -158,7 +159,7 @@ def _sum_lines(group: Group, settings: Settings) -> list[str]:
     ram = "not measured" if ram_pct is None else f"{units.percent(ram_pct)} of RAM at the most"
     return [
         *labelled("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
-        *measures.cost_lines(RunCost(money, costs[0].currency, co2_kg)),
+        *cost_lines(RunCost(money, costs[0].currency, co2_kg)),
         *measures.cpu_and_ram_lines(cpu, ram),
     ]
 

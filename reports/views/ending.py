@@ -3,8 +3,8 @@
 from reports.advice.findings import Verdict
 from reports.views import measures
 from reports.views.guidance import advice_lines
+from reports.views.headline import headline, measurement_caveats
 from reports.views.layout import blocks, paragraph
-from reports.views.report import headline, measurement_caveats
 from slurm_hooks.records.run import Run
 
 _STARTING_S = 5
@@ -28,6 +28,8 @@ def ending(run: Run, verdict: Verdict) -> str:
             f"Full report: gpueff {job.job_id_raw}. "
             f"For the whole array, with advice: gpueff {job.base_id}"
         )
+    if any(finding.code == "too-large" for finding in verdict.findings):
+        pointer = f"This assumes that the job did not fail. {pointer}"
     closing = paragraph(pointer)
     figures = [
         _RULE,
@@ -37,8 +39,6 @@ def ending(run: Run, verdict: Verdict) -> str:
         *measures.per_gpu_lines(run),
         *paragraph(" ".join(measurement_caveats(run))),
     ]
-    if any(finding.code == "too-large" for finding in verdict.findings):
-        closing.insert(0, "That holds only if the job did not fail, which cannot be told here.")
     if not verdict.findings:
         return blocks(figures + closing)
     return blocks(figures, advice_lines(verdict), closing)

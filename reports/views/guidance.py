@@ -6,17 +6,19 @@ from slurm_hooks.text import printable
 
 
 def advice_lines(verdict: Verdict) -> list[str]:
+    """To stand beneath the run's figures."""
     lines: list[str] = []
     for finding in verdict.findings:
         lines += [""] * bool(lines)
+        text = finding.brief or finding.text
         options = [printable(option) for option in finding.sbatch]
         if not options:
-            lines += paragraph(finding.text)
+            lines += paragraph(text)
         elif verdict.interactive:
-            lines += paragraph(f"{finding.text} Next time, start the session with:")
+            lines += paragraph(f"{text} Next time, start the session with:")
             lines.append("    " + " ".join(options))
         else:
-            lines += paragraph(f"{finding.text} Next time:")
+            lines += paragraph(f"{text} Next time:")
             # At the margin, because sbatch ignores a pasted line that is indented.
             lines += [f"#SBATCH {option}" for option in options]
     return lines

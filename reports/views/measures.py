@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from reports.inventory.catalog import short_label
-from reports.site.cost import RunCost, co2_text, money_text
 from reports.views import units
 from reports.views.layout import WIDTH, flow, paragraph, shortened, sparkline, table
 from slurm_hooks.records.figures import COARSE_BUCKETS, HeldGpu, coarse_timeline, time_range
@@ -69,7 +68,7 @@ def has_gaps(coverage_pct: float | None, run_s: float) -> bool:
 
 def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None, run_s: float) -> str:
     if coverage_pct and has_gaps(coverage_pct, run_s):
-        return f"{util_pct:.1f}% of {units.clock_time(gpu_s * coverage_pct / 100)} time measured"
+        return f"{util_pct:.1f}% of the {units.clock_time(gpu_s * coverage_pct / 100)} measured"
     return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
 
 
@@ -80,7 +79,7 @@ def not_measured(reason: str | None) -> str:
 def memory_lines(run: Run) -> list[str]:
     peak_mib, total_mib = run.figures.mem_peak_mib, run.figures.mem_total_mib
     if peak_mib is None:
-        return labelled("GPU Memory", not_measured(_why_unmeasured(run, "memory")))
+        return labelled("GPU Memory", not_measured(why_unmeasured(run, "memory")))
     picture = ""
     if total_mib and any(gpu.usage.timeline.mem_mib for gpu in run.gpus):
         span = time_range(run.job, run.records)
@@ -88,7 +87,7 @@ def memory_lines(run: Run) -> list[str]:
     return labelled("GPU Memory", share_of_memory(peak_mib, total_mib), picture)
 
 
-def _why_unmeasured(run: Run, counter: str) -> str | None:
+def why_unmeasured(run: Run, counter: str) -> str | None:
     reasons = (gpu.record.unmeasured.get(counter) for gpu in run.gpus)
     return next(filter(None, reasons), None)
 
@@ -117,27 +116,6 @@ def device_figure(gpu: HeldGpu, field: str) -> float | None:
 def mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return sum(known) / len(known) if known else None
-
-
-def energy_lines(run: Run, cost: RunCost) -> list[str]:
-    if run.figures.energy_wh is None:
-        shared = "the GPU is shared" if any(gpu.shared for gpu in run.gpus) else None
-        text = not_measured(_why_unmeasured(run, "power") or shared)
-    else:
-        text = units.energy(run.figures.energy_wh)
-        if (power_w := mean(gpu.usage.power_mean_w for gpu in run.gpus)) is not None:
-            limit_w = mean(gpu.device.power_limit_w for gpu in run.gpus)
-            limit = f" of {limit_w:.0f} W" if limit_w else ""
-            text += f", at a mean {power_w:.0f} W{limit}{' a GPU' * (len(run.gpus) > 1)}"
-    return labelled("GPU Energy", text) + cost_lines(cost)
-
-
-def cost_lines(cost: RunCost) -> list[str]:
-    co2 = None if cost.co2_kg is None else co2_text(cost.co2_kg)
-    if cost.money is None:
-        return labelled("CO2", co2) if co2 else []
-    money = money_text(cost.money, cost.currency)
-    return labelled("Cost", f"{money}, and {co2} of CO2" if co2 else money)
 
 
 def host_lines(job: Job) -> list[str]:

@@ -8,7 +8,9 @@ from reports.advice.findings import Verdict
 from reports.inventory.model import Inventory
 from reports.site.cost import run_cost
 from reports.views import measures, units
+from reports.views.energy import energy_lines
 from reports.views.guidance import advice_lines, no_advice
+from reports.views.headline import headline, measurement_caveats
 from reports.views.judged import Group, Judged
 from reports.views.layout import blocks, flow, paragraph, shortened
 from reports.views.status import is_recorded, is_slurm_job, status, why_no_figures
@@ -59,7 +61,7 @@ def job_report(
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
         *measures.activity_lines(run),
-        *measures.energy_lines(run, run_cost(run, settings, inventory)),
+        *energy_lines(run, run_cost(run, settings, inventory)),
         *measures.host_lines(run.job),
     ]
     notes = [*caveats(run), *([void_note(voided)] if voided is not None else [])]
@@ -87,29 +89,6 @@ def heading(run: Run) -> list[str]:
     return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
 
 
-def headline(run: Run, subject: str | None = None) -> str:
-    figures, gpus = run.figures, measures.gpus_in_words(run)
-    subject = subject or ("this job" if is_slurm_job(run) else "this run")
-    running = run.job.end is None
-    start = f"So far {subject} has" if running else subject[0].upper() + subject[1:]
-    memory = None
-    if figures.mem_peak_mib is not None:
-        amount = units.memory(figures.mem_peak_mib)
-        memory = f"{amount} of its memory"
-        if len(run.gpus) > 1 or (figures.gpu_count or 1) > 1:
-            memory = f"at most {amount} of memory on one"
-    if figures.util_pct is None:
-        held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
-        return f"{held}; its GPU utilization was not measured."
-    used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
-    where = ", as far as it was measured" if _has_gaps(run) else ""
-    return f"{used} and {memory}{where}." if memory else f"{used}{where}."
-
-
-def _has_gaps(run: Run) -> bool:
-    return measures.has_gaps(run.figures.coverage_pct, measures.wall_s(run))
-
-
 def caveats(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
     notes = []
@@ -123,16 +102,6 @@ def caveats(run: Run) -> list[str]:
         notes.append(f"No record has come from {some_of(missing)}.")
     if run.partial:
         notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
-    return notes
-
-
-def measurement_caveats(run: Run) -> list[str]:
-    notes = []
-    if any(gpu.shared for gpu in run.gpus):
-        notes.append("The GPU was shared, so only this job's own processes count.")
-    if run.figures.util_pct is not None and _has_gaps(run):
-        share = units.percent(run.figures.coverage_pct or 0)
-        notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
     return notes
 
 

@@ -1,4 +1,4 @@
-"""Six kinds of site on a real Slurm, which must accept the advice when it is pasted."""
+"""Several kinds of site on a real Slurm, which must accept the advice when it is pasted."""
 
 import json
 
@@ -14,18 +14,19 @@ SMALL, BUSY = load(seconds=8), load(util=90, seconds=8)
 FIRST_GPU_ONLY = f"CUDA_VISIBLE_DEVICES=${{CUDA_VISIBLE_DEVICES%%,*}} {BUSY}"
 TRIAL = {"advice": {"min_elapsed_s": 3}}
 
-# Five of the sites share one lab. Each has an account, which alone may use its partitions.
+# These sites share one lab. Each has an account, which alone may use its partitions.
 PARTITIONS = {
     "slices": {"gpu": "Nodes=n1", "mig": "Nodes=m1"},
     "typed": {"mixed": "Nodes=n1,v1,t1,g1,l1"},
     "untyped": {"plain": "Nodes=u1,u2,u3"},
+    "capitals": {"upper": "Nodes=k1"},
     "limits": {
         "a100": "Nodes=n1 DefCpuPerGPU=20 DefMemPerGPU=81920",
         "rtx": "Nodes=r1 DefCpuPerGPU=4 DefMemPerGPU=61440",
     },
     "whole": {"nodes": "Nodes=w1 OverSubscribe=EXCLUSIVE"},
 }
-FIVE_SITES = Site(
+SITES = Site(
     nodes=[
         a100_node("n1", cpus=64, features="80gb"),
         mig_node("m1"),
@@ -37,6 +38,7 @@ FIVE_SITES = Site(
         Node("u2", "gpu:1", features="a100_40g"),
         Node("u3", "gpu:1", features="a40"),
         Node("r1", "gpu:rtx3090:6", gpus=[RTX_3090()] * 6, memory_mib=512_000),
+        Node("k1", "gpu:A100_SXM:2", gpus=[A100()] * 2),
         Node("w1", gpus=[A100()] * 2, features="a100"),
     ],
     partitions={
@@ -60,6 +62,7 @@ JOBS = {
     "over limits": (SMALL, "-A limits -p a100 --gres=gpu:a100:1 -c 16 --mem=32G"),
     "gpu for cpus": (FIRST_GPU_ONLY, "-A limits -p rtx --gres=gpu:rtx3090:2 -c 8"),
     "gpu for nothing": (FIRST_GPU_ONLY, "-A limits -p rtx --gres=gpu:rtx3090:2"),
+    "capitals": (FIRST_GPU_ONLY, "-A capitals -p upper --gres=gpu:A100_SXM:2"),
     "whole node": (f"CUDA_VISIBLE_DEVICES=0 {BUSY}", "-A whole -p nodes"),
 }
 
@@ -149,7 +152,7 @@ def test_only_a_partition_that_this_user_may_use_on_the_same_terms(make_lab):
 
 @pytest.fixture(scope="module")
 def sites(open_lab):
-    with open_lab(FIVE_SITES) as lab:
+    with open_lab(SITES) as lab:
         lab.gpueff("collect", user="root")
         yield lab, {name: lab.sbatch(job, *old.split()) for name, (job, old) in JOBS.items()}
 
@@ -167,6 +170,7 @@ def sites(open_lab):
         ("from v100", "too-large", "--partition=mixed --gres=gpu:tesla_t4:1", "t1"),
         ("untyped", "too-large", "--partition=plain --gres=gpu:1 --constraint=a40", "u3"),
         ("within limits", "too-large", "--partition=rtx --gres=gpu:rtx3090:1", "r1"),
+        ("capitals", "some-unused", "--gres=gpu:A100_SXM:1", "k1"),
         ("gpu for nothing", "some-unused", "--gres=gpu:rtx3090:1", "r1"),
     ],
 )
@@ -190,6 +194,12 @@ def test_cpus_beyond_a_limit_keep_a_job_where_it_is_and_excuse_its_second_gpu(si
     assert findings(lab, jobs["gpu for cpus"]) == {}
 
 
+def test_the_jobs_output_keeps_to_the_limits_too(sites):
+    lab, jobs = sites
+    findings(lab, jobs["over limits"])
+    assert lines_in_output(lab, jobs["over limits"], *JOBS["over limits"]) == []
+
+
 def test_whole_nodes_are_to_be_packed(sites):
     lab, jobs = sites
     assert "pack more tasks" in findings(lab, jobs["whole node"])["some-unused"]["text"]
@@ -208,10 +218,11 @@ def test_gpus_lists_every_type_and_slurm_accepts_each_request(sites):
     typed = {each["gres"]: [each[key] for key in keys] for each in types if each["gres"]}
     assert typed["a100"] == ["A100", 81920, "recorder", 4, 1]
     assert typed["tesla_v100"] == ["V100", 32768, "recorder", 1, 1]
+    assert typed["A100_SXM"] == ["A100", 81920, "recorder", 2, 2]
     assert typed["l40s"] == ["L40S", 46068, "catalog", 2, 0]
     assert typed[SLICE_TYPE] == ["A100", 9728, "catalog", 7, 7]
-    assert "Down or drained: 2 of L40S." in table
+    assert "Down or drained: L40S (2)." in table
     accounts = {name: account for account, names in PARTITIONS.items() for name in names}
     offers = [offer for each in types if not each["down"] for offer in each["offers"]]
     nodes = {landing(lab, f"-A {accounts[o['partition']]}", o["sbatch"]) for o in offers}
-    assert nodes == {node.name for node in FIVE_SITES.nodes if node.started}
+    assert nodes == {node.name for node in SITES.nodes if node.started}

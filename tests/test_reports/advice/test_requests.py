@@ -3,6 +3,7 @@
 import pytest
 
 from reports.advice.judge import judge
+from reports.inventory.catalog import recognise_device
 from slurm_hooks.config.settings import settings_from
 from slurm_hooks.slurm.site_facts import Qos
 from tests.builders import make_gpu, make_run
@@ -166,9 +167,15 @@ def test_time_stays_within_the_target_and_outlasts_its_default():
 
 
 def test_an_unknown_time_limit_is_raised_in_words():
-    run = small(time_limit_s=None)
+    run = small(time_limit_s=None, state=None)
     assert advised(with_t4(), run) == TO_T4
     assert "time limit must allow" in text(with_t4(), run)
+
+
+def test_a_job_without_a_time_limit_is_not_left_to_a_short_default():
+    run = small(time_limit_s=None)
+    assert "time limit" not in text(with_t4(), run)
+    assert advised(with_t4("DefaultTime=60"), run) == [*TO_T4, "--time=11:00:00"]
 
 
 @pytest.mark.parametrize("job", [{"cpus": 5}, {"ram_mib": 61 * 1024}])
@@ -197,9 +204,58 @@ def test_gpus_that_its_cpus_called_for_are_kept_and_not_counted_as_waste():
     assert verdict.wasted_gpu_hours == pytest.approx(2.05)
 
 
-def test_an_exclusive_job_is_told_so():
-    run = make_run(BUSY, IDLE, gpus_requested=None, cpus=32)
-    assert "drop --exclusive" in text(sites.SLICES, run)
+@pytest.mark.parametrize(
+    ("job", "exclusive"),
+    [
+        ({"cpus": 32}, True),
+        ({"cpus": 32, "cpus_requested": 1, "gpu_count": None}, True),  # No GPU is tracked.
+        ({"cpus": 32, "cpus_requested": 1, "eligible": None}, True),  # In the job itself.
+        ({"cpus": 32, "gpu_count": None}, False),
+        ({}, False),  # Only typed GPUs are tracked.
+    ],
+)
+def test_an_exclusive_job_is_known_without_its_request(job, exclusive):
+    run = make_run(BUSY, *[IDLE] * 3, gpus_requested=None, **job)
+    assert ("drop --exclusive" in text(sites.SLICES, run)) == exclusive
+
+
+def test_a_site_that_tracks_only_typed_gpus_gets_advice():
+    assert advised(with_t4(), small(gpus_requested=None)) == TO_T4
+
+
+def test_a_type_that_is_down_is_named_but_not_advised():
+    (finding,) = verdict_at(with_t4(node_options="State=DOWN"), small()).findings
+    assert (finding.code, finding.sbatch) == ("low-use", [])
+    assert "would fit a T4 (15.0 GiB), but all of those are down or drained" in finding.text
+
+
+def test_a_survey_from_before_any_node_was_up_still_gives_advice():
+    assert advised(f"NodeName=DEFAULT State=DOWN\n{with_t4()}") == TO_T4
+
+
+@pytest.mark.parametrize(
+    ("partition", "node", "memory"),
+    [
+        ("", "", []),
+        ("", "RealMemory=64000", ["--mem=14G"]),
+        ("DefMemPerCPU=2048", "", ["--mem=14G"]),
+    ],
+)
+def test_ram_that_came_with_the_node_is_not_asked_for(partition, node, memory):
+    assert advised(with_t4(partition, node), small(ram_mib=256000)) == TO_T4 + memory
+
+
+def test_a_failed_job_is_not_told_to_try_larger_batches():
+    said = text(sites.SLICES, small(state="OUT_OF_MEMORY"))
+    assert "ended as OUT_OF_MEMORY" in said
+    assert "batches" not in said
+
+
+@pytest.mark.parametrize("gres", ["nvidia_a100_3g.39gb", "a100_20gb"])
+def test_slices_by_other_names(gres):
+    conf = with_t4().replace(":t4:", f":{gres}:")
+    assert advised(conf) == ["--partition=small", f"--gres=gpu:{gres}:1"]
+    assert advised(conf, make_run(make_gpu((3600, 10, 36000)))) == []
 
 
 def test_whole_nodes_are_packed():
@@ -247,3 +303,17 @@ def test_cpus_that_slurm_chose_excuse_no_gpu_and_shrink_if_unused():
     job = {"cpus": 20, "cpus_requested": 1}
     assert advised(sites.LIMITED, small(**job)) == ["--partition=rtx", "--gres=gpu:rtx3090:1"]
     assert advised(sites.LIMITED, small(**job, cpu_time_s=6 * 21600)) == []
+
+
+def test_a_type_keeps_the_sites_letter_case():
+    conf = sites.TYPED.replace("gpu:a100:", "gpu:A100:")
+    assert advised(conf, make_run(BUSY, IDLE, gpu_types={"a100": 2})) == ["--gres=gpu:A100:1"]
+    seen = {"n1": [("a100", recognise_device("NVIDIA A100-SXM4-80GB", 81920))]}
+    assert {each.gres: each.hardware.mem_mib for each in inventory_of(conf, seen).types}[
+        "A100"
+    ] == 81920
+
+
+def test_of_two_findings_only_the_one_with_options_says_how_to_paste():
+    spare, large = verdict_at(sites.SLICES, make_run(make_gpu((3600, 10, 4096)), IDLE)).findings
+    assert (spare.sbatch, "options" in spare.text, "options" in large.text) == ([], False, True)

@@ -35,7 +35,7 @@ def test_one_task_points_to_its_array():
 
 def test_unmeasured_tasks_are_counted_apart_and_not_as_idle():
     text = words(screen(task(0, (3600, 80, 99)), samples.unrecorded(job_id="200_1")))
-    assert "GPU Efficiency: 80.0% of 01:00:00 time measured" in text
+    assert "GPU Efficiency: 80.0% of the 01:00:00 measured" in text
     assert "Not measured: 1 of 2 runs." in text
 
 

@@ -43,6 +43,21 @@ def test_every_screen_fits_80_columns_and_holds_only_printable_text(runs):
     assert text.count("\nJob ID") == 0
 
 
+def test_advice_does_not_repeat_the_figures_above_it():
+    assert words(screen(make_run())).count("4.0 GiB of") == 2  # The verdict and its line.
+    assert "while in use" not in screen(make_run())
+    assert (
+        "10% busy while in use" in samples.group_of(make_run()).members[0].verdict.findings[0].text
+    )
+    assert "in 60 minutes" not in words(screen(make_run(make_gpu((3600, 0, 0)))))
+    assert words(screen(make_run(samples.a100_slice()))).count("the driver gives none") == 1
+
+
+def test_use_while_working_is_given_where_it_differs_from_the_mean():
+    run = make_run(make_gpu((800, 0, 0), (1600, 12, 4096)))
+    assert "The GPU was 12% busy while in use. The job fits" in words(screen(run))
+
+
 def test_a_session_gets_options_and_no_script_lines():
     text = screen(make_run(batch=False))
     assert "#SBATCH" not in text
@@ -121,7 +136,7 @@ def test_of_many_gpus_the_idlest_and_the_busiest_show():
 def test_gaps_and_missing_nodes_are_stated_and_not_counted():
     gpu = make_gpu((1200, 50, 100), (1200, None, None), (1200, 90, 100))
     text = words(screen(make_run(gpu, nodes=["n1", "n2"], gpu_count=2)))
-    assert "70.0% of 00:40:00 time measured" in text
+    assert "70.0% of the 00:40:00 measured" in text
     assert "as far as it was measured" in text
     assert "Readings cover only 33%" in text
     assert "No record has come from n2." in text

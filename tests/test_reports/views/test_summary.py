@@ -29,7 +29,7 @@ ENVIRON = {
     "SLURM_JOB_QOS": "normal",
     "SLURM_JOB_GPUS": "0",
     "SLURM_GPUS_ON_NODE": "1",
-    "SLURM_CPUS_ON_NODE": "4",
+    "SLURM_JOB_CPUS_PER_NODE": "4",
     "SLURM_MEM_PER_CPU": "8192",
     "SLURM_JOB_START_TIME": str(START),
     "SLURM_JOB_END_TIME": str(START + 8 * 3600),
@@ -58,11 +58,11 @@ def ending(host, now=END + 3, interactive=False, **environ):
     return summary(host.settings, local_dir, {**ENVIRON, **environ}, interactive, now)
 
 
-def hook(host, **options):
-    command = [sys.executable, "-I", "-m", "reports.summary", "--config", str(host.config)]
+def hook(host, *flags, env=ENVIRON, **options):
+    command = [sys.executable, "-I", *flags, "-m", "reports.summary", "--config", str(host.config)]
     command += ["--local-dir", host.settings.paths.local_dir]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run(command, env=ENVIRON, encoding="utf-8", **options)
+    return subprocess.run(command, env=env, encoding="utf-8", **options)
 
 
 def test_it_has_the_efficiency_line_and_the_full_reports_advice(host, node):
@@ -98,6 +98,21 @@ def test_a_snapshot_that_stopped_early_gives_no_advice(host, node):
     text = words(ending(host, now=END + 21600))
     assert "Readings cover only 50%" in text
     assert "--gres" not in text
+
+
+def test_a_short_job_is_judged_by_its_length_and_not_by_its_snapshots(host, node):
+    host.settings.advice.min_elapsed_s = 10
+    snapshot(node, make_run(make_gpu((8, 10, 4096))).records[0])
+    assert SLICE_OPTION in ending(host, now=START + 11)
+    assert "A run of 9 seconds is too short" in ending(host, now=START + 9)
+
+
+def test_the_hook_of_an_array_task_loads_no_rules(host, node):
+    done = hook(host, "-v", env={**ENVIRON, "SLURM_ARRAY_JOB_ID": "38", "SLURM_ARRAY_TASK_ID": "0"})
+    assert "GPU Efficiency" in done.stderr
+    assert "import 'reports.views.ending'" in done.stderr
+    for module in ("reports.advice.judge", "argparse", "pathlib"):
+        assert f"import '{module}'" not in done.stderr
 
 
 def test_a_shard_is_judged_by_its_own_processes(host, node):
