@@ -16,6 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from reports.cli.main import main
 from reports.site.data import TABLES
 from reports.site.metrics import METRICS, write_metrics_if_due
+from reports.site.model import Group, SiteReport, Totals
+from reports.site.page import site_page
 from reports.site.sections import MEANINGS
 from reports.site.upkeep import after_collect
 from slurm_hooks.errors import GpueffError
@@ -25,6 +27,7 @@ from tests.test_reports.site.stored_site import DAY, HOUR, gpu, run, unrecorded
 
 MANUAL = Path(__file__).parents[3] / "docs" / "site-report.md"
 NASTY = '=1+1<img src=x>"\x1b[2J\n\\'
+CUT_OFF = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
 WITH_METRICS = '[metrics]\nfile = "gpueff.prom"\n[cost]\ngpu_hour = 2\nco2_g_per_kwh = 100'
 
 
@@ -122,10 +125,19 @@ def test_the_page_in_a_browser(site):
         widths = [each.bounding_box()["width"] for each in page.locator("#whole rect").all()]
         assert [30 * width / sum(widths) for width in widths] == pytest.approx([6, 10, 4, 10], 0.01)
         assert page.locator("#groups rect").count() == page.locator("#weeks rect").count() == 4
-        cut_off = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
-        assert page.locator(".scroll").evaluate_all(cut_off) == 0
+        assert page.locator(".scroll").evaluate_all(CUT_OFF) == 0
         page.set_viewport_size({"width": 360, "height": 640})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_large_sites_figures_fit_the_page():
+    hours = {"allocated": 9e6, "used": 3e6, "idle": 4e6, "wasted": 2e6}
+    total = Totals(900_000, **hours, energy_wh=3e9, money=2e7, wasted_money=4e6)
+    report = SiteReport(0, 1, "user", [], "USD", 400, total=total, groups=[Group("a" * 12, total)])
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1000, "height": 800})
+        page.set_content(site_page(report, 10))
+        assert page.locator(".scroll").evaluate_all(CUT_OFF) == 0
 
 
 def test_the_views_agree_with_a_jobs_json(site):
