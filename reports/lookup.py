@@ -53,11 +53,28 @@ def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> 
             return runs
         raise
     # Accounting may have been purged of a job that is still stored.
-    runs = runs or finder.stored_runs(job_id, cluster)
+    runs = runs or _just_submitted(settings, job_id, cluster) or finder.stored_runs(job_id, cluster)
     if not runs:
         where = f" on {cluster}, or no such cluster" if cluster else ""
         raise GpueffError(f"there is no job {job_id}{where}")
     return runs
+
+
+def _just_submitted(settings: Settings, job_id: JobId, cluster: str | None) -> list[Run]:
+    """slurmctld tells accounting of a new job only some seconds later."""
+    from slurm_hooks.slurm.site import local_cluster
+    from slurm_hooks.slurm.step import queued
+
+    where = [f"--clusters={cluster}"] if cluster else []
+    try:
+        jobs = [each.job for each in queued(settings.slurm, "--array", f"--jobs={job_id}", *where)]
+    except SlurmError:
+        return []
+    for job in jobs:
+        job.cluster = cluster or local_cluster(settings.slurm) or ""
+        if job.state == "PENDING":  # squeue gives the expected start, and the request as if held.
+            job.start = job.gpu_count = None
+    return [Run(job) for job in jobs]
 
 
 def _archived(settings: Settings, job_id: JobId, cluster: str | None) -> list[Run]:

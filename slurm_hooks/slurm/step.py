@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from slurm_hooks.config.recording import Slurm
 from slurm_hooks.records.job import Job
 from slurm_hooks.slurm import command
+from slurm_hooks.slurm.allocation import gres_lines, show_job
 from slurm_hooks.slurm.control import GPU_GRES, GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
 from slurm_hooks.slurm.sacct import WATCH_STEP
 from slurm_hooks.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
@@ -72,17 +73,13 @@ def _gpus_requested(row: dict[str, str]) -> int | None:
 
 
 def held_gres(slurm: Slurm, job_id_raw: int) -> dict[str, Held]:
-    return parse_held(
-        command.run(slurm, "scontrol", "-d", "show", "job", str(job_id_raw)), job_id_raw
-    )
+    return parse_held(show_job(slurm, job_id_raw), job_id_raw)
 
 
 def parse_held(output: str, job_id_raw: int) -> dict[str, Held]:
-    """The GPUs or shares on each node that has some. scontrol also prints the job's siblings."""
-    blocks = re.split(r"^JobId=", output, flags=re.MULTILINE)
-    own = "".join(block for block in blocks if block.startswith(f"{job_id_raw} "))
+    """The GPUs or shares on each node that has some."""
     found = {}
-    for hosts, gres in re.findall(r"^ +Nodes=(\S+) CPU_IDs=\S+ Mem=\S+ GRES=(\S*)", own, re.M):
+    for hosts, gres in gres_lines(output, job_id_raw):
         held = tuple((name, kind, int(n)) for name, kind, n in _HELD.findall(gres) if int(n))
         found.update(dict.fromkeys(expand_hosts(hosts) if held else (), held))
     return found
