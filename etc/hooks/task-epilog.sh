@@ -7,11 +7,14 @@ is_batch_step() {
     esac
 } 2>/dev/null
 
-# The environment is the user's. What a broken Python says stays out of the job's output.
+# The environment is the user's. What a broken Python says stays out of the job's output, and
+# `cat` stands between, so that one that survives the kill cannot keep the job waiting.
 summary() (
     unset LD_PRELOAD LD_LIBRARY_PATH
-    python_within 0.9 reports.summary --config "$gpueff_config" --local-dir "$gpueff_local_dir" \
-        "$@" 2>&1
+    {
+        python_within 0.9 reports.summary --config "$gpueff_config" \
+            --local-dir "$gpueff_local_dir" "$@" 2>&1 && echo "$gpueff_done"
+    } | PATH=/usr/bin:/bin timeout -s KILL 0.95 cat
 ) 2>/dev/null
 
 # The SPANK plugin has chosen the step, and says after `--spank` whether it is interactive.
@@ -22,6 +25,8 @@ is_summary_due() {
 run_chained "$@"
 gpueff_status=$?
 if is_on && is_recorded && is_summary_due "$@"; then
-    gpueff_text=$(summary ${2:+"$2"}) && [ -n "$gpueff_text" ] && printf '%s\n' "$gpueff_text" >&2
+    gpueff_done=end-of-summary
+    gpueff_text=$(summary ${2:+"$2"})
+    case $gpueff_text in *"$gpueff_done") printf %s "${gpueff_text%"$gpueff_done"}" >&2 ;; esac
 fi
 exit "$gpueff_status"

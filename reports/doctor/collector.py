@@ -13,26 +13,11 @@ from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.store.database import Database, StoreError, open_database
+from slurm_hooks.store.silence import first_measured_start, silent_nodes
 
 _LATE_S = 600  # Ten passes.
 _RECENT_S = 3 * 86400
 _NODES_SHOWN = 10
-# Each node whose latest run has no record. A job can end before its recorder is up.
-_SILENT_NODES = """
-WITH recent AS (SELECT * FROM stored_run WHERE end > ?),
-heard AS (
-    SELECT cluster, node, max(end) AS end FROM recent CROSS JOIN stored_gpu ON run_id = id
-    GROUP BY cluster, node
-)
-SELECT node, max(recent.end), start, job_id, problem
-FROM recent CROSS JOIN silent_node ON run_id = id LEFT JOIN heard USING (cluster, node)
-WHERE recent.end > ifnull(heard.end, 0) AND state IS NOT 'NODE_FAIL'
-    AND (problem IS NULL OR elapsed_s >= 3)
-GROUP BY cluster, node ORDER BY node
-"""
-_FIRST_RECORDED = """
-SELECT start FROM stored_run WHERE id = (SELECT min(run_id) FROM stored_gpu)
-"""
 
 
 def check_collector(host: Host) -> Iterator[Diagnosis]:
@@ -87,8 +72,8 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
 
 
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
-    first = db.execute(_FIRST_RECORDED).fetchone()
-    silent = db.execute(_SILENT_NODES, (time.time() - _RECENT_S,)).fetchall()
+    first = first_measured_start(db)
+    silent = silent_nodes(db, time.time() - _RECENT_S)
     if first is None:
         try_one = own_command(host.settings, "doctor", "--submit")
         yield warning("No job has been measured yet.", "Try one:", try_one)
@@ -96,7 +81,7 @@ def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
         yield ok("Every node sent a record of its latest GPU job.")
     if silent:
         # Jobs that began between setup and the edit of slurm.conf are nobody's fault.
-        is_fault = any(row["problem"] or (first and row["start"] >= first[0]) for row in silent)
+        is_fault = any(row["problem"] or (first and row["start"] >= first) for row in silent)
         lines = [
             f"{row['node']}, job {row['job_id']}: {row['problem'] or 'no record came'}"
             for row in silent[:_NODES_SHOWN]

@@ -24,6 +24,8 @@ def open_database(path: str, write: bool = False) -> Iterator[Database]:
     """Only a writer creates or migrates. Every SQLite error inside becomes a StoreError."""
     if not write and not os.path.exists(path):
         raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
+    if os.path.exists(path) and not os.access(path, os.R_OK, effective_ids=True):
+        raise StoreError(f"only an admin can read the database {path}")
     # The rollback journal stays: under WAL, a reader would need the right to write.
     address = f"{Path(path).absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
     try:
