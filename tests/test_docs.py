@@ -1,0 +1,44 @@
+"""A command, flag or setting that the docs leave out fails here."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import pytest
+import tomli
+
+from reports.cli.main import COMMANDS, parser_for
+from slurm_hooks.config.settings import Sections, settings_from
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+DOCS = "\n".join(page.read_text() for page in PAGES)
+DEFAULT_FILE = (CHECKOUT / "etc/gpueff.toml").read_text()
+
+
+@pytest.mark.parametrize("command", [None, *COMMANDS])
+def test_every_command_and_flag_is_documented(command):
+    assert f"gpueff {command or 'JOBID'}" in DOCS
+    for action in parser_for(command)._actions:
+        spellings = set(action.option_strings) - {"-h", "--help"}
+        if spellings and action.help != "==SUPPRESS==":
+            assert any(re.search(rf"[`\s\[]{flag}\b", DOCS) for flag in spellings), spellings
+
+
+def test_the_default_file_shows_every_setting_with_its_default():
+    assert settings_from(tomli.loads(DEFAULT_FILE)) == settings_from({})
+    shown = tomli.loads(re.sub(r"^#(?=\w+ = )", "", DEFAULT_FILE, flags=re.M))
+    given, defaults = settings_from(shown), settings_from({})
+    assert given.unknown_keys == ()
+    for section in dataclasses.fields(Sections):
+        examples = re.findall(rf"^#* *\[{section.name}\.(\w+)", DEFAULT_FILE, re.M)
+        for key, default in vars(getattr(defaults, section.name)).items():
+            assert key in (*shown[section.name], *examples)
+            if default is not None:  # Else the file shows an example.
+                assert getattr(getattr(given, section.name), key) == default
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
