@@ -140,6 +140,8 @@ def _is_news(totals: Totals) -> bool:
 
 
 def _named(gpu: Hardware) -> str:
+    if gpu.profile and not gpu.card:
+        return f"a {gpu.profile} MIG slice"
     card = gpu.card or "GPU"
     card = f"{'an' if card.startswith(('A', 'H', 'L', 'RTX', 'MI')) else 'a'} {card}"
     return f"a {gpu.profile} slice of {card}" if gpu.profile else card

@@ -317,3 +317,7 @@ def test_a_type_keeps_the_sites_letter_case():
 def test_of_two_findings_only_the_one_with_options_says_how_to_paste():
     spare, large = verdict_at(sites.SLICES, make_run(make_gpu((3600, 10, 4096)), IDLE)).findings
     assert (spare.sbatch, "options" in spare.text, "options" in large.text) == ([], False, True)
+
+
+def test_a_bare_profile_is_advised_without_a_card():
+    assert "fits a 1g.10gb MIG slice (9.5 GiB)" in text(with_t4().replace("t4", "1g.10gb"), small())
