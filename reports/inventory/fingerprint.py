@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from reports.inventory.model import Inventory
+from reports.site.cost import price_order
 from slurm_hooks.config.settings import Settings
 
 
@@ -25,6 +26,7 @@ def fingerprint(inventory: Inventory, settings: Settings) -> str:
         )
         for name, partition in sorted(inventory.partitions.items())
     }
-    rules = replace(settings.advice, notes={}), replace(settings.site, wait_days=0), settings.cost
+    prices = price_order(settings.cost, inventory)
+    rules = replace(settings.advice, notes={}), replace(settings.site, wait_days=0), prices
     facts = types, partitions, inventory.qos, rules, settings.recorder.whole_node_partitions
     return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -171,3 +171,13 @@ def test_long_judging_shows_progress_on_a_terminal(tmp_path):
     assert b"Judging runs: 0 of 2,500" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+def test_new_prices_judge_nothing_again(site):
+    site.store(run())
+    with site.open() as db:
+        refresh_verdicts(db, site.settings)
+        site.configure('[cost]\ngpu_hour = 2\ncurrency = "EUR"\nco2_g_per_kwh = 250')
+        read = records_read(db)
+        refresh_verdicts(db, site.settings)
+    assert read == []
