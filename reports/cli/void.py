@@ -3,7 +3,6 @@
 import argparse
 import math
 import os
-import pwd
 import re
 import time
 
@@ -11,6 +10,7 @@ from reports.cli.periods import parse_time
 from reports.lookup import find_runs, parse_job_id
 from reports.site.access import open_as_admin
 from reports.site.voids import describe, publish_voids
+from reports.views.people import user_name
 from reports.views.units import counted
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
@@ -59,7 +59,7 @@ def _void_from(args: argparse.Namespace, settings: Settings) -> Void:
     reason, now = " ".join((args.reason or "").split()), int(time.time())
     if not 0 < len(reason) <= _MAX_REASON:
         raise UsageError(f"a void needs a --reason of at most {_MAX_REASON} characters")
-    author = os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
+    author = os.environ.get("SUDO_USER") or user_name(os.getuid())
     void = Void(printable(reason), author, now, cluster=args.cluster)
     if args.node is None:
         _aim_at_job(void, args.job, settings)

@@ -16,7 +16,7 @@ from slurm_hooks.service import find_account
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
-_PROBE = "import sys, slurm_hooks.node.recorder, reports.summary; open(sys.argv[1]).close()"
+_PROBE = "import sys, slurm_hooks.node.recorder, reports.advice.judge; open(sys.argv[1]).close()"
 
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:

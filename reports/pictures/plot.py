@@ -15,10 +15,18 @@ def check_plot(path: str) -> None:
     """Raises if no plot of that name can be made, so that a command can fail before it works."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--plot needs a file name that ends in .png, .svg or .pdf, not {path}")
-    if find_spec("matplotlib") is None:
+    if find_spec("matplotlib") is None or _matplotlib_release() < (3, 7):
         raise GpueffError(
-            "--plot needs matplotlib: pip install 'gpueff[plots]' (--html works without it)"
+            "--plot needs matplotlib 3.7 or later: pip install 'gpueff[plots]' "
+            "(--html works without it)"
         )
+
+
+def _matplotlib_release() -> tuple[int, ...]:
+    """A package of gpueff sees the system's, which can be older than the extra asks for."""
+    from importlib.metadata import version
+
+    return tuple(map(int, version("matplotlib").split(".")[:2]))
 
 
 def save_plot(runs: list[Run], verdicts: list[Verdict], path: str) -> None:

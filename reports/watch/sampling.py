@@ -1,11 +1,11 @@
 """One look at a GPU and at the processes on it."""
 
-import pwd
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from reports.views.people import user_name
 from reports.watch.frames import GpuNow, ProcessNow
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Gpu
@@ -31,20 +31,13 @@ def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) ->
     if shared:
         clients = {process.pid for process in reading.processes if process.through_mps}
         own = own_utilization([] if util_pct is None else [util_pct], by_pid, owners, clients)
-        now.util_pct, now.mem_mib = next(iter(own), None), own_memory_mib(ours)
+        now.util_pct, now.mem_mib = next(iter(own), None), own_memory_mib(reading.processes, owners)
     return now
 
 
 def uid_of(pid: int) -> int | None:
     found = re.search(r"^Uid:\t(\d+)", _proc(pid, "status"), re.MULTILINE)
     return int(found[1]) if found else None
-
-
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
 
 
 def describe(process: ProcessNow) -> None:

@@ -207,7 +207,7 @@ def test_a_suspended_job_is_not_blamed_in_its_output(lab):
     lab.wait_for(lambda: checkpoint(lab, job)["suspended_s"] > 8)
     lab.run(["scontrol", "resume", job])
     release(lab, job)
-    assert "No advice" in lab.output(job)
+    assert "was suspended" in lab.output(job)
     assert codes(finished(lab, job)[0]) == ["too-little-data"]
 
 

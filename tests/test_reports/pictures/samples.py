@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reports.advice.findings import Finding, Verdict
+from slurm_hooks.records.comment import read_text_comment, text_comment
 from slurm_hooks.records.run import Run
 from tests.builders import make_gpu, make_run
 
@@ -39,7 +40,7 @@ def unmeasured():
 
 def from_comment():
     run = interrupted()
-    return Run(run.job, partial=True, stated=run.figures)
+    return read_text_comment(run.job, text_comment(run))
 
 
 def unrecorded():
