@@ -90,9 +90,12 @@ class Utilization:
             values += self._recent
         if point and not max(values):
             return False  # However small the figure, idle and not idle lead to other advice.
-        if point > max(values) + _TOLERANCE_PCT:
+        # A short burst can fill a point reading, yet be split over two entries.
+        lowest = min(values)
+        joined = [first + second - lowest for first, second in pairwise(values)]
+        if point > max(values + joined) + _TOLERANCE_PCT:
             return False
-        return point >= min(values) - _TOLERANCE_PCT or self._is_hole(max(entries)[0])
+        return point >= lowest - _TOLERANCE_PCT or self._is_hole(max(entries)[0])
 
     def _fill_holes(self, entries: list[Entry], elapsed_s: float, idle_now: bool) -> list[int]:
         """Some drivers write no entries while the GPU is idle."""

@@ -103,6 +103,12 @@ def test_any_duty_cycle_is_measured_within_a_point(on_s, off_s, shift_s, ring):
     assert gpu.usage.covered_s == pytest.approx(600, abs=1)
 
 
+@given(st.floats(0, 5))
+def test_a_burst_split_over_two_entries_does_not_discredit_the_ring(shift_s):
+    gpu, truth_pct = record(120, 0.2, 5, shift_s)
+    assert (gpu.usage.util_pct, gpu.method) == (pytest.approx(truth_pct, abs=0.3), "ring")
+
+
 @pytest.mark.parametrize("period_s", [0.1, 0.2, 0.5, 1])
 @pytest.mark.parametrize(("shape", "level"), [((1, 1), 95), ((3, 7), 100)])
 def test_rings_of_other_periods(period_s, shape, level):
