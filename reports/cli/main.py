@@ -1,6 +1,7 @@
 """Chooses the subcommand, and turns every failure into one line and an exit code."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -36,7 +37,11 @@ class Parser(argparse.ArgumentParser):
 
 def add_arguments(parser: argparse.ArgumentParser, command: str | None) -> None:
     """`command` is None for plain `gpueff [JOBID...]`."""
+    # What is imported lives to the end, so searching it for garbage, now or at exit, is time lost.
+    gc.disable()
     module = importlib.import_module(f"reports.cli.{command or 'jobs'}")
+    gc.freeze()
+    gc.enable()
     module.add_arguments(parser)
     parser.add_argument("--config", metavar="FILE", help="the gpueff.toml to use")
     parser.set_defaults(handler=module.run)

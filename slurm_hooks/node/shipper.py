@@ -4,9 +4,9 @@ One runs per node, as the service account, for a bounded time. On one machine it
 """
 
 import contextlib
+import gc
 import os
 import signal
-import subprocess
 import sys
 import time
 
@@ -150,6 +150,8 @@ class Shipper:
         self._uncollected += shipped
         # The very first pass surveys the site, in time for the first job's summary.
         if self._uncollected or self._comments_due or read_status(self._shared) is None:
+            import subprocess  # A cluster's shipper never needs it.
+
             command = [sys.executable, "-I", "-m", "reports", "collect", "--quiet"]
             subprocess.run([*command, "--config", self._settings.file or ""], check=False)
             self._uncollected = [
@@ -190,3 +192,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    gc.freeze()  # Spares the search for garbage at exit, a tenth of a shipper's time.

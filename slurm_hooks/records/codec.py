@@ -20,12 +20,17 @@ class NewerRecordError(RecordError):
 
 
 def _fields(value: Any) -> dict[str, Any]:
+    attributes: dict[str, Any] = vars(value)
+    if len(attributes) == len(value.__dataclass_fields__):  # Else it has cached some figures.
+        return attributes
     return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def encode(record: object) -> bytes:
     content = {"format": FORMAT, **_fields(record)}
-    return json.dumps(content, default=_fields, separators=(",", ":"), allow_nan=False).encode()
+    return json.dumps(
+        content, default=_fields, separators=(",", ":"), allow_nan=False, check_circular=False
+    ).encode()
 
 
 def decode(shape: type[T], content: bytes) -> T:
