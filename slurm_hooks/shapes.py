@@ -102,7 +102,15 @@ def _dataclass_check(shape: Any) -> Check:
     def check(table: Any) -> Any:
         if missing := required - _table(table).keys():
             raise ShapeError(f"lacks {min(missing)}")
-        return shape(**{k: _at(k, checks[k], value) for k, value in table.items() if k in checks})
+        values = {}
+        try:
+            for key, value in table.items():
+                if key in checks:
+                    values[key] = checks[key](value)
+        except ShapeError as error:
+            error.path.insert(0, key)
+            raise
+        return shape(**values)
 
     return check
 

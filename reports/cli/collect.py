@@ -1,6 +1,7 @@
 """`gpueff collect`."""
 
 import argparse
+import gc
 import os
 
 from reports.cli.main import warn
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.set_threshold(200_000)  # Records hold no cycles, and searching them is a tenth of a pass.
     settings = load_settings(args.config)
     for key in settings.unknown_keys:
         warn(describe_unknown(key))

@@ -4,10 +4,12 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 
 from slurm_hooks.collect.access import set_access, should_be_open
 from slurm_hooks.collect.commenter import write_due_comments
-from slurm_hooks.collect.inbox import Inbox
+from slurm_hooks.collect.inbox import Arrival, Inbox
 from slurm_hooks.collect.merge import Merger
 from slurm_hooks.collect.pruning import prune
 from slurm_hooks.collect.shared import INBOX, INVENTORY, STATUS, SharedDirectory
@@ -18,6 +20,7 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import locked
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store.comments import count_due
 from slurm_hooks.store.database import Database, bookmark, open_database, set_bookmark
 
@@ -94,14 +97,24 @@ class _Pass:
                 self._shared = SharedDirectory(self._settings)
 
     def _empty_inbox(self, inbox: Inbox, merger: Merger) -> None:
-        failed_clusters = set()
-        for batch in inbox.batches():
+        """sacct answers for the next batch while this one is stored."""
+        silent_clusters = set()
+
+        def ask(batch: list[Arrival]) -> list[Row] | None:
             cluster = batch[0].record.cluster
-            if cluster not in failed_clusters:
-                failed_clusters.add(cluster)
+            if cluster not in silent_clusters:
                 with self._step():
-                    merger.take_in(inbox, batch)
-                    failed_clusters.remove(cluster)
+                    return merger.rows_for(batch)
+            silent_clusters.add(cluster)
+            return None
+
+        with ThreadPoolExecutor(1) as pool:
+            asked = ((batch, pool.submit(ask, batch)) for batch in inbox.batches())
+            # pairwise takes the next item, and so asks for it, before it gives this one.
+            for current, _ in pairwise(chain(asked, [None])):
+                if current and (rows := current[1].result()) is not None:
+                    with self._step():
+                        merger.match(inbox, current[0], rows)
 
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from slurm_hooks.records.codec import NewerRecordError, RecordError, decode
 from slurm_hooks.records.node import NodeRecord
 
 MAX_RECORD_BYTES = 2 << 20  # A node of 56 slices needs a tenth.
-_BATCH_SIZE = 1900  # With the rest of its last job, one call of sacct.
+_BATCH_SIZE = 1000
 
 
 @dataclass

@@ -34,9 +34,9 @@ class Merger:
         self._now = now
         self.stored = 0
 
-    def take_in(self, inbox: Inbox, batch: Sequence[Arrival]) -> None:
+    def rows_for(self, batch: Sequence[Arrival]) -> list[Row]:
         ids = list({str(arrival.record.job_id_raw): None for arrival in batch})
-        self.match(inbox, batch, rows_for_ids(self._settings.slurm, ids, batch[0].record.cluster))
+        return rows_for_ids(self._settings.slurm, ids, batch[0].record.cluster)
 
     def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:
         """Files leave the inbox last, so a pass that dies anywhere can be repeated."""

@@ -1,5 +1,6 @@
 """Whether a job still runs, for a recorder whose Epilog may never come."""
 
+import os
 from dataclasses import replace
 
 from slurm_hooks.config.recording import Slurm
@@ -18,11 +19,11 @@ class Presence:
         self._check_s = check_s
         self._stepd: str | None = None
         self._searches_left = 5  # A batch step appears within the first polls.
-        self._seen_s = 0.0
+        self._seen_s = self._title_read_s = 0.0
 
     def check(self, now_s: float) -> bool | None:
         """None while it is not known. Slurm is asked only for a job that has no step here."""
-        if not (self._stepd and stepd_job(self._stepd) in self._job_names):
+        if not self._stepd_lives(now_s):
             overdue = now_s - self._seen_s >= self._check_s
             if not (overdue or self._searches_left > 0):
                 return None
@@ -32,6 +33,17 @@ class Presence:
                 self._seen_s = now_s if overdue else self._seen_s
                 return self._ask_slurm() if overdue else None
         self._seen_s = now_s
+        return True
+
+    def _stepd_lives(self, now_s: float) -> bool:
+        """Its title is read only now and then, to notice that the pid has been reused."""
+        if self._stepd is None or not os.path.exists(f"/proc/{self._stepd}/ns/mnt"):
+            return False  # Not even a zombie has that entry.
+        if now_s - self._title_read_s < self._check_s:
+            return True
+        if stepd_job(self._stepd) not in self._job_names:
+            return False
+        self._title_read_s = now_s
         return True
 
     def is_suspended(self) -> bool:

@@ -117,10 +117,12 @@ class Recorder:
                 strays = [each for gpu in chosen.others for each in gpu.processes() or ()]
                 owners = {self._owner_of(process.pid) for process in strays}
                 self._record.worked_elsewhere = Owner.THIS_JOB in owners
-        if self._presence.is_suspended():
-            self._record.suspended_s += round(now_s - self._polled_s, 3)
-        self._polled_s = now_s
         record = recording.record()
+        is_idle = all(gpu.usage.idle_streak_s or not gpu.usage.covered_s for gpu in record.gpus)
+        if is_idle and self._presence.is_suspended():
+            suspended_s = round(record.suspended_s + now_s - self._polled_s, 3)
+            record.suspended_s = self._record.suspended_s = suspended_s
+        self._polled_s = now_s
         content = self._save(record)
         present = self._presence.check(now_s)
         # Without either file, the Epilog has been here and gave up waiting.

@@ -1,6 +1,7 @@
 """Opens the database, brings its schema up to date, and runs transactions."""
 
 import contextlib
+import functools
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -54,10 +55,13 @@ def transaction(db: Database) -> Iterator[None]:
 
 def put(db: Database, table: str, row: Mapping[str, object]) -> int:
     """Inserts or replaces a row, and gives its rowid. Table and column names are our own."""
-    columns = ", ".join(f'"{column}"' for column in row)
-    marks = ", ".join("?" * len(row))
-    statement = f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({marks})"
-    return db.execute(statement, tuple(row.values())).lastrowid or 0
+    return db.execute(_insertion(table, *row), tuple(row.values())).lastrowid or 0
+
+
+@functools.cache
+def _insertion(table: str, *columns: str) -> str:
+    names = ", ".join(f'"{column}"' for column in columns)
+    return f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
 
 
 def bookmark(db: Database, name: str) -> float | None:

@@ -201,7 +201,7 @@ def test_a_job_that_gives_a_node_back_is_one_run(lab):
 
 
 def test_a_suspended_job_is_not_blamed_in_its_output(lab):
-    job = held_job(lab, "--gres=gpu:1", "-w", "n1", util=100)
+    job = held_job(lab, "--gres=gpu:1", "-w", "n1", util=0)
     wait_measured(lab, job)
     lab.run(["scontrol", "suspend", job])
     lab.wait_for(lambda: checkpoint(lab, job)["suspended_s"] > 8)
