@@ -34,6 +34,11 @@ def _ids_of(job: Any) -> set[str]:
 def _needs_sacct(job: Any) -> bool:
     """pyslurm keeps one row of a job, where a requeued or resized one has several."""
     has_runs = job.requeue_count or job.state in ("REQUEUED", "RESIZING")
+    # A resize submits and starts the job anew, and leaves its steps with the earlier row.
+    has_runs = has_runs or (
+        job.start_time == job.submit_time
+        and not any(step.start_time >= job.start_time for step in job.steps.values())
+    )
     return bool(has_runs or job.array_tasks_waiting or len(job.steps) > _MAX_STEPS)
 
 

@@ -54,20 +54,29 @@ def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> 
 
 
 def _join_resized(rows: list[Row]) -> list[Row]:
-    """A job that gave nodes back has a row per size, all with one start. It is one run."""
-    last = {(row.job.cluster, row.job.job_id_raw, row.job.start): row.job for row in rows}
+    """A job that gave nodes back has a row per size, but one Prolog. It is one run."""
+    if not any(row.job.state == "RESIZING" for row in rows):
+        return rows
+    later: dict[tuple[str, int], Job] = {}
     joined = []
-    for row in rows:
-        part = row.job
-        whole = last[part.cluster, part.job_id_raw, part.start]
-        if part.state != "RESIZING" or part is whole:
+    for row in sorted(rows, key=lambda row: row.job.submit or 0)[::-1]:
+        part, key = row.job, (row.job.cluster, row.job.job_id_raw)
+        if part.state == "RESIZING" and key in later:
+            _add_earlier_size(later[key], part)
+        else:
+            later[key] = part
             joined.append(row)
-            continue
-        whole.nodes = list(dict.fromkeys(part.nodes + whole.nodes))
-        if (part.gpu_count or 0) > (whole.gpu_count or 0):
-            whole.gpu_count, whole.gpu_types = part.gpu_count, part.gpu_types
-        whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
-    return joined
+    return joined[::-1]
+
+
+def _add_earlier_size(whole: Job, part: Job) -> None:
+    if whole.start != part.start:  # Releases differ on whether the later row starts anew.
+        whole.elapsed_s = (whole.elapsed_s or 0) + (part.elapsed_s or 0)
+    whole.submit, whole.eligible, whole.start = part.submit, part.eligible, part.start
+    whole.nodes = list(dict.fromkeys(part.nodes + whole.nodes))
+    if (part.gpu_count or 0) > (whole.gpu_count or 0):
+        whole.gpu_count, whole.gpu_types = part.gpu_count, part.gpu_types
+    whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
 
 
 def _row(fields: Fields, steps: list[Fields]) -> Row:

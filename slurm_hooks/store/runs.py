@@ -86,9 +86,11 @@ def _key(job: Job) -> tuple[str, int, int | None]:
 
 
 def is_stored(db: Database, job: Job) -> bool:
-    return (
-        db.execute(f"SELECT 1 FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone() is not None
+    """By its end too, since the last row of a resized job has a later start than its run."""
+    query = (
+        "SELECT 1 FROM stored_run WHERE cluster = ? AND job_id_raw = ? AND (start = ? OR end = ?)"
     )
+    return db.execute(query, (*_key(job), job.end)).fetchone() is not None
 
 
 def clusters(db: Database) -> list[str]:

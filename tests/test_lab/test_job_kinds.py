@@ -90,6 +90,8 @@ def test_several_nodes_make_one_run(lab):
 
 def test_an_array_has_a_comment_and_figures_per_task(lab):
     job = lab.sbatch(load(50, "$((1000 + SLURM_ARRAY_TASK_ID))", 3), "--gres=gpu:1", "--array=1-3")
+    for task in (1, 2, 3):  # A task's row can reach accounting after the others have ended.
+        lab.comment(f"{job}_{task}")
     runs = finished(lab, job)
     assert [(run["job_id"], peaks(run)) for run in runs] == [
         (f"{job}_{task}", [1000 + task]) for task in (1, 2, 3)

@@ -102,3 +102,13 @@ def test_a_command_is_found_by_the_setting_and_gets_a_clean_environment(tmp_path
     assert command.run(Slurm(bin_dir=str(tmp_path)), program.name) == "%s .\n"
     with pytest.raises(command.SlurmError, match=r"sacct-of-ours was not found.*bin_dir"):
         command.run(Slurm(), program.name)
+
+
+@pytest.mark.parametrize(("later_start", "later_elapsed"), [("1000", "100"), ("1040", "60")])
+def test_a_resized_job_is_one_run(later_start, later_elapsed):
+    wide = {**JOB, "State": "RESIZING", "Submit": "990", "End": "1040", "ElapsedRaw": "40"}
+    narrow = {**JOB, "Submit": "1040", "Start": later_start, "ElapsedRaw": later_elapsed}
+    (row,) = parse({**wide, "AllocTRES": "gres/gpu=3"}, {**narrow, "NodeList": "g08"})
+    job = row.job
+    assert (job.start, job.end, job.elapsed_s, job.state) == (1000, 1100, 100, "CANCELLED")
+    assert (job.gpu_count, job.nodes) == (3, ["g08", "g09", "g10"])
