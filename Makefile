@@ -34,8 +34,10 @@ lock:
 		--extra plots --extra metrics --group dev --custom-compile-command "make lock" \
 		pyproject.toml --output-file requirements-dev.txt
 
+# Outside CI, tests that need a missing package skip. Ubuntu has no deb of chromium, so it goes apart.
 test-packages:
-	packaging/apt-install $$(grep -v '^#' tests/system-packages.txt)
+	packaging/apt-install $$(cat tests/system-packages.txt) || [ -z "$$CI" ]
+	packaging/apt-install chromium || [ -z "$$CI" ]
 
 $(READY): requirements-dev.txt pyproject.toml
 	$(PYTHON) -c 'import ensurepip' 2>/dev/null || packaging/apt-install python3-venv
