@@ -62,7 +62,9 @@ class Merger:
 
     def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
         job = row.job
-        if job.end is None or (row.steps_running and self._now - job.end < _STEP_WAIT_S):
+        if job.end is None or job.uid is None:  # Accounting lacks the job's end, or its start.
+            return None
+        if row.steps_running and self._now - job.end < _STEP_WAIT_S:
             return None
         stored = load_run(self._db, job)
         run = Run(job, one_per_node(records + (stored.records if stored else [])))

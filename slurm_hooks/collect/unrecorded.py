@@ -33,6 +33,7 @@ def store_unrecorded(
             for job in runs
             if (job.start or 0) >= int(first_pass)
             and (job.end or now) <= until
+            and job.uid is not None
             and _held_gpus(job, settings)
             and (cluster, str(job_id_raw)) not in waiting
             and not is_stored(db, job)

@@ -13,7 +13,11 @@ def run_of(record: NodeRecord, jobs: Iterable[Job]) -> Job | None:
     """The run that overlaps the record the most, among a job id's runs past and present."""
     best, best_overlap_s = None, -float(CLOCK_SKEW_S)
     for job in jobs:
-        if job.start is None or (job.job_id_raw, job.uid) != (record.job_id_raw, record.uid):
+        if (
+            job.start is None
+            or job.job_id_raw != record.job_id_raw
+            or job.uid not in (None, record.uid)
+        ):
             continue
         if record.node not in job.nodes or job.cluster != record.cluster:
             continue

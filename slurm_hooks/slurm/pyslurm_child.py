@@ -53,7 +53,7 @@ def _rows(job: Any) -> Iterator[Fields]:
         JobIDRaw=job.id,
         Cluster=job.cluster,
         User=job.user_name,
-        UID=job.user_id,
+        UID=job.user_id or 0,
         JobName=job.name,
         State=job.state,
         Account=job.account,

@@ -111,6 +111,9 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
     add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
     job.batch = _is_batch(fields, steps)
     _add_usage(job, steps)
+    # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
+    if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:
+        job.name = job.uid = None
     return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
 
 

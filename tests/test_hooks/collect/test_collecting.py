@@ -67,6 +67,13 @@ def test_a_record_without_a_row_waits_for_some_days(settings, db, shared, age_da
     assert (len(shared.names("inbox")), len(shared.names("rejected"))) == (waiting, 1 - waiting)
 
 
+def test_a_row_without_its_owner_is_waited_for(settings, db, shared):
+    run = make_run()
+    arrive(shared, run.records[0])
+    one_pass(settings, db, shared, replace(run.job, uid=None))
+    assert (load_run(db, run.job), len(shared.names("inbox"))) == (None, 1)
+
+
 def test_impossible_figures_are_set_aside_and_a_newer_format_is_kept(settings, db, shared):
     gpu = make_gpu((100, 10, 1))
     gpu.usage.busy_s = 500

@@ -112,3 +112,9 @@ def test_a_resized_job_is_one_run(later_start, later_elapsed):
     job = row.job
     assert (job.start, job.end, job.elapsed_s, job.state) == (1000, 1100, 100, "CANCELLED")
     assert (job.gpu_count, job.nodes) == (3, ["g08", "g09", "g10"])
+
+
+def test_a_row_whose_start_has_not_arrived_has_no_owner_yet():
+    made_up = {**JOB, "JobName": "allocation", "UID": "0"}
+    early, real = parse(made_up, {**made_up, "ReqTRES": "cpu=1"})
+    assert (early.job.uid, early.job.name, real.job.uid) == (None, None, 0)
