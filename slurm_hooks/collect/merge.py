@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ from slurm_hooks.store.runs import load_run, save_run
 
 _UNMATCHED_WAIT_S = 3 * 86400  # slurmctld can hold accounting back over a weekend.
 _STEP_WAIT_S = 60
+_START_WAIT_S = 7
 
 
 class Merger:
@@ -35,8 +37,23 @@ class Merger:
         self.stored = 0
 
     def rows_for(self, batch: Sequence[Arrival]) -> list[Row]:
-        ids = list({str(arrival.record.job_id_raw): None for arrival in batch})
-        return rows_for_ids(self._settings.slurm, ids, batch[0].record.cluster)
+        """Waits a moment for the starts of short jobs, which slurmctld sends every 5 s."""
+        slurm, cluster = self._settings.slurm, batch[0].record.cluster
+        ids = {arrival.record.job_id_raw for arrival in batch}
+        rows = rows_for_ids(slurm, list(map(str, ids)), cluster)
+        for _ in range(_START_WAIT_S):
+            early = {
+                row.job.job_id_raw
+                for row in rows
+                if row.job.uid is None and self._now - (row.job.end or 0) < _START_WAIT_S
+            }
+            if not early & ids:
+                break
+            time.sleep(1)
+            fresh = rows_for_ids(slurm, list(map(str, early)), cluster)
+            rows = [row for row in rows if row.job.job_id_raw not in early]
+            rows += [row for row in fresh if row.job.job_id_raw in early]
+        return rows
 
     def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:
         """Files leave the inbox last, so a pass that dies anywhere can be repeated."""
