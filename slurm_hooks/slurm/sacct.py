@@ -114,6 +114,8 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
     # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
     if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:
         job.name = job.uid = None
+    if job.state == "PENDING" and job.start:  # Likewise its first step.
+        job.state = "RUNNING"
     return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
 
 

@@ -27,7 +27,7 @@ def test_reportseff_shows_our_figures_or_the_format_is_refused(finished):
         refusal = lab.gpueff("collect", user="root", check=False)
         assert refusal.returncode == 1
         assert "needs Slurm 23.02 or later" in refusal.stderr
-        assert lab.sacct(job, "AdminComment") == [{"AdminComment": ""}]
+        assert lab.sacct(job, "JobID,AdminComment") == [{"JobID": job, "AdminComment": ""}]
         return
     (whole,) = lab.runs(job)
     assert lab.comment(job).startswith("JS1:H4sI")
