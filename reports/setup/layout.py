@@ -14,7 +14,7 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.service import as_account, collector_account, find_account
 from slurm_hooks.slurm.command import SlurmError
-from slurm_hooks.store.database import bookmark, open_database, set_bookmark
+from slurm_hooks.store.database import note_first_pass, open_database
 
 Account = pwd.struct_passwd | None
 
@@ -132,8 +132,7 @@ def link_database(settings: Settings) -> None:
 def make_database(settings: Settings, now: float) -> None:
     with as_account(collector_account(settings)):
         with open_database(settings.paths.database, write=True) as db:
-            if bookmark(db, "first pass") is None:
-                set_bookmark(db, "first pass", now)
+            note_first_pass(db, now)
         set_access(settings, shared.SharedDirectory(settings).is_open)
 
 

@@ -22,7 +22,13 @@ from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store.comments import count_due
-from slurm_hooks.store.database import Database, bookmark, open_database, set_bookmark
+from slurm_hooks.store.database import (
+    Database,
+    bookmark,
+    note_first_pass,
+    open_database,
+    set_bookmark,
+)
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
 
@@ -55,8 +61,7 @@ class _Pass:
 
     def run(self, survey_site: Step, after_pass: Step) -> Status:
         settings, db, status = self._settings, self._db, self._status
-        if bookmark(db, "first pass") is None:
-            set_bookmark(db, "first pass", status.time)
+        note_first_pass(db, status.time)
         is_survey_due = self._is_survey_due()
         if is_survey_due:
             self._follow_privacy()

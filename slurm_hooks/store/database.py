@@ -73,6 +73,12 @@ def set_bookmark(db: Database, name: str, time: float) -> None:
     put(db, "bookmark", {"name": name, "time": time})
 
 
+def note_first_pass(db: Database, time: float) -> None:
+    """Jobs from before this time are never counted as unrecorded."""
+    if bookmark(db, "first pass") is None:
+        set_bookmark(db, "first pass", time)
+
+
 def _version(db: Database) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
