@@ -1,14 +1,19 @@
-"""Files that several processes share: written whole, read without following links, and locked."""
+"""Files that several processes share: written whole, read without following links, and locked.
 
-import contextlib
+The courier loads this, so it imports next to nothing.
+"""
+
 import fcntl
 import os
 import stat
 import struct
 import time
-from collections.abc import Container, Iterator
 
 from slurm_hooks.errors import GpueffError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -59,7 +64,7 @@ def _let_read(descriptor: int, mode: int, uid: int) -> bool:
 
 
 def read_regular(
-    path: str, max_bytes: int = MAX_FILE_BYTES, owners: Container[int] | None = None
+    path: str, max_bytes: int = MAX_FILE_BYTES, owners: "Container[int] | None" = None
 ) -> bytes:
     if not stat.S_ISREG(os.lstat(path).st_mode):
         raise UnsafeFileError("it is not a plain file")
@@ -73,8 +78,10 @@ def read_regular(
 
 
 def remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
+    try:
         os.unlink(path)
+    except FileNotFoundError:
+        return
 
 
 def try_lock(descriptor: int, wait_s: float = 0.0, kind: int = fcntl.LOCK_EX) -> bool:
@@ -92,11 +99,16 @@ def try_lock(descriptor: int, wait_s: float = 0.0, kind: int = fcntl.LOCK_EX) ->
             return True
 
 
-@contextlib.contextmanager
-def locked(path: str, wait_s: float = 0.0) -> Iterator[bool]:
-    """Yields whether the lock was had. Only the file's owner can open it, and so hold it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    try:
-        yield try_lock(descriptor, wait_s)
-    finally:
-        os.close(descriptor)
+class FileLock:
+    """Entering tells whether it was had. Only the file's owner can open it, and so hold it."""
+
+    def __init__(self, path: str, wait_s: float = 0.0) -> None:
+        self._path = path
+        self._wait_s = wait_s
+
+    def __enter__(self) -> bool:
+        self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        return try_lock(self._descriptor, self._wait_s)
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)

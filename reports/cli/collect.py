@@ -8,13 +8,15 @@ from reports.cli.main import warn
 from reports.inventory.published import publish_inventory
 from reports.site.upkeep import after_collect
 from reports.views.units import counted
+from slurm_hooks.accounts import find_account
 from slurm_hooks.collect.collector import collect
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.node.courier import refresh_inventory
 from slurm_hooks.node.local import NodeDirectory, node_directories
-from slurm_hooks.node.shipper import prepare, refresh_inventory, ship_outbox
-from slurm_hooks.service import as_account, become_service_account, find_account
+from slurm_hooks.node.shipper import prepare, ship_outbox
+from slurm_hooks.service import as_account, become_service_account
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,11 +6,14 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from slurm_hooks import __version__
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.text import printable
+
+if TYPE_CHECKING:
+    from slurm_hooks.config.settings import Settings
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
@@ -96,3 +99,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def warn(message: str) -> None:
     print(f"gpueff: {printable(message)}", file=sys.stderr)
+
+
+def warn_of_unknown_keys(settings: "Settings") -> None:
+    from slurm_hooks.config.settings import describe_unknown
+
+    for key in settings.unknown_keys:
+        warn(describe_unknown(key))

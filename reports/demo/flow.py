@@ -11,7 +11,8 @@ from reports.demo import site
 from reports.demo.jobs import Script, simulate
 from reports.inventory.model import Inventory
 from reports.inventory.published import Published
-from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
+from slurm_hooks.collect.folders import INVENTORY
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, settings_from
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.run import Run

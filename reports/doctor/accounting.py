@@ -9,7 +9,8 @@ from reports.setup import jobstats
 from reports.setup.site import is_usual_dir
 from reports.setup.steps import OPERATOR_LEVELS, operator_line, own_command
 from slurm_hooks.collect.commenter import check_format
-from slurm_hooks.collect.shared import ARCHIVE, SharedDirectory
+from slurm_hooks.collect.folders import ARCHIVE
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm import pyslurm_backend

@@ -9,7 +9,8 @@ from reports.doctor.directories import files_before
 from reports.doctor.host import Host
 from reports.setup.steps import own_command, timer_line
 from reports.views.units import counted, rough_time
-from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory
+from slurm_hooks.collect.folders import INBOX, REJECTED
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.store.database import Database, StoreError, open_database

@@ -13,9 +13,10 @@ from reports.setup.layout import shared_folders
 from reports.setup.steps import own_command
 from reports.setup.trust import closed_part
 from reports.views.units import counted, memory
-from slurm_hooks.collect.shared import ARCHIVE, INBOX, LIVE, REJECTED, SNOOZE
+from slurm_hooks.accounts import find_account
+from slurm_hooks.collect.folders import ARCHIVE, INBOX, LIVE, REJECTED, SNOOZE
 from slurm_hooks.node.local import node_directories
-from slurm_hooks.service import collector_account, find_account
+from slurm_hooks.service import collector_account
 
 _FULL_MIB, _TIGHT_MIB = 1, 50
 _IN_MEMORY = ("tmpfs", "ramfs")

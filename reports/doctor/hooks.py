@@ -12,11 +12,13 @@ from reports.doctor.host import Host, run_as
 from reports.doctor.slurm_conf import NODE_HOOKS, own_files, plugin_file
 from reports.setup.stubs import HOOKS, chain_key, hook_path, script_text, stub_text, stub_values
 from reports.setup.trust import closed_part, weaknesses
-from slurm_hooks.service import find_account
+from slurm_hooks.accounts import find_account
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
-_PROBE = "import sys, slurm_hooks.node.recorder, reports.advice.judge; open(sys.argv[1]).close()"
+_PROBE = (
+    "import sys, slurm_hooks.node.job_recorder, reports.advice.judge; open(sys.argv[1]).close()"
+)
 
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from reports.inventory.model import Inventory
-from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
+from slurm_hooks.collect.folders import INVENTORY
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import read_regular

@@ -15,10 +15,11 @@ from reports.mail.publish import publish_sent_mail
 from reports.mail.rounds import send_digests
 from reports.mail.snoozes import tidy_snoozes
 from reports.views.units import counted
-from slurm_hooks.collect.shared import INBOX, SharedDirectory
+from slurm_hooks.collect.folders import INBOX
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import locked
+from slurm_hooks.files import FileLock
 from slurm_hooks.log import log
 from slurm_hooks.node.local import node_directories
 from slurm_hooks.slurm.command import SlurmError
@@ -65,7 +66,7 @@ def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[None
     if not post.sending:
         yield
         return
-    with locked(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
+    with FileLock(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
         if not had:
             raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
         try:
@@ -92,7 +93,7 @@ def _cancel(db: Database, post: Post, spells: list[Spell], settings: Settings) -
             post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
         return
     # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
-    with locked(_lock_path(settings, "cancel")) as had:
+    with FileLock(_lock_path(settings, "cancel")) as had:
         if had:
             canceller.cancel_confirmed(canceller.candidates(spells))
     if canceller.count:

@@ -10,7 +10,8 @@ import stat
 import tempfile
 from collections.abc import Iterator
 
-from slurm_hooks.collect.shared import SNOOZE, SharedDirectory
+from slurm_hooks.collect.folders import SNOOZE
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 

@@ -7,12 +7,14 @@ import stat
 
 from reports.inventory.published import publish_inventory
 from reports.setup.stubs import HOOKS, hook_path, script_text, stub_text
-from slurm_hooks.collect import shared
+from slurm_hooks.accounts import find_account
 from slurm_hooks.collect.access import set_access, should_be_open
+from slurm_hooks.collect.folders import ARCHIVE, INBOX, INVENTORY, LIVE, REJECTED, SNOOZE
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import SYSTEM_STATE_DIR, Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove, write_atomically
-from slurm_hooks.service import as_account, collector_account, find_account
+from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import note_first_pass, open_database
 
@@ -34,18 +36,18 @@ def shared_folders(settings: Settings) -> dict[str, tuple[int, Account]]:
     shipper, collector = find_account(service.account), collector_account(settings)
     team_bits = 0o2070 if service.collector_account else 0
     return {
-        shared.INBOX: (0o700 | team_bits, shipper),
-        shared.LIVE: (0o711 | team_bits, shipper),
-        shared.ARCHIVE: (0o711, collector),
-        shared.REJECTED: (0o700, collector),
-        shared.SNOOZE: (0o1733, collector),
+        INBOX: (0o700 | team_bits, shipper),
+        LIVE: (0o711 | team_bits, shipper),
+        ARCHIVE: (0o711, collector),
+        REJECTED: (0o700, collector),
+        SNOOZE: (0o1733, collector),
     }
 
 
 def make_shared_directory(settings: Settings) -> None:
     """It starts closed, and opens once Slurm has said that jobs are not private."""
     root, collector = settings.paths.shared_dir, collector_account(settings)
-    if os.path.isdir(root) and not os.path.isdir(os.path.join(root, shared.INBOX)):
+    if os.path.isdir(root) and not os.path.isdir(os.path.join(root, INBOX)):
         _require_own(root, collector, "shared_dir")
     os.makedirs(root, exist_ok=True)
     for name, (mode, account) in shared_folders(settings).items():
@@ -133,7 +135,7 @@ def make_database(settings: Settings, now: float) -> None:
     with as_account(collector_account(settings)):
         with open_database(settings.paths.database, write=True) as db:
             note_first_pass(db, now)
-        set_access(settings, shared.SharedDirectory(settings).is_open)
+        set_access(settings, SharedDirectory(settings).is_open)
 
 
 def follow_privacy(settings: Settings) -> None:
@@ -144,11 +146,11 @@ def follow_privacy(settings: Settings) -> None:
 def publish_first_inventory(settings: Settings) -> None:
     """So that the first job's summary can already name a smaller GPU."""
     with contextlib.suppress(GpueffError, OSError), as_account(collector_account(settings)):
-        if shared.SharedDirectory(settings).read(shared.INVENTORY) is None:
+        if SharedDirectory(settings).read(INVENTORY) is None:
             publish_inventory(settings, None)
 
 
 def make_local_directory(settings: Settings) -> None:
     os.makedirs(settings.paths.local_dir, exist_ok=True)
-    if content := shared.SharedDirectory(settings).read(shared.INVENTORY):
-        write_atomically(os.path.join(settings.paths.local_dir, shared.INVENTORY), content)
+    if content := SharedDirectory(settings).read(INVENTORY):
+        write_atomically(os.path.join(settings.paths.local_dir, INVENTORY), content)

@@ -16,7 +16,8 @@ from reports.inventory.published import Published
 from reports.site.gather import gather
 from reports.site.model import SiteReport
 from reports.site.output import DEFAULT_TOP, opened_page, show_site
-from slurm_hooks.collect.shared import INVENTORY, SharedDirectory
+from slurm_hooks.collect.folders import INVENTORY
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, settings_from
 from slurm_hooks.measure.meter import Meter
 from slurm_hooks.records.codec import encode

@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 
-from slurm_hooks.collect.shared import INBOX, REJECTED, SNOOZE
+from slurm_hooks.collect.folders import INBOX, REJECTED, SNOOZE
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.slurm.accounting import hides_jobs
 

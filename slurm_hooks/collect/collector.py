@@ -9,15 +9,16 @@ from itertools import chain, pairwise
 
 from slurm_hooks.collect.access import set_access, should_be_open
 from slurm_hooks.collect.commenter import write_due_comments
+from slurm_hooks.collect.folders import INBOX, INVENTORY, STATUS
 from slurm_hooks.collect.inbox import Arrival, Inbox
 from slurm_hooks.collect.merge import Merger
 from slurm_hooks.collect.pruning import prune
-from slurm_hooks.collect.shared import INBOX, INVENTORY, STATUS, SharedDirectory
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import Status
 from slurm_hooks.collect.unrecorded import store_unrecorded
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import locked
+from slurm_hooks.files import FileLock
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.slurm.sacct import Row
@@ -45,7 +46,7 @@ def collect(settings: Settings, survey_site: Step, after_pass: Step) -> Status:
             f"{settings.paths.database} cannot be written; collect as root or as gpueff's account, "
             "on the host where `gpueff setup` made the database"
         )
-    with locked(database + ".lock", _LOCK_WAIT_S) as held:
+    with FileLock(database + ".lock", _LOCK_WAIT_S) as held:
         if not held:
             raise GpueffError("another pass of the collector is still running")
         with open_database(settings.paths.database, write=True) as db:

@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slurm_hooks.collect.shared import INBOX, REJECTED, SharedDirectory, inbox_name, retired_name
+from slurm_hooks.collect.folders import INBOX, REJECTED
+from slurm_hooks.collect.names import inbox_name, retired_name
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import read_regular
 from slurm_hooks.log import log

@@ -6,8 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
+from slurm_hooks.collect.folders import INBOX, LIVE
 from slurm_hooks.collect.inbox import Arrival, Inbox
-from slurm_hooks.collect.shared import INBOX, LIVE, SharedDirectory, archive_path, live_name
+from slurm_hooks.collect.names import archive_path, live_name
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.files import remove
 from slurm_hooks.records.codec import encode

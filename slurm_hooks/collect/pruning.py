@@ -5,14 +5,9 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from slurm_hooks.collect.shared import (
-    INBOX,
-    LIVE,
-    REJECTED,
-    SharedDirectory,
-    archive_path,
-    retired_name,
-)
+from slurm_hooks.collect.folders import INBOX, LIVE, REJECTED
+from slurm_hooks.collect.names import archive_path, retired_name
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from slurm_hooks.collect.shared import STATUS, SharedDirectory
+from slurm_hooks.collect.folders import STATUS
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.records.codec import read_record
 
 

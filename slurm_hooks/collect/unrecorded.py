@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
+from slurm_hooks.collect.folders import INBOX
 from slurm_hooks.collect.merge import Merger
-from slurm_hooks.collect.shared import INBOX, SharedDirectory
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.job import Job
 from slurm_hooks.slurm.accounting import rows_in_period

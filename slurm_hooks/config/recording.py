@@ -21,6 +21,11 @@ class Service:
     collector_account: str = ""
     access: Literal["auto", "open", "closed"] = "auto"
 
+    @property
+    def group_reads(self) -> bool:
+        """A collector with an account of its own works through the shared directory's group."""
+        return bool(self.collector_account)
+
 
 @dataclass
 class Slurm:

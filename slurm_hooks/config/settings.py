@@ -48,6 +48,7 @@ class Settings(Sections):
     """The sections, and what loading learnt about them."""
 
     file: str | None = None
+    modified_ns = 0  # Of the file, when it was read.
     state_dir = SYSTEM_STATE_DIR
     one_machine = True  # No shared directory is set.
     unknown_keys: tuple[str, ...] = ()  # Dotted, as in "mail.smpt_host".
@@ -68,6 +69,7 @@ def load_settings(given: str | None = None) -> Settings:
         return settings_from({})
     try:
         with open(file, encoding="utf-8-sig") as stream:
+            modified_ns = os.fstat(stream.fileno()).st_mtime_ns
             text = stream.read(MAX_CONFIG_BYTES + 1)
         if len(text) > MAX_CONFIG_BYTES:
             raise ValueError("it is larger than 1 MiB")
@@ -82,7 +84,7 @@ def load_settings(given: str | None = None) -> Settings:
         raise ConfigError(f"the configuration {file} is not UTF-8; save it as that") from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"the configuration {file} is broken: {error}") from None
-    settings.file = real_file
+    settings.file, settings.modified_ns = real_file, modified_ns
     return settings
 
 

@@ -3,19 +3,41 @@
 import os
 import sys
 
+from slurm_hooks.node.local import NodeDirectory
+
 _SYSTEMD_RUN = "/usr/bin/systemd-run"
 _PASSED_ON = ("SLURM_CONF", "LD_LIBRARY_PATH")
 _QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in (0, 1, 2)]
 # The shipper's own limits cannot help if Python hangs while it starts.
 _SHIPPER_LIMIT = ("/usr/bin/timeout", "-s", "KILL", "3600")
 _MEMORY_CAP = "256M"  # One driver made its clients take 52 GB.
+# The courier has `-c`, since `-m` alone would make it a quarter larger.
+_COURIER_OR_SHIPPER = (
+    '"$0" -I -c "from slurm_hooks.node.courier import main; main()" "$@"'
+    ' || exec "$0" -I -m slurm_hooks.node.shipper "$1" "$2" "$3"'
+)
 
 
-def detach(role: str, *arguments: str) -> None:
+def start_recorder(config: str, node: NodeDirectory, job_id_raw: int) -> None:
+    _detach("recorder", [*_module("recorder", config, node), str(job_id_raw)])
+
+
+def start_shipper(config: str, node: NodeDirectory) -> None:
+    _detach("shipper", [*_SHIPPER_LIMIT, *_module("shipper", config, node)])
+
+
+def start_courier(config: str, node: NodeDirectory, errand: list[str]) -> None:
+    shell = ["/bin/sh", "-c", _COURIER_OR_SHIPPER, sys.executable]
+    _detach("shipper", [*_SHIPPER_LIMIT, *shell, config, node.local_dir, node.node, *errand])
+
+
+def _module(name: str, config: str, node: NodeDirectory) -> list[str]:
+    python = [sys.executable, "-I", "-m", f"slurm_hooks.node.{name}"]
+    return [*python, config, node.local_dir, node.node]
+
+
+def _detach(role: str, command: list[str]) -> None:
     """As a transient unit where systemd runs, which also escapes the cgroup of RunInJob."""
-    command = [sys.executable, "-I", "-m", f"slurm_hooks.node.{role}", *arguments]
-    if role == "shipper":
-        command = [*_SHIPPER_LIMIT, *command]
     if not (os.path.isdir("/run/systemd/system") and _start_unit(role, command)):
         # The new session exists before this returns, so Slurm's kill of the hook's group misses it.
         os.posix_spawn(

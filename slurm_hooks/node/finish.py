@@ -9,6 +9,7 @@ import time
 from slurm_hooks.files import remove, try_lock
 from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, STOP, NodeDirectory
 
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}  # Each ends a recorder in order.
 _AFTER_KILL_S = 0.3
 _START_UP_S = 60  # A recorder that has not taken its lock by then never will.
 

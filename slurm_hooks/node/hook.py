@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from slurm_hooks.node.detach import detach
+from slurm_hooks.node.detach import start_recorder, start_shipper
 from slurm_hooks.node.local import RECORDER_LOCK, START, NodeDirectory
 
 _WAIT_SHARE = 0.5  # Of the deadline, for the recorder's last poll.
@@ -44,7 +44,7 @@ def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
     with open(os.path.join(directory, START), "x", encoding="utf-8") as stream:
         json.dump(facts, stream)
     os.close(os.open(os.path.join(directory, RECORDER_LOCK), os.O_CREAT, 0o600))
-    detach("recorder", config, node.local_dir, node.node, str(job_id_raw))
+    start_recorder(config, node, job_id_raw)
 
 
 def _same_run(directory: str, facts: dict[str, object]) -> bool:
@@ -60,7 +60,7 @@ def epilog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
     from slurm_hooks.node.finish import finish
 
     if finish(node, job_id_raw, wait_s):
-        detach("shipper", config, node.local_dir, node.node)
+        start_shipper(config, node)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A node's own directory. The hooks load this, so it imports next to nothing."""
+"""A node's own directory. The hooks and the courier load this, so it imports next to nothing."""
 
 import os
 
@@ -25,6 +25,7 @@ class NodeDirectory:
         self.jobs = os.path.join(self.root, "jobs")
         self.snapshots = os.path.join(self.root, "snapshots")
         self.outbox = os.path.join(self.root, "outbox")
+        self.outbox_lock = os.path.join(self.outbox, ".lock")
         self.cache = os.path.join(self.root, "cache")
         self.cached_inventory = os.path.join(self.cache, _INVENTORY)
         self.log_path = os.path.join(self.root, "gpueff.log")
@@ -51,6 +52,10 @@ class NodeDirectory:
 
     def live_path(self, job_id_raw: int) -> str:
         return os.path.join(self.outbox, f"{LIVE_PREFIX}{job_id_raw}.json")
+
+    def waiting(self) -> list[str]:
+        """The names of the records in the outbox."""
+        return [name for name in os.listdir(self.outbox) if not name.startswith(".")]
 
     def snapshot(self, job_id_raw: int) -> "NodeRecord | None":
         """A running job's figures so far, which only its user can read."""

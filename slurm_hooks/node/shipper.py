@@ -10,24 +10,20 @@ import signal
 import sys
 import time
 
-from slurm_hooks.collect.shared import (
-    INBOX,
-    INVENTORY,
-    LIVE,
-    SharedDirectory,
-    inbox_name,
-    live_name,
-)
+from slurm_hooks.accounts import become, find_account
+from slurm_hooks.collect.folders import INBOX
+from slurm_hooks.collect.names import inbox_name, live_path
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import locked, read_regular, remove, write_atomically
+from slurm_hooks.files import FileLock, read_regular, remove
 from slurm_hooks.log import log
+from slurm_hooks.node.courier import refresh_inventory
 from slurm_hooks.node.finish import finish_abandoned
 from slurm_hooks.node.local import LIVE_PREFIX, NodeDirectory
 from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, encode
 from slurm_hooks.records.node import NodeRecord
-from slurm_hooks.service import become, find_account
 
 _ROUND_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
@@ -37,7 +33,7 @@ def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
     """Gives the names that the final records have in the inbox."""
     shipped, unreadable = [], None
     # Live records go first, so that none lands on top of its job's final one.
-    for name in sorted(_waiting(node), key=lambda name: not name.startswith(LIVE_PREFIX)):
+    for name in sorted(node.waiting(), key=lambda name: not name.startswith(LIVE_PREFIX)):
         shared.require()
         path = os.path.join(node.outbox, name)
         try:
@@ -63,26 +59,11 @@ def _ship(shared: SharedDirectory, content: bytes, is_final: bool) -> list[str]:
         record.ended_by = "abandoned"  # A checkpoint: the recorder had no last word.
         content = encode(record)
     # Readers find a final record here too, until the collector has archived it.
-    live = f"{LIVE}/{live_name(record.cluster, record.job_id_raw, record.node)}"
-    shared.publish(live, content, record.uid)
+    shared.publish(live_path(record), content, record.uid)
     if not is_final:
         return []
     shared.publish(f"{INBOX}/{name}", content, record.uid, durable=True)
     return [name]
-
-
-def _waiting(node: NodeDirectory) -> list[str]:
-    return [name for name in os.listdir(node.outbox) if not name.startswith(".")]
-
-
-def refresh_inventory(node: NodeDirectory, shared: SharedDirectory) -> None:
-    with contextlib.suppress(OSError):
-        published = os.path.getmtime(shared.path(INVENTORY))
-        path = node.cached_inventory
-        is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
-        if is_stale and (content := shared.read(INVENTORY)):
-            write_atomically(path, content)
-            os.utime(path, (published, published))
 
 
 def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
@@ -111,10 +92,10 @@ class Shipper:
     def run(self) -> None:
         # A record may arrive between the last look and the release of the lock.
         while True:
-            with locked(os.path.join(self._node.outbox, ".lock")) as held:
+            with FileLock(self._node.outbox_lock) as held:
                 if not held or not self._retry():
                     return
-            if not _waiting(self._node):
+            if not self._node.waiting():
                 return
 
     def _retry(self) -> bool:
@@ -141,8 +122,8 @@ class Shipper:
 
     def _pause(self, seconds: float) -> None:
         """Another job's record ends it."""
-        before, until = set(_waiting(self._node)), time.monotonic() + seconds
-        while time.monotonic() < until and set(_waiting(self._node)) <= before:
+        before, until = set(self._node.waiting()), time.monotonic() + seconds
+        while time.monotonic() < until and set(self._node.waiting()) <= before:
             time.sleep(_FIRST_PAUSE_S / 2)
 
     def _collect(self, shipped: list[str]) -> bool:
@@ -170,8 +151,8 @@ def prepare(settings: Settings, node: NodeDirectory) -> None:
         for path in (node.outbox, node.cache):
             os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
         with contextlib.suppress(FileNotFoundError):
-            if os.lstat(lock := os.path.join(node.outbox, ".lock")).st_uid != account.pw_uid:
-                os.unlink(lock)  # From before the site had the account.
+            if os.lstat(node.outbox_lock).st_uid != account.pw_uid:
+                os.unlink(node.outbox_lock)  # From before the site had the account.
 
 
 def main() -> None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from reports.demo.gpu import steady
 from reports.demo.jobs import Script, simulate
-from slurm_hooks.collect.shared import ARCHIVE, INBOX, inbox_name
+from slurm_hooks.collect.folders import ARCHIVE, INBOX
+from slurm_hooks.collect.names import inbox_name
 from slurm_hooks.records.codec import encode
 from tests.bench.figures import Figure, number
 from tests.bench.recorder import GPU_COUNT, full_node

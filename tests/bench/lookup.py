@@ -3,7 +3,8 @@
 import os
 import shutil
 
-from slurm_hooks.collect.shared import ARCHIVE, archive_path
+from slurm_hooks.collect.folders import ARCHIVE
+from slurm_hooks.collect.names import archive_path
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.records.codec import read_record
 from slurm_hooks.records.run import Run

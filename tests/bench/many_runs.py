@@ -14,7 +14,7 @@ from pathlib import Path
 
 from reports.site import simulated
 from reports.site.verdicts import refresh_verdicts
-from slurm_hooks.collect.shared import ARCHIVE, INBOX
+from slurm_hooks.collect.folders import ARCHIVE, INBOX
 from slurm_hooks.config.settings import PREFIX_MARKER, load_settings
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import Timeline

@@ -8,8 +8,9 @@ import pytest
 from slurm_hooks.collect.commenter import needs_writing
 from slurm_hooks.collect.inbox import Inbox
 from slurm_hooks.collect.merge import Merger
+from slurm_hooks.collect.names import inbox_name, retired_name
 from slurm_hooks.collect.pruning import prune
-from slurm_hooks.collect.shared import SharedDirectory, inbox_name, retired_name
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import settings_from
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.sacct import Row

@@ -7,7 +7,9 @@ import sys
 import threading
 import time
 
-from slurm_hooks.collect.shared import LIVE, SharedDirectory, live_name
+from slurm_hooks.collect.folders import LIVE
+from slurm_hooks.collect.names import live_name
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.files import write_atomically
 from slurm_hooks.records.codec import encode
 from tests.builders import make_gpu

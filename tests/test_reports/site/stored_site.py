@@ -9,7 +9,8 @@ from dataclasses import replace
 from reports.cli.main import main
 from reports.demo import site as demo
 from reports.inventory.published import Published
-from slurm_hooks.collect.shared import ARCHIVE, INVENTORY, SharedDirectory
+from slurm_hooks.collect.folders import ARCHIVE, INVENTORY
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import PREFIX_MARKER, load_settings
 from slurm_hooks.records.codec import encode
 from slurm_hooks.store.database import open_database, transaction

@@ -8,7 +8,9 @@ import pytest
 
 from reports.demo import site as demo_site
 from reports.inventory.published import Published
-from slurm_hooks.collect.shared import ARCHIVE, INVENTORY, SharedDirectory, archive_path
+from slurm_hooks.collect.folders import ARCHIVE, INVENTORY
+from slurm_hooks.collect.names import archive_path
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.records.codec import encode
 

@@ -1,0 +1,53 @@
+"""Copies a running job's record to the shared directory, and the site's inventory back.
+
+It runs beside the recorder every few minutes, so it must stay near a bare Python's size: it parses
+neither configuration nor record, and is told what it needs. It does the routine case alone.
+Whenever it fails, for whatever reason, the shipper runs next.
+"""
+
+import os
+import sys
+
+from slurm_hooks.accounts import become, find_account
+from slurm_hooks.collect.folders import INVENTORY, SharedFolders
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import FileLock, read_regular, remove, write_atomically
+from slurm_hooks.node.local import NodeDirectory
+
+
+def refresh_inventory(node: NodeDirectory, shared: SharedFolders) -> None:
+    try:
+        published = os.path.getmtime(shared.path(INVENTORY))
+        path = node.cached_inventory
+        is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
+        if is_stale and (content := shared.read(INVENTORY)):
+            write_atomically(path, content)
+            os.utime(path, (published, published))
+    except OSError:
+        return  # The old copy serves until the next time.
+
+
+def deliver(arguments: list[str]) -> bool:
+    """False where the shipper is needed."""
+    config, local_dir, node_name, modified_ns, account, root, group_reads, job, uid, to = arguments
+    node, shared = NodeDirectory(local_dir, node_name), SharedFolders(root, group_reads == "1")
+    become(find_account(account))
+    with FileLock(node.outbox_lock) as held:
+        if not held:
+            return True  # The holder looks at the outbox again before it ends.
+        if os.stat(config).st_mtime_ns != int(modified_ns):
+            return False  # What the recorder knows may be out of date.
+        shared.require()
+        shared.publish(to, read_regular(node.live_path(int(job))), int(uid))
+        remove(node.live_path(int(job)))
+        refresh_inventory(node, shared)
+    # On one machine, it is the shipper that has the first inventory made.
+    return not node.waiting() and os.path.exists(node.cached_inventory)
+
+
+def main() -> None:
+    os.chdir("/")
+    try:
+        sys.exit(0 if deliver(sys.argv[1:]) else 1)
+    except (GpueffError, OSError):
+        sys.exit(1)  # The shipper tries again, and logs why it cannot.
