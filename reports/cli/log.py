@@ -20,9 +20,19 @@ from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.records.run import Run
 
+_COLUMNS = (
+    "timestamp,index,uuid,name,utilization.gpu,memory.used,memory.total,power.draw,power.limit"
+)
+_EPILOG = f"""\
+To make a log, start this before the work:
+
+  nvidia-smi --format=csv -l 5 --query-gpu={_COLUMNS} > gpu.csv &
+
+A log may hold {MAX_GPUS} GPUs, and a line {MAX_LINE_CHARS:,} characters."""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = f"A log may hold {MAX_GPUS} GPUs, and a line {MAX_LINE_CHARS:,} characters."
+    parser.formatter_class, parser.epilog = argparse.RawDescriptionHelpFormatter, _EPILOG
     add = parser.add_argument
     add(
         "file",
@@ -38,7 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--gpu", metavar="MODEL", type=_model, help='the GPU\'s model, such as "A100 80GB"')
     add("--id", metavar="LIST", type=_names, default=[], help="only these GPUs: indexes or UUIDs")
-    add("--interval", metavar="SECONDS", type=_interval, help="time between polls, if not logged")
+    add(
+        "--interval",
+        metavar="SECONDS",
+        type=_interval,
+        help="the time between polls; it replaces any times in the log",
+    )
     add("--gpu-count", metavar="N", type=_count, help="GPUs in each poll, if no index is logged")
     add("--date-order", choices=DATE_ORDERS, type=str.lower, help="how to read 01/02/2026")
     add_output_arguments(parser)

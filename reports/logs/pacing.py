@@ -1,5 +1,6 @@
 """Gives each of one GPU's samples the interval before it, and finds the holes."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ MAX_STEP_S = 3700.0  # An hourly cron job is the slowest logger.
 MAX_SAME_TIME = 10_000
 _HOLE_FACTOR = 3
 _STALL_S = 2.0  # A fast logger may be held up this long.
+_SLOW_STEP_S = 90.0
 _REACH = 7  # The usual step is the median of this many on each side.
 _COARSEST_STAMP_S = 60.0
 
@@ -33,6 +35,7 @@ class Pacer:
         self.until_s = 0.0
         self.steps = 0
         self.steps_back = 0
+        self.covers_time = False
         self.first_line_back: int | None = None
         self._emit = emit
         self._shift_s = -origin_s
@@ -71,9 +74,8 @@ class Pacer:
         tick = self._ticks[self._emitted]
         steps_s = sorted(self._steps_s)
         usual_s = steps_s[(len(steps_s) - 1) // 2] if steps_s else 0.0
-        joins_next = 0 < tick.step_s <= MAX_STEP_S and (
-            tick.step_s <= usual_s + _STALL_S or tick.step_s <= _HOLE_FACTOR * usual_s
-        )
+        joins_next = _is_one_interval(tick.step_s, usual_s, steps_s)
+        self.covers_time |= joins_next
         lead_s, spacing_s = 0.0, tick.step_s / len(tick.samples)
         if not (self._joined and joins_next):
             lead_s, spacing_s = self._place_at_edge(tick, usual_s, joins_next)
@@ -100,3 +102,13 @@ class Pacer:
         span_s = min(usual_s, _COARSEST_STAMP_S, tick.step_s if opens else usual_s)
         spacing_s = span_s / fullest
         return (span_s - spacing_s * len(tick.samples) if opens else 0.0), spacing_s
+
+
+def _is_one_interval(step_s: float, usual_s: float, steps_s: list[float]) -> bool:
+    """Else it is a hole. `steps_s` are the steps around it, and itself."""
+    if not 0 < step_s <= min(MAX_STEP_S, max(usual_s + _STALL_S, _HOLE_FACTOR * usual_s)):
+        return False
+    if step_s <= _SLOW_STEP_S or len(steps_s) >= _REACH:
+        return True
+    # A slow logger keeps a beat. A script that looks before and after its work sees none of it.
+    return sum(math.isclose(step_s, other_s, rel_tol=0.1) for other_s in steps_s) > 1

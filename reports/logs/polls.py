@@ -17,11 +17,12 @@ _ROW_STEPS_S = (0.0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Iterator[Sample]:
     head = list(islice(samples, _HEAD_ROWS))
     if any(sample.gpu for sample in head):
+        _note_repeats(head, notes)
         # Rows that lack the name which the others have belong to nobody.
         yield from _named(chain(head, samples), notes)
         return
     own_rows = [sample for sample in head if sample.host == head[0].host]
-    steps_s = [after.at_s - before.at_s for before, after in pairwise(own_rows)]
+    steps_s = _steps_s(own_rows)
     resolution_s = _resolution_s(own_rows)
     timed_count, pause_s = _count_by_time(steps_s, resolution_s)
     if count is None:
@@ -42,6 +43,17 @@ def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Ite
     yield from _in_turn(chain(head, samples), count, pause_s)
 
 
+def _note_repeats(head: Sequence[Sample], notes: Notes) -> None:
+    """Under srun every node writes to one file, and each has a GPU 0."""
+    rows = [row for row in head if (row.host, row.gpu) == (head[0].host, head[0].gpu)]
+    count, _ = _count_by_time(_steps_s(rows), _resolution_s(rows))
+    if count:
+        notes.assumptions.append(
+            f"each poll lists the same GPU {count} times; if several nodes wrote this log, their "
+            "GPUs are mixed up and the figures are wrong: log `uuid` too, or a file for each node"
+        )
+
+
 def _named(samples: Iterator[Sample], notes: Notes) -> Iterator[Sample]:
     for sample in samples:
         if sample.gpu:
@@ -59,6 +71,10 @@ def _in_turn(samples: Iterator[Sample], count: int, pause_s: float) -> Iterator[
         last[sample.host] = sample.at_s, position
         sample.index = str(position)
         yield sample
+
+
+def _steps_s(rows: Sequence[Sample]) -> list[float]:
+    return [after.at_s - before.at_s for before, after in pairwise(rows)]
 
 
 def _resolution_s(rows: Sequence[Sample]) -> float:
@@ -102,5 +118,5 @@ def _count_by_values(rows: Sequence[Sample]) -> int:
 
 
 def _evenly_timed(rows: Sequence[Sample]) -> bool:
-    steps_s = sorted(after.at_s - before.at_s for before, after in pairwise(rows))
+    steps_s = sorted(_steps_s(rows))
     return not steps_s or steps_s[len(steps_s) // 4] * 3 > steps_s[len(steps_s) * 19 // 20]

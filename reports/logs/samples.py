@@ -62,6 +62,9 @@ class Notes:
         self.skipped_lines += 1
         self.first_skipped_line = min(line, self.first_skipped_line or line)
 
+    def clear(self) -> None:
+        self.assumptions, self.skipped_lines, self.first_skipped_line = [], 0, None
+
     def sentences(self) -> list[str]:
         if not self.skipped_lines:
             return self.assumptions

@@ -61,6 +61,7 @@ FORMS = {
     "dated by the shell": dated_by_the_shell(),
     "sorted by GPU": joined([rows(POLLS)[0], *sorted(rows(POLLS)[1:], key=lambda row: row[1])]),
     "after one table": tables(steady(1, (100, 70000))) + CSV,
+    "between tables": tables(steady(3, (0, 0))) + CSV + tables(steady(1, (0, 0), start_s=700)),
     "no final line break": CSV.rstrip(),
     "cut in a time": CSV + "2026/03/18 00:0",
     "cut in a row": CSV + f"2026/03/18 00:08:26.195, 0, {NAME}, 9",
@@ -84,6 +85,7 @@ FORMS = {
         ";".join(line.split()) + "\n" for line in dmon(POLLS, "DT").split("\n")
     ),
     "tables": tables(POLLS),
+    "tables after one query": query_csv(POLLS[:1], columns=["name", "used"]) + tables(POLLS),
     "old tables": tables(POLLS, OLD_TABLE),
     "tables in quotes": "".join(f'"{line}",,\n' for line in tables(POLLS).splitlines()),
     "tables among output": tables(POLLS).replace("+\n\n", "+\nepoch 3 | 12:00 | loss 0.1 |\n"),
@@ -214,6 +216,17 @@ def test_chosen_gpus_alone_count():
 
 def test_rows_above_the_first_header_are_told():
     assert "left out 40 rows from line 2 on" in read(dmon(POLLS, "DT").split("\n", 1)[1])[1][0]
+
+
+def test_rows_that_give_way_to_tables_are_told():
+    _, notes = read(FORMS["tables after one query"])
+    assert notes == ["read the tables, and left out the rows from line 2 on"]
+
+
+@pytest.mark.parametrize("write", [query_csv, tables])
+def test_a_log_goes_on_after_its_kind_is_decided(write):
+    run, notes = read(write(steady(1101, (30, 9))))
+    assert (figures(run), run.job.elapsed_s, notes) == ([(30, 9)], 5500, [])
 
 
 def test_gpus_come_in_the_order_of_their_indexes():

@@ -61,6 +61,31 @@ def test_a_slower_second_run_is_not_a_row_of_holes():
     assert (run.figures.coverage_pct, run.gpus[0].usage.busy_s) == (100, 100)
 
 
+@pytest.mark.parametrize("write", [query_csv, tables])
+@pytest.mark.parametrize("times_s", [(0, 3000), (0, 30_000), (0, 700, 1900, 3800)])
+def test_looks_before_and_after_the_work_do_not_make_it_idle(write, times_s):
+    with pytest.raises(LogError, match="too few or too far apart"):
+        read(write([(at_s, [(0, 0)]) for at_s in times_s]))
+
+
+@pytest.mark.parametrize("times_s", [(0, 60), (0, 600, 1203), (0, 3600, 7200)])
+def test_a_few_polls_count_if_they_are_near_or_keep_a_beat(times_s):
+    run, _ = read(tables([(at_s, [(40, 9)]) for at_s in times_s]))
+    assert (run.figures.util_pct, run.figures.coverage_pct) == (40, 100)
+
+
+@pytest.mark.parametrize("lag_s", [0, 0.03, 0.4])
+def test_two_nodes_in_one_file_are_pointed_out(lag_s):
+    polls = steady(40, (90, 9), (80, 9)) + steady(40, (0, 9), (0, 9), start_s=lag_s)
+    (note,) = read(query_csv(sorted(polls)))[1]
+    assert "the same GPU 2 times; if several nodes" in note
+
+
+@pytest.mark.parametrize(("stamp", "step_s"), [(by_minute, 5), (by_second, 0.25), (by_second, 5)])
+def test_coarse_times_are_not_taken_for_several_nodes(stamp, step_s):
+    assert read(query_csv(steady(90, (5, 9), (7, 9), step_s=step_s), stamp=stamp))[1] == []
+
+
 def test_a_clock_set_back_loses_one_interval_and_is_told():
     run, notes = read(query_csv(steady(61, (100, 9)) + steady(61, (50, 9), start_s=-3300)))
     assert (run.figures.util_pct, run.job.elapsed_s) == (75, 600)
