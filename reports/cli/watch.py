@@ -28,7 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what.add_argument("--demo", action="store_true", help="watch a job on simulated GPUs")
     parser.add_argument(
-        "-n", "--interval", type=float, default=1.0, metavar="SECONDS", help="between refreshes (1)"
+        "-n",
+        "--interval",
+        type=float,
+        default=1.0,
+        metavar="SECONDS",
+        help="the time between refreshes (default: 1)",
     )
     parser.add_argument("--once", action="store_true", help="print one plain frame and exit")
 

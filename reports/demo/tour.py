@@ -7,12 +7,12 @@ from reports.views.report import group_report
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.comment import text_comment
 
-SIMULATED = "These GPUs, jobs and users are simulated; the recorder, store and advice are real."
+SIMULATED = "These GPUs, jobs and users are simulated; recorder, store and advice are real."
 
 
 def tour(groups: list[Group], mail: str | None, settings: Settings) -> str:
-    first, last = groups[0].runs[0].job, groups[-1].runs[0].job
-    others = ", ".join(group.runs[0].job.job_id for group in groups[1:-1])
+    first = groups[0].runs[0].job
+    others = ", ".join(group.runs[0].job.job_id for group in groups[1:])
     return blocks(
         paragraph(SIMULATED),
         _title(f"After a job, {first.user} types: gpueff {first.job_id}"),
@@ -23,10 +23,13 @@ def tour(groups: list[Group], mail: str | None, settings: Settings) -> str:
         job_table(groups, first.user or ""),
         _title(f"The mail that {first.user} would get") if mail else [],
         (mail or "").splitlines(),
-        paragraph(
-            f"All of that was simulated. `gpueff demo {last.job_id}` shows another job in full "
-            f"(also {others}), and `gpueff demo --site-report` what an admin sees."
-        ),
+        _title("All of that was simulated. There is more to try"),
+        [
+            f"gpueff demo JOBID           another job in full: {others}",
+            "gpueff demo --html a.html   the reports with charts, as a web page",
+            "gpueff demo --site-report   what an admin sees",
+            "gpueff watch --demo         a running job, live",
+        ],
     )
 
 
