@@ -12,9 +12,9 @@ from reports.cli.output import add_output_arguments, show
 from reports.inventory.model import Inventory
 from reports.inventory.published import load_inventory
 from reports.job_environment import cpu_time_s, number
-from reports.logs.command.outcome import command_run
-from reports.logs.command.process import end_by, run_command
-from reports.logs.command.sidecar import Sidecar
+from reports.run.outcome import command_run
+from reports.run.process import end_by, run_command
+from reports.run.sidecar import Sidecar
 from reports.views.status import is_slurm_job
 from slurm_hooks.config.settings import ConfigError, Settings, load_settings, settings_from
 from slurm_hooks.errors import GpueffError, UsageError

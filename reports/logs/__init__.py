@@ -1,1 +1,1 @@
-"""Runs made without Slurm: from a log of nvidia-smi, or by recording a command."""
+"""`gpueff log`: a run, read from a log of nvidia-smi."""

@@ -5,11 +5,11 @@ from itertools import chain
 
 from reports.logs.formats import read_samples
 from reports.logs.lines import Line
-from reports.logs.plain_run import NO_JOB_ID, plain_run
 from reports.logs.polls import with_gpus
 from reports.logs.samples import MAX_GPUS, LogError, LogOptions, Notes, Sample
 from reports.logs.stamps import Stamps
 from reports.logs.track import Track
+from reports.plain_run import NO_JOB_ID, plain_run
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
 

@@ -9,8 +9,8 @@ import tempfile
 import time
 from dataclasses import replace
 
-from reports.logs.command.owners import Owners, commands_part
-from reports.logs.plain_run import NO_JOB_ID
+from reports.plain_run import NO_JOB_ID
+from reports.run.owners import Owners, commands_part
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.gpu.identify import visible_gpus
 from slurm_hooks.gpu.readings import SteadyClock

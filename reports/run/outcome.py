@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reports.job_environment import job_from, number
-from reports.logs.plain_run import plain_run
+from reports.plain_run import plain_run
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
 
