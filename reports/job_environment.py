@@ -22,6 +22,15 @@ def _word(environ: Mapping[str, str], name: str) -> str | None:
     return text if re.fullmatch(r"[\w.@+-]{1,100}", text) else None
 
 
+def node_name(environ: Mapping[str, str]) -> str:
+    return environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
+
+
+def has_gpu_shares(environ: Mapping[str, str]) -> bool:
+    """Shards or MPS units."""
+    return "SLURM_SHARDS_ON_NODE" in environ or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
+
+
 def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
     """On this node, and in a partition that gpueff records."""
     partition, recorder = environ.get("SLURM_JOB_PARTITION"), settings.recorder
@@ -77,8 +86,7 @@ def _may_be_shared(environ: Mapping[str, str]) -> bool:
 
 def _time_limit_s(environ: Mapping[str, str]) -> int | None:
     start, end = (number(environ, f"SLURM_JOB_{edge}_TIME") for edge in ("START", "END"))
-    # A job without a limit is given a year.
-    return end - start if start and end and 0 < end - start < 365 * 86400 else None
+    return end - start if start and end and start < end else None
 
 
 def _ram_mib(environ: Mapping[str, str], cpus: int | None, gpus: int) -> float | None:

@@ -19,7 +19,7 @@ def summary(
     settings: "Settings", local_dir: str, environ: Mapping[str, str], interactive: bool, now: float
 ) -> str | None:
     from reports.advice.findings import Verdict
-    from reports.job_environment import cpu_time_s, job_from, number, was_given_gpus
+    from reports.job_environment import cpu_time_s, job_from, node_name, number, was_given_gpus
     from reports.views.ending import ending, ending_without_readings
     from slurm_hooks.node.local import NodeDirectory
     from slurm_hooks.records.run import Run
@@ -27,8 +27,7 @@ def summary(
     job_id_raw = number(environ, "SLURM_JOB_ID")
     if not settings.summary.enabled or not job_id_raw:
         return None
-    node = environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
-    directory = NodeDirectory(local_dir, node)
+    directory = NodeDirectory(local_dir, node_name(environ))
     record = directory.snapshot(job_id_raw)
     if record is None:
         return ending_without_readings(job_id_raw) if was_given_gpus(environ, settings) else None

@@ -139,7 +139,7 @@ class Mover:
 
     def _time_options(self, place: Place, max_time_s: float | None) -> list[str] | None:
         """None if the job would outlast what the target allows."""
-        totals, limit_s = self._totals, self._job.time_limit_s
+        totals, limit_s = self._totals, self._job.finite_time_limit_s
         took_s = max(load.elapsed_s for load in totals.loads.values())
         need_s = longest_s(place.type.hardware, totals)
         need_s = min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))

@@ -33,9 +33,11 @@ def underuse(case: Case) -> None:
     starved = _input_bound(case, evidence, use_pct, is_low)
     if is_low and totals.preallocated_by:
         _preallocated(case, totals.preallocated_by)
-    if is_low and not starved and not _too_large(case, evidence):
-        _low_use(case, evidence)
     limit = f"at least {case.advice.low_use_pct:g}%"
+    if is_low and (starved or _too_large(case, evidence)):
+        limit += f", but {'input-bound' if starved else 'too-large'} takes this rule's place"
+    elif is_low:
+        _low_use(case, evidence)
     case.compare("low-use", "Busy share of the working phase", percent(use_pct), limit)
 
 
@@ -172,13 +174,14 @@ def _own(case: Case) -> str:
 
 
 def _time(case: Case, move: Move) -> str:
-    # A job cannot always see its own limit, and how long a cancelled one would have run is unknown.
     job = case.job
     is_set = any(option.startswith("--time") for option in move.options)
-    if job.state != "CANCELLED" and (job.state or job.time_limit_s or is_set):
-        return ""
-    most = f" Jobs there may run for {rough_time(move.max_time_s)}." if move.max_time_s else ""
-    return ("Its time limit must allow for that." * (move.slowdown >= 1.05) + most).strip()
+    most = f"Jobs there may run for {rough_time(move.max_time_s)}." if move.max_time_s else ""
+    # A job cannot always see its own limit, and how long a cancelled one would have run is unknown.
+    if job.state == "CANCELLED" or not (job.state or job.time_limit_s or is_set):
+        return f"{'Any time limit must allow for that.' * (move.slowdown >= 1.05)} {most}".strip()
+    # Without a limit, the script may say --time=UNLIMITED, and would then wait there for ever.
+    return "" if is_set or job.finite_time_limit_s else most
 
 
 def _pasting(case: Case, move: Move) -> str:

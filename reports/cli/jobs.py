@@ -1,21 +1,19 @@
 """`gpueff JOBID...`, and plain `gpueff`."""
 
 import argparse
-import functools
 import os
 import re
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from reports.cli.main import warn
-from reports.cli.output import add_output_arguments, judge_group, show_groups
+from reports.cli.main import COMMANDS, lasting_imports, warn
+from reports.cli.output_options import add_output_arguments
 from reports.cli.periods import add_period_arguments, period
-from reports.inventory.published import load_inventory
-from reports.lookup import find_runs, parse_job_id, recent_runs
-from reports.views.judged import Group
-from reports.views.units import local_time
+from reports.lookup import JobId, Lookup, parse_job_id
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
-from slurm_hooks.records.run import Run
+
+if TYPE_CHECKING:
+    from slurm_hooks.records.run import Run
 
 RECENT_DAYS = 7
 
@@ -37,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.jobs and args.jobs[0] in COMMANDS:
+        raise UsageError(f"put the command before its options: gpueff {args.jobs[0]} ...")
     filters = args.user or args.allusers or args.accounts or args.starttime or args.endtime
     if args.jobs and filters:
         raise UsageError("-u, -a, -A, -S and -E choose the jobs to list; give them or a job id")
@@ -46,31 +46,41 @@ def run(args: argparse.Namespace) -> int:
     return _report(args, settings) if args.jobs else _list(args, settings)
 
 
-def _judge(settings: Settings) -> Callable[[list[Run]], Group]:
-    inventory_of = functools.cache(functools.partial(load_inventory, settings))
-    return lambda runs: judge_group(runs, inventory_of(runs[0].job.cluster), settings)
-
-
 def _report(args: argparse.Namespace, settings: Settings) -> int:
-    judge, groups, failures = _judge(settings), [], {}
-    for text in dict.fromkeys(word for words in args.jobs for word in _ids(words)):
+    job_ids, failures = _job_ids(args.jobs)
+    lookup = Lookup(settings, job_ids, args.cluster)
+    with lasting_imports():  # Only now, so that they load while sacct works.
+        from reports.cli.output import judge_jobs, show_groups
+
+    found = []
+    for job_id in job_ids:
         try:
-            groups.append(judge(find_runs(settings, parse_job_id(text), args.cluster)))
+            found.append(lookup.runs(job_id))
         except GpueffError as error:
-            failures[str(error)] = error.exit_code
+            failures.append(str(error))
     try:
-        if groups:
-            show_groups(groups, settings, args)
+        if found:
+            show_groups(judge_jobs(found, settings), settings, args)
     finally:
-        for message in failures:  # Last, where they do not scroll away.
+        for message in dict.fromkeys(failures):  # Last, where they do not scroll away.
             warn(message)
-    return min([1] * bool(groups) + [*failures.values()]) if failures else 0
+    if not job_ids:
+        return UsageError.exit_code
+    return GpueffError.exit_code if failures else 0
 
 
-def _ids(words: str) -> list[str]:
-    """sacct takes 1,2,3; a file's name may hold a comma of its own."""
-    listed = re.fullmatch(r"[\d_+,]+", words) and _names(words)
-    return listed or [words]
+def _job_ids(words: list[str]) -> tuple[list[JobId], list[str]]:
+    """Each id once, and what is wrong with the other words."""
+    job_ids, failures = [], []
+    for word in words:
+        # sacct takes 1,2,3; a file's name may hold a comma of its own.
+        listed = _names(word) if re.fullmatch(r"[\d_+*,]+", word) else []
+        for text in listed or [word]:
+            try:
+                job_ids.append(parse_job_id(text))
+            except UsageError as error:
+                failures.append(str(error))
+    return list(dict.fromkeys(job_ids)), failures
 
 
 def _names(listed: str | None) -> list[str]:
@@ -78,25 +88,33 @@ def _names(listed: str | None) -> list[str]:
 
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
-    from reports.views.listing import job_list
-    from reports.views.people import user_name
+    with lasting_imports():
+        from reports.cli.output import judge_jobs, show_groups
+        from reports.sources import recent_runs
+        from reports.views.listing import job_list
+        from reports.views.people import user_name
 
     start, end = period(args, RECENT_DAYS)
     reader = user_name(os.getuid())
     # As in sacct, root sees everyone's jobs unless -u narrows them.
     users = _names(args.user) or ([] if args.allusers or os.getuid() == 0 else [reader])
-    runs = recent_runs(settings, users, _names(args.accounts), start, end, args.cluster)
     jobs: dict[tuple[str, int, str | None], list[Run]] = {}
-    for each in runs:
+    for each in recent_runs(settings, users, _names(args.accounts), start, end, args.cluster):
         jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
-    groups = list(map(_judge(settings), jobs.values()))
-    if groups:
-        text = job_list(groups, reader)
-    else:
-        whose = f" of {', '.join(users)}" if users else ""
-        text = (
-            f"No GPU jobs{whose} between {local_time(start)} and {local_time(end)}.\n"
-            "To look further back: gpueff -S now-30days"
-        )
+    groups = judge_jobs(jobs.values(), settings)
+    text = job_list(groups, reader) if groups else _no_jobs(args, users, start, end)
     show_groups(groups, settings, args, text=text)
     return 0
+
+
+def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
+    """Names every filter, since sacct is silent about a misspelt account or cluster."""
+    from reports.views.layout import paragraph
+    from reports.views.units import local_time
+
+    filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
+    which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
+    lines = paragraph(f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}.")
+    if not (args.starttime or args.endtime):
+        lines.append("To look further back, add -S now-30days")
+    return "\n".join(lines)

@@ -1,11 +1,12 @@
 """Chooses the subcommand, and turns every failure into one line and an exit code."""
 
 import argparse
+import contextlib
 import gc
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from slurm_hooks import __version__
@@ -38,13 +39,21 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
+@contextlib.contextmanager
+def lasting_imports() -> Iterator[None]:
+    """What is imported lives to the end, so searching it for garbage, now or at exit, is futile."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def add_arguments(parser: argparse.ArgumentParser, command: str | None) -> None:
     """`command` is None for plain `gpueff [JOBID...]`."""
-    # What is imported lives to the end, so searching it for garbage, now or at exit, is time lost.
-    gc.disable()
-    module = importlib.import_module(f"reports.cli.{command or 'jobs'}")
-    gc.freeze()
-    gc.enable()
+    with lasting_imports():
+        module = importlib.import_module(f"reports.cli.{command or 'jobs'}")
     module.add_arguments(parser)
     parser.add_argument("--config", metavar="FILE", help="the gpueff.toml to use")
     parser.set_defaults(handler=module.run)

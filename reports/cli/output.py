@@ -1,14 +1,18 @@
-"""The output options that every command on runs shares, and showing runs by them."""
+"""Judges runs, and shows them as the output options ask."""
 
 import argparse
+import functools
 import io
 import sys
+from collections.abc import Iterable
 from typing import Any, TextIO
 
 from reports.advice.findings import Verdict
 from reports.advice.judge import judge, judge_together
 from reports.cli.main import warn
+from reports.cli.output_options import add_output_arguments as add_output_arguments
 from reports.inventory.model import Inventory
+from reports.inventory.published import load_inventory
 from reports.site.voids import void_finder
 from reports.views.judged import Group, Judged, is_array
 from reports.views.layout import for_stream
@@ -16,26 +20,6 @@ from reports.views.report import group_report
 from reports.views.status import is_recorded, is_slurm_job
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
-
-
-def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print JSON, an entry per run")
-    form.add_argument("--csv", action="store_true", help="print CSV, a row per run")
-    form.add_argument(
-        "--explain", action="store_true", help="also say how it was measured and judged"
-    )
-    parser.add_argument(
-        "--plot", metavar="FILE", type=_plot_file, help="also draw the run, as .png, .svg or .pdf"
-    )
-    parser.add_argument("--html", metavar="FILE", help="also write the report as one web page")
-
-
-def _plot_file(path: str) -> str:
-    from reports.pictures.plot import check_plot
-
-    check_plot(path)  # Now, and not once `gpueff run` has waited hours for its command.
-    return path
 
 
 def show(
@@ -47,6 +31,12 @@ def show(
 ) -> None:
     """`runs` belong to one job. The default stream is standard output."""
     show_groups([judge_group(runs, inventory, settings)], settings, args, stream)
+
+
+def judge_jobs(jobs: Iterable[list[Run]], settings: Settings) -> list[Group]:
+    """Each job's runs, by the inventory of its cluster."""
+    inventory_of = functools.cache(functools.partial(load_inventory, settings))
+    return [judge_group(runs, inventory_of(runs[0].job.cluster), settings) for runs in jobs]
 
 
 def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Group:

@@ -52,26 +52,16 @@ def _covered_s(run: Run) -> float:
     return sum(gpu.usage.covered_s for gpu in run.gpus)
 
 
-def task_count(job_id: str) -> int:
-    """Slurm keeps the tasks that have not started in one row, as in 200_[4-9:2,20%8]."""
-    tasks = job_id.partition("[")[2].rstrip("]").partition("%")[0]
-    count = 0
-    for part in tasks.split(","):
-        span, _, step = part.partition(":")
-        first, _, last = span.partition("-")
-        if first.isdecimal() and last.isdecimal() and (step or "1").isdecimal():
-            count += len(range(int(first), int(last) + 1, max(1, int(step or 1))))
-        else:
-            count += 1
-    return count
-
-
 def task_states(runs: list[Run]) -> Counter[str]:
     """A requeued task counts once, by its last run."""
+    jobs = {run.job.job_id: run.job for run in runs}
+    numbers = [int(task) for job_id in jobs if (task := job_id.partition("_")[2]).isdecimal()]
     states: Counter[str] = Counter()
-    for job_id, state in {run.job.job_id: run.job.state for run in runs}.items():
-        states[state or "UNKNOWN"] += task_count(job_id)
-    return states
+    for job in jobs.values():
+        # For a while after a task has started, accounting still lists it among the queued ones.
+        queued = [len(tasks) - sum(n in tasks for n in numbers) for tasks in job.queued_tasks]
+        states[job.state or "UNKNOWN"] += sum(queued) if queued else 1
+    return +states
 
 
 def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:

@@ -1,6 +1,7 @@
 """Why a run has no figures, as a word for programs and as a sentence for people."""
 
 from reports.views import units
+from reports.views.layout import shortened
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
@@ -33,7 +34,7 @@ def status(run: Run, settings: Settings) -> str:
 def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
     """None for a run that was recorded."""
     job, word = run.job, status(run, settings)
-    subject = f"Job {job.job_id}"
+    subject = f"Job {shortened(job.job_id, 40)}"
     if word == "recorded":
         return None
     if word == "pending":

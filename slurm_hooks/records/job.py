@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+_NO_TIME_LIMIT_S = 365 * 86400  # Slurm writes this for many a job that has none.
+
 
 @dataclass
 class Job:
@@ -46,6 +48,20 @@ class Job:
     @property
     def is_array_task(self) -> bool:
         return "_" in self.job_id
+
+    @property
+    def queued_tasks(self) -> list[range]:
+        """Slurm keeps an array's tasks that have not started in one row, as in 200_[4-9:2,20%8]."""
+        listed = self.job_id.partition("[")[2].partition("%")[0]
+        return [
+            range(int(first), int(last or first) + 1, int(step or 1) or 1)
+            for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", listed)
+        ]
+
+    @property
+    def finite_time_limit_s(self) -> int | None:
+        limit_s = self.time_limit_s
+        return limit_s if limit_s and limit_s < _NO_TIME_LIMIT_S else None
 
     @property
     def cpu_efficiency_pct(self) -> float | None:

@@ -1,14 +1,12 @@
 """Reads jobs from Slurm's accounting, and writes their comments."""
 
-import os
-import time
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from slurm_hooks.config.recording import Slurm
-from slurm_hooks.slurm import pyslurm_backend
-from slurm_hooks.slurm.command import run
+from slurm_hooks.slurm.command import Command, run
 from slurm_hooks.slurm.release import slurm_release
-from slurm_hooks.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, parse_rows
+from slurm_hooks.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
 
 _IDS_PER_CALL = 2000
 # One sacctmgr writes under four comments a second, and is idle for nearly all of that time.
@@ -16,28 +14,37 @@ _MAX_SESSIONS, _COMMENTS_WORTH_A_SESSION = 8, 10
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
-def rows_for_ids(
-    slurm: Slurm, ids: Sequence[str], cluster: str | None = None, brief: bool = False
-) -> list[Row]:
-    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id.
+def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
+    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id."""
+    from slurm_hooks.slurm import pyslurm_backend
 
-    `brief` rows only tell runs apart, for which sacct is much the quickest.
-    """
-    rows: dict[tuple[str, str, int | None, int | None], Row] = {}
-    for first in range(0, len(ids), _IDS_PER_CALL):
-        some = ids[first : first + _IDS_PER_CALL]
-        for row in _brief_rows(slurm, some, cluster) if brief else _rows(slurm, some, cluster):
-            rows[row.job.cluster, row.job.job_id, row.job.submit, row.job.start] = row
-    return list(rows.values())
+    rows = []
+    for batch in _batches(ids):
+        found, left = pyslurm_backend.read_rows(slurm, batch, cluster)
+        rows += found + (_Sacct(slurm, cluster, "-a", "-j", ",".join(left)).rows() if left else [])
+    return _distinct(rows)
 
 
-def _brief_rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> list[Row]:
-    return _sacct(slurm, cluster, "-X", "-a", "-j", ",".join(ids), names=BRIEF_FIELDS)
+def start_brief_rows(
+    slurm: Slurm, ids: Sequence[str], cluster: str | None
+) -> Callable[[], list[Row]]:
+    """Starts sacct; the result waits for it. Brief rows only tell runs apart, and come quickest."""
+
+    def start(batch: Sequence[str]) -> _Sacct:
+        return _Sacct(slurm, cluster, "-X", "-a", "-j", ",".join(batch), fields=BRIEF_FIELDS)
+
+    calls = map(start, _batches(ids))  # Each later one starts when the one before it has ended.
+    started = list(itertools.islice(calls, 1))
+    return lambda: _distinct(row for call in itertools.chain(started, calls) for row in call.rows())
 
 
-def _rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> list[Row]:
-    found, left = pyslurm_backend.read_rows(slurm, ids, cluster)
-    return found + (_sacct(slurm, cluster, "-a", "-j", ",".join(left)) if left else [])
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[first : first + _IDS_PER_CALL] for first in range(0, len(ids), _IDS_PER_CALL)]
+
+
+def _distinct(rows: Iterable[Row]) -> list[Row]:
+    by_run = {(row.job.cluster, row.job.job_id, row.job.submit, row.job.start): row for row in rows}
+    return list(by_run.values())
 
 
 def rows_in_period(
@@ -51,29 +58,35 @@ def rows_in_period(
 ) -> list[Row]:
     """Without steps, and so without CPU and RAM figures. With `ended`, jobs that ended in it."""
     # Always by sacct: pyslurm can neither leave out the steps nor choose by state.
-    options = ["-X", "-S", _local_time(start), "-E", _local_time(end)]
+    options = ["-X", "-S", _sacct_time(start), "-E", _sacct_time(end)]
     options.append(f"--user={','.join(users)}" if users else "-a")
     options += [f"--accounts={','.join(accounts)}"] if accounts else []
     options += [f"--state={_ENDED_STATES}"] if ended else []
-    return _sacct(slurm, cluster, *options)
+    return _Sacct(slurm, cluster, *options).rows()
 
 
-def _sacct(
-    slurm: Slurm, cluster: str | None, *options: str, names: tuple[str, ...] = FIELDS
-) -> list[Row]:
-    # sacct escapes nothing, so the delimiter is one that no job name can foresee.
-    delimiter = f"<{os.urandom(6).hex()}>"
-    layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(names)]
-    where = [f"--clusters={cluster}"] if cluster else []
-    return parse_rows(run(slurm, "sacct", *layout, *where, *options), delimiter, names)
+class _Sacct:
+    def __init__(
+        self, slurm: Slurm, cluster: str | None, *options: str, fields: tuple[str, ...] = FIELDS
+    ) -> None:
+        self._fields, self._delimiter = fields, new_delimiter()
+        layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={self._delimiter}"]
+        where = [f"--clusters={cluster}"] if cluster else []
+        self._command = Command(slurm, "sacct", *layout, "-o", ",".join(fields), *where, *options)
+
+    def rows(self) -> list[Row]:
+        return parse_rows(self._command.output(), self._delimiter, self._fields)
 
 
-def _local_time(epoch: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(epoch))
+def _sacct_time(epoch: float) -> str:
+    """A local time is ambiguous in the hour when clocks go back. sacct refuses a small number."""
+    return f"uts{max(1_000_000, int(epoch))}"
 
 
 def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> None:
     """By job id as users write it: a plain id would rewrite a whole array."""
+    from slurm_hooks.slurm import pyslurm_backend
+
     written = pyslurm_backend.write_comments(slurm, cluster, comments)
     commands = [
         f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'

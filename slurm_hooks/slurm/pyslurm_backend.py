@@ -5,7 +5,6 @@ timeout, so pyslurm is only ever loaded in a child.
 """
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,7 +14,7 @@ from typing import Any
 from slurm_hooks.config.recording import Slurm
 from slurm_hooks.slurm.command import SlurmError, environment
 from slurm_hooks.slurm.release import slurm_release
-from slurm_hooks.slurm.sacct import Row, parse_rows
+from slurm_hooks.slurm.sacct import Row, new_delimiter, parse_rows
 
 _failures: dict[str, str] = {}  # By the settings: after one failure, a process tries no more.
 
@@ -37,7 +36,7 @@ def why_unused(slurm: Slurm) -> str | None:
 def read_rows(slurm: Slurm, ids: Sequence[str], cluster: str | None) -> tuple[list[Row], list[str]]:
     """The rows that it found, and the ids that sacct must be asked for."""
     plain = [job_id for job_id in ids if job_id.isdecimal()]
-    delimiter = f"<{os.urandom(6).hex()}>"
+    delimiter = new_delimiter()
     is_one_cluster = cluster is None or (cluster not in ("all", "-1") and "," not in cluster)
     answer = _ask(slurm, "read", plain, cluster, delimiter) if plain and is_one_cluster else None
     if answer is None:

@@ -3,7 +3,7 @@
 import re
 
 from slurm_hooks.config.recording import Slurm
-from slurm_hooks.slurm.command import release
+from slurm_hooks.slurm.command import release as release
 
 
 def slurm_release(slurm: Slurm) -> str:

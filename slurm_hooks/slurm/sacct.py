@@ -1,5 +1,6 @@
 """Turns sacct's output into jobs."""
 
+import os
 from dataclasses import dataclass
 
 from slurm_hooks.records.job import Job
@@ -35,6 +36,11 @@ class Row:
     job: Job
     comment: str = ""
     steps_running: bool = False  # A cancelled job's steps report their usage after it has ended.
+
+
+def new_delimiter() -> str:
+    """sacct escapes nothing, so the delimiter is one that no job name can foresee."""
+    return f"<{os.urandom(6).hex()}>"
 
 
 def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> list[Row]:

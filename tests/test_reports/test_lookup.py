@@ -18,6 +18,7 @@ from tests.builders import make_run
         *((same, same) for same in ("123", "123_4", "123+1")),
         (" 0123 ", "123"),
         ("123_4.batch", "123_4"),
+        ("123_*", "123"),  # As the list of recent jobs writes an array.
         ("slurm-123.out", "123"),
         ("logs/run2/slurm-123_4.out", "123_4"),
         ("train_123.err", "123"),

@@ -104,6 +104,14 @@ def test_a_command_is_found_by_the_setting_and_gets_a_clean_environment(tmp_path
         command.run(Slurm(), program.name)
 
 
+def test_a_command_that_hangs_is_ended(tmp_path):
+    program = tmp_path / "sacct"
+    program.write_text("#!/bin/sh\nexec sleep 600")
+    program.chmod(0o755)
+    with pytest.raises(command.SlurmError, match=r"sacct did not answer in 0\.2 s"):
+        command.run(Slurm(bin_dir=str(tmp_path), timeout_s=0.2), "sacct")
+
+
 @pytest.mark.parametrize(("later_start", "later_elapsed"), [("1000", "100"), ("1040", "60")])
 def test_a_resized_job_is_one_run(later_start, later_elapsed):
     wide = {**JOB, "State": "RESIZING", "Submit": "990", "End": "1040", "ElapsedRaw": "40"}

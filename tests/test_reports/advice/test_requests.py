@@ -172,8 +172,10 @@ def test_an_unknown_time_limit_is_raised_in_words():
     assert "time limit must allow" in text(with_t4(), run)
 
 
-def test_a_job_without_a_time_limit_is_not_left_to_a_short_default():
-    run = small(time_limit_s=None)
+@pytest.mark.parametrize("limit_s", [None, 365 * 86400])  # Slurm says it in both ways.
+def test_a_job_without_a_time_limit_is_not_left_to_a_short_default(limit_s):
+    run = small(time_limit_s=limit_s)
+    assert "Jobs there may run for 2 days." in text(with_t4("MaxTime=2-0"), run)
     assert "time limit" not in text(with_t4(), run)
     assert advised(with_t4("DefaultTime=60"), run) == [*TO_T4, "--time=11:00:00"]
 

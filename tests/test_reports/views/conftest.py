@@ -16,7 +16,7 @@ from slurm_hooks.records.codec import encode
 
 _SACCT = """#!{python}
 import json, sys
-json.dump(sys.argv[1:], open({root!r} + "/sacct-arguments", "w"))
+print(json.dumps(sys.argv[1:]), file=open({root!r} + "/sacct-calls", "a"))
 delimiter = next(word for word in sys.argv if word.startswith("--delimiter=")).partition("=")[2]
 fields = sys.argv[sys.argv.index("-o") + 1].split(",")
 for row in json.load(open({root!r} + "/sacct-rows")):
@@ -44,18 +44,21 @@ class LoginHost:
         self._rows = []
         self.add()
 
-    def add(self, *runs):
+    def add(self, *runs, archived=True):
         for run in runs:
             job = run.job
-            path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
-            self._shared.publish(path, encode(run))
+            if archived:
+                path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
+                self._shared.publish(path, encode(run))
             row = {"JobID": job.job_id, "JobIDRaw": job.job_id_raw, "Cluster": job.cluster}
             row |= {"User": job.user, "UID": job.uid, "State": job.state, "NodeList": "n1"}
             self._rows.append(row | {"Submit": job.submit, "Start": job.start, "End": job.end})
         (self.root / "sacct-rows").write_text(json.dumps(self._rows))
 
-    def sacct_arguments(self):
-        return json.loads((self.root / "sacct-arguments").read_text())
+    def sacct_calls(self):
+        """The arguments of each."""
+        log = self.root / "sacct-calls"
+        return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
 
     def gpueff(self, *arguments, python_options=(), stdout=subprocess.PIPE, **env):
         return subprocess.run(

@@ -1,6 +1,6 @@
 import pytest
 
-from reports.views.array import task_count
+from reports.views.array import task_states
 from reports.views.listing import job_list
 from tests.builders import START, make_gpu, make_run
 from tests.test_reports.views import samples
@@ -55,7 +55,13 @@ def test_an_array_that_has_not_started_gets_a_sentence():
     ("job_id", "count"), [("7_3", 1), ("7_[1-10]", 10), ("7_[0-9:3,20,30-31%2]", 7)]
 )
 def test_queued_tasks_are_counted(job_id, count):
-    assert task_count(job_id) == count
+    assert task_states([samples.queued(job_id)]) == {"PENDING": count}
+
+
+def test_a_task_that_has_just_started_is_not_also_counted_as_queued():
+    tasks = [task(number, (600, 50, 99)) for number in range(2)]
+    assert "Tasks: 2 COMPLETED, 1 PENDING\n" in screen(*tasks, samples.queued("200_[1-2%1]"))
+    assert "Tasks: 2 COMPLETED\n" in screen(*tasks, samples.queued("200_[1]"))
 
 
 def test_the_list_has_a_line_for_each_run_and_folds_arrays():

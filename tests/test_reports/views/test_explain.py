@@ -35,6 +35,7 @@ def test_each_threshold_stands_beside_the_figure():
     assert all(each.figure in text and each.limit in text for each in thresholds)
     assert "too-large: found" in text
     assert "unused: not found" in text
+    assert "10% (threshold: at least 30%, but too-large takes this rule's place)" in text
 
 
 def test_the_mail_is_shown_as_text():

@@ -1,5 +1,8 @@
 import json
 import os
+import subprocess
+import sys
+from datetime import datetime
 
 import pytest
 
@@ -8,8 +11,10 @@ from reports.site.voids import publish_voids
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.void import Void
+from slurm_hooks.store.database import open_database, transaction
+from slurm_hooks.store.runs import save_run
 from tests.builders import START, make_run
-from tests.test_reports.views.samples import SLICE_OPTION, task
+from tests.test_reports.views.samples import SLICE_OPTION, queued, task, words
 
 
 def ids(done):
@@ -62,6 +67,7 @@ def test_one_bad_id_does_not_hide_the_others(host, bad):
         ([""], 2, "job id"),
         ([","], 2, "job id"),
         (["41", "-u", "bob"], 2, "give them or a job id"),
+        (["--json", "gpus"], 2, "put the command before its options: gpueff gpus"),
         (["--explain"], 2, "need a job id"),
         (["41", "--json", "--csv"], 2, "not allowed with"),
         (["-S", "whenever"], 2, "is not a time"),
@@ -73,6 +79,46 @@ def test_bad_input_gets_one_line_and_its_exit_code(host, arguments, code, cause)
     assert (done.returncode, done.stdout) == (code, "")
     assert cause in done.stderr
     assert done.stderr.removesuffix("\n").isprintable()
+
+
+def test_stored_runs_cost_one_call_of_sacct_for_all_ids(host):
+    pruned = make_run(job_id_raw=42)
+    host.add(make_run())
+    host.add(pruned, archived=False)
+    with open_database(host.settings.paths.database, write=True) as db, transaction(db):
+        save_run(db, pruned)
+    runs = json.loads(host.gpueff("42", "41", "--json").stdout)["runs"]
+    assert [(run["job_id"], run["util_pct"]) for run in runs] == [("42", 10), ("41", 10)]
+    assert [call[-1] for call in host.sacct_calls()] == ["42,41"]
+
+
+def test_the_other_jobs_share_a_second_call(host):
+    host.add(make_run())
+    host.add(make_run(job_id_raw=42), make_run(job_id_raw=43, end=None), archived=False)
+    assert ids(host.gpueff("41,42,43,99", "--json")) == ["41", "42", "43"]
+    assert [call[-1] for call in host.sacct_calls()] == ["41,42,43,99", "42,43"]
+
+
+def test_more_ids_than_one_call_takes_are_all_asked_for(host):
+    host.add(make_run(), make_run(job_id_raw=2050))
+    done = host.gpueff(*["41"] * 2, *map(str, range(51, 2051)), "--json")
+    assert ids(done) == ["41", "2050"]
+    assert [call[-1].count(",") + 1 for call in host.sacct_calls()] == [2000, 1]
+
+
+def test_sacct_is_started_before_the_rules_and_views_are_loaded():
+    code = "import sys, reports.cli.jobs; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "reports.lookup" in loaded
+    assert [name for name in loaded if name.startswith(("reports.advice", "reports.views"))] == []
+
+
+def test_a_queued_task_goes_by_its_own_id(host):
+    host.add(task(1, (600, 50, 99)))
+    host.add(queued("200_[1-6%1]"), archived=False)
+    assert "Job 200_3 is pending" in host.gpueff("200_3").stdout
+    assert ids(host.gpueff("200_1", "200_3", "200_4", "--json")) == ["200_1", "200_3", "200_4"]
+    assert host.gpueff("200_7").returncode == 1
 
 
 def test_a_failing_sacct_is_named_once_for_many_ids(host):
@@ -127,7 +173,12 @@ def test_the_list_folds_arrays_and_its_json_does_not(host):
 def test_the_lists_options_reach_sacct(host):
     period = ["-S", "2026-03-01", "-E", "03/02/26-14:00"]
     done = host.gpueff("-u", "bob,eve", "-A", "physics", "-M", "beta", *period)
-    assert done.stdout.startswith("No GPU jobs of bob, eve between 2026-03-01 00:00 and 2026-03-02")
-    asked = {"--user=bob,eve", "--accounts=physics", "--clusters=beta", "2026-03-02T14:00:00"}
-    assert asked <= set(host.sacct_arguments())
+    assert words(done.stdout) == (
+        "No GPU jobs of bob, eve in account physics on beta "
+        "between 2026-03-01 00:00 and 2026-03-02 14:00."
+    )
+    end = f"uts{datetime(2026, 3, 2, 14).timestamp():.0f}"
+    asked = {"--user=bob,eve", "--accounts=physics", "--clusters=beta", end}
+    assert asked <= set(host.sacct_calls()[0])
+    assert "add -S now-30days" in host.gpueff().stdout
     assert ids(host.gpueff("--json")) == []

@@ -73,6 +73,11 @@ def test_it_has_the_efficiency_line_and_the_full_reports_advice(host, node):
     assert words(text).endswith("Full report: gpueff 41")
 
 
+def test_a_job_that_sees_it_has_no_time_limit_is_told_of_none(host, node):
+    assert "time limit" not in words(ending(host, SLURM_JOB_END_TIME=str(START + 365 * 86400)))
+    assert "Any time limit must allow" in words(ending(host, SLURM_JOB_END_TIME=""))
+
+
 def test_an_interactive_step_gets_options(host, node):
     text = ending(host, interactive=True)
     assert SLICE_OPTION in text
@@ -194,7 +199,7 @@ def test_the_hook_writes_to_standard_error_and_asks_no_slurm(host, node):
     done = hook(host)
     assert (done.returncode, done.stdout) == (0, "")
     assert done.stderr.count("GPU Efficiency") == 1
-    assert not (host.root / "sacct-arguments").exists()
+    assert host.sacct_calls() == []
 
 
 @pytest.mark.parametrize("addition", ["[summary]\nenabled = false\n", "[broken"])
