@@ -27,8 +27,12 @@ def start_shipper(config: str, node: NodeDirectory) -> None:
 
 
 def start_courier(config: str, node: NodeDirectory, errand: list[str]) -> None:
+    _detach("shipper", courier_command(config, node, errand))
+
+
+def courier_command(config: str, node: NodeDirectory, errand: list[str]) -> list[str]:
     shell = ["/bin/sh", "-c", _COURIER_OR_SHIPPER, sys.executable]
-    _detach("shipper", [*_SHIPPER_LIMIT, *shell, config, node.local_dir, node.node, *errand])
+    return [*_SHIPPER_LIMIT, *shell, config, node.local_dir, node.node, *errand]
 
 
 def _module(name: str, config: str, node: NodeDirectory) -> list[str]:

@@ -150,7 +150,7 @@ class Recorder:
         with contextlib.suppress(OSError):
             finish.finish_abandoned(self._node)  # After a reboot they would wait for this job.
         with contextlib.suppress(OSError, RecordError):
-            errand = _courier_errand(self._settings, self._record)
+            errand = courier_errand(self._settings, self._record)
             write_atomically(self._node.live_path(self._record.job_id_raw), content)
             detach.start_courier(self._settings.file or "", self._node, errand)
 
@@ -161,7 +161,7 @@ class Recorder:
             detach.start_shipper(self._settings.file or "", self._node)
 
 
-def _courier_errand(settings: Settings, record: NodeRecord) -> list[str]:
+def courier_errand(settings: Settings, record: NodeRecord) -> list[str]:
     """What `courier.deliver` takes after the shipper's arguments."""
     service, root = settings.service, settings.paths.shared_dir
     route = settings.modified_ns, service.account, root, int(service.group_reads)

@@ -1,11 +1,11 @@
 """The stubs that setup wrote, called as slurmd calls them, beside their Python's bare start."""
 
-from tests.bench.recorder import GPU_COUNT, full_node
+from tests.bench.recorder import GPU_COUNT, LOCAL_DIR, full_node
 from tests.bench.timing import time_in_turn
 from tests.lab.sandbox import USERS
 
 ROUNDS = 40
-NODE = "/var/lib/gpueff/local/n1"
+NODE = f"{LOCAL_DIR}/n1"
 JOB = {
     "SLURM_CLUSTER_NAME": "lab",
     "SLURMD_NODENAME": "n1",

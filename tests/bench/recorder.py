@@ -5,14 +5,17 @@ import time
 
 from slurm_hooks.config.recording import Recorder
 from tests.bench.figures import Figure, number
+from tests.bench.timing import time_in_turn
 from tests.bench.watched import Watched
 from tests.lab import Node
 from tests.standin import A100
 
 GPU_COUNT = 8
 EXPORTER = "nvitop-exporter"
-# Seconds into the job. Polls come at their usual rate by then, and the first shipper at 60.
+# Seconds into the job. Polls come at their usual rate by then, and the first courier at 60.
 WINDOW_S = (20, 140)
+LEAST_PYTHON_MIB = 2
+LOCAL_DIR = "/var/lib/gpueff/local"
 ONCE_PER_GPU_AND_POLL = "nvmlDeviceGetPowerUsage"
 
 
@@ -29,13 +32,18 @@ def measure(bench):
         time.sleep(WINDOW_S[0])
         lab.machine("counted").count_calls()
         before_s = {name: process.cpu_s() for name, process in timed.items()}
-        shipper_cpu_s, shipper_mib = _follow_shipper(timed["gpueff"], WINDOW_S[1] - WINDOW_S[0])
+        courier_cpu_s, courier_mib = _follow_courier(timed["gpueff"], WINDOW_S[1] - WINDOW_S[0])
         minutes = (WINDOW_S[1] - WINDOW_S[0]) / 60
         cpu_ms = {name: 1000 * (p.cpu_s() - before_s[name]) / minutes for name, p in timed.items()}
         peak_mib = {name: process.mib("VmHWM") for name, process in timed.items()}
         calls = {name: lab.machine("counted").calls(p.pid) for name, p in counted.items()}
-    yield from _cpu(cpu_ms, 1000 * shipper_cpu_s)
-    yield from _memory(peak_mib, shipper_mib)
+        shipper = _time_shipper(bench, lab)
+    yield from _cpu(cpu_ms, 1000 * courier_cpu_s)
+    yield from _memory(peak_mib, courier_mib)
+    started_ms = {name: 1000 * seconds for name, seconds in before_s.items()}
+    yield _beside_peers(f"Recorder: CPU for its start and first {WINDOW_S[0]} s", "ms", started_ms)
+    what, note = "Shipper, after the job: peak memory", f"CPU: {number(1000 * shipper.cpu_s)} ms"
+    yield Figure(what, shipper.peak_mib, "MiB", EXPORTER, peak_mib[EXPORTER], 0.7, note=note)
     per_poll = {
         name: round(count.total() * GPU_COUNT / count[ONCE_PER_GPU_AND_POLL])
         for name, count in calls.items()
@@ -67,37 +75,42 @@ def _start(bench, lab, node):
     return {name: Watched.on(lab, node, pid) for name, pid in pids.items()}
 
 
-def _follow_shipper(recorder, seconds):
+def _follow_courier(recorder, seconds):
     """The CPU time of the one that starts meanwhile, and the most memory that it adds.
 
-    That is its anonymous memory: Python's and libc's pages are the recorder's too.
+    That is the anonymous memory of all that runs under the recorder: Python's and libc's pages
+    are the recorder's too.
     """
     until_s, peak_mib = time.monotonic() + seconds, 0
     while time.monotonic() < until_s:
-        running = []
+        now_mib = 0
         with contextlib.suppress(OSError):
-            for timeout in recorder.children():
-                running = timeout.children()
-                for shipper in running:
-                    peak_mib = max(peak_mib, timeout.mib("RssAnon") + shipper.mib("RssAnon"))
-        time.sleep(0.001 if running else 0.02)
-    if not peak_mib:
-        raise RuntimeError("no shipper was seen under the recorder's `timeout`")
+            now_mib = sum(each.mib("RssAnon") for each in recorder.descendants())
+        peak_mib = max(peak_mib, now_mib)
+        time.sleep(0.0002 if now_mib else 0.005)
+    if peak_mib < LEAST_PYTHON_MIB:
+        raise RuntimeError("no courier was seen under the recorder")
     (timeout,) = recorder.children()
     return timeout.cpu_s() + timeout.ticked_cpu_s(children=True), peak_mib
 
 
-def _cpu(cpu_ms, shipper_ms):
+def _time_shipper(bench, lab):
+    """As at a job's end, when the recorder is gone."""
+    shipper = [bench.python, "-I", "-m", "slurm_hooks.node.shipper", lab.config, LOCAL_DIR, "timed"]
+    return time_in_turn({"shipper": shipper}, 5, lab, host="timed")["shipper"]
+
+
+def _cpu(cpu_ms, courier_ms):
     alone_ms = cpu_ms["gpueff"]
-    total = {**cpu_ms, "gpueff": alone_ms + shipper_ms * 60 / Recorder.live_interval_s}
-    yield _beside_peers("Recorder and shipper: CPU a minute", "ms", total, at_most=0.4)
+    total = {**cpu_ms, "gpueff": alone_ms + courier_ms * 60 / Recorder.live_interval_s}
+    yield _beside_peers("Recorder and courier: CPU a minute", "ms", total, at_most=0.4)
     yield Figure("Recorder alone: CPU a minute", alone_ms, "ms", EXPORTER, cpu_ms[EXPORTER])
 
 
-def _memory(peak_mib, shipper_mib):
+def _memory(peak_mib, courier_mib):
     alone_mib = peak_mib["gpueff"]
-    total = {**peak_mib, "gpueff": alone_mib + shipper_mib}
-    yield _beside_peers("Recorder and shipper: peak memory", "MiB", total, at_most=0.7)
+    total = {**peak_mib, "gpueff": alone_mib + courier_mib}
+    yield _beside_peers("Recorder and courier: peak memory", "MiB", total, at_most=0.7)
     yield Figure("Recorder alone: peak memory", alone_mib, "MiB", EXPORTER, peak_mib[EXPORTER])
 
 

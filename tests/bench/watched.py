@@ -33,3 +33,6 @@ class Watched:
     def children(self):
         pids = (self.proc / f"task/{self.pid}/children").read_text().split()
         return [Watched(int(pid), self.proc.with_name(pid)) for pid in pids]
+
+    def descendants(self):
+        return [each for child in self.children() for each in (child, *child.descendants())]

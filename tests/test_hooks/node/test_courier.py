@@ -1,0 +1,117 @@
+"""The courier as the recorder starts it: behind the shell that falls back on the shipper."""
+
+import os
+import stat
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from slurm_hooks.collect.folders import ARCHIVE, INBOX, INVENTORY, LIVE
+from slurm_hooks.collect.names import inbox_name, live_path
+from slurm_hooks.config.settings import PREFIX_MARKER, load_settings
+from slurm_hooks.files import FileLock
+from slurm_hooks.node.detach import courier_command
+from slurm_hooks.node.job_recorder import courier_errand
+from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.records.codec import encode
+from slurm_hooks.records.node import NodeRecord
+
+RECORD = NodeRecord("lab", 7, "n1", 1234, 1000.0)
+SETTINGS = "[paths]\nshared_dir = '{}'\n[shipper]\nretry_s = 0\n[service]\naccount = ''"
+
+
+class Rig:
+    def __init__(self, home):
+        self.home = home
+        (home / PREFIX_MARKER).touch()
+        self.shared = self.share("a $shared; dir")
+        (self.shared / INVENTORY).write_text("{}")
+        self.settings = load_settings(str(home / "gpueff.toml"))
+        self.node = NodeDirectory(self.settings.paths.local_dir, "n1")
+        self.node.create()
+        Path(self.node.live_path(7)).write_bytes(encode(RECORD))
+
+    def share(self, name):
+        (self.home / "gpueff.toml").write_text(SETTINGS.format(name))
+        for folder in (INBOX, LIVE, ARCHIVE):
+            (self.home / name / folder).mkdir(0o711, parents=True)
+        return self.home / name
+
+    def send(self, errand=None):
+        """Whether the shipper ran, which alone opens the node's log."""
+        errand = errand or courier_errand(self.settings, RECORD)
+        subprocess.run(courier_command(self.settings.file, self.node, errand), check=True)
+        return os.path.exists(self.node.log_path)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path)
+
+
+@pytest.mark.parametrize(("archive_mode", "others_read"), [(0o711, False), (0o715, True)])
+def test_the_routine_copy_needs_no_shipper(rig, archive_mode, others_read):
+    (rig.shared / ARCHIVE).chmod(archive_mode)
+    assert not rig.send()
+    live = rig.shared / live_path(RECORD)
+    assert live.read_bytes() == encode(RECORD)
+    assert bool(live.stat().st_mode & stat.S_IROTH) == others_read
+    assert Path(rig.node.cached_inventory).read_text() == "{}"
+    assert rig.node.waiting() == []
+
+
+def test_a_final_record_that_came_meanwhile_is_shipped_and_stays_on_top(rig):
+    final = replace(RECORD, ended_by="epilog")
+    Path(rig.node.outbox, "7.1.json").write_bytes(encode(final))
+    assert rig.send()
+    assert (rig.shared / INBOX / inbox_name(final)).read_bytes() == encode(final)
+    assert (rig.shared / live_path(final)).read_bytes() == encode(final)
+
+
+def test_a_configuration_changed_in_mid_job_is_followed(rig):
+    moved = rig.share("moved")
+    os.utime(rig.settings.file, (1, 1))
+    assert rig.send()
+    assert (moved / live_path(RECORD)).exists()
+    assert not (rig.shared / live_path(RECORD)).exists()
+
+
+def test_a_missing_mount_is_left_empty_and_the_record_kept(rig):
+    (rig.shared / INBOX).rmdir()
+    assert rig.send()
+    assert "is missing; mount it" in Path(rig.node.log_path).read_text()
+    assert (os.listdir(rig.shared / LIVE), rig.node.waiting()) == ([], ["live.7.json"])
+
+
+def test_couriers_do_not_pile_up_behind_one_that_hangs(rig):
+    with FileLock(rig.node.outbox_lock):
+        assert not rig.send()
+    assert rig.node.waiting() == ["live.7.json"]
+
+
+def test_another_releases_errand_goes_to_the_shipper(rig):
+    assert rig.send(["something", "else"])
+    assert (rig.shared / live_path(RECORD)).exists()
+
+
+def modules_loaded_by(code):
+    script = f"import sys; before = set(sys.modules); {code}; print(*set(sys.modules) - before)"
+    return set(subprocess.check_output([sys.executable, "-I", "-c", script], text=True).split())
+
+
+def test_the_courier_loads_next_to_nothing():
+    loaded = modules_loaded_by("import slurm_hooks.node.courier")
+    assert "slurm_hooks.files" in loaded
+    others = {name for name in loaded if not name.startswith("slurm_hooks")}
+    assert others <= {"_struct", "fcntl", "pwd", "struct", "time"}
+
+
+def test_the_recorder_gets_the_bindings_without_their_unused_imports():
+    lightly = "import slurm_hooks.gpu.bindings as b; b.load_bindings_lightly()"
+    loaded = modules_loaded_by(f"{lightly}; import slurm_hooks.node.job_recorder")
+    assert loaded & {"pynvml", "ctypes.util", "subprocess", "tempfile"} == {"pynvml"}
+    still_works = "import pynvml; assert pynvml.find_library('c')"
+    assert "ctypes.util" in modules_loaded_by(f"{lightly}; {still_works}")
