@@ -4,13 +4,13 @@ import argparse
 import os
 import re
 
-from reports.cli.main import warn
+from reports.cli.main import warn_of_unknown_keys
 from reports.setup.install import install
 from reports.setup.steps import next_steps
 from reports.setup.stubs import hook_path
 from reports.setup.trust import weaknesses
 from reports.views.layout import blocks, paragraph
-from slurm_hooks.config.settings import SYSTEM_CONFIG, describe_unknown, find_config
+from slurm_hooks.config.settings import SYSTEM_CONFIG, find_config
 from slurm_hooks.errors import GpueffError, UsageError
 
 # slurm.conf would take these for a pattern, a comment or the end of the value.
@@ -35,8 +35,7 @@ def run(args: argparse.Namespace) -> int:
         hint = "; run setup as root, or with a --prefix of your own" if os.geteuid() else ""
         place = re.sub(r"/\.[^/]+\.tmp$", "", str(error.filename))
         raise GpueffError(f"cannot write {place}{hint}") from None
-    for key in outcome.settings.unknown_keys:
-        warn(describe_unknown(key))
+    warn_of_unknown_keys(outcome.settings)
     if weakness := next(weaknesses(hook_path(config, "prolog")), None):
         done.append(f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}.")
     print(blocks([line for text in done for line in paragraph(text)], [next_steps(outcome)]))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.setup import jobstats
+from reports.setup.commands import OPERATOR_LEVELS, operator_line, own_command
 from reports.setup.site import is_usual_dir
-from reports.setup.steps import OPERATOR_LEVELS, operator_line, own_command
 from slurm_hooks.collect.commenter import check_format
 from slurm_hooks.collect.folders import ARCHIVE
 from slurm_hooks.collect.shared import SharedDirectory

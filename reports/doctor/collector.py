@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
-from reports.setup.steps import own_command, timer_line
+from reports.setup.commands import own_command, timer_line
 from reports.views.units import counted, rough_time
 from slurm_hooks.collect.folders import INBOX, REJECTED
 from slurm_hooks.collect.shared import SharedDirectory

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
-from reports.setup.steps import is_found_by_users, link_line
+from reports.setup.commands import link_line
 from reports.setup.stubs import off_file
 from slurm_hooks.config.settings import describe_unknown
 
@@ -29,7 +29,7 @@ def check_settings(host: Host) -> Iterator[Diagnosis]:
             "Set [paths] shared_dir to a directory that all mount, then follow the steps of:",
             host.setup_command,
         )
-    if not (host.is_mere_node or is_found_by_users(host.config, host.site)):
+    if not (host.is_mere_node or host.site.lets_users_find(host.config)):
         yield warning(
             "Users find this configuration only if GPUEFF_CONFIG names it.",
             "Set that for everyone, or link it:",

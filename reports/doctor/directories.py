@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, warning
 from reports.doctor.host import Host, run_as
+from reports.setup.commands import own_command
 from reports.setup.layout import shared_folders
-from reports.setup.steps import own_command
 from reports.setup.trust import closed_part
 from reports.views.units import counted, memory
 from slurm_hooks.accounts import find_account

@@ -9,8 +9,17 @@ from collections.abc import Iterator
 import slurm_hooks
 from reports.doctor.diagnosis import Diagnosis, fault, ok, warning
 from reports.doctor.host import Host, run_as
-from reports.doctor.slurm_conf import NODE_HOOKS, own_files, plugin_file
-from reports.setup.stubs import HOOKS, chain_key, hook_path, script_text, stub_text, stub_values
+from reports.doctor.slurm_conf import plugin_file
+from reports.setup.stubs import (
+    HOOKS,
+    NODE_HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    script_text,
+    stub_text,
+    stub_values,
+)
 from reports.setup.trust import closed_part, weaknesses
 from slurm_hooks.accounts import find_account
 
@@ -23,12 +32,12 @@ _PROBE = (
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:
     wanted = list(NODE_HOOKS) if host.nodes or host.settings.one_machine else []
-    if host.is_controller and own_files(host, host.site, "mailprog"):
+    if host.is_controller and host.site.own_files("mailprog", host.config):
         wanted.append("mailprog")
     files = {
         file: hook
         for hook in HOOKS
-        for file in (hook_path(host.config, hook), *own_files(host, host.site, hook))
+        for file in (hook_path(host.config, hook), *host.site.own_files(hook, host.config))
         if hook in wanted or (hook in NODE_HOOKS and os.path.exists(file))
     }
     found = [each for file, hook in files.items() for each in _check_file(host, hook, file)]
@@ -88,7 +97,7 @@ def _is_this_python(path: str) -> bool:
 
 
 def _check_chained(host: Host, hook: str) -> Iterator[Diagnosis]:
-    chained = getattr(host.settings.hooks, chain_key(hook))
+    chained = chained_program(host.settings, hook)
     if not chained or not (host.nodes or hook == "mailprog"):
         return
     for file in host.site.files(chained):

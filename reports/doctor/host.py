@@ -6,8 +6,8 @@ import pwd
 import subprocess
 from dataclasses import dataclass, field
 
+from reports.setup.commands import own_command
 from reports.setup.site import SlurmSite, read_site, running_site, short_name, this_host
-from reports.setup.steps import own_command
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.node.selection import site_gres
 from slurm_hooks.slurm.command import SlurmError, run

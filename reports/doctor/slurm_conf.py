@@ -7,24 +7,24 @@ from pathlib import Path
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
+from reports.setup.commands import own_command
 from reports.setup.keeping import conf_line, plan_hook
 from reports.setup.site import PluginLine, SlurmSite, running_site
-from reports.setup.steps import own_command
-from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
+from reports.setup.stubs import (
+    HOOKS,
+    NODE_HOOKS,
+    chain_key,
+    chained_program,
+    hooks_dir,
+    runs_hook,
+    script_text,
+    stub_values,
+)
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.slurm.release import release_in
 
-NODE_HOOKS = ("prolog", "epilog", "task-epilog")
 _BUILT_FOR = re.compile(rb"gpueff-spank built for Slurm (\d+\.\d+)")
 _RECONFIGURE = "then run `scontrol reconfigure`:"
-
-
-def hook_files(site: SlurmSite, hook: str) -> list[str]:
-    return [file for program in site.programs(hook) for file in site.files(program)]
-
-
-def own_files(host: Host, site: SlurmSite, hook: str) -> list[str]:
-    return [file for file in hook_files(site, hook) if runs_hook(file, host.config, hook)]
 
 
 def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
@@ -57,9 +57,9 @@ def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
 
 
 def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
-    key, files = HOOKS[hook], hook_files(host.site, hook)
+    key, files = HOOKS[hook], host.site.hook_files(hook)
     is_wanted = hook != "task-epilog" or host.settings.summary.enabled
-    if own_files(host, host.site, hook) or not is_wanted:
+    if host.site.own_files(hook, host.config) or not is_wanted:
         return
     stubs = (stub_values(script_text(file)) for file in files)
     if other := next((values["config"] for values in stubs if values), None):
@@ -81,8 +81,9 @@ def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
 
 
 def _check_company(host: Host, hook: str) -> Iterator[Diagnosis]:
-    key, files, ours = HOOKS[hook], hook_files(host.site, hook), own_files(host, host.site, hook)
-    chained = getattr(host.settings.hooks, chain_key(hook))
+    key, files = HOOKS[hook], host.site.hook_files(hook)
+    ours = host.site.own_files(hook, host.config)
+    chained = chained_program(host.settings, hook)
     if ours and chained and set(host.site.files(chained)) & set(files):
         yield fault(
             f"The site's {key}, {chained}, runs twice: from slurm.conf and from gpueff's hook.",
@@ -98,7 +99,7 @@ def _check_company(host: Host, hook: str) -> Iterator[Diagnosis]:
 
 
 def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
-    right = f"optional {plugin.path} hooks={os.path.dirname(hook_path(host.config, 'prolog'))}"
+    right = f"optional {plugin.path} hooks={hooks_dir(host.config)}"
     cure = f"In {plugin.file}, make its line this, then restart slurmd:"
     if not plugin.optional:
         cause = "The SPANK plugin is required, so no job would start after an upgrade of Slurm."
@@ -127,7 +128,7 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
 def _check_orphans(host: Host) -> Iterator[Diagnosis]:
     """The plugin leaves a chained program out, since slurm.conf usually runs it."""
     for hook in NODE_HOOKS:
-        chained = getattr(host.settings.hooks, chain_key(hook))
+        chained = chained_program(host.settings, hook)
         if chained and not host.site.programs(hook):
             yield fault(
                 f"The site's {HOOKS[hook]}, {chained}, no longer runs: the SPANK plugin does not "
@@ -155,7 +156,7 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
     behind = [
         HOOKS[hook]
         for hook in NODE_HOOKS
-        if own_files(host, host.site, hook) and not own_files(host, running, hook)
+        if host.site.own_files(hook, host.config) and not running.own_files(hook, host.config)
     ]
     if host.site.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
         behind.append("PrologFlags")

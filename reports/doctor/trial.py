@@ -9,7 +9,7 @@ from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.inventory.published import load_inventory
 from reports.lookup import JobId, find_runs
-from reports.setup.steps import own_command
+from reports.setup.commands import own_command
 from reports.views.units import counted
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
@@ -33,16 +33,20 @@ def longest_s(queue_s: float, step_s: float) -> float:
 
 def default_options(host: Host, given: Sequence[str]) -> list[str]:
     """One GPU, in a partition that is recorded. The admin's own options come later, and win."""
-    recorder = host.settings.recorder
+    recorded, default = host.settings.recorder.partitions, _default_partition(host)
     offers = [
-        (not offer.up, offer.partition != _default_partition(host), offer.partition, each.has_gres)
+        (not offer.up, offer.partition != default, offer.partition, each.has_gres)
         for each in load_inventory(host.settings).types
         for offer in each.offers
-        if not recorder.partitions or offer.partition in recorder.partitions
+        if not recorded or offer.partition in recorded
     ]
-    *_, partition, has_gres = min(offers, default=(False, False, "", True))
-    needs_gpu = has_gres and not any(option.startswith(_GPU_OPTIONS) for option in given)
-    return [f"--partition={partition}"] * bool(partition) + ["--gres=gpu:1"] * needs_gpu
+    options, has_gres = [], True
+    if offers:
+        *_, partition, has_gres = min(offers)
+        options.append(f"--partition={partition}")
+    if has_gres and not any(option.startswith(_GPU_OPTIONS) for option in given):
+        options.append("--gres=gpu:1")
+    return options
 
 
 def _default_partition(host: Host) -> str | None:
@@ -88,7 +92,8 @@ def follow(host: Host, job_id: int, queue_s: float, step_s: float) -> Iterator[D
     _await(lambda: latest().partial or any(each.ended_by for each in latest().records), step_s)
     yield (recorded := _check_record(latest(), nodes))
     if recorded.level == "ok":
-        yield from _follow_collector(host, job, step_s + _TIMER_S * (not host.settings.one_machine))
+        timer_s = 0 if host.settings.one_machine else _TIMER_S
+        yield from _follow_collector(host, job, step_s + timer_s)
 
 
 def _check_record(trial: Run, nodes: str) -> Diagnosis:

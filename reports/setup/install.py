@@ -11,7 +11,16 @@ from reports.setup.config_file import add_setting, write_config
 from reports.setup.keeping import Plan, plan_hook
 from reports.setup.site import SlurmSite, impatient, is_usual_dir, read_site
 from reports.setup.steps import Outcome
-from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
+from reports.setup.stubs import (
+    HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    hooks_dir,
+    runs_hook,
+    script_text,
+    stub_values,
+)
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
@@ -22,8 +31,9 @@ from slurm_hooks.slurm.command import SlurmError
 def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str], Outcome]:
     """Gives a sentence for each thing that it did, and what the next steps depend on."""
     is_new = write_config(config, in_prefix)
-    hooks_dir = os.path.dirname(hook_path(config, "prolog"))
-    done = [f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir}."]
+    done = [
+        f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
+    ]
     settings = _load(config)
     site = read_site(settings.slurm)
     level, is_accounting_up = None, False
@@ -102,13 +112,13 @@ def _still_needed(config: str, site: SlurmSite, hook: str) -> str:
 def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
     for hook, key in HOOKS.items():
         before = _called_so_far(config, hook)
-        if before and not getattr(settings.hooks, chain_key(hook)):
+        if before and not chained_program(settings, hook):
             yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."
 
 
 def _refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:
     for hook in HOOKS:
-        chained, key = getattr(settings.hooks, chain_key(hook)), f"[hooks] {chain_key(hook)}"
+        chained, key = chained_program(settings, hook), f"[hooks] {chain_key(hook)}"
         if chained and not (chained.startswith("/") and chained.isprintable()):
             raise GpueffError(f"{key} must be a full path, not {chained}")
         if chained and any(runs_hook(file, config, hook) for file in site.files(chained)):

@@ -4,7 +4,15 @@ import os
 from dataclasses import dataclass, field
 
 from reports.setup.site import SlurmSite
-from reports.setup.stubs import HOOKS, chain_key, hook_path, runs_hook, script_text, stub_values
+from reports.setup.stubs import (
+    HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    runs_hook,
+    script_text,
+    stub_values,
+)
 from slurm_hooks.config.settings import Settings
 
 
@@ -26,7 +34,7 @@ def conf_line(hook: str, program: str) -> str:
 
 def plan_hook(hook: str, site: SlurmSite, config: str, settings: Settings) -> Plan:
     ours, key = hook_path(config, hook), HOOKS[hook]
-    chained = getattr(settings.hooks, chain_key(hook))
+    chained = chained_program(settings, hook)
     named = [program for program in site.programs(hook) if program != ours]
     for program in named:
         if any(runs_hook(file, config, hook) for file in site.files(program)):

@@ -6,7 +6,7 @@ import pwd
 import stat
 
 from reports.inventory.published import publish_inventory
-from reports.setup.stubs import HOOKS, hook_path, script_text, stub_text
+from reports.setup.stubs import HOOKS, hook_path, hooks_dir, script_text, stub_text
 from slurm_hooks.accounts import find_account
 from slurm_hooks.collect.access import set_access, should_be_open
 from slurm_hooks.collect.folders import ARCHIVE, INBOX, INVENTORY, LIVE, REJECTED, SNOOZE
@@ -23,7 +23,7 @@ Account = pwd.struct_passwd | None
 
 def write_stubs(config: str, settings: Settings) -> None:
     """By rename, so that a hook that runs meanwhile reads the old text to its end."""
-    os.makedirs(os.path.dirname(hook_path(config, "prolog")), exist_ok=True)
+    os.makedirs(hooks_dir(config), exist_ok=True)
     for name in HOOKS:
         path, text = hook_path(config, name), stub_text(name, config, settings)
         if script_text(path) != text or stat.S_IMODE(os.stat(path).st_mode) != 0o755:

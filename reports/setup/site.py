@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from reports.setup.stubs import HOOKS, script_text
+from reports.setup.stubs import HOOKS, hooks_dir, runs_hook, script_text
 from slurm_hooks.config.recording import Slurm
 from slurm_hooks.config.settings import SYSTEM_CONFIG
 from slurm_hooks.slurm.command import SlurmError, run
@@ -20,7 +20,6 @@ _REPEATED_FROM = "24.05"
 _IMPLYING_ALLOC = {"alloc", "contain", "runinjob", "forcerequeueonfail", "x11"}
 _SHOWN_SETTING = re.compile(r"^(\w+)(?:\[\d+\])? += *(.*?) *$", re.MULTILINE)
 _PLUGIN = "gpueff.so"
-_USUAL_HOOKS = os.path.join(os.path.dirname(SYSTEM_CONFIG), "hooks")
 _MAX_INCLUDE_DEPTH = 8
 
 
@@ -57,6 +56,17 @@ class SlurmSite:
         named = [line[key] for line in self.lines if line.get(key)]
         is_list = self.takes_several(hook) or (self.release is None and key in ("prolog", "epilog"))
         return named if is_list else named[-1:]
+
+    def hook_files(self, hook: str) -> list[str]:
+        return [file for program in self.programs(hook) for file in self.files(program)]
+
+    def own_files(self, hook: str, config: str) -> list[str]:
+        """Those through which Slurm runs this installation's hook."""
+        return [file for file in self.hook_files(hook) if runs_hook(file, config, hook)]
+
+    def lets_users_find(self, config: str) -> bool:
+        places = (self.beside_conf("gpueff.toml"), SYSTEM_CONFIG)
+        return config in map(os.path.realpath, places)
 
     def takes_several(self, hook: str) -> bool:
         return hook in ("prolog", "epilog") and (self.release or "") >= _REPEATED_FROM
@@ -107,9 +117,8 @@ class SlurmSite:
         for file, words in _plugstack_lines(top):
             if os.path.basename(words[1]) == _PLUGIN:
                 options = dict(word.split("=", 1) for word in words[2:] if "=" in word)
-                return PluginLine(
-                    file, words[0] == "optional", words[1], options.get("hooks", _USUAL_HOOKS)
-                )
+                hooks = options.get("hooks", hooks_dir(SYSTEM_CONFIG))
+                return PluginLine(file, words[0] == "optional", words[1], hooks)
         return None
 
 

@@ -2,19 +2,23 @@
 
 import os
 import shlex
-import sys
 from dataclasses import dataclass
 
+from reports.setup.commands import (
+    OPERATOR_LEVELS,
+    link_line,
+    operator_line,
+    own_command,
+    timer_line,
+)
 from reports.setup.keeping import Plan, conf_line
 from reports.setup.site import SlurmSite
 from reports.setup.stubs import hook_path
 from reports.views.layout import blocks, paragraph
-from slurm_hooks.config.settings import SYSTEM_CONFIG, SYSTEM_STATE_DIR, Settings
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.text import printable
 
-OPERATOR_LEVELS = ("Operator", "Administrator")
 _INDENT = "   "
-_PACKAGE_TIMER = "/usr/lib/systemd/system/gpueff-collect.timer"
 
 Step = list[str]  # Its first line gets the number.
 
@@ -28,40 +32,6 @@ class Outcome:
     account: str | None  # The collector's, if this host has it.
     admin_level: str | None  # That account's, in Slurm.
     with_database: bool
-
-
-def own_command(settings: Settings, *words: str) -> str:
-    """A gpueff command that works from any shell, for this installation."""
-    program = os.path.join(os.path.dirname(sys.executable), "gpueff")
-    start = [program] if os.path.exists(program) else [sys.executable, "-I", "-m", "reports"]
-    where = ["--config", settings.file] if settings.file not in (None, SYSTEM_CONFIG) else []
-    if where and words[0] == "setup" and os.path.dirname(where[1] or "") == settings.state_dir:
-        where = ["--prefix", settings.state_dir]
-    return shlex.join([*start, *words, *filter(None, where)])
-
-
-def operator_line(account: str, admin_level: str | None) -> str:
-    if admin_level is None:
-        return f"sacctmgr -i add user {shlex.quote(account)} account=root adminlevel=operator"
-    return f"sacctmgr -i modify user {shlex.quote(account)} set adminlevel=operator"
-
-
-def timer_line(settings: Settings) -> str:
-    if settings.state_dir == SYSTEM_STATE_DIR and os.path.exists(_PACKAGE_TIMER):
-        return f"systemctl enable --now {os.path.basename(_PACKAGE_TIMER)}"
-    line = f"* * * * * root {own_command(settings, 'collect', '--quiet')}"
-    return f"echo {shlex.quote(line)} > /etc/cron.d/gpueff"
-
-
-def link_line(config: str) -> str:
-    return (
-        f"mkdir -p {os.path.dirname(SYSTEM_CONFIG)} && ln -s {shlex.quote(config)} {SYSTEM_CONFIG}"
-    )
-
-
-def is_found_by_users(config: str, site: SlurmSite) -> bool:
-    places = (site.beside_conf("gpueff.toml"), SYSTEM_CONFIG)
-    return config in map(os.path.realpath, places)
 
 
 def next_steps(outcome: Outcome) -> str:
@@ -130,7 +100,7 @@ def _timer(outcome: Outcome) -> Step:
 
 
 def _link(outcome: Outcome) -> Step:
-    if is_found_by_users(outcome.config, outcome.site):
+    if outcome.site.lets_users_find(outcome.config):
         return []
     return _say(
         "Where users run gpueff, let it find this configuration, by GPUEFF_CONFIG or a link:",

@@ -17,12 +17,17 @@ HOOKS = {
     "task-epilog": "TaskEpilog",
     "mailprog": "MailProg",
 }
+NODE_HOOKS = ("prolog", "epilog", "task-epilog")
 _ASSIGNMENT = re.compile(r"^gpueff_(\w+)=(.*)$", re.MULTILINE)
 _MAX_SCRIPT_BYTES = 1 << 16
 
 
+def hooks_dir(config: str) -> str:
+    return os.path.join(os.path.dirname(config), "hooks")
+
+
 def hook_path(config: str, name: str) -> str:
-    return os.path.join(os.path.dirname(config), "hooks", name)
+    return os.path.join(hooks_dir(config), name)
 
 
 def off_file(config: str) -> str:
@@ -34,6 +39,11 @@ def chain_key(name: str) -> str:
     return name.replace("-", "_")
 
 
+def chained_program(settings: Settings, name: str) -> str:
+    """The site's own program or pattern, which that stub is to call. Empty for none."""
+    return str(getattr(settings.hooks, chain_key(name)))
+
+
 def stub_text(name: str, config: str, settings: Settings) -> str:
     values = {
         "CONFIG": config,
@@ -42,7 +52,7 @@ def stub_text(name: str, config: str, settings: Settings) -> str:
         "OFF_FILE": off_file(config),
         # What is left is for the shell and for the kill.
         "DEADLINE_S": f"{settings.hooks.deadline_s - 0.5:g}",
-        "CHAINED": getattr(settings.hooks, chain_key(name)),
+        "CHAINED": chained_program(settings, name),
     }
     parts = [(ETC / "hooks" / f"{part}.sh").read_text("utf-8") for part in ("common", name)]
     return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), "\n".join(parts))
