@@ -6,7 +6,7 @@ from slurm_hooks.config.advising import Advice
 
 _SMALLER = 0.85  # Of the size. A step that saves less is not worth a change.
 _SAME_MEMORY = 1.02
-_BF16_FROM = 8.0
+_BF16_FROM, _FP8_FROM = 8.0, 8.9  # Compute capabilities.
 
 
 def speed_ratio(own: Hardware, target: Hardware) -> float:
@@ -64,7 +64,7 @@ def caveat(target: Hardware, totals: Totals) -> str:
     capability, lacks = target.compute_capability or 0, []
     if capability < _BF16_FROM <= newest:
         lacks.append("has no BF16")
-    elif capability < 8.9 <= newest:
+    elif capability < _FP8_FROM <= newest:
         lacks.append("has no FP8")
     if not target.fast_fp64 and any(own.fast_fp64 for own in totals.loads):
         lacks.append("is far slower at FP64")

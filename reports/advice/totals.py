@@ -8,7 +8,7 @@ from reports.inventory.hardware import Hardware
 from reports.inventory.held import card_share, held_hardware, held_type
 from reports.inventory.model import GpuType, Inventory
 from slurm_hooks.config.advising import Advice
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.figures import HeldGpu, known_s
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT, Usage
 from slurm_hooks.records.run import Run
@@ -78,7 +78,7 @@ class Totals:
 
     def add(self, run: Run) -> None:
         job = run.job
-        elapsed_s = _elapsed_s(run)
+        elapsed_s = known_s(job, run.records)
         if not elapsed_s and not run.records:
             return  # It never started.
         covered_s = elapsed_s * (run.figures.coverage_pct or 0) / 100
@@ -116,11 +116,10 @@ class Totals:
         working, idle, kept_on_node = [], [], dict[str, int]()
         for gpu in gpus:
             worked, idle_hours = self._add_gpu(job, gpu)
+            was_read = _with_grace(gpu.usage.covered_s) >= enough_s > 0
             if worked:
                 working.append(gpu)
-            elif _with_grace(gpu.usage.covered_s) >= enough_s > 0 and not _may_be_awaited(
-                gpu, gpus
-            ):
+            elif was_read and not _may_be_awaited(gpu, gpus):
                 idle.append(gpu)
                 self.unused_gpu_hours += idle_hours
                 continue
@@ -205,14 +204,6 @@ class Totals:
         empty = sum((gpu.usage.mem_peak_mib or 0) < _EMPTY_MIB for gpu in idle)
         if empty < held - 1:
             self.waiting = max(self.waiting, spinning)
-
-
-def _elapsed_s(run: Run) -> float:
-    """A running job is known up to its last record."""
-    recorded_s = max((record.elapsed_s for record in run.records), default=0.0)
-    if run.job.end is None:
-        return min(run.job.elapsed_s or recorded_s, recorded_s)
-    return run.job.elapsed_s or recorded_s
 
 
 def _with_grace(covered_s: float) -> float:

@@ -10,7 +10,7 @@ from reports.advice.totals import Totals
 from reports.inventory.catalog import common_cards, describes_gpu, slices_of
 from reports.inventory.hardware import Hardware
 from reports.inventory.terms import least_limit
-from reports.views.units import counted, memory, percent, rough_time
+from reports.views.units import counted, memory, percent, rough_time, with_article
 
 _CHOPPY_SWING_PCT = 25
 _SAME_PCT = 3  # Use while working that is this near the run's own mean is no news.
@@ -144,8 +144,7 @@ def _is_news(totals: Totals) -> bool:
 def _named(gpu: Hardware) -> str:
     if gpu.profile and not gpu.card:
         return f"a {gpu.profile} MIG slice"
-    card = gpu.card or "GPU"
-    card = f"{'an' if card.startswith(('A', 'H', 'L', 'RTX', 'MI')) else 'a'} {card}"
+    card = with_article(gpu.card or "GPU")
     return f"a {gpu.profile} slice of {card}" if gpu.profile else card
 
 

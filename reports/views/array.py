@@ -17,7 +17,7 @@ from slurm_hooks.records.run import Run
 
 
 @dataclass
-class Totals:
+class ArrayTotals:
     gpu_name: str | None
     gpu_s: float
     covered_s: float
@@ -26,7 +26,7 @@ class Totals:
     mem_total_mib: int | None
 
 
-def totals(runs: list[Run]) -> Totals:
+def totals(runs: list[Run]) -> ArrayTotals:
     """Utilization is the mean over all covered GPU time, so a long task counts for more."""
     recorded = [run for run in runs if is_recorded(run)]
     covered = [(_covered_s(run), run.figures.util_pct or 0) for run in recorded]
@@ -34,7 +34,7 @@ def totals(runs: list[Run]) -> Totals:
     names = {run.figures.gpu_name for run in recorded}
     sized = [run.figures for run in recorded if run.figures.mem_peak_mib is not None]
     fullest = max(sized, key=lambda figures: figures.mem_peak_mib or 0, default=None)
-    return Totals(
+    return ArrayTotals(
         gpu_name=names.pop() if len(names) == 1 else None,
         gpu_s=sum(measures.gpu_wall_s(run) for run in runs),
         covered_s=covered_s,
@@ -97,7 +97,7 @@ def _why_no_figures(runs: list[Run], settings: Settings) -> str:
     return "This array was not measured: gpueff has no record of any of its tasks."
 
 
-def _headline(whole: Totals, running: bool) -> str:
+def _headline(whole: ArrayTotals, running: bool) -> str:
     start = "So far this array has" if running else "This array"
     gpus = f"its {measures.gpu_label(whole.gpu_name)} GPUs" if whole.gpu_name else "its GPUs"
     if whole.util_pct is None:
@@ -108,7 +108,7 @@ def _headline(whole: Totals, running: bool) -> str:
     return f"{used} and at most {units.memory(whole.mem_peak_mib)} of memory on one."
 
 
-def _gpu_lines(runs: list[Run], whole: Totals) -> list[str]:
+def _gpu_lines(runs: list[Run], whole: ArrayTotals) -> list[str]:
     if whole.util_pct is None:
         reason = next(run.figures.not_measured for run in runs if is_recorded(run))
         lines = labelled("GPU Efficiency", measures.not_measured(reason))

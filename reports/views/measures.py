@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from reports.inventory.catalog import short_label
 from reports.views import units
 from reports.views.layout import WIDTH, flow, paragraph, shortened, sparkline, table
-from slurm_hooks.records.figures import COARSE_BUCKETS, HeldGpu, coarse_timeline, time_range
+from slurm_hooks.records.figures import (
+    COARSE_BUCKETS,
+    HeldGpu,
+    coarse_timeline,
+    known_s,
+    time_range,
+)
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 
@@ -34,8 +40,7 @@ def gpus_in_words(run: Run) -> str:
     count, label = run.figures.gpu_count or 1, gpu_label(run.figures.gpu_name)
     if count > 1:
         return f"{count:,} GPUs" if label == "GPU" else f"{count:,} {label} GPUs"
-    spelt_out = not label[1:2].islower()  # "an RTX", "an H100", but "a Radeon".
-    return f"{'an' if label[0] in ('AEFHILMNORSX8' if spelt_out else 'AEIO') else 'a'} {label}"
+    return units.with_article(label)
 
 
 def wall_s(run: Run) -> float:
@@ -45,9 +50,7 @@ def wall_s(run: Run) -> float:
 
 def gpu_wall_s(run: Run) -> float:
     """The GPU time that the figures speak of: of a running job, up to its last record."""
-    seconds = wall_s(run)
-    if run.job.end is None and run.records:
-        seconds = min(seconds, max(record.elapsed_s for record in run.records))
+    seconds = known_s(run.job, run.records) if run.records else wall_s(run)
     return seconds * (run.figures.gpu_count or 0)
 
 

@@ -26,6 +26,11 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
 
 
+def with_article(name: str) -> str:
+    spelt_out = not name[1:2].islower()  # "an RTX", "an H100", but "a Radeon".
+    return f"{'an' if name[0] in ('AEFHILMNORSX8' if spelt_out else 'AEIO') else 'a'} {name}"
+
+
 def memory(mib: float) -> str:
     return f"{mib / 1024:.1f} GiB" if mib >= 1024 else f"{mib:.0f} MiB"
 

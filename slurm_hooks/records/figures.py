@@ -97,15 +97,19 @@ def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figur
     return figures
 
 
+def known_s(job: Job, records: list[NodeRecord]) -> float:
+    """A running job is known up to its last record; what follows is late, not missing."""
+    recorded_s = max((record.elapsed_s for record in records), default=0.0)
+    elapsed_s = job.elapsed_s or recorded_s
+    return min(elapsed_s, recorded_s) if job.end is None else elapsed_s
+
+
 def _coverage_pct(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> float | None:
     if not records:
         return None if job.end is None else 0.0
     if not gpus:
         return 0.0
-    allocated_s = job.elapsed_s or max(record.elapsed_s for record in records)
-    if job.end is None:
-        # A running job is known up to its last record; what follows is late, not missing.
-        allocated_s = min(allocated_s, max(record.elapsed_s for record in records))
+    allocated_s = known_s(job, records)
     if not allocated_s:
         return None
     # Without a count from Slurm, a silent node is taken to hold as many GPUs as the others.
