@@ -3,7 +3,8 @@
 import argparse
 
 from reports.cli.main import warn
-from reports.cli.output import add_output_arguments, group_text, judge_group, show_groups
+from reports.cli.output import group_text, judge_group, show_groups
+from reports.cli.output_options import add_output_arguments
 from reports.demo.flow import run_demo
 from reports.demo.jobs import Script, scripts
 from reports.demo.tour import SIMULATED, tour

@@ -6,7 +6,8 @@ import re
 from contextlib import closing
 
 from reports.cli.main import warn
-from reports.cli.output import add_output_arguments, show
+from reports.cli.output import show
+from reports.cli.output_options import add_output_arguments
 from reports.inventory.catalog import recognise
 from reports.inventory.model import Inventory
 from reports.logs.columns import Layout

@@ -8,7 +8,8 @@ import sys
 from typing import TextIO
 
 from reports.cli.main import warn
-from reports.cli.output import add_output_arguments, show
+from reports.cli.output import show
+from reports.cli.output_options import add_output_arguments
 from reports.inventory.model import Inventory
 from reports.inventory.published import load_inventory
 from reports.job_environment import cpu_time_s, number
@@ -56,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
         recorded.job.cpu_time_s = max(0, _job_cpu_s() - cpu_before_s) or None
         _report(recorded, settings, args, stream)
     except (Exception, KeyboardInterrupt) as error:
-        _say(f"no report: {error if isinstance(error, GpueffError | OSError) else repr(error)}")
+        cause = error if isinstance(error, GpueffError | OSError) else repr(error)
+        _say(f"cannot finish the report: {cause}")
     return end_by(-status) if status < 0 else status
 
 

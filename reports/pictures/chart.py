@@ -180,7 +180,7 @@ def _advised(verdicts: list[Verdict]) -> list[Level]:
 
 def title_of(runs: list[Run]) -> str:
     simulated = any(record.driver == "simulated" for run in runs for record in run.records)
-    return _name(runs) + ", simulated" * simulated
+    return f"{_name(runs)}, simulated" if simulated else _name(runs)
 
 
 def _name(runs: list[Run]) -> str:

@@ -45,10 +45,9 @@ def _tiles(group: Group) -> dict[str, str]:
     whole = totals(group.runs)
     util_pct, peak_mib = whole.util_pct, whole.mem_peak_mib
     capacity = f" of {units.memory(whole.mem_total_mib)}" if whole.mem_total_mib else ""
+    memory = "not measured" if peak_mib is None else units.memory(peak_mib) + capacity
     return {
         "GPU efficiency": "not measured" if util_pct is None else units.percent(util_pct),
-        "Peak GPU memory": "not measured"
-        if peak_mib is None
-        else units.memory(peak_mib) + capacity,
+        "Peak GPU memory": memory,
         "GPU time": units.rough_time(whole.gpu_s),
     }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from reports.job_environment import has_gpu_shares
 from slurm_hooks.gpu.owners import Owner, job_of
 from slurm_hooks.records.node import GpuRecord, NodeRecord, Usage
 
@@ -83,7 +84,7 @@ def commands_part(
         gpus = [gpu for gpu in gpus if gpu.own_attached_s or not gpu.foreign_attached_s]
     elif newcomer:
         gpus = [_unknown(gpu) if gpu.foreign_attached_s else gpu for gpu in gpus]
-    if not {"SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"} & environ.keys():
+    if not has_gpu_shares(environ):
         gpus = [gpu if gpu.foreign_attached_s else replace(gpu, own=None) for gpu in gpus]
     return replace(record, gpus=gpus)
 

@@ -9,6 +9,7 @@ import tempfile
 import time
 from dataclasses import replace
 
+from reports.job_environment import node_name
 from reports.plain_run import NO_JOB_ID
 from reports.run.owners import Owners, commands_part
 from slurm_hooks.errors import GpueffError
@@ -28,8 +29,7 @@ class Sidecar:
     """
 
     def __init__(self, interval_s: float) -> None:
-        node = os.environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
-        self._record = NodeRecord("", NO_JOB_ID, node, os.getuid(), time.time())
+        self._record = NodeRecord("", NO_JOB_ID, node_name(os.environ), os.getuid(), time.time())
         self._start_s = time.monotonic()
         self._pid = 0
         try:

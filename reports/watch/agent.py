@@ -11,6 +11,7 @@ import threading
 import time
 from dataclasses import replace
 
+from reports.job_environment import node_name
 from reports.watch.frames import Frame, GpuNow, as_lines
 from reports.watch.sampling import describe, look_at, uid_of
 from slurm_hooks.config.settings import load_settings
@@ -36,7 +37,7 @@ class Agent:
         self._shared: bool = args.shared
         self._asked = asked
         self._settings = load_settings(args.config if os.path.exists(args.config) else None)
-        node = os.environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
+        node = node_name(os.environ)
         self._directory = NodeDirectory(self._settings.paths.local_dir, node)
         self._job_names = (str(self._job), job_of(os.getpid()) or str(self._job))
         self._frame = Frame(node)

@@ -16,7 +16,9 @@ _EXIT_WAIT_S = 3.0
 
 
 def agent_command(job_id_raw: int, config: str | None, shared: bool) -> list[str]:
-    arguments = [f"--job={job_id_raw}", f"--config={config or ''}", *["--shared"] * shared]
+    arguments = [f"--job={job_id_raw}", f"--config={config or ''}"]
+    if shared:
+        arguments.append("--shared")
     # Isolation would hide an installation made by `pip install --user` or an environment module.
     personal = [site.getusersitepackages(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     home = Path(__file__).resolve().parents[2]

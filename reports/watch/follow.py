@@ -21,7 +21,8 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm import step
-from slurm_hooks.slurm.command import SlurmError, release
+from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.release import release
 
 _QUEUE_CHECK_S = 60.0  # While the step runs. Its end tells sooner that the job's has come.
 _SOONEST_CHECK_S, _LATEST_CHECK_S = 1.0, 15.0

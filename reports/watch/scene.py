@@ -28,6 +28,10 @@ class Scene:
     def __post_init__(self) -> None:
         self._now = {(frame.node, gpu.uuid): gpu for frame in self.frames for gpu in frame.gpus}
 
+    @property
+    def is_live(self) -> bool:
+        return any(frame.gpus for frame in self.frames)
+
     def now(self, gpu: HeldGpu) -> GpuNow | None:
         return self._now.get((gpu.node, gpu.device.uuid))
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 
-from reports.job_environment import number
+from reports.job_environment import has_gpu_shares, number
 from reports.watch.feed import Feed, agent_command
 from reports.watch.frames import Frame
 from reports.watch.scene import Scene, scene_of
@@ -45,8 +45,7 @@ def local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
     """`without_gpus` begins the message for a machine that has none."""
     # Inside a job whose container lacks Slurm's commands, only that job's GPUs are shown.
     around = number(os.environ, "SLURM_JOB_ID") or 0
-    shares = {"SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"} & os.environ.keys()
-    shared = bool(around and shares)
+    shared = bool(around) and has_gpu_shares(os.environ)
     with closing(Feed(agent_command(around, settings.file, shared), dict(os.environ), 1)) as feed:
         while not pace.stopped.is_set():
             if not pace.ask(feed):

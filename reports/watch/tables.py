@@ -14,7 +14,7 @@ from slurm_hooks.records.figures import HeldGpu, coarse_timeline
 from slurm_hooks.text import printable
 
 UNKNOWN = "n/a"
-_NOW = ("GPU", "Util", "Memory MiB", "Power W", "Temp", "Fan", "Perf")
+_NOW = ("Util", "Memory MiB", "Power W", "Temp", "Fan", "Perf")
 _SO_FAR = ("Mean", "Peak")
 _LEAST_HISTORY, _MOST_HISTORY, _WIDEST_GAUGE = 8, 64, 20
 
@@ -45,13 +45,13 @@ def span(scene: Scene) -> tuple[float, float]:
 
 
 def gpu_table(scene: Scene, look: Look) -> list[Text]:
-    gpus, live = scene.run.gpus, any(frame.gpus for frame in scene.frames)
+    gpus, live = scene.run.gpus, scene.is_live
     numbers = [name.rpartition(" ")[2] for name in gpu_names(scene.run)]
     rows: list[list[str | Text]] = [
         [number, *(_now_cells(gpu, scene.now(gpu)) if live else ()), *_so_far_cells(gpu)]
         for number, gpu in zip(numbers, gpus, strict=True)
     ]
-    header = [*_NOW[: None if live else 1], *_SO_FAR]
+    header = ["GPU", *(_NOW if live else ()), *_SO_FAR]
     widths = _widths([header, *rows])
     spare = look.width - sum(widths) - len(widths)
     gauge = min(_WIDEST_GAUGE, (spare - _LEAST_HISTORY) // 4) if live else 0
@@ -134,7 +134,7 @@ def process_table(scene: Scene, look: Look) -> list[Text]:
             rows.append((place, str(each.pid), look.safe(each.user or UNKNOWN), *use))
             commands.append(look.safe(each.command or UNKNOWN))
     if len(rows) == 1:
-        return [Text("No process is on these GPUs.")] * any(frame.gpus for frame in scene.frames)
+        return [Text("No process is on these GPUs.")] if scene.is_live else []
     top, *lines = (
         Text.assemble(line, "  ", command)
         for line, command in zip(_aligned(rows, "  "), commands, strict=True)

@@ -1,6 +1,7 @@
 """A scene as lines of text, in as much detail as the screen has room for."""
 
 import textwrap
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -51,8 +52,8 @@ def _title(scene: Scene, look: Look) -> Text:
     facts = [job.user, job.state]
     if job.state != "PENDING" and job.elapsed_s is not None:
         facts.append(units.clock_time(job.elapsed_s))
-        if job.time_limit_s:
-            facts.append(f"{units.clock_time(max(0, job.time_limit_s - job.elapsed_s))} left")
+        if limit_s := job.finite_time_limit_s:
+            facts.append(f"{units.clock_time(max(0, limit_s - job.elapsed_s))} left")
     rest = look.safe("  ".join(filter(None, facts)))
     room = max(4, look.width - len(f"Job {job.job_id} ()  {rest}"))
     name = look.safe(job.name or "")
@@ -125,27 +126,39 @@ def _verdict(scene: Scene, look: Look) -> list[Text]:
     return lines + [Text(look.plain(line), style) for line in pasted]
 
 
+class _Graph(NamedTuple):
+    title: str
+    series: str
+    full: float
+    top_label: str
+    color: str
+
+
 def _graphs(scene: Scene, look: Look, room: int) -> list[Text]:
     """Utilization over time, and memory too if both fit. Each has a gap and a title."""
-    gpus, (start, end) = scene.run.gpus, span(scene)
-    several, total_mib = len(gpus) > 1, scene.run.figures.mem_total_mib
-    wanted = [("Utilization" + ", mean of all GPUs" * several, "util_pct", 100, "100%", "cyan")]
+    several, total_mib = len(scene.run.gpus) > 1, scene.run.figures.mem_total_mib
+    title = "Utilization, mean of all GPUs" if several else "Utilization"
+    graphs = [_Graph(title, "util_pct", 100, "100%", "cyan")]
     if total_mib and room >= 2 * (_LEAST_GRAPH_ROWS + 2):
-        title = "Memory" + ", on the fullest GPU" * several
-        wanted.append((title, "mem_mib", total_mib, units.memory(total_mib), "magenta"))
-    rows, width = min(_MOST_GRAPH_ROWS, room // len(wanted) - 2), look.width - _AXIS_WIDTH
-    lines: list[Text] = []
-    for title, series, full, top, color in (
-        wanted if rows >= _LEAST_GRAPH_ROWS and width > 0 else ()
-    ):
-        values = coarse_timeline(gpus, start, end, series, width)
-        if all(value is None for value in values):
-            continue
-        lines += [Text(), Text(f"{title}, over {units.rough_time(end - start)}", "bold")]
-        for row in reversed(range(rows)):
-            label = top if row == rows - 1 else "" if row else "0"
-            bars = "".join(_bar(value and value * rows / full, row) for value in values)
-            lines.append(Text.assemble((f"{label:>9} |", "dim"), (look.plain(bars), color)))
+        title = "Memory, on the fullest GPU" if several else "Memory"
+        graphs.append(_Graph(title, "mem_mib", total_mib, units.memory(total_mib), "magenta"))
+    rows = min(_MOST_GRAPH_ROWS, room // len(graphs) - 2)
+    if rows < _LEAST_GRAPH_ROWS or look.width <= _AXIS_WIDTH:
+        return []
+    return [line for graph in graphs for line in _graph(graph, scene, look, rows)]
+
+
+def _graph(graph: _Graph, scene: Scene, look: Look, rows: int) -> list[Text]:
+    start, end = span(scene)
+    values = coarse_timeline(scene.run.gpus, start, end, graph.series, look.width - _AXIS_WIDTH)
+    if all(value is None for value in values):
+        return []
+    lines = [Text(), Text(f"{graph.title}, over {units.rough_time(end - start)}", "bold")]
+    labels = {0: "0", rows - 1: graph.top_label}
+    for row in reversed(range(rows)):
+        axis = f"{labels.get(row, ''):>9} |"
+        bars = "".join(_bar(value and value * rows / graph.full, row) for value in values)
+        lines.append(Text.assemble((axis, "dim"), (look.plain(bars), graph.color)))
     return lines
 
 

@@ -15,7 +15,6 @@ from slurm_hooks.slurm.values import duration_s, expand_hosts, size_mib, tres, w
 
 _START_WAIT_S = 20
 _FIRST_WITH_LAUNCHER_STEPS = (23, 11)
-_YEAR_S = 365 * 86400  # The limit of a job without one.
 _MORE_FIELDS = (
     *("State", "Reason", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "BatchFlag"),
     *("Reservation", "Feature"),
@@ -55,7 +54,7 @@ def _queued(row: dict[str, str]) -> Queued:
         state=row["State"],
         reservation=None if row["Reservation"] == "(null)" else row["Reservation"],
         constraints=None if row["Feature"] == "(null)" else row["Feature"],
-        time_limit_s=round(limit_s) if limit_s and limit_s < _YEAR_S else None,
+        time_limit_s=round(limit_s) if limit_s else None,
         cpus=whole_number(row["NumCPUs"]),
         ram_mib=size_mib(tres(row["tres-alloc"]).get("mem", "")),
         gpus_requested=_gpus_requested(row),

@@ -158,6 +158,7 @@ def test_a_failed_report_does_not_change_the_status(standin, tmp_path):
     _, env = standin([A100()])
     done = gpueff_run("--html", tmp_path / "no/such.html", "sh", "-c", "exit 5", env=env)
     assert (done.returncode, "Traceback" in done.stderr) == (5, False)
+    assert "cannot finish the report" in done.stderr.splitlines()[-1]
     with open("/dev/full", "w") as full:
         assert gpueff_run("true", env=env, stderr=full).returncode == 0
     closed = subprocess.run(

@@ -44,6 +44,11 @@ def test_history_mean_peak_and_time_left():
     assert (row["history"][:4], row["history"][-4:]) == ("▁▁▁▁", "████")
 
 
+def test_a_job_without_a_limit_has_no_time_left():
+    frame = plain_frame(scene(*running(1, time_limit_s=365 * 86400)), Look(80))
+    assert frame.startswith("Job 41 (train)  alice  RUNNING  02:00:00\n")
+
+
 def test_eight_gpus_and_their_processes_fit_and_the_whole_verdict_is_below():
     shown = scene(*running(8))
     top = screen(shown)
