@@ -24,6 +24,10 @@ def _seconds(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Run it as root, on each kind of host. It changes nothing, gives each fault's cure, and "
+        "exits with 1 if there is a fault."
+    )
     parser.add_argument(
         "--submit",
         action="store_true",
@@ -41,13 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         default=300,
         metavar="SECONDS",
-        help="how long that job may wait in the queue (default: 300)",
+        help="how long the job of --submit may wait in the queue (default: 300)",
     )
     parser.add_argument(
         "sbatch_options",
         nargs="*",
-        metavar="OPTION",
-        help="after --: options for that job's sbatch",
+        metavar="SBATCH_OPTION",
+        help="for the job of --submit, after --, as in `--submit -- -p gpu`",
     )
 
 
@@ -63,16 +67,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
+    config = find_config(args.config) or SYSTEM_CONFIG
     try:
-        settings = load_settings(find_config(args.config) or SYSTEM_CONFIG)
+        settings = load_settings(config)
     except ConfigError as error:
-        if os.path.lexists(find_config(args.config) or SYSTEM_CONFIG):
+        if os.path.lexists(config):
             yield fault(sentence(error), "Mend it: until then no job is measured.")
         else:
             cure = "Name it with --config or GPUEFF_CONFIG or, if there is none yet:"
             yield fault(sentence(error), cure, "gpueff setup")
         return
     host = find_host(settings, settings.file or "", args.timeout)
+    host.tries_job = args.submit
     facts = {
         "Host:": f"{os.uname().nodename} ({host.role})",
         "Slurm:": host.site.release or "not found",

@@ -6,10 +6,7 @@ import re
 
 from reports.cli.main import warn_of_unknown_keys
 from reports.setup.install import install
-from reports.setup.steps import next_steps
-from reports.setup.stubs import hook_path
-from reports.setup.trust import weaknesses
-from reports.views.layout import blocks, paragraph
+from reports.setup.steps import describe
 from slurm_hooks.config.settings import SYSTEM_CONFIG, find_config
 from slurm_hooks.errors import GpueffError, UsageError
 
@@ -18,7 +15,15 @@ _UNUSABLE = re.compile(r'[*?\[\\"#]')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--prefix", metavar="DIR", help="put everything under DIR")
+    parser.epilog = (
+        "Run it as root, as often as you like. It keeps your settings, never edits slurm.conf, "
+        "and prints the steps that are left."
+    )
+    parser.add_argument(
+        "--prefix",
+        metavar="DIR",
+        help="put everything under DIR, in place of /etc/gpueff and /var/lib/gpueff",
+    )
     parser.add_argument(
         "--no-database",
         action="store_true",
@@ -30,15 +35,13 @@ def run(args: argparse.Namespace) -> int:
     config = _config_path(args)
     os.umask(0o022)
     try:
-        done, outcome = install(config, args.prefix is not None, not args.no_database)
+        outcome = install(config, args.prefix is not None, not args.no_database)
     except PermissionError as error:
         hint = "; run setup as root, or with a --prefix of your own" if os.geteuid() else ""
         place = re.sub(r"/\.[^/]+\.tmp$", "", str(error.filename))
         raise GpueffError(f"cannot write {place}{hint}") from None
     warn_of_unknown_keys(outcome.settings)
-    if weakness := next(weaknesses(hook_path(config, "prolog")), None):
-        done.append(f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}.")
-    print(blocks([line for text in done for line in paragraph(text)], [next_steps(outcome)]))
+    print(describe(outcome))
     return 0
 
 

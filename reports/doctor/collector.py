@@ -8,6 +8,7 @@ from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
 from reports.setup.commands import own_command, timer_line
+from reports.setup.layout import has_shared_directory
 from reports.views.units import counted, rough_time
 from slurm_hooks.collect.folders import INBOX, REJECTED
 from slurm_hooks.collect.shared import SharedDirectory
@@ -24,7 +25,7 @@ _NODES_SHOWN = 10
 def check_collector(host: Host) -> Iterator[Diagnosis]:
     settings, now = host.settings, time.time()
     shared = SharedDirectory(settings)
-    if not os.path.isdir(shared.path(INBOX)):
+    if not has_shared_directory(settings):
         return
     status, collect = read_status(shared), own_command(settings, "collect")
     late, rejected = _count(host, INBOX, now - _LATE_S), _count(host, REJECTED, now + _LATE_S)
@@ -75,10 +76,10 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
     first = first_measured_start(db)
     silent = silent_nodes(db, time.time() - _RECENT_S)
-    if first is None:
+    if first is None and not host.tries_job:
         try_one = own_command(host.settings, "doctor", "--submit")
         yield warning("No job has been measured yet.", "Try one:", try_one)
-    elif not silent:
+    elif first is not None and not silent:
         yield ok("Every node sent a record of its latest GPU job.")
     if silent:
         # Jobs that began between setup and the edit of slurm.conf are nobody's fault.

@@ -108,8 +108,10 @@ def check_shared_directory(host: Host) -> Iterator[Diagnosis]:
     settings, root = host.settings, host.settings.paths.shared_dir
     folders = {name: os.path.join(root, name) for name in shared_folders(settings)}
     if missing := [path for path in folders.values() if not os.path.isdir(path)]:
-        cure = f"Mount {root} here. If it is mounted, or was never made:"
-        yield fault(f"{missing[0]} is missing.", cure, host.setup_command)
+        where = "" if host.is_collector else " on the collector's host"
+        cure = f"Mount {root} here. If it is mounted, or was never made, run this{where}:"
+        cure = "Make it:" if settings.one_machine else cure
+        yield fault(f"{missing[0]} is missing.", cure, own_command(settings, "setup"))
         return
     found = list(_check_entry(root))
     for path in (root, *folders.values()):

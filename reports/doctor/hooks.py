@@ -6,7 +6,6 @@ import stat
 import sys
 from collections.abc import Iterator
 
-import slurm_hooks
 from reports.doctor.diagnosis import Diagnosis, fault, ok, warning
 from reports.doctor.host import Host, run_as
 from reports.doctor.slurm_conf import plugin_file
@@ -20,7 +19,7 @@ from reports.setup.stubs import (
     stub_text,
     stub_values,
 )
-from reports.setup.trust import closed_part, weaknesses
+from reports.setup.trust import CODE_PATHS, closed_part, weaknesses
 from slurm_hooks.accounts import find_account
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
@@ -114,7 +113,7 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
     """The configuration's directory counts, since a file in it switches gpueff off."""
     paths = [host.config, os.path.dirname(host.config)]
     if files:
-        paths += [*files, sys.executable, slurm_hooks.__file__, host.settings.paths.local_dir]
+        paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
     if plugin := host.site.plugin_line():
         paths += [plugin_file(host.site, plugin), f"{plugin.hooks_dir}/prolog"]
     for weakness in (each for path in paths for each in weaknesses(path, host.trusted_uids)):

@@ -24,6 +24,7 @@ class Host:
     nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
     is_controller: bool = False
     is_collector: bool = False
+    tries_job: bool = False  # `--submit` follows the checks.
 
     @property
     def role(self) -> str:

@@ -91,7 +91,7 @@ def follow(host: Host, job_id: int, queue_s: float, step_s: float) -> Iterator[D
     yield ok(f"Job {job_id} ran on {nodes}.")
     _await(lambda: latest().partial or any(each.ended_by for each in latest().records), step_s)
     yield (recorded := _check_record(latest(), nodes))
-    if recorded.level == "ok":
+    if recorded.level != "FAULT":
         timer_s = 0 if host.settings.one_machine else _TIMER_S
         yield from _follow_collector(host, job, step_s + timer_s)
 
@@ -100,10 +100,15 @@ def _check_record(trial: Run, nodes: str) -> Diagnosis:
     cure = f"Run doctor on {nodes}, and read gpueff.log in its [paths] local_dir."
     if not (trial.stated or any(record.ended_by for record in trial.records)):
         return fault(f"No final record of the job came from {nodes}.", cure)
-    if reason := trial.figures.not_measured:
+    figures = trial.figures
+    if figures.util_pct is None and figures.mem_peak_mib is None:
+        reason = figures.not_measured or "its comment has no figures"
         return fault(f"The hooks ran, but the job was not measured: {reason}.", cure)
-    gpus = counted(trial.figures.gpu_count or 0, "GPU")
-    return ok(f"Its Prolog, recorder and Epilog measured {gpus}: {trial.figures.gpu_name}.")
+    gpus = f"{counted(figures.gpu_count or 0, 'GPU')}: {figures.gpu_name}"
+    if figures.util_pct is None:  # As on every slice of an A100, which nobody can mend.
+        reason = f": {figures.not_measured}" if figures.not_measured else ""
+        return warning(f"The hooks measured the memory of {gpus}, but no utilization{reason}.")
+    return ok(f"Its Prolog, recorder and Epilog measured {gpus}.")
 
 
 def _follow_collector(host: Host, job: Job, patience_s: float) -> Iterator[Diagnosis]:

@@ -21,6 +21,7 @@ from reports.setup.stubs import (
     script_text,
     stub_values,
 )
+from reports.setup.trust import CODE_PATHS, weaknesses
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
@@ -28,8 +29,8 @@ from slurm_hooks.slurm.accounting import admin_level
 from slurm_hooks.slurm.command import SlurmError
 
 
-def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str], Outcome]:
-    """Gives a sentence for each thing that it did, and what the next steps depend on."""
+def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
+    _refuse_others_hooks(config)
     is_new = write_config(config, in_prefix)
     done = [
         f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
@@ -49,19 +50,54 @@ def install(config: str, in_prefix: bool, with_database: bool) -> tuple[list[str
     done += _dropped_chains(config, settings)
     _refuse_circles(config, settings, site)
     layout.write_stubs(config, settings)
-    layout.make_shared_directory(settings)
+    cautions = [*_about_trust(config), *_about_role(settings, with_database)]
+    _make_state(settings, site, with_database, is_accounting_up)
+    plans = _plans(config, settings, site)
+    name = account.pw_name if account and account.pw_uid else None
+    level = level if name else None
+    return Outcome(config, settings, site, plans, name, level, with_database, done, cautions)
+
+
+def _make_state(
+    settings: Settings, site: SlurmSite, with_database: bool, is_accounting_up: bool
+) -> None:
+    # On a node, a new one would lie under an empty mount point, where no collector finds a record.
+    has_shared = with_database or settings.one_machine or layout.has_shared_directory(settings)
+    if has_shared:
+        layout.make_shared_directory(settings)
     if with_database:
         layout.make_database_folder(settings)
         layout.make_database(settings, time.time())
         layout.link_database(settings)
         if is_accounting_up or settings.service.access != "auto":
             layout.follow_privacy(settings)
-    if site.lines:
+    if has_shared and site.lines:
         layout.publish_first_inventory(settings)
     layout.make_local_directory(settings)
-    plans = _plans(config, settings, site)
-    name = account.pw_name if account and account.pw_uid else None
-    return done, Outcome(config, settings, site, plans, name, name and level, with_database)
+
+
+def _about_trust(config: str) -> Iterator[str]:
+    run_by_root = (hook_path(config, "prolog"), config, *CODE_PATHS)
+    if weakness := next((each for path in run_by_root for each in weaknesses(path)), None):
+        yield f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}."
+
+
+def _about_role(settings: Settings, with_database: bool) -> Iterator[str]:
+    """As things are before the directories and the database are made."""
+    if settings.one_machine:
+        return
+    paths, has_shared = settings.paths, layout.has_shared_directory(settings)
+    if not (with_database or has_shared):
+        yield (
+            f"{paths.shared_dir} is not mounted here, or setup has not run on the collector's "
+            "host. Records wait on this host until both are done."
+        )
+    elif with_database and has_shared and not os.path.exists(paths.database):
+        yield (
+            f"{paths.shared_dir} was set up before, and this host had no database. If the "
+            f"collector runs on another host, remove {paths.database} here and use --no-database "
+            "from now on: two collectors would each store only some of the runs."
+        )
 
 
 def _load(config: str) -> Settings:
@@ -105,7 +141,7 @@ def _called_so_far(config: str, hook: str) -> str:
 def _still_needed(config: str, site: SlurmSite, hook: str) -> str:
     """A gpueff.toml that was replaced must not put an end to the site's program."""
     called, named = _called_so_far(config, hook), site.programs(hook)
-    is_ours = any(runs_hook(site.beside_conf(program), config, hook) for program in named)
+    is_ours = hook_path(config, hook) in named or site.own_files(hook, config)
     return called if is_ours and called not in map(site.beside_conf, named) else ""
 
 
@@ -114,6 +150,22 @@ def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
         before = _called_so_far(config, hook)
         if before and not chained_program(settings, hook):
             yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."
+
+
+def _refuse_others_hooks(config: str) -> None:
+    """Slurm may be running what lies there."""
+    paths = (hook_path(config, hook) for hook in HOOKS)
+    texts = {path: text for path in paths if (text := script_text(path))}
+    owners = {values["config"] for values in map(stub_values, texts.values()) if values}
+    if texts and not owners:
+        raise GpueffError(
+            f"{min(texts)} is not gpueff's, and setup would replace it; "
+            "keep gpueff.toml in a directory of its own"
+        )
+    for owner in owners:
+        is_beside = os.path.dirname(owner) == os.path.dirname(config) and os.path.exists(owner)
+        if is_beside and not os.path.exists(config):
+            raise GpueffError(f"there is no {config}, and the hooks there belong to {owner}")
 
 
 def _refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:

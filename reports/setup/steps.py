@@ -13,7 +13,7 @@ from reports.setup.commands import (
 )
 from reports.setup.keeping import Plan, conf_line
 from reports.setup.site import SlurmSite
-from reports.setup.stubs import hook_path
+from reports.setup.stubs import NODE_HOOKS, hook_path
 from reports.views.layout import blocks, paragraph
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.text import printable
@@ -32,13 +32,32 @@ class Outcome:
     account: str | None  # The collector's, if this host has it.
     admin_level: str | None  # That account's, in Slurm.
     with_database: bool
+    done: list[str]  # A sentence for each thing that setup did.
+    cautions: list[str]
+
+    @property
+    def line_plans(self) -> list[Plan]:
+        """Those whose lines are not optional."""
+        return [plan for hook, plan in self.plans.items() if hook in NODE_HOOKS]
+
+    @property
+    def is_in_slurm_conf(self) -> bool:
+        site = self.site
+        return "alloc" in map(str.lower, site.prolog_flags) and all(
+            plan.programs == site.programs(plan.hook)
+            if plan.programs
+            else site.own_files(plan.hook, self.config)
+            for plan in self.line_plans
+        )
 
 
-def next_steps(outcome: Outcome) -> str:
+def describe(outcome: Outcome) -> str:
+    done = [line for text in outcome.done for line in paragraph(text)]
+    cautions = (paragraph(f"Warning: {text}") for text in outcome.cautions)
     makers = (_share, _install, _operator, _timer, _link, _edit, _activate, _check)
     steps = [step for make in makers if (step := make(outcome))]
     numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
-    return blocks(*numbered, _shipped_form(outcome), _mail(outcome))
+    return blocks(done, *cautions, *numbered, _shipped_form(outcome), _mail(outcome))
 
 
 def _say(text: str, *commands: str) -> Step:
@@ -48,20 +67,25 @@ def _say(text: str, *commands: str) -> Step:
 def _share(outcome: Outcome) -> Step:
     if not (outcome.settings.one_machine and outcome.site.has_several_hosts):
         return []
+    cure = (
+        "In gpueff.toml, set [paths] shared_dir to a new directory that the compute nodes, the "
+        "login nodes and this host all mount"
+        if outcome.with_database
+        else f"Copy gpueff.toml from the collector's host to {outcome.config}"
+    )
     return _say(
-        "This cluster has several hosts, and gpueff is set for one machine. In gpueff.toml, set "
-        "[paths] shared_dir to a new directory that the compute nodes, the login nodes and this "
-        "host all mount, then run setup again."
+        "This cluster has several hosts, and gpueff is set for one machine. "
+        f"{cure}, then run setup again."
     )
 
 
 def _install(outcome: Outcome) -> Step:
     settings = outcome.settings
-    danger = "Slurm drains a node that lacks a hook which slurm.conf names."
     if settings.one_machine and outcome.site.lines and not outcome.site.has_several_hosts:
-        return _say(f"{danger} This cluster is one machine, and that has the hooks now.")
+        return []
+    when = "So" if outcome.is_in_slurm_conf else "So before you edit that,"
     return _say(
-        f"{danger} So before you edit that, "
+        f"Slurm drains a node that lacks a hook which slurm.conf names. {when} "
         "give every other compute node (also those without GPUs) and login node gpueff at the "
         f"same path, this gpueff.toml and, if you use it, the account {settings.service.account} "
         "with the same uid. On each, run:",
@@ -109,8 +133,7 @@ def _link(outcome: Outcome) -> Step:
 
 
 def _edit(outcome: Outcome) -> Step:
-    site = outcome.site
-    plans = [plan for hook, plan in outcome.plans.items() if hook != "mailprog"]
+    site, plans = outcome.site, outcome.line_plans
     lines = [line for plan in plans for line in plan.lines()]
     notes = [plan.note for plan in plans if plan.note]
     if not plans:
@@ -120,7 +143,11 @@ def _edit(outcome: Outcome) -> Step:
             f"Setup could not read {site.conf_path}. If Slurm has hooks or flags of its own, "
             "run setup again where it can, or set SLURM_CONF: it then prints how to keep them."
         )
-    step = _say("Put these lines in slurm.conf, in place of those with the same keys:")
+    step = _say(
+        "Leave these lines in slurm.conf, which has them already:"
+        if outcome.is_in_slurm_conf
+        else "Put these lines in slurm.conf, in place of those with the same keys:"
+    )
     step += ["", *map(printable, [*lines, site.flags_line])]
     return step + ([""] if notes else []) + [line for note in notes for line in _say(note)]
 
@@ -128,6 +155,8 @@ def _edit(outcome: Outcome) -> Step:
 def _activate(outcome: Outcome) -> Step:
     if outcome.site.is_configless:
         return _say("Have Slurm read the file and send it to the nodes:", "scontrol reconfigure")
+    if outcome.is_in_slurm_conf:
+        return []
     copy = "Copy slurm.conf to every host, and have" if outcome.site.has_several_hosts else "Have"
     return _say(f"{copy} Slurm read it:", "scontrol reconfigure")
 

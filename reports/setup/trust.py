@@ -2,11 +2,15 @@
 
 import os
 import stat
+import sys
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from shlex import quote
 
+import slurm_hooks
+
+CODE_PATHS = (sys.executable, slurm_hooks.__file__)  # What root runs through a hook.
 _MAX_LINKS = 40
 
 

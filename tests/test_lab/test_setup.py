@@ -147,6 +147,14 @@ def test_an_ordinary_user_can_set_up_a_prefix_of_their_own_and_no_other(bare):
     assert "run setup as root" in refused.stderr
 
 
+def test_code_that_others_can_change_is_warned_of_before_the_lines(bare):
+    assert "Warning" not in set_up(bare).stdout
+    bare.run("chmod o+w lib", cwd=bare.root)
+    words = " ".join(set_up(bare).stdout.split())
+    bare.run("chmod o-w lib", cwd=bare.root)
+    assert f"unsafe while everyone can write to {bare.root}/lib" in words.partition("Prolog=")[0]
+
+
 def test_without_a_prefix_it_uses_the_systems_places(bare):
     output = bare.gpueff("setup", user="root", env={"GPUEFF_CONFIG": None}).stdout
     assert "Prolog=/etc/gpueff/hooks/prolog" in HOOK_LINE.findall(output)

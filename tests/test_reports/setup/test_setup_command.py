@@ -70,11 +70,15 @@ def test_once_the_lines_are_pasted_it_prints_the_same_again(machine, release):
     machine.has_slurm(release, "Prolog=/site/p", "Epilog=/site/e", "PrologFlags=X11")
     lines = machine.setup()
     written = machine.config.read_text()
+    assert "Put these lines" in machine.words
+    assert "scontrol reconfigure" in machine.words
     machine.has_slurm(
         release, *(line.replace("=H/", f"={machine.prefix}/hooks/") for line in lines)
     )
     assert machine.setup() == lines
     assert machine.config.read_text() == written
+    assert "has them already" in machine.words
+    assert "scontrol reconfigure" not in machine.words
 
 
 def test_a_chain_from_before_an_upgrade_of_slurm_does_not_run_twice(machine):
@@ -202,6 +206,63 @@ def test_several_hosts_are_told_what_they_need(machine):
     assert "set [paths] shared_dir" not in machine.words
     assert f"setup --no-database --prefix {machine.prefix}" in machine.words
     assert f"collect --quiet --config {machine.config}' > /etc/cron.d/gpueff" in machine.words
+
+
+def test_a_node_without_the_clusters_settings_is_told_to_copy_them(machine):
+    machine.has_slurm("23.02", "NodeName=g[01-40] Gres=gpu:4")
+    machine.setup("--no-database")
+    assert f"Copy gpueff.toml from the collector's host to {machine.config}" in machine.words
+
+
+def test_a_node_makes_no_shared_directory_under_an_empty_mount_point(machine):
+    (mount := machine.root / "nfs").mkdir()
+    machine.has_slurm("23.02")
+    machine.configure(f'[paths]\nshared_dir = "{mount}"')
+    assert machine.setup("--no-database") == PLAIN
+    assert f"Warning: {mount} is not mounted here" in machine.words
+    assert list(mount.iterdir()) == []
+    assert (machine.prefix / "local").is_dir()
+    machine.setup()
+    machine.setup("--no-database")
+    assert "not mounted" not in machine.words
+
+
+def test_a_second_database_for_one_shared_directory_is_warned_of(machine):
+    settings = f'[paths]\nshared_dir = "{machine.root}/nfs"'
+    machine.configure(settings)
+    for _ in range(2):
+        machine.setup()
+        assert "two collectors" not in machine.words
+    machine.prefix = machine.root / "node"
+    machine.config = machine.prefix / "gpueff.toml"
+    machine.configure(settings)
+    machine.setup()
+    assert f"remove {machine.prefix}/gpueff.db here and use --no-database" in machine.words
+
+
+def test_the_sites_own_folder_of_hooks_is_not_overwritten(machine):
+    own = machine.program("slurm/hooks/prolog", "echo site")
+    machine.has_slurm("22.05", f"Prolog={own}")
+    done = machine.gpueff("setup", "--prefix", machine.slurm_conf.parent)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f"{own} is not gpueff's" in done.stderr
+    assert list(own.parent.iterdir()) == [own]
+    assert own.read_text() == "#!/bin/sh\necho site\n"
+
+
+def test_another_file_beside_the_configuration_takes_the_hooks_only_if_it_exists(machine):
+    machine.has_slurm("22.05", f"Prolog={machine.prefix}/hooks/prolog")
+    machine.configure('[hooks]\nprolog = "/site/p"')
+    machine.setup()
+    stub, other = machine.prefix / "hooks/prolog", machine.prefix / "gpuef.toml"
+    before = stub.read_text()
+    done = machine.gpueff("setup", "--config", other)
+    assert (done.returncode, other.exists(), stub.read_text()) == (1, False, before)
+    assert f"belong to {machine.config}" in done.stderr
+    other.touch()
+    assert machine.gpueff("setup", "--config", other).returncode == 0
+    assert f"gpueff_config={other}\n" in stub.read_text()
+    assert "gpueff_chained=/site/p\n" in stub.read_text()
 
 
 def test_a_prefix_with_a_space_is_quoted(machine):
