@@ -25,7 +25,8 @@ from slurm_hooks.accounts import find_account
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
 _PROBE = (
-    "import sys, slurm_hooks.node.job_recorder, reports.advice.judge; open(sys.argv[1]).close()"
+    "import sys, slurm_hooks.node.job_recorder, slurm_hooks.config.settings, reports.advice.judge;"
+    " open(sys.argv[1]).close()"
 )
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from slurm_hooks.shapes import ShapeError
 
+DEFAULT_SLURM_CONF = "/etc/slurm/slurm.conf"
+
 
 @dataclass
 class Paths:

@@ -15,7 +15,6 @@ from slurm_hooks.shapes import build
 
 SYSTEM_CONFIG = "/etc/gpueff/gpueff.toml"
 SYSTEM_STATE_DIR = "/var/lib/gpueff"
-DEFAULT_SLURM_CONF = "/etc/slurm/slurm.conf"
 PREFIX_MARKER = ".gpueff-prefix"  # `setup --prefix` leaves it: state lies beside the file.
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -57,7 +56,7 @@ class Settings(Sections):
 def find_config(given: str | None = None) -> str | None:
     if named := given or os.environ.get("GPUEFF_CONFIG"):
         return named
-    slurm_dir = os.path.dirname(os.environ.get("SLURM_CONF") or DEFAULT_SLURM_CONF)
+    slurm_dir = os.path.dirname(os.environ.get("SLURM_CONF") or recording.DEFAULT_SLURM_CONF)
     places = (os.path.join(slurm_dir, "gpueff.toml"), SYSTEM_CONFIG)
     return next(filter(os.path.exists, places), None)
 

@@ -30,7 +30,7 @@ def refresh_inventory(node: NodeDirectory, shared: SharedFolders) -> None:
 def deliver(arguments: list[str]) -> bool:
     """False where the shipper is needed."""
     config, local_dir, node_name, modified_ns, account, root, group_reads, job, uid, to = arguments
-    node, shared = NodeDirectory(local_dir, node_name), SharedFolders(root, group_reads == "1")
+    node, shared = NodeDirectory(local_dir, node_name), SharedFolders(root, group_reads == "True")
     become(find_account(account))
     with FileLock(node.outbox_lock) as held:
         if not held:

@@ -2,83 +2,57 @@
 
 import contextlib
 import functools
-import json
 import os
 import signal
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from slurm_hooks.collect.names import live_path
-from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import remove, try_lock, write_atomically
+from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.gpu.nvml import Nvml
 from slurm_hooks.gpu.owners import Owner, owner_of
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.log import log
 from slurm_hooks.measure.recording import Recording
 from slurm_hooks.node import detach, finish, selection
-from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, STOP, NodeDirectory
+from slurm_hooks.node.local import CHECKPOINT, START, STOP, NodeDirectory
+from slurm_hooks.node.plan import Launch, Plan
 from slurm_hooks.node.presence import Presence
 from slurm_hooks.records.codec import RecordError, encode
 from slurm_hooks.records.node import NodeRecord
-from slurm_hooks.shapes import build
 
 _RESERVE = "reserve"  # Disk space that is given back for the last checkpoint.
 _RESERVE_BYTES_PER_GPU = 12 << 10
 _FIRST_MINUTE_S = 60.0
 
 
-@dataclass
-class Launch:
-    """What the Prolog notes beside the record's own fields."""
-
-    monotonic_start_s: float
-    sluid: str
-    visible_devices: str
-    job_gpus: str
-
-
 class Recorder:
     """Works inside the job's directory, so that it cannot write into a later run's."""
 
-    def __init__(
-        self, settings: Settings, node: NodeDirectory, record: NodeRecord, launch: Launch
-    ) -> None:
-        self._settings = settings
+    def __init__(self, plan: Plan, node: NodeDirectory, record: NodeRecord, launch: Launch) -> None:
+        self._plan = plan
         self._node = node
         self._record = record
-        self._wanted = selection.requested_gpus(launch.visible_devices, launch.job_gpus)
         self._clock = SteadyClock(launch.monotonic_start_s)
         job_names = tuple(filter(None, (str(record.job_id_raw), launch.sluid)))
         self._owner_of = functools.partial(owner_of, job_names=job_names)
-        self._presence = Presence(settings.slurm, job_names, settings.recorder.job_check_s)
+        self._presence = Presence(plan.slurm, job_names, plan.recorder.job_check_s)
         self._while_present = record  # The last record from when the job was known to run.
         self._job_gone = False
-        self._next_live_s = min(_FIRST_MINUTE_S, settings.recorder.live_interval_s)
+        self._next_live_s = min(_FIRST_MINUTE_S, plan.recorder.live_interval_s)
         if not os.path.exists(node.cached_inventory):
             self._next_live_s = 0.0  # The courier brings it, and the summary needs it.
         self._next_search_s = 0.0
         self._polled_s = 0.0
         self._disk_failed = False
 
-    def is_wanted(self) -> bool:
-        recorder, partition = self._settings.recorder, self._record.partition
-        in_pilot = not recorder.partitions or partition in recorder.partitions
-        return in_pilot and (bool(self._wanted) or partition in recorder.whole_node_partitions)
-
     def run(self) -> None:
-        record = self._record
+        record, plan = self._record, self._plan
         record.problem = "NVML did not answer"
         self._save(record)
-        gres = selection.site_gres(self._settings, record.cluster, record.node)
-        order = selection.configured_order(self._settings, record.node)
-        wanted = selection.with_other_types(
-            self._wanted, self._settings, gres, record.job_id_raw, record.node
-        )
         try:
             with Nvml() as nvml:
                 record.driver = nvml.driver
-                self._follow(selection.select(nvml, wanted, gres, order))
+                self._follow(selection.select(nvml, plan.wanted, plan.gres, plan.order))
         except GpueffError as error:
             self._save(replace(record, problem=str(error)))
             log("warning", "job not measured", job=record.job_id_raw, reason=str(error))
@@ -93,7 +67,7 @@ class Recorder:
             os.posix_fallocate(reserve.fileno(), 0, _RESERVE_BYTES_PER_GPU * len(chosen.gpus))
         recording.run(
             self._wait,
-            self._settings.recorder.interval_s,
+            self._plan.recorder.interval_s,
             lambda: self._after_poll(recording, chosen),
         )
         remove(_RESERVE)
@@ -128,7 +102,7 @@ class Recorder:
         if present:
             self._while_present = record
         if now_s >= self._next_live_s and not self._job_gone:
-            self._next_live_s = now_s + self._settings.recorder.live_interval_s
+            self._next_live_s = now_s + self._plan.recorder.live_interval_s
             self._send_live(content)
 
     def _save(self, record: NodeRecord) -> bytes:
@@ -150,43 +124,12 @@ class Recorder:
         with contextlib.suppress(OSError):
             finish.finish_abandoned(self._node)  # After a reboot they would wait for this job.
         with contextlib.suppress(OSError, RecordError):
-            errand = courier_errand(self._settings, self._record)
+            errand = self._plan.errand(self._record)
             write_atomically(self._node.live_path(self._record.job_id_raw), content)
-            detach.start_courier(self._settings.file or "", self._node, errand)
+            detach.start_courier(self._plan.config, self._node, errand)
 
     def close(self) -> None:
         """Does the Epilog's part where none came. The recorder's lock must be free by now."""
         still_ours = os.path.exists(START)
         if self._job_gone and still_ours and finish.finish(self._node, self._record.job_id_raw, 0):
-            detach.start_shipper(self._settings.file or "", self._node)
-
-
-def courier_errand(settings: Settings, record: NodeRecord) -> list[str]:
-    """What `courier.deliver` takes after the shipper's arguments."""
-    service, root = settings.service, settings.paths.shared_dir
-    route = settings.modified_ns, service.account, root, int(service.group_reads)
-    return [str(word) for word in (*route, record.job_id_raw, record.uid, live_path(record))]
-
-
-def record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
-    os.chdir(node.job(job_id_raw))
-    with open(RECORDER_LOCK, "r+b", buffering=0) as lock:
-        if not try_lock(lock.fileno(), wait_s=1):
-            return
-        lock.write(b"%15d\n" % os.getpid())
-        # An Epilog that came first has renamed this file.
-        with open(START, encoding="utf-8") as stream:
-            facts = json.load(stream)
-        record = build(NodeRecord, facts)
-        try:
-            recorder = Recorder(load_settings(config), node, record, build(Launch, facts))
-        except GpueffError as error:
-            record.problem = "gpueff's configuration is broken on the node"
-            write_atomically(CHECKPOINT, encode(record))
-            log("error", "job not measured", job=job_id_raw, reason=str(error))
-            return
-        if not recorder.is_wanted():
-            finish.discard(node, job_id_raw)
-            return
-        recorder.run()
-    recorder.close()
+            detach.start_shipper(self._plan.config, self._node)

@@ -1,24 +1,59 @@
 """The recorder's process: `-m slurm_hooks.node.recorder CONFIG LOCAL_DIR NODE JOB`."""
 
+import json
+import os
 import signal
 import sys
 
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import try_lock, write_atomically
 from slurm_hooks.gpu.bindings import load_bindings_lightly
 from slurm_hooks.log import log
-from slurm_hooks.node.finish import STOP_SIGNALS
-from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.node import finish
+from slurm_hooks.node.child import in_child
+from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, NodeDirectory
+from slurm_hooks.node.plan import Launch, make_plan
+from slurm_hooks.records.codec import encode
+from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.shapes import build
+
+
+def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
+    os.chdir(node.job(job_id_raw))
+    with open(RECORDER_LOCK, "r+b", buffering=0) as lock:
+        if not try_lock(lock.fileno(), wait_s=1):
+            return
+        lock.write(b"%15d\n" % os.getpid())
+        # An Epilog that came first has renamed this file.
+        with open(START, encoding="utf-8") as stream:
+            facts = json.load(stream)
+        record, launch = build(NodeRecord, facts), build(Launch, facts)
+        try:
+            # The parsers and a large slurm.conf would stay in memory for the whole job.
+            plan = in_child(lambda: make_plan(config, record, launch))
+        except GpueffError as error:
+            record.problem = "gpueff's configuration is broken on the node"
+            write_atomically(CHECKPOINT, encode(record))
+            log("error", "job not measured", job=job_id_raw, reason=str(error))
+            return
+        if plan is None:
+            finish.discard(node, job_id_raw)
+            return
+        load_bindings_lightly()
+        from slurm_hooks.node.job_recorder import Recorder
+
+        recorder = Recorder(plan, node, record, launch)
+        recorder.run()
+    recorder.close()
 
 
 def main() -> None:
     config, local_dir, node_name, job_id = sys.argv[1:]
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, finish.STOP_SIGNALS)
     node = NodeDirectory(local_dir, node_name)
     node.log_to_file()
     try:
-        load_bindings_lightly()
-        from slurm_hooks.node.job_recorder import record_job
-
-        record_job(config, node, int(job_id))
+        _record_job(config, node, int(job_id))
     except FileNotFoundError:
         return  # The job ended before its recorder was up.
     except Exception as error:

@@ -1,13 +1,20 @@
 """Which of a node's GPUs a recorder watches."""
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
 
-from slurm_hooks.config.settings import Settings
+import functools
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from slurm_hooks.config.recording import Slurm
 from slurm_hooks.gpu.identify import AmbiguousError, job_gpus
-from slurm_hooks.gpu.nvml import Nvml, NvmlGpu
 from slurm_hooks.slurm.conf_files import slurm_conf_path
 from slurm_hooks.slurm.gres import NodeGres, read_node_gres
 from slurm_hooks.slurm.values import lists_host
+
+if TYPE_CHECKING:  # The recorder never loads the first, and its planning never the second.
+    from slurm_hooks.config.settings import Settings
+    from slurm_hooks.gpu.nvml import Nvml, NvmlGpu
 
 
 @dataclass
@@ -44,14 +51,14 @@ def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
         gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
     except OSError:
         return NodeGres()  # UUIDs, a single GPU and the gpu_order setting need no file.
-    return replace(gres, release=lambda: _release(settings))
+    return replace(gres, release=functools.partial(_release, settings.slurm))
 
 
-def _release(settings: Settings) -> tuple[int, ...] | None:
+def _release(slurm: Slurm) -> tuple[int, ...] | None:
     from slurm_hooks.slurm.command import SlurmError, release
 
     try:
-        return release(settings.slurm)
+        return release(slurm)
     except SlurmError:
         return None
 

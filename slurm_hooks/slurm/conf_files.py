@@ -4,8 +4,7 @@ import glob
 import os
 import re
 
-from slurm_hooks.config.recording import Slurm
-from slurm_hooks.config.settings import DEFAULT_SLURM_CONF
+from slurm_hooks.config.recording import DEFAULT_SLURM_CONF, Slurm
 
 Line = dict[str, str]  # Keys in lower case, in the order written.
 

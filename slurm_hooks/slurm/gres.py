@@ -11,6 +11,10 @@ from slurm_hooks.slurm.values import amount, lists_host
 _MAX_FILES = 4096
 
 
+def _unknown_release() -> None:
+    """A function with a name, so that the recorder's plan can be pickled."""
+
+
 @dataclass
 class GresUnit:
     """One GPU or slice in gres.conf."""
@@ -26,7 +30,7 @@ class NodeGres:
     units: list[GresUnit] = field(default_factory=list)
     shareable: bool = False  # The site hands out shards or MPS.
     # Slurm's release, asked for only where the order of GPUs depends on it.
-    release: Callable[[], tuple[int, ...] | None] = lambda: None
+    release: Callable[[], tuple[int, ...] | None] = _unknown_release
 
 
 def read_node_gres(slurm_conf: str, cluster: str, node: str) -> NodeGres:

@@ -9,6 +9,7 @@ from tests.bench.timing import time_in_turn
 from tests.bench.watched import Watched
 from tests.lab import Node
 from tests.standin import A100
+from tests.test_lab.helpers import recorders, wait_measured
 
 GPU_COUNT = 8
 EXPORTER = "nvitop-exporter"
@@ -16,6 +17,8 @@ EXPORTER = "nvitop-exporter"
 WINDOW_S = (20, 140)
 LEAST_PYTHON_MIB = 2
 LOCAL_DIR = "/var/lib/gpueff/local"
+# As on a real site, the recorder has to find its node past a range with the same letters.
+OTHER_NODES = Node("timed[001-100]", f"gpu:a100:{GPU_COUNT}", started=False)
 ONCE_PER_GPU_AND_POLL = "nvmlDeviceGetPowerUsage"
 
 
@@ -25,7 +28,7 @@ def full_node(name):
 
 def measure(bench):
     # Counting calls costs CPU time, so it has a node of its own.
-    with bench.lab(full_node("timed"), full_node("counted")) as lab:
+    with bench.lab(OTHER_NODES, full_node("timed"), full_node("counted")) as lab:
         _earlier_job(lab)
         lab.machine("counted").count_calls()
         counted, timed = (_start(bench, lab, node) for node in ("counted", "timed"))
@@ -59,16 +62,14 @@ def _earlier_job(lab):
 
 def _start(bench, lab, node):
     job = lab.sbatch("gpu-load --util 90 --mem-mib 40000", f"--gres=gpu:{GPU_COUNT}", "-w", node)
-    lab.wait_running(job)
-    (recorder,) = lab.wait_for(
-        lambda: [p.pid for p in lab.processes(node) if "slurm_hooks.node.recorder" in p.command]
-    )
+    wait_measured(lab, job, 0.5, node)
+    (recorder,) = recorders(lab, node)
     interval = ["--interval", Recorder.interval_s]
     # It probes for a route to the outside as it starts; the lab's network has only loopback.
     exporter = [bench.peers / EXPORTER, *interval, "--hostname", node, "--bind", "127.0.0.1"]
     exporter += ["--port", 8000 + list(lab.nodes).index(node)]
     pids = {
-        "gpueff": recorder,
+        "gpueff": recorder.pid,
         EXPORTER: lab.spawn(exporter, f"exporter-{node}", host=node),
         "gpustat": lab.spawn([bench.peers / "gpustat", *interval], f"gpustat-{node}", host=node),
     }

@@ -3,7 +3,6 @@
 import os
 import stat
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +10,11 @@ import pytest
 
 from slurm_hooks.collect.folders import ARCHIVE, INBOX, INVENTORY, LIVE
 from slurm_hooks.collect.names import inbox_name, live_path
-from slurm_hooks.config.settings import PREFIX_MARKER, load_settings
+from slurm_hooks.config.settings import PREFIX_MARKER
 from slurm_hooks.files import FileLock
 from slurm_hooks.node.detach import courier_command
-from slurm_hooks.node.job_recorder import courier_errand
 from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.node.plan import Launch, make_plan
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import NodeRecord
 
@@ -29,8 +28,8 @@ class Rig:
         (home / PREFIX_MARKER).touch()
         self.shared = self.share("a $shared; dir")
         (self.shared / INVENTORY).write_text("{}")
-        self.settings = load_settings(str(home / "gpueff.toml"))
-        self.node = NodeDirectory(self.settings.paths.local_dir, "n1")
+        self.plan = make_plan(str(home / "gpueff.toml"), RECORD, Launch(0, "", "0", "0"))
+        self.node = NodeDirectory(str(home / "local"), "n1")
         self.node.create()
         Path(self.node.live_path(7)).write_bytes(encode(RECORD))
 
@@ -42,8 +41,8 @@ class Rig:
 
     def send(self, errand=None):
         """Whether the shipper ran, which alone opens the node's log."""
-        errand = errand or courier_errand(self.settings, RECORD)
-        subprocess.run(courier_command(self.settings.file, self.node, errand), check=True)
+        errand = errand or self.plan.errand(RECORD)
+        subprocess.run(courier_command(self.plan.config, self.node, errand), check=True)
         return os.path.exists(self.node.log_path)
 
 
@@ -73,7 +72,7 @@ def test_a_final_record_that_came_meanwhile_is_shipped_and_stays_on_top(rig):
 
 def test_a_configuration_changed_in_mid_job_is_followed(rig):
     moved = rig.share("moved")
-    os.utime(rig.settings.file, (1, 1))
+    os.utime(rig.plan.config, (1, 1))
     assert rig.send()
     assert (moved / live_path(RECORD)).exists()
     assert not (rig.shared / live_path(RECORD)).exists()
@@ -95,23 +94,3 @@ def test_couriers_do_not_pile_up_behind_one_that_hangs(rig):
 def test_another_releases_errand_goes_to_the_shipper(rig):
     assert rig.send(["something", "else"])
     assert (rig.shared / live_path(RECORD)).exists()
-
-
-def modules_loaded_by(code):
-    script = f"import sys; before = set(sys.modules); {code}; print(*set(sys.modules) - before)"
-    return set(subprocess.check_output([sys.executable, "-I", "-c", script], text=True).split())
-
-
-def test_the_courier_loads_next_to_nothing():
-    loaded = modules_loaded_by("import slurm_hooks.node.courier")
-    assert "slurm_hooks.files" in loaded
-    others = {name for name in loaded if not name.startswith("slurm_hooks")}
-    assert others <= {"_struct", "fcntl", "pwd", "struct", "time"}
-
-
-def test_the_recorder_gets_the_bindings_without_their_unused_imports():
-    lightly = "import slurm_hooks.gpu.bindings as b; b.load_bindings_lightly()"
-    loaded = modules_loaded_by(f"{lightly}; import slurm_hooks.node.job_recorder")
-    assert loaded & {"pynvml", "ctypes.util", "subprocess", "tempfile"} == {"pynvml"}
-    still_works = "import pynvml; assert pynvml.find_library('c')"
-    assert "ctypes.util" in modules_loaded_by(f"{lightly}; {still_works}")

@@ -1,0 +1,44 @@
+"""Does a piece of work in a child, so that what it loads and allocates ends with it."""
+
+import contextlib
+import os
+import pickle
+import signal
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+_LIMIT_S = 300  # Ends a child that hangs after its parent was killed.
+
+
+def in_child(work: Callable[[], T]) -> T:
+    """Gives what `work` returns, or raises what it raises. Never call it while NVML is open."""
+    read_end, write_end = os.pipe()
+    with open(read_end, "rb") as answers:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.closerange(3, write_end)  # The parent's locks must end with the parent.
+                _answer(work, write_end)
+            finally:
+                os._exit(0)
+        os.close(write_end)
+        answer = answers.read()
+    with contextlib.suppress(ChildProcessError):  # Where SIGCHLD came ignored.
+        os.waitpid(pid, 0)
+    if not answer:
+        raise ChildProcessError("the child ended without an answer")
+    result, error = pickle.loads(answer)
+    if error:
+        raise error
+    return cast(T, result)
+
+
+def _answer(work: Callable[[], object], descriptor: int) -> None:
+    signal.alarm(_LIMIT_S)
+    try:
+        answer = pickle.dumps((work(), None))
+    except Exception as error:
+        answer = pickle.dumps((None, error))
+    with open(descriptor, "wb") as stream:
+        stream.write(answer)
