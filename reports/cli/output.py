@@ -10,7 +10,6 @@ from typing import Any, TextIO
 from reports.advice.findings import Verdict
 from reports.advice.judge import judge, judge_together
 from reports.cli.main import warn
-from reports.cli.output_options import add_output_arguments as add_output_arguments
 from reports.inventory.model import Inventory
 from reports.inventory.published import load_inventory
 from reports.site.voids import void_finder

@@ -25,9 +25,10 @@ def add_period_arguments(parser: argparse.ArgumentParser, default_start: str) ->
         "-S",
         "--starttime",
         metavar="TIME",
-        help=f"as in sacct: 2026-03-01, 03/01, 14:00, now-2weeks (default: {default_start})",
+        help="from this time, written as for sacct: 2026-03-01, 03/01, 14:00, now-2weeks "
+        f"(default: {default_start})",
     )
-    parser.add_argument("-E", "--endtime", metavar="TIME", help="likewise (default: now)")
+    parser.add_argument("-E", "--endtime", metavar="TIME", help="up to this time (default: now)")
 
 
 def period(
