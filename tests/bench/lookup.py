@@ -25,26 +25,35 @@ def measure(bench):
         job = lab.sbatch("gpu-load --util 10 --mem-mib 4096 --seconds 10", "--gres=gpu:1")
         lab.wait(job)
         lab.wait_for(lambda: "Stored 1 run" in lab.gpueff("collect", user="root").stdout)
+        lab.comment(job)
         (archived,) = lab.shared.glob(f"{ARCHIVE}/*/*/*.json")
         with open_database(database, write=True) as db, transaction(db):
             save_run(db, read_record(Run, str(archived)))
         crowded, pruned = (_copy_of_site(lab, name, database) for name in ("crowded", "pruned"))
+        commented = _copy_of_site(lab, "commented", lab.prefix / "absent.db")
         _fill_archive(crowded.with_suffix(""), archived)
-        shutil.rmtree(pruned.with_suffix("") / ARCHIVE / "lab")
+        for config in (pruned, commented):
+            shutil.rmtree(config.with_suffix("") / ARCHIVE / "lab")
         commands = {
             "reportseff": [bench.peers / "reportseff", job],
             "one": ["gpueff", job],
             "crowded": ["gpueff", job, "--config", crowded],
             "pruned": ["gpueff", job, "--config", pruned],
+            "commented": ["gpueff", job, "--config", commented],
         }
         timings = time_in_turn(commands, ROUNDS, lab, user="alice")
-    reportseff = timings.pop("reportseff")
-    if "COMPLETED" not in reportseff.output or len({t.output for t in timings.values()}) > 1:
-        raise RuntimeError(f"the reports differ: {reportseff} {timings}")
+    reportseff = timings["reportseff"]
+    if (
+        "COMPLETED" not in reportseff.output
+        or "partial record" not in timings["commented"].output
+        or len({timings[name].output for name in ("one", "crowded", "pruned")}) > 1
+    ):
+        raise RuntimeError(f"the reports are not as they should be: {timings}")
     for what, name, limit in (
         ("`gpueff JOBID`", "one", 1),
         (f"`gpueff JOBID`, {MANY:,} runs stored", "crowded", 1),
-        ("The same, once the run has left the archive", "pruned", None),
+        ("The same, from SQLite once the run has left the archive", "pruned", 1),
+        ("The same, from the comment where SQLite is on another host", "commented", None),
     ):
         yield timings[name].beside(what, "reportseff", reportseff, limit)
 
