@@ -236,6 +236,15 @@ def test_jobs_without_figures_get_a_plain_sentence(lab):
     lab.run(["scancel", pending], "alice")
 
 
+def test_queued_tasks_are_all_listed_and_each_goes_by_its_own_id(lab):
+    tasks = ",".join(str(number**2) for number in range(1, 31))  # More than sacct prints unasked.
+    job = lab.sbatch("true", "--hold", f"--array={tasks}")
+    lab.wait_for(lambda: lab.sacct(job, "State"))
+    runs = lab.runs(job, f"{job}_841", f"{job}_4")
+    lab.run(["scancel", job])
+    assert [run["job_id"] for run in runs] == [f"{job}_[{tasks}]", f"{job}_841", f"{job}_4"]
+
+
 def test_a_running_job_is_one_run_with_its_figures_so_far(lab):
     job = held_job(lab, "--gres=gpu:1", "-w", "n1")
     wait_measured(lab, job)
