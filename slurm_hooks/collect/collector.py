@@ -3,9 +3,9 @@
 import contextlib
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from slurm_hooks.collect.access import set_access, should_be_open
 from slurm_hooks.collect.commenter import write_due_comments
@@ -32,6 +32,7 @@ from slurm_hooks.store.database import (
 )
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
+_BATCHES_AHEAD = 2  # sacct takes about as long over a batch as reading and storing it does.
 
 Step = Callable[[Settings, Database], object]
 
@@ -73,7 +74,8 @@ class _Pass:
                 set_bookmark(db, "surveyed", status.time)
             with self._step():
                 prune(settings, db, self._shared, status.time)
-        self._empty_inbox(inbox, merger)
+        with self._step():
+            self._empty_inbox(inbox, merger)
         if is_survey_due:
             with self._step():
                 store_unrecorded(settings, db, self._shared, merger, status.time)
@@ -103,8 +105,9 @@ class _Pass:
                 self._shared = SharedDirectory(self._settings)
 
     def _empty_inbox(self, inbox: Inbox, merger: Merger) -> None:
-        """sacct answers for the next batch while this one is stored."""
+        """sacct answers for the next batches while this one is stored."""
         silent_clusters = set()
+        asked: deque[tuple[list[Arrival], Future[list[Row] | None]]] = deque()
 
         def ask(batch: list[Arrival]) -> list[Row] | None:
             cluster = batch[0].record.cluster
@@ -114,13 +117,19 @@ class _Pass:
             silent_clusters.add(cluster)
             return None
 
-        with ThreadPoolExecutor(1) as pool:
-            asked = ((batch, pool.submit(ask, batch)) for batch in inbox.batches())
-            # pairwise takes the next item, and so asks for it, before it gives this one.
-            for current, _ in pairwise(chain(asked, [None])):
-                if current and (rows := current[1].result()) is not None:
-                    with self._step():
-                        merger.match(inbox, current[0], rows)
+        def store_oldest() -> None:
+            batch, answer = asked.popleft()
+            if (rows := answer.result()) is not None:
+                with self._step():
+                    merger.match(inbox, batch, rows)
+
+        with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
+            for batch in inbox.batches():
+                asked.append((batch, pool.submit(ask, batch)))
+                if len(asked) > _BATCHES_AHEAD:
+                    store_oldest()
+            while asked:
+                store_oldest()
 
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:

@@ -15,7 +15,8 @@ from slurm_hooks.records.codec import NewerRecordError, RecordError, decode
 from slurm_hooks.records.node import NodeRecord
 
 MAX_RECORD_BYTES = 2 << 20  # A node of 56 slices needs a tenth.
-_BATCH_SIZE = 1000
+_BATCH_RECORDS = 1000
+_BATCH_GPUS = 2000  # A record's size goes by its GPUs, and a few batches are in memory at once.
 
 
 @dataclass
@@ -33,13 +34,16 @@ class Inbox:
     def batches(self) -> Iterator[list[Arrival]]:
         """Each batch is of one cluster, and has all the files of its jobs."""
         batch: list[Arrival] = []
+        gpu_count = 0
         for arrival in filter(None, map(self._read, self._shared.names(INBOX))):
-            last, record = batch[-1].record if batch else arrival.record, arrival.record
-            is_full = len(batch) >= _BATCH_SIZE and record.job_id_raw != last.job_id_raw
-            if is_full or record.cluster != last.cluster:
+            record = arrival.record
+            last = batch[-1].record if batch else record
+            is_full = len(batch) >= _BATCH_RECORDS or gpu_count >= _BATCH_GPUS
+            if record.cluster != last.cluster or (is_full and record.job_id_raw != last.job_id_raw):
                 yield batch
-                batch = []
+                batch, gpu_count = [], 0
             batch.append(arrival)
+            gpu_count += len(record.gpus)
         if batch:
             yield batch
 
