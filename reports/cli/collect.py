@@ -1,17 +1,17 @@
-"""`gpueff collect`."""
+"""gpueff collect: ships what waits on this host, and makes a pass of the collector."""
 
 import argparse
 import gc
 import os
 
-from reports.cli.main import warn
+from reports.cli.main import warn, warn_of_unknown_keys
 from reports.inventory.published import publish_inventory
 from reports.site.upkeep import after_collect
 from reports.views.units import counted
 from slurm_hooks.accounts import find_account
 from slurm_hooks.collect.collector import collect
 from slurm_hooks.collect.shared import SharedDirectory
-from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
+from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.node.courier import refresh_inventory
 from slurm_hooks.node.local import NodeDirectory, node_directories
@@ -31,28 +31,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     gc.set_threshold(200_000)  # Records hold no cycles, and searching them is a tenth of a pass.
     settings = load_settings(args.config)
-    for key in settings.unknown_keys:
-        warn(describe_unknown(key))
+    warn_of_unknown_keys(settings)
     nodes = node_directories(settings.paths.local_dir)
     if os.geteuid() == 0:
         for node in nodes:
             prepare(settings, node)
     with as_account(find_account(settings.service.account)):
-        problems = _ship_leftovers(settings, nodes)
+        writable = [node for node in nodes if os.access(node.outbox, os.W_OK, effective_ids=True)]
+        shipped, problems = _ship_leftovers(settings, writable)
     become_service_account(settings)
     # A compute node must not start a database of its own.
     is_mere_node = (
         nodes and not settings.one_machine and not os.path.exists(settings.paths.database)
     )
-    if not (args.ship_only or is_mere_node):
-        status = collect(
-            settings, publish_inventory, lambda settings, db: after_collect(db, settings)
-        )
+    if args.ship_only or is_mere_node:
+        if nodes and not writable:
+            raise GpueffError(f"{nodes[0].outbox} cannot be written; ship as root")
+        summary = f"Shipped {counted(shipped, 'record')}."
+        if not args.ship_only:
+            summary += " This host has no database, so storing is left to the collector's host."
+    else:
+        status = collect(settings, publish_inventory, after_collect)
         problems += status.problems
-        if not args.quiet:
-            stored, waiting = counted(status.stored, "run"), counted(status.waiting, "record")
-            due = counted(status.comments_due, "comment")
-            print(f"Stored {stored}; {waiting} waiting, {status.rejected} set aside; {due} due.")
+        stored, waiting = counted(status.stored, "run"), counted(status.waiting, "record")
+        due = counted(status.comments_due, "comment")
+        summary = f"Stored {stored}; {waiting} waiting, {status.rejected} set aside; {due} due."
+    if not args.quiet:
+        print(summary)
     for node in nodes:
         refresh_inventory(node, SharedDirectory(settings))
     for problem in problems:
@@ -60,13 +65,12 @@ def run(args: argparse.Namespace) -> int:
     return 1 if problems else 0
 
 
-def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> list[str]:
+def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> tuple[int, list[str]]:
     """What a shipper on this host gave up on. Shipping a record twice is harmless."""
-    problems = []
+    shipped, problems = 0, []
     for node in nodes:
         try:
-            if os.access(node.outbox, os.W_OK, effective_ids=True):
-                ship_outbox(node, SharedDirectory(settings))
+            shipped += len(ship_outbox(node, SharedDirectory(settings)))
         except (GpueffError, OSError) as error:
             problems.append(f"records of {node.node} cannot be shipped: {error}")
-    return problems
+    return shipped, problems

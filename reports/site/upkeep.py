@@ -10,7 +10,7 @@ from slurm_hooks.store.database import Database
 JUDGING_BUDGET_S = 3.0
 
 
-def after_collect(db: Database, settings: Settings) -> None:
+def after_collect(settings: Settings, db: Database) -> None:
     now = time.time()
     refresh_briefly(db, settings, JUDGING_BUDGET_S, now)
     write_metrics_if_due(db, settings, now)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from slurm_hooks.collect.folders import INBOX, LIVE
 from slurm_hooks.collect.inbox import Arrival, Inbox
 from slurm_hooks.collect.names import archive_path, live_name
+from slurm_hooks.collect.pruning import pruned_until
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.files import remove
@@ -101,10 +102,10 @@ class Merger:
     def store(self, runs: Sequence[Run]) -> None:
         if not runs:
             return
-        encoded = [encode(run) for run in runs]
+        encoded, archived_from = [encode(run) for run in runs], pruned_until(self._db)
         for run, content in zip(runs, encoded, strict=True):
             job = run.job
-            if run.records:
+            if run.records and (job.end or 0) >= archived_from:
                 path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
                 self._shared.publish(path, content, job.uid)
         with transaction(self._db):

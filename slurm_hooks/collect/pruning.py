@@ -39,9 +39,14 @@ def prune(settings: Settings, db: Database, shared: SharedDirectory, now: float)
         _delete(shared.path(REJECTED, name))
 
 
+def pruned_until(db: Database) -> float:
+    """Runs that ended before this have left the archive, and are not looked for there again."""
+    return bookmark(db, "pruned") or 0
+
+
 def _prune_archive(db: Database, shared: SharedDirectory, ended_before: float) -> None:
     """The database names the files, which spares a walk over millions."""
-    since = min(bookmark(db, "pruned") or 0, ended_before)
+    since = min(pruned_until(db), ended_before)
     folders = set()
     for cluster, job_id, base_id, start in ended_between(db, since, ended_before):
         path = shared.path(archive_path(cluster, job_id, base_id, start))

@@ -12,35 +12,36 @@ from slurm_hooks.store.database import Database, bookmark, set_bookmark
 from slurm_hooks.store.runs import clusters, is_stored
 
 _MAX_WINDOW_S = 6 * 3600  # Bounds sacct's answer; a collector that was off catches up in steps.
+_PATIENCE_S = 3600  # For a run whose record is in the inbox, or whose start is not in accounting.
 
 
 def store_unrecorded(
     settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
 ) -> None:
+    """A record that can be used only later is merged into its run then."""
     first_pass = bookmark(db, "first pass") or now
     since = bookmark(db, "searched") or first_pass
-    until = min(now - settings.collector.node_wait_s, since + _MAX_WINDOW_S)
+    overdue = now - settings.collector.node_wait_s
+    until = min(overdue, since + _MAX_WINDOW_S)
     if until <= since:
         return
-    waiting = {tuple(name.split("+")[:2]) for name in shared.names(INBOX)}
+    in_inbox = {tuple(name.split("+")[:2]) for name in shared.names(INBOX)}
     runs_by_id: dict[tuple[str, int], list[Job]] = defaultdict(list)
     known_clusters = ",".join(clusters(db)) or None
     for row in rows_in_period(settings.slurm, since - 1, until, known_clusters, ended=True):
         runs_by_id[row.job.cluster, row.job.job_id_raw].append(row.job)
-    merger.store(
-        [
-            merger.with_live_records(job, [], runs)
-            for (cluster, job_id_raw), runs in runs_by_id.items()
-            for job in runs
-            if (job.start or 0) >= int(first_pass)
-            and (job.end or now) <= until
-            and job.uid is not None
-            and _held_gpus(job, settings)
-            and (cluster, str(job_id_raw)) not in waiting
-            and not is_stored(db, job)
-        ]
-    )
-    set_bookmark(db, "searched", until)
+    unrecorded, resume_at = [], until
+    for (cluster, job_id_raw), runs in runs_by_id.items():
+        for job in runs:
+            if (job.start or 0) < int(first_pass) or job.end is None or job.end > until:
+                continue
+            may_yet_come = job.uid is None or (cluster, str(job_id_raw)) in in_inbox
+            if may_yet_come and job.end > overdue - _PATIENCE_S:
+                resume_at = min(resume_at, job.end)
+            elif job.uid is not None and _held_gpus(job, settings) and not is_stored(db, job):
+                unrecorded.append(merger.with_live_records(job, [], runs))
+    merger.store(unrecorded)
+    set_bookmark(db, "searched", resume_at)
 
 
 def _held_gpus(job: Job, settings: Settings) -> bool:

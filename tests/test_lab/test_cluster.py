@@ -79,7 +79,9 @@ def test_a_node_that_reports_late_is_waited_for_then_given_up_then_merged(lab):
     (row,) = collected(lab, job)
     assert row["coverage_pct"] <= 50
     assert lab.runs(job)[0]["missing_nodes"] == ["n2"]
-    lab.gpueff("collect", user="root", host="n2")
+    assert "ship as root" in lab.gpueff("collect", host="n2", check=False).stderr
+    said = lab.gpueff("collect", user="root", host="n2").stdout
+    assert said.startswith("Shipped 1 record. This host has no database")
     (row,) = collected(lab, job)
     assert row["coverage_pct"] > 50
     assert [gpu["node"] for gpu in lab.runs(job)[0]["gpus"]] == ["n1", "n2"]
@@ -94,6 +96,20 @@ def test_a_node_that_dies_counts_with_what_it_had_shipped(lab):
     (row,) = collected(lab, job)
     lab.boot("n2")
     assert (row["state"], row["mem_peak_mib"]) == ("NODE_FAIL", 4096)
+
+
+def test_a_run_whose_record_waited_and_was_never_used_is_still_counted(lab):
+    lab.gpueff("collect", user="root")
+    (job,) = shipped(lab, 1)
+    (path,) = lab.shared.glob(f"inbox/lab+{job}+*")
+    path.write_text('{"format": 99}')
+    later = lab.sbatch("sleep 3", "-p", "cpu")  # Takes the search well past the job's end.
+    lab.wait(later)
+    lab.configure(collector={"node_wait_s": 0, "site_interval_s": 0})
+    lab.gpueff("collect", user="root")
+    assert stored(lab, job) == []
+    path.unlink()
+    assert len(collected(lab, job)) == 1
 
 
 def test_bad_files_are_set_aside_and_the_others_go_on(lab):

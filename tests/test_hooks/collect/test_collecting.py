@@ -1,5 +1,6 @@
 import os
 import sqlite3
+import sys
 import time
 from dataclasses import replace
 
@@ -11,12 +12,14 @@ from slurm_hooks.collect.merge import Merger
 from slurm_hooks.collect.names import inbox_name, retired_name
 from slurm_hooks.collect.pruning import prune
 from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.collect.unrecorded import store_unrecorded
 from slurm_hooks.config.settings import settings_from
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.sacct import Row
-from slurm_hooks.store.database import StoreError, open_database
+from slurm_hooks.store.database import StoreError, note_first_pass, open_database
 from slurm_hooks.store.runs import load_run
-from tests.builders import make_gpu, make_run
+from tests.builders import START, make_gpu, make_run
+from tests.lab.install import write_program
 
 DAY_S = 86400
 
@@ -101,6 +104,23 @@ def test_pruning_bounds_every_folder(settings, db, shared):
     assert load_run(db, old.job) == old
 
 
+def test_a_run_that_pruning_has_passed_is_stored_but_not_archived_for_ever(settings, db, shared):
+    now = int(time.time())
+    prune(settings, db, shared, now)
+    late = make_run(start=now - 100 * DAY_S)
+    Merger(settings, db, shared, now).store([late])
+    assert (load_run(db, late.job), shared.names("archive")) == (late, [])
+
+
+def test_batches_are_bounded_by_their_gpus_and_keep_a_job_together(shared):
+    record = replace(make_run().records[0], gpus=[make_gpu((1, 0, 0))] * 700)
+    for job_id_raw in range(1, 4):
+        for node in ("n1", "n2"):
+            arrive(shared, replace(record, job_id_raw=job_id_raw, node=node))
+    batches = [[each.record.job_id_raw for each in batch] for batch in Inbox(shared).batches()]
+    assert batches == [[1, 1, 2, 2], [3, 3]]
+
+
 def test_a_node_that_was_silent_for_a_while_counts_with_its_latest_record(settings, db, shared):
     run = make_run()
     early, late = (
@@ -111,6 +131,35 @@ def test_a_node_that_was_silent_for_a_while_counts_with_its_latest_record(settin
     shared.publish("live/lab+41+n1.json", encode(late))
     one_pass(settings, db, shared, run.job)
     assert load_run(db, run.job).records == [late]
+
+
+SACCT = f"""#!{sys.executable} -S
+import sys
+words = sys.argv
+end = next(word for word in words if word.startswith("--delimiter=")).partition("=")[2]
+row = dict(JobID=41, JobIDRaw=41, Cluster="lab", UID=2001, State="COMPLETED", NodeList="n1")
+row.update(Start={START}, End={START + 60}, AllocTRES="gres/gpu=1")
+if int(words[words.index("-S") + 1].removeprefix("uts")) <= row["End"]:
+    print(*(row.get(field, "") for field in words[words.index("-o") + 1].split(",")), "", sep=end)
+"""
+
+
+def test_a_record_that_is_stuck_delays_its_runs_count_for_an_hour_only(
+    settings, db, shared, tmp_path
+):
+    write_program(tmp_path / "sacct", SACCT)
+    settings.slurm.bin_dir = str(tmp_path)
+    note_first_pass(db, START)
+    run = make_run(make_gpu((60, 10, 1)))
+    arrive(shared, run.records[0])
+    counts = []
+    for now in (START + 1800, START + 3600, START + 5400):
+        merger = Merger(settings, db, shared, now)
+        store_unrecorded(settings, db, shared, merger, now)
+        counts.append(merger.stored)
+    assert (counts, load_run(db, run.job).records) == ([0, 0, 1], [])
+    one_pass(settings, db, shared, run.job)
+    assert load_run(db, run.job) == run
 
 
 def test_when_a_comment_may_be_written():

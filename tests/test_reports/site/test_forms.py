@@ -165,7 +165,7 @@ def test_the_manual_names_every_column_and_metric_and_its_queries_run(site):
 
 def metrics_of(site):
     with site.open() as db:
-        after_collect(db, site.settings)
+        after_collect(site.settings, db)
     return (site.root / "gpueff.prom").read_text()
 
 
