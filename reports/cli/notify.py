@@ -1,9 +1,9 @@
-"""gpueff notify"""
+"""gpueff notify: shows, sends or replays the mail that is due."""
 
 import argparse
 import sys
 
-from reports.cli.main import warn
+from reports.cli.main import warn_of_unknown_keys
 from reports.cli.periods import add_period_arguments, period
 from reports.site.access import open_as_admin
 from reports.views.layout import for_stream
@@ -16,15 +16,19 @@ _REPLAY_DAYS = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
-        "--send", action="store_true", help="send the mails; without it, they are only shown"
+        "--send",
+        action="store_true",
+        help="send the mails, and cancel idle jobs if that is on; without it, both are only shown",
     )
     mode.add_argument(
         "--replay",
         action="store_true",
-        help="show whom the present settings would have mailed between -S and -E",
+        help="show whom the present settings would have sent digests between -S and -E",
     )
     parser.add_argument(
-        "--only", choices=["digests", "idle"], help="leave out idle jobs, or the digests"
+        "--only",
+        choices=["digests", "idle"],
+        help="only the digests of finished jobs, or only running jobs whose GPUs are idle",
     )
     add_period_arguments(parser, f"{_REPLAY_DAYS} days before the end")
 
@@ -38,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     for key in settings.unknown_keys:
         if args.send and _may_be_a_safeguard(key):
             raise GpueffError(f"nothing was sent or cancelled: {describe_unknown(key)}")
-        warn(describe_unknown(key))
+    warn_of_unknown_keys(settings)
     return _replay(args, settings) if args.replay else _make_pass(args, settings)
 
 

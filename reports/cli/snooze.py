@@ -1,4 +1,4 @@
-"""gpueff snooze"""
+"""gpueff snooze: a user's pause of their own mail."""
 
 import argparse
 import time

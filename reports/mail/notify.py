@@ -36,7 +36,8 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
         _await_collector(settings)
     with _turn_to_mail(db, post, settings):
         if only != "digests":
-            tell_of_cancellations(db, post, time.time())
+            if not settings.notify.trial:  # A trial's copy would be the only word of them.
+                tell_of_cancellations(db, post, time.time())
             spells = _survey(settings)
             warn_users(db, post, spells or [], settings, time.time())
         if only != "idle":

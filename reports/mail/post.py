@@ -63,10 +63,20 @@ class Post:
             self.failed += 1
             log("warning", "mail not sent; the next pass tries", user=draft.user, why=str(error))
             return
-        heading = (draft.kind, draft.user, draft.uid, now, self._notify.trial, delivered)
-        content = (", ".join(to), letter.subject, letter.text, draft.wasted_gpu_hours)
+        stored = StoredMail(
+            kind=draft.kind,
+            user=draft.user,
+            uid=draft.uid,
+            time=now,
+            trial=self._notify.trial,
+            delivered=delivered,
+            address=", ".join(to),
+            subject=letter.subject,
+            text=letter.text,
+            wasted_gpu_hours=draft.wasted_gpu_hours,
+        )
         with transaction(db):
-            draft.remember(save_mail(db, StoredMail(*heading, *content)))
+            draft.remember(save_mail(db, stored))
         if delivered:
             self.done += 1
             self.say(f"Sent to {', '.join(to)}: {letter.subject}")

@@ -82,6 +82,7 @@ def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: f
         f"{counted(sum(map(len, mailed.values())), 'digest')} to {counted(len(mailed), 'user')}."
     )
     if spared := len(digests) - len(mailed):
-        summary += f" {counted(spared, 'user')} with wasteful jobs stayed under the least waste."
+        users = counted(spared, "user")
+        summary += f" {users} with wasteful jobs stayed under [notify] min_wasted_gpu_hours."
     heading = ("User", "Digests", "Runs", "Wasted GPU-hours", "First", "Last")
     return blocks(paragraph(summary), table([heading, *rows], "<>>><<") if rows else [])

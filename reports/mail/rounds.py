@@ -1,12 +1,14 @@
 """Sends a digest to each user who is due one."""
 
 import functools
+from collections import Counter
 
 from reports.inventory.published import load_inventory
 from reports.mail.digest import digest_context
 from reports.mail.post import Draft, Post
 from reports.mail.snoozes import DAY_S, snoozed_uids
 from reports.site.verdicts import refresh_verdicts
+from reports.views.units import counted
 from slurm_hooks.config.mailing import Notify
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store import mail_due
@@ -28,14 +30,21 @@ def send_digests(db: Database, post: Post, settings: Settings, now: float) -> No
     mail_due.select_due(db, notify, start, end, unmailed=True)
     snoozed = snoozed_uids(settings, now)
     inventory_of = functools.cache(functools.partial(load_inventory, settings))
+    spared: Counter[str] = Counter()
     for waste in mail_due.waste_by_user(db):
-        if waste.wasted_gpu_hours < notify.min_wasted_gpu_hours or waste.uid in snoozed:
-            continue
         last = last_mail(db, DIGEST, waste.user, notify.trial)
-        if (last and abs(now - last.time) < pause_s(notify)) or not post.has_room():
-            continue
-        context = digest_context(db, waste, inventory_of, settings)
-        context["previous"] = last if last and last.delivered else None
-        remember = functools.partial(mail_due.mark_mailed, db, waste.user)
-        draft = Draft(DIGEST, waste.user, waste.uid, context, remember, waste.wasted_gpu_hours)
-        post.deliver(db, draft, now)
+        if waste.wasted_gpu_hours < notify.min_wasted_gpu_hours:
+            spared[f"under [notify] min_wasted_gpu_hours = {notify.min_wasted_gpu_hours:g}"] += 1
+        elif waste.uid in snoozed:
+            spared["paused by `gpueff snooze`"] += 1
+        elif last and abs(now - last.time) < pause_s(notify):
+            spared[f"within [notify] min_days_between = {notify.min_days_between:g}"] += 1
+        elif post.has_room():
+            context = digest_context(db, waste, inventory_of, settings)
+            context["previous"] = last if last and last.delivered else None
+            remember = functools.partial(mail_due.mark_mailed, db, waste.user)
+            draft = Draft(DIGEST, waste.user, waste.uid, context, remember, waste.wasted_gpu_hours)
+            post.deliver(db, draft, now)
+    if not post.sending:
+        for reason, users in spared.items():
+            post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")

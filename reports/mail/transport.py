@@ -38,14 +38,17 @@ def transport_for(mail: Mail) -> Transport:
     return Smtp(mail) if mail.smtp_host else Sendmail(mail)
 
 
+def find_sendmail(mail: Mail) -> str | None:
+    # Cron's PATH lacks the usual place.
+    return shutil.which(mail.sendmail, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin")
+
+
 class Sendmail:
     def __init__(self, mail: Mail) -> None:
         self._mail = mail
 
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
-        # Cron's PATH lacks the usual place.
-        search = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"
-        program = shutil.which(self._mail.sendmail, path=search) or self._mail.sendmail
+        program = find_sendmail(self._mail) or self._mail.sendmail
         try:
             done = subprocess.run(
                 [program, "-i", "-f", sender, "--", *recipients],

@@ -95,6 +95,19 @@ def test_a_job_that_stays_idle_is_cancelled_logged_and_its_user_told(site, queue
     assert site.send() == []
 
 
+def test_a_trial_does_not_use_up_the_word_of_a_cancellation(site, queue):
+    queue.start()
+    warn_and_wait(site, queue)
+    site.relay.rcpt_replies = {ALICE: "451 Later"}
+    with queue.reporting():
+        assert (site.send(code=1), queue.cancelled) == ([], ["100"])
+    site.relay.rcpt_replies = {}
+    site.configure(notify={"trial": True}, mail={"admins": ["admin@example.org"]})
+    site.send()
+    site.configure(notify={"trial": False})
+    assert site.send_to() == [ALICE]
+
+
 def test_a_dry_run_cancels_nothing_and_the_real_thing_warns_anew(site, queue):
     queue.start()
     (warning,) = warn_and_wait(site, queue, "dry-run")

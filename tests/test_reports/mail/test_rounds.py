@@ -1,5 +1,6 @@
 """Who gets a digest, and when."""
 
+import os
 import resource
 import time
 
@@ -42,6 +43,20 @@ def test_without_send_the_mails_are_shown_and_nothing_changes(site):
     assert mail_about(run, site.settings) is None
     (mail,) = site.send()
     assert text_of(mail) in shown
+
+
+def test_a_dry_run_says_why_users_with_waste_get_no_digest(site):
+    site.add()
+    site.send()
+    site.add(), site.add(user="bob", hours=2), site.add(user="carol", uid=os.geteuid(), hours=7)
+    site.gpueff("snooze")
+    assert site.gpueff("notify") == 0
+    assert site.out.splitlines() == [
+        "No digest yet for 1 user with waste: paused by `gpueff snooze`.",
+        "No digest yet for 1 user with waste: within [notify] min_days_between = 7.",
+        "No digest yet for 1 user with waste: under [notify] min_wasted_gpu_hours = 5.",
+        "No mail is due.",
+    ]
 
 
 def test_small_waste_adds_up_until_it_is_worth_a_mail(site):
