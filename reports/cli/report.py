@@ -2,7 +2,7 @@
 
 import argparse
 
-from reports.cli.main import warn
+from reports.cli.main import warn_of_unknown_keys
 from reports.cli.periods import add_period_arguments, period
 from reports.site.access import is_writable
 from reports.site.data import TABLES
@@ -10,7 +10,7 @@ from reports.site.gather import gather
 from reports.site.model import SiteReport
 from reports.site.output import DEFAULT_TOP, opened_page, show_site
 from reports.site.verdicts import refresh_verdicts
-from slurm_hooks.config.settings import Settings, describe_unknown, load_settings
+from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.service import become_service_account
 from slurm_hooks.store.database import open_database
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE",
         help=f"print one table as CSV: {', '.join(TABLES)} (default: groups)",
     )
-    parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
+    parser.add_argument("--html", metavar="FILE", help="also write the report to FILE, as a page")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,8 +59,7 @@ def run(args: argparse.Namespace) -> int:
     if args.endtime is None:
         end += 1  # A run that ended in this very second belongs to "up to now".
     settings = load_settings(args.config)
-    for key in settings.unknown_keys:
-        warn(describe_unknown(key))
+    warn_of_unknown_keys(settings)
     with opened_page(args.html) as page:
         become_service_account(settings)
         show_site(_report(args, settings, start, end), args.json, args.csv, page, args.top)

@@ -30,12 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--node", metavar="NODES", help="a host list, such as gpu[01-04]; needs -S")
     what.add_argument("--list", action="store_true", help="list the voids (the default)")
     what.add_argument("--undo", type=int, metavar="NUMBER", help="take back a void from the list")
-    parser.add_argument("--reason", metavar="TEXT", help="why; the runs' owners will see it")
+    parser.add_argument("--reason", metavar="TEXT", help="why (required); the runs' owners see it")
     parser.add_argument(
-        "-S", "--starttime", metavar="TIME", help="only runs that went on after this, as in sacct"
+        "-S",
+        "--starttime",
+        metavar="TIME",
+        help="only runs that went on after this time, such as 2026-03-01T14:00 or now-2days",
     )
     parser.add_argument(
-        "-E", "--endtime", metavar="TIME", help="and began before this (default for nodes: now)"
+        "-E", "--endtime", metavar="TIME", help="and began before this time (for --node: now)"
     )
     parser.add_argument("-M", "--cluster", help="the job's or the nodes' cluster")
 
@@ -87,11 +90,16 @@ def _aim_at_job(void: Void, text: str, settings: Settings) -> None:
     void.start = min(run.job.start or void.made for run in runs)
 
 
-def _hosts(text: str) -> list[str]:
+def _most_hosts(text: str) -> int:
+    """About a host list's size, without expanding it. The brackets of one name multiply."""
     ranges = re.findall(r"(\d{1,12})-(\d{1,12})(?=[^[]*\])", text)
     brackets = max(part.count("[") for part in re.split(r",(?![^[]*\])", text))
     sizes = sorted(abs(int(last) - int(first)) + 1 for first, last in ranges)
-    if max(sum(sizes), math.prod(sizes[-brackets:] if brackets else [])) > _MAX_NODES:
+    return max(sum(sizes), math.prod(sizes[-brackets:] if brackets else []))
+
+
+def _hosts(text: str) -> list[str]:
+    if _most_hosts(text) > _MAX_NODES:
         raise UsageError(f"--node names more than {_MAX_NODES:,} nodes")
     hosts = expand_hosts(",".join(text.split()))
     if not hosts or not all(re.fullmatch(r"[\w.-]+", host) for host in hosts):

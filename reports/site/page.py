@@ -50,18 +50,13 @@ def _axis_top(report: SiteReport) -> float:
 
 
 def _week_bars(report: SiteReport) -> list[Bar]:
-    every = -(-len(report.weeks) // _MAX_WEEK_LABELS)
-    return _bars(
-        [
-            (
-                content.week_name(week) * (index % every == 0),
-                (content.week_days(week) or "") * (every == 1),
-                week.totals,
-            )
-            for index, week in enumerate(report.weeks)
-        ],
-        _axis_top(report),
-    )
+    every = math.ceil(len(report.weeks) / _MAX_WEEK_LABELS)
+    named = []
+    for index, week in enumerate(report.weeks):
+        label = content.week_name(week) if index % every == 0 else ""
+        caption = content.week_days(week) if every == 1 else None
+        named.append((label, caption or "", week.totals))
+    return _bars(named, _axis_top(report))
 
 
 def site_page(report: SiteReport, top: int) -> str:

@@ -97,20 +97,21 @@ def costs(report: SiteReport) -> dict[str, str]:
 
 def notes(report: SiteReport) -> list[str]:
     total = report.total
-    applying = {
+    lines = [
         "GPU-hours count whole cards: a slice or a shard counts by its share. Wasted hours are the"
-        " idle hours of runs with a finding that their owner can act on. Use is the share of"
-        " measured time in which a GPU ran anything.": True,
-        f"Voided by an admin, and not counted as waste: {counted(total.voided_runs, 'run')}.": (
-            total.voided_runs
-        ),
-        "Left out of the GPU-hours, because the share of a card is not known:"
-        f" {counted(total.uncounted_runs, 'run')}.": total.uncounted_runs,
-        f"Left out of the cost, for want of a price: {hours(total.unpriced)} GPU-hours.": (
-            report.currency is not None and total.unpriced
-        ),
-    }
-    return [note for note, applies in applying.items() if applies]
+        " idle hours of runs with a finding that their owner can act on; those of all other runs"
+        " are other idle. Use is the share of measured time in which a GPU ran anything."
+    ]
+    if total.voided_runs:
+        runs = counted(total.voided_runs, "run")
+        lines.append(f"Voided by an admin, and not counted as waste: {runs}.")
+    if total.uncounted_runs:
+        runs = counted(total.uncounted_runs, "run")
+        lines.append(f"Left out of the GPU-hours, as the share of a card is not known: {runs}.")
+    if report.currency is not None and total.unpriced:
+        unpriced = hours(total.unpriced)
+        lines.append(f"Left out of the cost, for want of a price: {unpriced} GPU-hours.")
+    return lines
 
 
 def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
@@ -135,10 +136,10 @@ def sections(report: SiteReport, top: int) -> list[Section]:
         return []
     noun = GROUP_NOUNS.get(report.by, report.by)
     groups = _totals_table(report, noun[0].upper() + noun[1:], top_groups(report, top))
-    weeks = [(week_name(week) + "*" * bool(week_days(week)), week.totals) for week in report.weeks]
-    by_week = "By week" + " (* a part of one)" * any(map(week_days, report.weeks))
+    weeks = [(week_name(w) + ("*" if week_days(w) else ""), w.totals) for w in report.weeks]
+    by_week = "By week (* not a whole week)" if any(map(week_days, report.weeks)) else "By week"
     return [
-        Section("groups", f"GPU-hours by {noun}", tables=[groups]),
+        Section("groups", f"GPU-hours by {noun}, most waste first", tables=[groups]),
         Section("weeks", by_week, tables=[_totals_table(report, "From", weeks)]),
         _worst_jobs(report),
         _findings(report),
@@ -168,22 +169,29 @@ def _measured(rows: Sequence[Totals], part: str) -> list[str]:
     return _known([parts(row)[part] if row.measured else None for row in rows], hours)
 
 
-def _cost_columns(report: SiteReport, rows: Sequence[Totals], terminal: str) -> list[Column]:
+def _words(title: str, cells: list[str], page_only: bool = False) -> Column:
+    return Column(title, cells, is_number=False, page_only=page_only)
+
+
+def _money_column(
+    report: SiteReport, name: str, amounts: list[float | None], page_only: bool = False
+) -> list[Column]:
+    """No column where nothing has a price."""
     if report.total.money is None:
         return []
     decimals = 2 if report.total.money < 1000 else 0
-    amounts = {
-        "Cost": [row.money for row in rows],
-        "Wasted": [row.wasted_money if row.measured else None for row in rows],
-    }
-    return [
-        Column(
-            f"{name} {report.currency}".strip(),
-            _known(values, f"{{:,.{decimals}f}}".format),
-            page_only=name != terminal,
-        )
-        for name, values in amounts.items()
-    ]
+    cells = _known(amounts, lambda amount: f"{amount:,.{decimals}f}")
+    return [Column(f"{name} {report.currency}".strip(), cells, page_only=page_only)]
+
+
+def _wasted_money_column(report: SiteReport, rows: Sequence[Totals]) -> list[Column]:
+    amounts = [row.wasted_money if row.measured else None for row in rows]
+    return _money_column(report, "Wasted", amounts, page_only=True)
+
+
+def _cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
+    """No column where there is but one."""
+    return [_words("Cluster", list(map(_name, clusters)))] if len(report.clusters) > 1 else []
 
 
 def _totals_table(
@@ -193,7 +201,7 @@ def _totals_table(
     kwh = [row.energy_wh and row.energy_wh / 1000 for row in rows]
     kg = [co2_kg(report.co2_g_per_kwh, row.energy_wh) for row in rows]
     return [
-        Column(heading, [name for name, _ in named], is_number=False),
+        _words(heading, [name for name, _ in named]),
         Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
         Column("Allocated", [hours(row.allocated) for row in rows]),
         Column("Used", _measured(rows, "Used")),
@@ -203,7 +211,8 @@ def _totals_table(
         Column("Use", _known([row.util_pct for row in rows], percent)),
         Column("kWh", _known(kwh, hours)),
         *([Column("kg CO2", _known(kg, hours), page_only=True)] if any(kg) else []),
-        *_cost_columns(report, rows, terminal="Cost"),
+        *_money_column(report, "Cost", [row.money for row in rows]),
+        *_wasted_money_column(report, rows),
     ]
 
 
@@ -213,19 +222,19 @@ def _worst_jobs(report: SiteReport) -> Section:
         section.sentences = ["None."]
         return section
     rows = [job.totals for job in jobs]
-    ids = [job.job_id + (f" ({job.totals.runs:,} tasks)" * (job.totals.runs > 1)) for job in jobs]
-    several = len(report.clusters) > 1
+    # An array's runs, which outnumber its tasks if some were requeued.
+    ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
     section.tables.append(
         [
-            *([Column("Cluster", [_name(job.cluster) for job in jobs], False)] * several),
-            Column("Job", [_name(job_id, 40) for job_id in ids], False),
-            Column("User", [_name(job.user, 12) for job in jobs], False),
-            Column("Name", [_name(job.name, 16) for job in jobs], False),
-            Column("GPU", [_name(job.gpu_label) for job in jobs], False, page_only=True),
-            Column("Finding", [job.finding or UNKNOWN for job in jobs], False),
+            *_cluster_column(report, [job.cluster for job in jobs]),
+            _words("Job", [_name(job_id, 40) for job_id in ids]),
+            _words("User", [_name(job.user, 12) for job in jobs]),
+            _words("Name", [_name(job.name, 16) for job in jobs]),
+            _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
+            _words("Finding", [job.finding or UNKNOWN for job in jobs]),
             Column("Use", _known([row.util_pct for row in rows], percent)),
             Column("Wasted", [hours(row.wasted) for row in rows]),
-            *_cost_columns(report, rows, terminal="")[1:],
+            *_wasted_money_column(report, rows),
         ]
     )
     return section
@@ -234,8 +243,8 @@ def _worst_jobs(report: SiteReport) -> Section:
 def _findings(report: SiteReport) -> Section:
     rows = list(report.findings.values())
     table = [
-        Column("Finding", [code or UNKNOWN for code in report.findings], False),
-        Column("Meaning", [MEANINGS.get(code, "") for code in report.findings], False),
+        _words("Finding", [code or UNKNOWN for code in report.findings]),
+        _words("Meaning", [MEANINGS.get(code, "") for code in report.findings]),
         Column("Runs", [f"{row.runs:,}" for row in rows]),
         Column("Allocated", [hours(row.allocated) for row in rows], page_only=True),
         Column("Wasted", [hours(row.wasted) for row in rows]),
@@ -245,8 +254,8 @@ def _findings(report: SiteReport) -> Section:
 
 def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
     return [
-        Column("Ran on", [_name(fit.gpu_label) for fit in fits], False),
-        Column(heading, [_name(fit.smaller, 32) for fit in fits], False),
+        _words("Ran on", [_name(fit.gpu_label) for fit in fits]),
+        _words(heading, [_name(fit.smaller, 32) for fit in fits]),
         Column("Runs", [f"{fit.runs:,}" for fit in fits]),
         Column("GPU-hours", [hours(fit.gpu_hours) for fit in fits]),
     ]
@@ -280,7 +289,7 @@ def _coverage(report: SiteReport, top: int) -> Section:
     if reasons := list(report.unmeasured_by_reason.items())[:top]:
         section.tables.append(
             [
-                Column("Not measured, because", [_name(why, 68) for why, _ in reasons], False),
+                _words("Not measured, because", [_name(why, 68) for why, _ in reasons]),
                 Column("GPU-hours", [hours(gpu_hours) for _, gpu_hours in reasons]),
             ]
         )
@@ -288,16 +297,15 @@ def _coverage(report: SiteReport, top: int) -> Section:
     worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
     section.sentences.append(f"{count} had a missing record or a fault{worst}.")
     if nodes:
-        several = len(report.clusters) > 1
         section.tables.append(
             [
-                *([Column("Cluster", [_name(node.cluster) for node in nodes], False)] * several),
-                Column("Node", [_name(node.node) for node in nodes], False),
+                *_cluster_column(report, [node.cluster for node in nodes]),
+                _words("Node", [_name(node.node) for node in nodes]),
                 Column("Missing records", [f"{node.runs_without_record:,}" for node in nodes]),
                 Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
                 Column("Throttled hours", [hours(node.throttled_gpu_hours) for node in nodes]),
-                Column("Last", [local_time(node.last_seen) for node in nodes], False),
-                Column("Problem", [_name(node.problem, 120) for node in nodes], False, True),
+                _words("Last seen", [local_time(node.last_seen) for node in nodes]),
+                _words("Problem", [_name(node.problem, 120) for node in nodes], page_only=True),
             ]
         )
     return section

@@ -31,5 +31,7 @@ def _section(section: content.Section) -> list[str]:
         shown = [column for column in columns if not column.page_only]
         rows = list(zip(*([column.title, *column.cells] for column in shown), strict=True))
         align = "".join(">" if column.is_number else "<" for column in shown)
-        lines += [""] * (len(lines) > 1) + table(rows, align, "  ")
+        if len(lines) > 1:
+            lines.append("")
+        lines += table(rows, align, "  ")
     return lines

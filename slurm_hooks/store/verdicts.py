@@ -9,7 +9,7 @@ from slurm_hooks.records.run import Run
 from slurm_hooks.store.database import Database, transaction
 from slurm_hooks.store.runs import select_runs
 
-VERDICT_DUE = 0
+VERDICT_DUE, HOURS_DUE = 0, -1  # In place of a generation.
 CACHE = "judgement"
 _RUNS_PER_READ = 100
 
@@ -80,7 +80,7 @@ def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
     """New runs, then the newest of those that older rules judged. Tasks come one by one."""
     query = f"""SELECT run_id FROM {CACHE} WHERE generation BETWEEN ? AND ?
         ORDER BY generation DESC, run_id DESC LIMIT ?"""
-    for lowest, highest in ((-1, -1), (1, generation - 1)):
+    for lowest, highest in ((HOURS_DUE, HOURS_DUE), (1, generation - 1)):
         yield from _apart(_ids(db, query, (lowest, highest, limit)))
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from slurm_hooks.records.void import Void
 from slurm_hooks.store.database import Database, put
+from slurm_hooks.store.verdicts import HOURS_DUE, VERDICT_DUE
 
 
 def load_voids(db: Database) -> list[Void]:
@@ -36,9 +37,9 @@ def _outdate(db: Database, void: Void) -> int:
     runs = f"""FROM stored_run WHERE ({condition})
         AND end > :start AND start < :end AND cluster = coalesce(:cluster, cluster)"""
     db.execute(
-        f"""UPDATE judgement SET generation = 0
+        f"""UPDATE judgement SET generation = {VERDICT_DUE}
         WHERE array_id IN (SELECT base_id {runs}) AND array_id IS NOT NULL AND generation > 0""",
         asdict(void),
     )
-    statement = f"UPDATE judgement SET generation = -1 WHERE run_id IN (SELECT id {runs})"
+    statement = f"UPDATE judgement SET generation = {HOURS_DUE} WHERE run_id IN (SELECT id {runs})"
     return db.execute(statement, asdict(void)).rowcount
