@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.mail.post import Post
-from reports.mail.transport import Smtp
+from reports.mail.transport import Smtp, find_sendmail
 from slurm_hooks.config.mailing import Mail
 from slurm_hooks.errors import GpueffError
 
@@ -27,8 +27,8 @@ def _diagnose(host: Host) -> Diagnosis:
         if mail.smtp_host:
             Smtp(mail).greet()
             return ok(f"The mail relay {mail.smtp_host}:{mail.smtp_port} answers.")
-        if os.access(mail.sendmail, os.X_OK):
-            return ok(f"Mail goes out through {mail.sendmail}.")
+        if program := find_sendmail(mail):
+            return ok(f"Mail goes out through {program}.")
         if mail.sendmail != Mail.sendmail:
             raise GpueffError(f"{mail.sendmail} cannot be run")
     cure = "To mail users about waste, set smtp_host, sender and domain in [mail]."

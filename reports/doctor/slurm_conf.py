@@ -24,6 +24,7 @@ from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.slurm.release import release_in
 
 _BUILT_FOR = re.compile(rb"gpueff-spank built for Slurm (\d+\.\d+)")
+_NODES_FIRST = "First run setup on every compute node, since Slurm drains one without the hooks. "
 _RECONFIGURE = "then run `scontrol reconfigure`:"
 
 
@@ -75,7 +76,8 @@ def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
     )
     cause = f"slurm.conf does not name gpueff's {key}, so no job {effect}."
     if lines := plan_hook(hook, host.site, host.config, host.settings).lines():
-        yield report(cause, f"Put this in place of its {key} lines, {_RECONFIGURE}", *lines)
+        first = _NODES_FIRST if host.site.has_several_hosts else ""
+        yield report(cause, f"{first}Put this in place of its {key} lines, {_RECONFIGURE}", *lines)
     else:
         yield report(cause, f"This prints how to keep the site's {key} too:", host.setup_command)
 

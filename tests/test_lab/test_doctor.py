@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.lab import MAIL_SETTINGS, Node, Site, a100_node, slurm_version
+from tests.lab import MAIL_SETTINGS, Node, Site, a100_node, mig_node, slurm_version
 
 SITE = {
     "nodes": [a100_node("n1"), Node("c1")],
@@ -268,7 +268,9 @@ def test_the_mail_relay_is_greeted_and_gets_no_mail(one):
     assert one.mails() == []
     one.configure(mail={"smtp_port": 2526})
     Report(one).has("FAULT", "127.0.0.1:2526 cannot be used")
-    one.configure(mail={"smtp_host": None, "sendmail": "/no/sendmail"})
+    one.configure(mail={"smtp_host": None})
+    Report(one).has("ok", f"Mail goes out through {one.root}/bin/sendmail")
+    one.configure(mail={"sendmail": "/no/sendmail"})
     Report(one).has("FAULT", "/no/sendmail cannot be run")
     one.configure(mail={"sendmail": None, "address_file": "/no/addresses.csv"})
     Report(one).has("FAULT", "/no/addresses.csv")
@@ -320,9 +322,17 @@ def test_the_spank_plugin_stands_in_for_the_hook_lines(one, kind, built_for, hoo
 def test_submit_follows_a_job_to_its_comment(one):
     report = Report(one, "--submit", host="login", user="alice")
     report.has("ok", "ran on n1")
+    assert "doctor --submit" not in report.text
     report.has("ok", "measured 1 GPU: NVIDIA A100")
     assert report.has("ok", "sacct has its comment").lines[0].startswith("gpueff1 ")
     one.settle()
+
+
+def test_submit_on_a_slice_without_utilization_finds_no_fault(make_lab):
+    lab = make_lab(Site([mig_node("m1")], {"mig": "Nodes=m1"}))
+    report = Report(lab, "--submit", host="admin")
+    report.has("warning", "but no utilization: the driver reports none for a slice")
+    report.has("ok", "sacct has its comment")
 
 
 def test_submit_says_why_a_job_was_not_measured_until_one_is(one):
@@ -365,6 +375,17 @@ def test_each_host_of_a_cluster_knows_its_role(cluster):
 def test_a_shared_directory_that_fails(cluster, how, cause):
     with cluster.remount(cluster.shared, how, "n1"):
         Report(cluster, "--timeout", "5" if how == "hanging" else "60").has("FAULT", cause)
+
+
+def test_a_line_for_slurm_conf_comes_with_the_risk_to_other_nodes(cluster):
+    with edited(cluster.conf_path(), without("Prolog")):
+        Report(cluster, host="admin").has("FAULT", "First run setup on every compute node")
+
+
+def test_a_node_is_not_told_to_make_the_shared_directory_itself(cluster):
+    with cluster.remount(cluster.shared, "missing", "n1"):
+        entry = Report(cluster).has("FAULT", "on the collector's host")
+    assert "--no-database" not in entry.words
 
 
 @pytest.mark.parametrize(
