@@ -1,4 +1,4 @@
-"""Installs, upgrades and removes the packages in fresh Debian trees. Slow, and needs root:
+"""Installs, upgrades and removes the packages in fresh Debian trees and a lab. Slow; needs root:
 
 GPUEFF_CLEAN_TREES="bookworm trixie" .venv/bin/pytest tests/test_packaging
 """
@@ -11,7 +11,10 @@ import subprocess
 import pytest
 
 from slurm_hooks import __version__
+from tests.lab import Site, a100_node
 from tests.lab.install import CHECKOUT
+from tests.lab.lab import HOOK_LINE
+from tests.lab.slurm_conf import with_lines
 from tests.matrix.tree import CACHE, Tree
 
 SUITES = os.environ.get("GPUEFF_CLEAN_TREES", "").split()
@@ -107,6 +110,38 @@ def live_through(tree, install, upgrade, remove):
 def test_the_deb(tree):
     install, upgrade = (f"dpkg --install {DEB.format(release)}" for release in "12")
     live_through(tree, install, upgrade, "dpkg --remove gpueff; dpkg --purge gpueff")
+
+
+def test_slurm_jobs_through_the_deb(packages, make_lab):
+    nothing = {"install": False, "setup": False, "service_account": False}
+    lab = make_lab(Site([a100_node("n1")], {"gpu": "Nodes=n1"}, **nothing))
+
+    def sh(script):
+        return lab.run(["sh", "-ec", script], host="n1", env={"GPUEFF_CONFIG": None}).stdout
+
+    # This node's own /usr, and a list of packages that is empty: the lab hides /var/lib.
+    sh(
+        "mkdir -p /run/upper /run/work /var/lib/dpkg; touch /var/lib/dpkg/status\n"
+        "mount -t overlay -o lowerdir=/usr,upperdir=/run/upper,workdir=/run/work usr /usr"
+    )
+    install = f"dpkg --force-depends --install {packages}/gpueff_*-{{}}_all.deb"
+    steps = sh(f"{install.format(1)}; gpueff setup")
+    sh(re.search("sacctmgr .*", steps)[0])
+    lab.conf_path().write_text(with_lines(lab.conf_path().read_text(), HOOK_LINE.findall(steps)))
+    lab.restart("slurmctld", "n1")
+    assert "sacct has its comment" in sh(re.search("/usr/bin/gpueff doctor .*", steps)[0])
+
+    until_told = "gpu-load --util 50 --seconds 600 &\nuntil [ -e go ]; do sleep 0.2; done; kill $!"
+    lab.wait_running(job := lab.sbatch(until_told, "--gres=gpu:1"))
+    snapshot = lab.path(f"/var/lib/gpueff/local/n1/snapshots/{job}.json", "n1")
+    lab.wait_for(lambda: snapshot.exists() and '"busy_s"' in snapshot.read_text())
+    sh(install.format(2))
+    (lab.home("alice") / "go").touch()
+    assert re.match(r"gpueff1 util=[1-5]\d", lab.comment(job))
+
+    sh("dpkg --purge gpueff")
+    lab.wait(job := lab.sbatch("true", "--gres=gpu:1"))
+    assert (lab.sacct(job, "State"), lab.drained_nodes()) == ([{"State": "COMPLETED"}], {})
 
 
 def test_the_rpm_as_far_as_debian_can(tree):
