@@ -115,7 +115,8 @@ class Check:
         smi_pct = None if smi.busy_s is None else 100 * smi.busy_s / seconds
         error = None if found_pct is None else found_pct - true_pct
         # The slices of an A100 or A30 have no utilization.
-        if abs(error) > MAX_ERROR_POINTS if error is not None else not self.device.slice_profile:
+        missed = not self.device.slice_profile if error is None else abs(error) > MAX_ERROR_POINTS
+        if missed:
             self.misses.append(f"utilization at '{name}'")
         cells = [shown(true_pct, ".1f"), shown(found_pct, ".1f"), shown(error, "+.2f")]
         return [*cells, shown(smi_pct, ".1f"), recorded.gpu.method or "-"]
@@ -150,14 +151,18 @@ class Check:
         elif loss_pct - noise_pct < MAX_SLOWDOWN_PCT:
             yield f"The target of {MAX_SLOWDOWN_PCT}% is within the noise; more --pairs narrow it."
         else:
+            yield f"That is above the target of {MAX_SLOWDOWN_PCT}%, by more than the noise."
             self.misses.append("slowdown")
 
     def _rate(self, recorded):
-        """Over one interval, which holds one poll. The recorder starts during a warm-up."""
+        """Over one interval, which holds one poll."""
+        warm_up_s = self.interval_s / 5
         with contextlib.ExitStack() as stack:
-            with self.load.playing(self.interval_s / 5):
+            with self.load.playing(warm_up_s):
                 if recorded:
                     stack.enter_context(recording(self.device.uuid, self.interval_s))
+            # NVML can take seconds to start, and a GPU that has rested runs at another speed.
+            self.load.play(warm_up_s)
             return self.load.play(self.interval_s).batches_per_s
 
 

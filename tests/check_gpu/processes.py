@@ -90,6 +90,8 @@ def nvidia_smi(index):
         return
     query = "--query-gpu=timestamp,index,utilization.gpu,memory.used"
     words = ["nvidia-smi", query, "--format=csv", f"--id={index}", "--loop-ms=170"]
+    if shutil.which("stdbuf"):  # A full buffer's worth, some 15 s, could be lost at the end.
+        words = ["stdbuf", "--output=L", *words]
     with tempfile.TemporaryFile("w+") as log:
         with subprocess.Popen(words, stdout=log) as process:
             try:

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from slurm_hooks.files import write_atomically
-from slurm_hooks.gpu.nvml import Nvml
+from slurm_hooks.gpu.bindings import load_bindings_lightly
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording
@@ -37,6 +37,9 @@ def open_devices():
 
 
 def main():
+    load_bindings_lightly()
+    from slurm_hooks.gpu.nvml import Nvml
+
     uuid, interval_s, checkpoint = sys.argv[1:]
     cost = {"before_init_mib": status_mib("VmRSS")}
     began_s = time.monotonic()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import venv
@@ -16,14 +17,15 @@ from tests.standin import H100
 
 SHORT = ["--seconds=1.5", "--pairs=2", "--interval=0.3", "--load=tests.check_gpu.standin_load"]
 NVIDIA_SMI = """
-import datetime, time, pynvml
+import datetime, os, sys, time, pynvml
+sys.stdout.reconfigure(line_buffering=os.environ.get("_STDBUF_O") == "L")  # As C's stdio does.
 pynvml.nvmlInit()
 gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
 print("timestamp, index, utilization.gpu [%], memory.used [MiB]")
 while True:
     util = pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu
     used = pynvml.nvmlDeviceGetMemoryInfo(gpu, pynvml.nvmlMemory_v2).used >> 20
-    print(f"{datetime.datetime.now():%Y/%m/%d %H:%M:%S.%f}, 0, {util} %, {used} MiB", flush=True)
+    print(f"{datetime.datetime.now():%Y/%m/%d %H:%M:%S.%f}, 0, {util} %, {used} MiB")
     time.sleep(0.17)
 """
 
@@ -47,6 +49,7 @@ def test_the_whole_check(standin, bare_python):
     nvidia_smi = bare_python.with_name("nvidia-smi")
     nvidia_smi.write_text(f"#!{bare_python}{NVIDIA_SMI}")
     nvidia_smi.chmod(0o755)
+    bare_python.with_name("stdbuf").symlink_to(shutil.which("stdbuf"))
     done = check_gpu(bare_python, env | {"PATH": str(bare_python.parent)}, *SHORT)
     out = done.stdout
     assert (done.stderr, "Failed" in out) == ("", False)
