@@ -109,12 +109,11 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
 
 def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
     """Names every filter, since sacct is silent about a misspelt account or cluster."""
-    from reports.views.layout import paragraph
     from reports.views.units import local_time
 
     filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
     which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
-    lines = paragraph(f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}.")
+    lines = [f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}."]
     if not (args.starttime or args.endtime):
         lines.append("To look further back, add -S now-30days")
     return "\n".join(lines)
