@@ -1,19 +1,29 @@
 """Logs as key=value lines on standard error."""
 
+import contextlib
 import sys
+import time
+
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def log(level: str, event: str, **facts: object) -> None:
-    import structlog  # 13 MiB that a healthy recorder never needs.
+    import structlog  # 13 MiB that most runs of a command never need.
 
     processors: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%SZ", key="time"),
+        structlog.processors.TimeStamper(fmt=_TIME_FORMAT, key="time"),
         # Values are written with repr, so a job or file name cannot add a line or an escape.
         structlog.processors.KeyValueRenderer(key_order=["time", "level", "event"]),
     ]
     logger = structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors=processors)
-    try:
+    with contextlib.suppress(OSError):  # A full disk must not turn a note into a failure.
         getattr(logger, level)(event, **facts)
-    except OSError:
-        return  # A full disk must not turn a note into a failure.
+
+
+def log_lightly(level: str, event: str, **facts: object) -> None:
+    """The same line from a recorder, which would keep structlog for the rest of the job."""
+    now = time.strftime(_TIME_FORMAT, time.gmtime())
+    fields = {"time": now, "level": level, "event": event, **facts}
+    with contextlib.suppress(OSError):
+        print(" ".join(f"{key}={value!r}" for key, value in fields.items()), file=sys.stderr)

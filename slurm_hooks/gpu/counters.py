@@ -5,7 +5,7 @@ from typing import Any
 
 import pynvml
 
-from slurm_hooks.log import log
+from slurm_hooks.log import log_lightly
 
 NOTHING_NEW: Any = ()
 # Old drivers' missing symbols raise the second; the bindings' own slips, the third.
@@ -48,7 +48,7 @@ class Counters:
                 return NOTHING_NEW
             if code == pynvml.NVML_ERROR_GPU_IS_LOST:
                 self.lost = True
-                log("error", "GPU lost", gpu=self._label)
+                log_lightly("error", "GPU lost", gpu=self._label)
             elif code in _FINAL_ERRORS:
                 self.given_up[counter] = _FINAL_ERRORS[code]
             return None
@@ -63,7 +63,9 @@ class Counters:
         self._absurd[counter] = self._absurd.get(counter, 0) + 1
         if self._absurd[counter] == _ABSURD_IN_A_ROW:
             self.given_up[counter] = "the driver reports absurd values"
-            log("warning", "absurd counter left out", gpu=self._label, counter=counter, value=value)
+            log_lightly(
+                "warning", "absurd counter left out", gpu=self._label, counter=counter, value=value
+            )
         return None
 
     def number(self, counter: str, highest: float, *call: Any) -> Any:

@@ -11,7 +11,7 @@ from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.gpu.nvml import Nvml
 from slurm_hooks.gpu.owners import Owner, owner_of
 from slurm_hooks.gpu.readings import SteadyClock
-from slurm_hooks.log import log
+from slurm_hooks.log import log_lightly
 from slurm_hooks.measure.recording import Recording
 from slurm_hooks.node import detach, finish, selection
 from slurm_hooks.node.local import CHECKPOINT, START, STOP, NodeDirectory
@@ -55,7 +55,7 @@ class Recorder:
                 self._follow(selection.select(nvml, plan.wanted, plan.gres, plan.order))
         except GpueffError as error:
             self._save(replace(record, problem=str(error)))
-            log("warning", "job not measured", job=record.job_id_raw, reason=str(error))
+            log_lightly("warning", "job not measured", job=record.job_id_raw, reason=str(error))
 
     def _follow(self, chosen: selection.Selection) -> None:
         record, clock = self._record, self._clock
@@ -113,7 +113,9 @@ class Recorder:
             write_atomically(snapshot, content, 0o400, reader_uid=record.uid, give_away=True)
         except OSError as error:
             if not self._disk_failed and not isinstance(error, FileNotFoundError):
-                log("error", "checkpoint not written", job=record.job_id_raw, error=error.strerror)
+                log_lightly(
+                    "error", "checkpoint not written", job=record.job_id_raw, error=error.strerror
+                )
             self._disk_failed = True
         return content
 

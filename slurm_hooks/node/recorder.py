@@ -8,7 +8,7 @@ import sys
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import try_lock, write_atomically
 from slurm_hooks.gpu.bindings import load_bindings_lightly
-from slurm_hooks.log import log
+from slurm_hooks.log import log_lightly
 from slurm_hooks.node import finish
 from slurm_hooks.node.child import in_child
 from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, NodeDirectory
@@ -34,7 +34,7 @@ def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
         except GpueffError as error:
             record.problem = "gpueff's configuration is broken on the node"
             write_atomically(CHECKPOINT, encode(record))
-            log("error", "job not measured", job=job_id_raw, reason=str(error))
+            log_lightly("error", "job not measured", job=job_id_raw, reason=str(error))
             return
         if plan is None:
             finish.discard(node, job_id_raw)
@@ -57,7 +57,7 @@ def main() -> None:
     except FileNotFoundError:
         return  # The job ended before its recorder was up.
     except Exception as error:
-        log("error", "recorder failed", job=job_id, error=repr(error))
+        log_lightly("error", "recorder failed", job=job_id, error=repr(error))
 
 
 if __name__ == "__main__":

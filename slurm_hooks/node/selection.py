@@ -55,7 +55,8 @@ def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
 
 
 def _release(slurm: Slurm) -> tuple[int, ...] | None:
-    from slurm_hooks.slurm.command import SlurmError, release
+    from slurm_hooks.slurm.command import SlurmError
+    from slurm_hooks.slurm.release import release
 
     try:
         return release(slurm)

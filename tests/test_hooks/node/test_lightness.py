@@ -1,12 +1,14 @@
 """What keeps the recorder and the courier small. `make bench` has their sizes."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
 from slurm_hooks.config.settings import ConfigError, load_settings
+from slurm_hooks.log import log, log_lightly
 from slurm_hooks.node.child import in_child
 
 LIGHTLY = "import slurm_hooks.node.recorder as recorder; recorder.load_bindings_lightly()"
@@ -28,6 +30,14 @@ def test_the_recorder_loads_no_parser_and_none_of_the_bindings_unused_imports():
     loaded = modules_loaded_by(f"{LIGHTLY}; import slurm_hooks.node.job_recorder")
     assert "pynvml" in loaded
     assert not loaded & {"ClusterShell", "ctypes.util", "structlog", "subprocess", "tomli"}
+
+
+def test_the_recorder_logs_the_usual_line_without_structlog(capsys):
+    for write in (log, log_lightly):
+        write("warning", "it's odd", job=7, name="a\nb\x1b")
+    usual, light = re.sub(r"\d\d", "00", capsys.readouterr().err).splitlines()
+    assert usual == light
+    assert "structlog" not in modules_loaded_by(f"{LIGHTLY}; recorder.log_lightly('error', 'x')")
 
 
 def test_the_bindings_can_still_find_a_library():
