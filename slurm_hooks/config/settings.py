@@ -129,5 +129,11 @@ def describe_unknown(key: str) -> str:
     ]
     misplaced = [name for name in known if name.split(".")[1] == key.split(".")[-1].lower()]
     sections = [section.name for section in dataclasses.fields(Sections)]
-    nearest = misplaced or difflib.get_close_matches(key.lower(), known + sections, n=1)
+    if "." in key:  # Its section is right, and the shared name would make any key look close.
+        section, _, name = key.lower().partition(".")
+        names = [each.partition(".")[2] for each in known if each.startswith(f"{section}.")]
+        close = [f"{section}.{each}" for each in difflib.get_close_matches(name, names, n=1)]
+    else:
+        close = difflib.get_close_matches(key.lower(), sections + known, n=1)
+    nearest = misplaced or close
     return f"unknown setting {key}" + (f"; did you mean {nearest[0]}?" if nearest else "")

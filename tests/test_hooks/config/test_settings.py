@@ -70,6 +70,10 @@ def test_unknown_keys_come_with_the_nearest(load):
     ]
 
 
+def test_a_key_that_is_like_none_gets_no_guess():
+    assert describe_unknown("notify.typo") == "unknown setting notify.typo"
+
+
 def test_the_file_is_found_by_flag_then_variable_then_beside_slurm_conf(tmp_path, monkeypatch):
     for name in ("flag", "variable", "gpueff.toml"):
         (tmp_path / name).write_text(f"[mail]\ndomain = '{name}'")
