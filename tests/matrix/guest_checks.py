@@ -58,6 +58,7 @@ def recorder_pid(guest, job):
     def found():
         return [p for p in guest.gpueff_processes() if re.search(rf"recorder .* {job}$", p.command)]
 
+    let_record(guest, job, 0)  # Until then, a child that reads the configuration looks the same.
     return guest.wait_for(found, "the recorder")[0].pid
 
 
@@ -131,6 +132,19 @@ def test_recording_goes_on_over_a_restart_of_slurmd(guest):
     guest.start("n1")
     let_record(guest, job, 10)
     assert recorder_pid(guest, job) == pid
+    assert_measured(guest, end(guest, job), position=0)
+
+
+@pytest.mark.usefixtures("loaded")
+def test_a_courier_started_by_systemd_delivers_without_the_shipper(guest):
+    guest.configure(recorder={"live_interval_s": 20})
+    guest.gpueff("collect", user="root")  # The first survey, which is the shipper's job.
+    job = guest.sbatch(UNTIL_TOLD, "--gres=gpu:1")
+    let_record(guest, job, 0)
+    (log,) = guest.prefix.rglob("gpueff.log")
+    log.unlink()  # A shipper would make a new one.
+    (live,) = guest.wait_for(lambda: list(guest.prefix.rglob(f"live/lab+{job}+*")), "the courier")
+    assert (live.owner(), log.exists()) == ("gpueff", False)
     assert_measured(guest, end(guest, job), position=0)
 
 
