@@ -7,6 +7,7 @@ READY := .venv/.ready
 
 demo: $(READY)
 	@$(BIN)/gpueff demo
+	@printf '\nIn this clone, `. $(BIN)/activate` puts gpueff on your PATH.\n'
 
 test: $(READY) test-packages
 	$(BIN)/pytest
