@@ -75,6 +75,15 @@ def test_the_whole_check(standin, bare_python):
     assert "Devices held open: none" in out
 
 
+def test_an_absurd_counter_costs_no_section_where_structlog_is_absent(standin, bare_python):
+    machine, env = standin([H100()])
+    machine.override("nvmlDeviceGetPowerUsage", 4e9)
+    done = check_gpu(bare_python, env | {"PATH": str(bare_python.parent)}, *SHORT)
+    assert ("Failed" in done.stdout, "Traceback" in done.stderr) == (False, False)
+    assert "No power: the driver reports absurd values" in done.stdout
+    assert "over 2 pairs; noise" in done.stdout
+
+
 def test_without_a_gpu_it_says_so_and_installs_nothing(standin, tmp_path):
     machine, env = standin()
     machine.fail_init(9)
