@@ -32,7 +32,6 @@ from slurm_hooks.store.database import (
 )
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
-_BATCHES_AHEAD = 2  # sacct takes about as long over a batch as reading and storing it does.
 
 Step = Callable[[Settings, Database], object]
 
@@ -105,7 +104,7 @@ class _Pass:
                 self._shared = SharedDirectory(self._settings)
 
     def _empty_inbox(self, inbox: Inbox, merger: Merger) -> None:
-        """sacct answers for the next batches while this one is stored."""
+        """sacct answers for the next batch while this one is stored."""
         silent_clusters = set()
         asked: deque[tuple[list[Arrival], Future[list[Row] | None]]] = deque()
 
@@ -123,10 +122,10 @@ class _Pass:
                 with self._step():
                     merger.match(inbox, batch, rows)
 
-        with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
+        with ThreadPoolExecutor(1) as pool:
             for batch in inbox.batches():
                 asked.append((batch, pool.submit(ask, batch)))
-                if len(asked) > _BATCHES_AHEAD:
+                if len(asked) > 1:
                     store_oldest()
             while asked:
                 store_oldest()

@@ -18,7 +18,7 @@ from tests.lab.cluster import slurm_prefix
 from tests.lab.install import write_program
 from tests.lab.sandbox import USERS
 
-RECORDS, WIDE_RECORDS, COMMENTS = 5000, 1000, 300
+RECORDS, COMMENTS = 5000, 300
 ROUNDS = 3
 ELAPSED_S = 4000  # Timelines are at their longest just before their buckets merge, at 4096 s.
 LOGGED_BYTES = (
@@ -43,7 +43,7 @@ def measure(bench):
     with bench.lab(full_node("n1")) as lab:
         rig = _Rig(lab)
         narrow = min((rig.make_pass(RECORDS, 1) for _ in range(ROUNDS)), key=lambda p: p.stored_s)
-        wide = rig.make_pass(WIDE_RECORDS, GPU_COUNT)
+        wide = rig.make_pass(RECORDS, GPU_COUNT)
         silent = rig.make_pass(COMMENTS, 1)
         rig.configure(comment={"format": "text"})
         commented = rig.make_pass(COMMENTS, 1)
@@ -53,7 +53,7 @@ def measure(bench):
     note = f"with judging: {number(RECORDS / narrow.whole_s)}, or {each}"
     what = "Collector, inbox to SQLite and archive"
     yield Figure(f"{what}, 1 GPU", RECORDS / narrow.stored_s, unit, at_least=1000, note=note)
-    yield Figure(f"{what}, {GPU_COUNT} GPUs", WIDE_RECORDS / wide.stored_s, unit)
+    yield Figure(f"{what}, {GPU_COUNT} GPUs", RECORDS / wide.stored_s, unit)
     note = f"{COMMENTS} records with their comments: {commented.slurm_calls}"
     what = f"Slurm calls in a pass over {RECORDS:,} records"
     yield Figure(what, narrow.slurm_calls, "calls", at_most=10, note=note)
