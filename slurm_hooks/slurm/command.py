@@ -1,7 +1,6 @@
 """Runs Slurm's commands, in an environment that keeps their output predictable."""
 
 import os
-import re
 import shutil
 import subprocess
 
@@ -70,11 +69,3 @@ class Command:
             complaint = (stderr.strip() or stdout.strip() or "no message").splitlines()[-1]
             raise SlurmError(f"Slurm's {program} failed: {complaint.removeprefix(program + ': ')}")
         return stdout
-
-
-def release(slurm: Slurm) -> tuple[int, ...]:
-    """Such as (22, 5, 8). No daemon is asked."""
-    answer = run(slurm, "sacct", "--version")
-    if match := re.search(r"(\d+)\.(\d+)\.(\d+)", answer):
-        return tuple(map(int, match.groups()))
-    raise SlurmError(f"Slurm's sacct names no release: {answer!r:.60}")
