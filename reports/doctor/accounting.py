@@ -37,7 +37,7 @@ def check_accounting(host: Host) -> Iterator[Diagnosis]:
         yield fault(cause, "Put this in [slurm]:", f'bin_dir = "{found}"')
     yield _backend(host)
     if host.is_collector:
-        is_trusted = account is None or account.pw_uid in host.trusted_uids
+        is_trusted = account is None or account.pw_uid in host.site.trusted_uids
         yield from _check_comments(host, name, "Operator" if is_trusted else level)
 
 

@@ -117,7 +117,7 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
         paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
     if plugin := host.site.plugin_line():
         paths += [plugin_file(host.site, plugin), f"{plugin.hooks_dir}/prolog"]
-    for weakness in (each for path in paths for each in weaknesses(path, host.trusted_uids)):
+    for weakness in (each for path in paths for each in weaknesses(path, host.site.trusted_uids)):
         yield fault(
             f"Root relies on files that others can change: {weakness.cause}.",
             "Move gpueff to a path of root's, or:",

@@ -42,13 +42,6 @@ class Host:
         options = [] if self.is_collector else ["--no-database"]
         return own_command(self.settings, "setup", *options)
 
-    @property
-    def trusted_uids(self) -> set[int]:
-        """SlurmUser can run any job as anyone, so it is as good as root."""
-        with contextlib.suppress(KeyError):
-            return {0, pwd.getpwnam(self.site.value("SlurmUser").partition("(")[0]).pw_uid}
-        return {0}
-
     def gres(self, node: str) -> NodeGres:
         return site_gres(self.settings, self.site.value("ClusterName"), node)
 

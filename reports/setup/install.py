@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from reports.setup import jobstats, layout
+from reports.setup import jobstats, layout, safety
 from reports.setup.config_file import add_setting, write_config
 from reports.setup.keeping import Plan, plan_hook
 from reports.setup.site import SlurmSite, impatient, is_usual_dir, read_site
@@ -17,20 +17,17 @@ from reports.setup.stubs import (
     chained_program,
     hook_path,
     hooks_dir,
-    runs_hook,
     script_text,
     stub_values,
 )
-from reports.setup.trust import CODE_PATHS, weaknesses
 from slurm_hooks.config.settings import Settings, load_settings
-from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm.accounting import admin_level
 from slurm_hooks.slurm.command import SlurmError
 
 
 def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
-    _refuse_others_hooks(config)
+    safety.refuse_others_hooks(config)
     is_new = write_config(config, in_prefix)
     done = [
         f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
@@ -48,9 +45,12 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
             done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
     settings = _load(config)
     done += _dropped_chains(config, settings)
-    _refuse_circles(config, settings, site)
+    safety.refuse_circles(config, settings, site)
     layout.write_stubs(config, settings)
-    cautions = [*_about_trust(config), *_about_role(settings, with_database)]
+    cautions = [
+        *safety.trust_cautions(config, site),
+        *safety.role_cautions(settings, with_database),
+    ]
     _make_state(settings, site, with_database, is_accounting_up)
     plans = _plans(config, settings, site)
     name = account.pw_name if account and account.pw_uid else None
@@ -74,30 +74,6 @@ def _make_state(
     if has_shared and site.lines:
         layout.publish_first_inventory(settings)
     layout.make_local_directory(settings)
-
-
-def _about_trust(config: str) -> Iterator[str]:
-    run_by_root = (hook_path(config, "prolog"), config, *CODE_PATHS)
-    if weakness := next((each for path in run_by_root for each in weaknesses(path)), None):
-        yield f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}."
-
-
-def _about_role(settings: Settings, with_database: bool) -> Iterator[str]:
-    """As things are before the directories and the database are made."""
-    if settings.one_machine:
-        return
-    paths, has_shared = settings.paths, layout.has_shared_directory(settings)
-    if not (with_database or has_shared):
-        yield (
-            f"{paths.shared_dir} is not mounted here, or setup has not run on the collector's "
-            "host. Records wait on this host until both are done."
-        )
-    elif with_database and has_shared and not os.path.exists(paths.database):
-        yield (
-            f"{paths.shared_dir} was set up before, and this host had no database. If the "
-            f"collector runs on another host, remove {paths.database} here and use --no-database "
-            "from now on: two collectors would each store only some of the runs."
-        )
 
 
 def _load(config: str) -> Settings:
@@ -150,30 +126,3 @@ def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
         before = _called_so_far(config, hook)
         if before and not chained_program(settings, hook):
             yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."
-
-
-def _refuse_others_hooks(config: str) -> None:
-    """Slurm may be running what lies there."""
-    paths = (hook_path(config, hook) for hook in HOOKS)
-    texts = {path: text for path in paths if (text := script_text(path))}
-    owners = {values["config"] for values in map(stub_values, texts.values()) if values}
-    if texts and not owners:
-        raise GpueffError(
-            f"{min(texts)} is not gpueff's, and setup would replace it; "
-            "keep gpueff.toml in a directory of its own"
-        )
-    for owner in owners:
-        is_beside = os.path.dirname(owner) == os.path.dirname(config) and os.path.exists(owner)
-        if is_beside and not os.path.exists(config):
-            raise GpueffError(f"there is no {config}, and the hooks there belong to {owner}")
-
-
-def _refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:
-    for hook in HOOKS:
-        chained, key = chained_program(settings, hook), f"[hooks] {chain_key(hook)}"
-        if chained and not (chained.startswith("/") and chained.isprintable()):
-            raise GpueffError(f"{key} must be a full path, not {chained}")
-        if chained and any(runs_hook(file, config, hook) for file in site.files(chained)):
-            raise GpueffError(
-                f"{key} leads back to gpueff's hook, which would call itself for ever"
-            )

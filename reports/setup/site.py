@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import pwd
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -92,6 +93,13 @@ class SlurmSite:
     def flags_line(self) -> str:
         others = [flag for flag in self.prolog_flags if flag.lower() != "alloc"]
         return f"PrologFlags={','.join(['Alloc', *others])}"
+
+    @property
+    def trusted_uids(self) -> set[int]:
+        """SlurmUser can run any job as anyone, so it is as good as root."""
+        with contextlib.suppress(KeyError):
+            return {0, pwd.getpwnam(self.value("SlurmUser").partition("(")[0]).pw_uid}
+        return {0}
 
     def node_hosts(self) -> dict[str, str]:
         """Each node's host name, or failing that its address."""
