@@ -36,7 +36,7 @@ def read_log(name: str, lines: Iterator[Line], options: LogOptions) -> tuple[Run
         notes.assumptions.append("the log's date reads in two ways; --date-order dmy or mdy says")
     records = _records(tracks, stamps.epoch_s(origin_s) or 0.0)
     if not any(track.pacer.covers_time for track in tracks):
-        raise LogError(
+        notes.assumptions.append(
             "its polls are too few or too far apart to tell what the GPU did between them; "
             "`gpueff log --help` shows how to make a log"
         )

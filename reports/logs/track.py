@@ -55,9 +55,10 @@ class Track:
         record = self._record
         usage = record.usage = self._meter.usage()
         known = {"utilization": usage.util_pct, "memory": usage.mem_peak_mib}
+        lack = "has no readings of it" if self.pacer.covers_time else "has too few polls"
         for counter, value in {**known, "power": usage.energy_wh}.items():
             if value is None:
-                record.unmeasured[counter] = "the log has no readings of it"
+                record.unmeasured[counter] = f"the log {lack}"
         return record
 
 

@@ -64,8 +64,10 @@ def test_a_slower_second_run_is_not_a_row_of_holes():
 @pytest.mark.parametrize("write", [query_csv, tables])
 @pytest.mark.parametrize("times_s", [(0, 3000), (0, 30_000), (0, 700, 1900, 3800)])
 def test_looks_before_and_after_the_work_do_not_make_it_idle(write, times_s):
-    with pytest.raises(LogError, match="too few or too far apart"):
-        read(write([(at_s, [(0, 0)]) for at_s in times_s]))
+    run, (note,) = read(write([(at_s, [(0, 300)]) for at_s in times_s]))
+    assert (run.figures.util_pct, run.figures.mem_peak_mib) == (None, 300)
+    assert run.figures.not_measured == "the log has too few polls"
+    assert "too few or too far apart" in note
 
 
 @pytest.mark.parametrize("times_s", [(0, 60), (0, 600, 1203), (0, 3600, 7200)])
