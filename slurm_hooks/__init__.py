@@ -1,3 +1,3 @@
 """Writes records: hooks, recorder, shipper, collector and store. Internal."""
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
