@@ -1,6 +1,7 @@
 """Does a piece of work in a child, so that what it loads and allocates ends with it."""
 
 import contextlib
+import ctypes
 import os
 import pickle
 import signal
@@ -8,17 +9,19 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 T = TypeVar("T")
-_LIMIT_S = 300  # Ends a child that hangs after its parent was killed.
+_PR_SET_PDEATHSIG = 1
 
 
 def in_child(work: Callable[[], T]) -> T:
     """Gives what `work` returns, or raises what it raises. Never call it while NVML is open."""
+    parent = os.getpid()
     read_end, write_end = os.pipe()
     with open(read_end, "rb") as answers:
         pid = os.fork()
         if pid == 0:
             try:
                 os.closerange(3, write_end)  # The parent's locks must end with the parent.
+                _die_with(parent)
                 _answer(work, write_end)
             finally:
                 os._exit(0)
@@ -34,8 +37,14 @@ def in_child(work: Callable[[], T]) -> T:
     return cast(T, result)
 
 
+def _die_with(parent: int) -> None:
+    """The Epilog kills the recorder alone, and its child may hang on a mount."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(0)
+
+
 def _answer(work: Callable[[], object], descriptor: int) -> None:
-    signal.alarm(_LIMIT_S)
     try:
         answer = pickle.dumps((work(), None))
     except Exception as error:

@@ -3,8 +3,12 @@
 It runs beside the recorder every few minutes, so it must stay near a bare Python's size: it parses
 neither configuration nor record, and is told what it needs. It does the routine case alone.
 Whenever it fails, for whatever reason, the shipper runs next.
+
+After an upgrade, running recorders still call `main` with their release's arguments. If one of
+these is to mean something else, change their number too, so that an old errand fails.
 """
 
+import _signal  # type: ignore[import-not-found]  # Always loaded; `signal` would bring `enum`.
 import os
 import sys
 
@@ -13,6 +17,8 @@ from slurm_hooks.collect.folders import INVENTORY, SharedFolders
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import FileLock, read_regular, remove, write_atomically
 from slurm_hooks.node.local import NodeDirectory
+
+ROUND_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
 
 
 def refresh_inventory(node: NodeDirectory, shared: SharedFolders) -> None:
@@ -46,6 +52,7 @@ def deliver(arguments: list[str]) -> bool:
 
 
 def main() -> None:
+    _signal.alarm(ROUND_LIMIT_S)
     os.chdir("/")
     try:
         sys.exit(0 if deliver(sys.argv[1:]) else 1)

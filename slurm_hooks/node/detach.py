@@ -8,7 +8,7 @@ from slurm_hooks.node.local import NodeDirectory
 _SYSTEMD_RUN = "/usr/bin/systemd-run"
 _PASSED_ON = ("SLURM_CONF", "LD_LIBRARY_PATH")
 _QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in (0, 1, 2)]
-# The shipper's own limits cannot help if Python hangs while it starts.
+# Courier's and shipper's own limits cannot help if Python hangs while it starts.
 _SHIPPER_LIMIT = ("/usr/bin/timeout", "-s", "KILL", "3600")
 _MEMORY_CAP = "256M"  # One driver made its clients take 52 GB.
 # The courier has `-c`, since `-m` alone would make it a quarter larger.

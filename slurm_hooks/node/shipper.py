@@ -19,13 +19,12 @@ from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import FileLock, read_regular, remove
 from slurm_hooks.log import log
-from slurm_hooks.node.courier import refresh_inventory
+from slurm_hooks.node.courier import ROUND_LIMIT_S, refresh_inventory
 from slurm_hooks.node.finish import finish_abandoned
 from slurm_hooks.node.local import LIVE_PREFIX, NodeDirectory
 from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, encode
 from slurm_hooks.records.node import NodeRecord
 
-_ROUND_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 
 
@@ -70,6 +69,8 @@ def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
     """The oldest records give way, so that a long outage cannot fill the node's disk."""
     files = []
     for entry in os.scandir(node.outbox):
+        if entry.path == node.outbox_lock:
+            continue  # With a new one, the next shipper would not see that this one is held.
         with contextlib.suppress(FileNotFoundError):
             status = entry.stat(follow_symlinks=False)
             files.append((status.st_mtime, max(status.st_size, 4096), entry.path))
@@ -102,7 +103,7 @@ class Shipper:
         """False if it gave up."""
         deadline, pause_s = time.monotonic() + self._settings.shipper.retry_s, _FIRST_PAUSE_S
         while True:
-            signal.alarm(_ROUND_LIMIT_S)
+            signal.alarm(ROUND_LIMIT_S)
             problem = "the collector still waits for Slurm or for other nodes"
             try:
                 if shipped := ship_outbox(self._node, self._shared):
@@ -157,7 +158,7 @@ def prepare(settings: Settings, node: NodeDirectory) -> None:
 
 def main() -> None:
     config, local_dir, node_name = sys.argv[1:]
-    signal.alarm(_ROUND_LIMIT_S)
+    signal.alarm(ROUND_LIMIT_S)
     os.chdir("/")
     node = NodeDirectory(local_dir, node_name)
     node.log_to_file()

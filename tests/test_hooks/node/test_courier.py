@@ -91,6 +91,13 @@ def test_couriers_do_not_pile_up_behind_one_that_hangs(rig):
     assert rig.node.waiting() == ["live.7.json"]
 
 
+def test_the_errand_of_the_first_release_with_a_courier_is_still_delivered(rig):
+    """A recorder outlives an upgrade, so these words must never change their meaning."""
+    modified_ns = str(os.stat(rig.plan.config).st_mtime_ns)
+    rig.send([modified_ns, "", str(rig.shared), "False", "7", "1234", "live/lab+7+n1.json"])
+    assert (rig.shared / live_path(RECORD)).read_bytes() == encode(RECORD)
+
+
 def test_another_releases_errand_goes_to_the_shipper(rig):
     assert rig.send(["something", "else"])
     assert (rig.shared / live_path(RECORD)).exists()

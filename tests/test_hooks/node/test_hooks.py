@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from slurm_hooks.config.settings import PREFIX_MARKER
-from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, NodeDirectory
 from slurm_hooks.node.shipper import cap_outbox
-from slurm_hooks.records.codec import read_record
+from slurm_hooks.records.codec import encode, read_record
 from slurm_hooks.records.node import NodeRecord
 from tests.lab import wait_for
 from tests.standin import A100
@@ -129,11 +130,39 @@ def test_a_checkpoint_emptied_by_a_power_cut_leaves_the_prologs_facts(rig, node)
     assert [(record.start, record.gpus) for record in finals(node)] == [(5, [])]
 
 
-def test_a_full_outbox_drops_its_oldest_records(node):
+def test_a_job_that_a_reboot_ended_is_sent_while_the_next_one_runs(rig, node):
+    _, hook = rig
+    os.mkdir(node.job(6))
+    Path(node.job(6), CHECKPOINT).write_bytes(encode(NodeRecord("lab", 6, "n1", 1, 5.0)))
+    Path(node.job(6), RECORDER_LOCK).write_text("4242")
+    hook("prolog")
+    assert [record.job_id_raw for record in wait_for(lambda: finals(node))] == [6]
+    assert os.listdir(node.jobs) == ["7"]
+
+
+def recorder_pids(node):
+    listing = subprocess.check_output(["ps", "-eww", "-o", "pid,args"], text=True).splitlines()
+    ours = [line for line in listing if node.local_dir in line]
+    return [line.split()[0] for line in ours if "node.recorder" in line]
+
+
+def test_a_recorder_that_hangs_on_slurms_files_is_gone_after_the_epilog(rig, node, tmp_path):
+    _, hook = rig
+    os.mkfifo(tmp_path / "gres.conf")
+    hook("prolog")
+    wait_for(lambda: len(recorder_pids(node)) == 2, "the child that reads the configuration")
+    hook("epilog")
+    wait_for(lambda: not recorder_pids(node), "recorder and child to end")
+    assert [record.gpus for record in finals(node)] == [[]]
+
+
+def test_a_full_outbox_drops_its_oldest_records_but_never_its_lock(node):
+    Path(node.outbox_lock).touch()
+    os.utime(node.outbox_lock, (1, 1))
     for age in range(5):
         path = os.path.join(node.outbox, f"{age}.json")
         with open(path, "wb") as stream:
             stream.write(b" " * 10_000)
         os.utime(path, (1000 - age,) * 2)
     cap_outbox(node, 30_000)
-    assert sorted(os.listdir(node.outbox)) == ["0.json", "1.json", "2.json"]
+    assert sorted(os.listdir(node.outbox)) == [".lock", "0.json", "1.json", "2.json"]
