@@ -50,6 +50,7 @@ class Presence:
         return self._stepd is not None and is_suspended(self._stepd)
 
     def _ask_slurm(self) -> bool | None:
+        # After an upgrade, this loads the new release's file among the old one's modules.
         from slurm_hooks.slurm.command import SlurmError, run
 
         job_id = self._job_names[0]
