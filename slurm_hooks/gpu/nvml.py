@@ -1,6 +1,7 @@
 """The GPUs and slices that NVML shows, and their readings. Nothing here changes a setting."""
 
 import re
+import struct
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,7 +22,15 @@ _MAX_PID = 1 << 22
 _MAX_RESERVE_MIB = 700
 # Slowdowns by hardware, heat or the power brake; the ordinary power cap is no fault.
 _FAULT_REASONS = 0x8 | 0x20 | 0x40 | 0x80
-_PROCESS_LISTS = ("Compute", "Graphics", "MPSCompute")
+# Each call's versions, the newest first.
+_REASON_CALLS = [f"nvmlDeviceGetCurrentClocks{name}Reasons" for name in ("Event", "Throttle")]
+_PROCESS_CALLS = {
+    kind: [f"nvmlDeviceGet{kind}RunningProcesses_{version}" for version in ("v3", "v2")]
+    for kind in ("Compute", "Graphics", "MPSCompute")
+}
+# nvmlSample_t: a stamp, and a union whose first bytes are the percent. The bindings' fields are
+# five times as slow to read, and a poll has some thirty samples for each GPU.
+_SAMPLE = struct.Struct("QI4x")
 _PROFILE = re.compile(r"MIG (?:(\d+)c\.)?((\d+)g\.\d+gb\S*)")
 _INIT_FAILURES = {
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
@@ -158,9 +167,7 @@ class NvmlGpu:
         )
 
     def _throttled(self) -> bool:
-        reasons = self._ask_newest(
-            "nvmlDeviceGetCurrentClocks{}Reasons", ("Event", "Throttle"), self.card
-        )
+        reasons = self._ask_newest(_REASON_CALLS, self.card)
         # A word full of ones is no set of reasons.
         return bool(reasons and reasons <= 0xFFFF and reasons & _FAULT_REASONS)
 
@@ -202,10 +209,8 @@ class NvmlGpu:
     def processes(self) -> list[Process] | None:
         found: dict[int, Process] = {}
         highest = (self.device.mem_total_mib or _MAX_MEMORY_MIB) * _MIB
-        for kind in _PROCESS_LISTS:
-            listed = self._ask_newest(
-                f"nvmlDeviceGet{kind}RunningProcesses_{{}}", ("v3", "v2"), self.handle
-            )
+        for kind, calls in _PROCESS_CALLS.items():
+            listed = self._ask_newest(calls, self.handle)
             if listed is None and kind == "Compute":
                 return None
             for entry in listed or ():
@@ -215,9 +220,9 @@ class NvmlGpu:
                     found[entry.pid] = Process(entry.pid, size_mib, kind == "MPSCompute")
         return list(found.values())
 
-    def _ask_newest(self, pattern: str, versions: tuple[str, ...], handle: Any) -> Any:
+    def _ask_newest(self, names: list[str], handle: Any) -> Any:
         """The answer of the first version of a call that bindings and driver both have."""
-        for name in map(pattern.format, versions):
+        for name in names:
             if name not in self.unmeasured and (call := getattr(pynvml, name, None)):
                 answer = self._counters.ask(name, call, handle)
                 if name not in self.unmeasured:
@@ -237,12 +242,9 @@ class NvmlGpu:
         answer = self._counters.ask("ring", call, self.handle, kind, self._ring_cursor)
         if answer is None:
             return None
-        field = object.__getattribute__  # The bindings' own costs three times as much.
-        entries = sorted(
-            (stamp, field(sample, "sampleValue").uiVal)
-            for sample in (answer[1] if answer else ())
-            if (stamp := field(sample, "timeStamp")) > self._ring_cursor
-        )
+        samples = _SAMPLE.iter_unpack(b"".join(answer[1] if answer else ()))
+        cursor = self._ring_cursor
+        entries = sorted([sample for sample in samples if sample[0] > cursor])
         if not entries:
             return []
         self._ring_cursor = entries[-1][0]

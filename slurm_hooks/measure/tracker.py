@@ -1,7 +1,6 @@
 """Follows one GPU through a job."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Activity, Clock, Gpu, Process, Reading
@@ -132,17 +131,12 @@ class Tracker:
 
     def record(self) -> GpuRecord:
         means = {name: round(total / s, 2) for name, (s, total) in self._activity_sums.items()}
-        return replace(
-            self._totals,
-            usage=self._device.usage(),
-            own=self._own.usage() if self._own else None,
-            method=self._method(),
-            unmeasured=self._unmeasured(),
-            sm_pct=means.get("sm_pct"),
-            tensor_pct=means.get("tensor_pct"),
-            dram_pct=means.get("dram_pct"),
-            lost=self._gpu.lost,
-        )
+        record = GpuRecord(**vars(self._totals))  # `replace` takes four times as long.
+        record.usage, record.own = self._device.usage(), self._own.usage() if self._own else None
+        record.method, record.unmeasured = self._method(), self._unmeasured()
+        record.sm_pct, record.tensor_pct = means.get("sm_pct"), means.get("tensor_pct")
+        record.dram_pct, record.lost = means.get("dram_pct"), self._gpu.lost
+        return record
 
     def _method(self) -> str | None:
         if not self._method_s:

@@ -1,5 +1,6 @@
 """A GPU's utilization since the last poll: from the driver's ring if it can be trusted."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 from slurm_hooks.gpu.readings import Clock, Gpu
@@ -11,7 +12,16 @@ _USUAL_PERIOD_S = 1 / 6
 _STEPS_KEPT = 32
 _HOLE_PERIODS = 1.75
 
-Entry = tuple[float, int]  # Seconds since the entry before it, and percent.
+
+@dataclass
+class _Entries:
+    """What the ring gave since it was last drained."""
+
+    steps_s: list[float]  # Each one's seconds since the entry before it.
+    percents: list[int]
+
+    def __bool__(self) -> bool:
+        return bool(self.percents)
 
 
 class Utilization:
@@ -51,8 +61,9 @@ class Utilization:
         if points and not is_last and not self._agrees(points[-1], entries):
             catch_up_s = 1.2 * period_s + 0.2  # The ring lags a point reading.
             self._clock.sleep(catch_up_s)
-            later = self._drain() or []
-            entries += later
+            if later := self._drain():
+                entries.steps_s += later.steps_s
+                entries.percents += later.percents
             elapsed_s += catch_up_s
             fell_quiet = points[-1] == 0 and not later
             if not fell_quiet and not self._agrees(points[-1], entries):
@@ -66,53 +77,52 @@ class Utilization:
         self._recent = samples[-_RECENT_ENTRIES:]
         return samples, "ring"
 
-    def _drain(self) -> list[Entry] | None:
+    def _drain(self) -> _Entries | None:
         stamped = self._gpu.drain_ring()
         if not stamped:
-            return None if stamped is None else []
-        stamps = [self._last_stamp, *[stamp for stamp, _ in stamped]]
-        steps_s = [(later - earlier) / 1e6 for earlier, later in pairwise(stamps)]
+            return None if stamped is None else _Entries([], [])
+        stamps, percents = zip(*stamped, strict=True)
+        steps_s = [(new - old) / 1e6 for old, new in pairwise((self._last_stamp, *stamps))]
         self._last_stamp = stamps[-1]
         self._steps_s = (self._steps_s + steps_s)[-_STEPS_KEPT:]
         usual_s = sorted(self._steps_s)[len(self._steps_s) // 4]
         if 0.02 <= usual_s <= 1.2:  # Else it is a hole, or the stamps are in another unit.
             self._period_s = usual_s
-        return [(step_s, percent) for step_s, (_, percent) in zip(steps_s, stamped, strict=True)]
+        return _Entries(steps_s, list(percents))
 
     def _is_hole(self, step_s: float) -> bool:
         return self._period_s is not None and step_s > _HOLE_PERIODS * self._period_s
 
-    def _agrees(self, point: int, entries: list[Entry]) -> bool:
+    def _agrees(self, point: int, entries: _Entries) -> bool:
         if not entries:
             return point == 0
-        values = [percent for _, percent in entries]
+        values = entries.percents
         if len(values) < _RECENT_ENTRIES:
-            values += self._recent
-        if point and not max(values):
+            values = values + self._recent
+        lowest, highest = min(values), max(values)
+        if point and not highest:
             return False  # However small the figure, idle and not idle lead to other advice.
-        # A short burst can fill a point reading, yet be split over two entries.
-        lowest = min(values)
-        joined = [first + second - lowest for first, second in pairwise(values)]
-        if point > max(values + joined) + _TOLERANCE_PCT:
-            return False
-        return point >= lowest - _TOLERANCE_PCT or self._is_hole(max(entries)[0])
+        if point > highest + _TOLERANCE_PCT:
+            # A short burst can fill a point reading, yet be split over two entries.
+            joined = (first + second - lowest for first, second in pairwise(values))
+            return any(point <= value + _TOLERANCE_PCT for value in joined)
+        return point >= lowest - _TOLERANCE_PCT or self._is_hole(max(entries.steps_s))
 
-    def _fill_holes(self, entries: list[Entry], elapsed_s: float, idle_now: bool) -> list[int]:
+    def _fill_holes(self, entries: _Entries, elapsed_s: float, idle_now: bool) -> list[int]:
         """Some drivers write no entries while the GPU is idle."""
-        samples = [percent for _, percent in entries]
+        samples, steps_s = entries.percents, entries.steps_s
         period_s = self._period_s or _USUAL_PERIOD_S
         if self._period_s is None and len(samples) > 1:
             return samples
-        spanned_s = sum(
-            [step_s if step_s <= _HOLE_PERIODS * period_s else period_s for step_s, _ in entries]
-        )
+        longest_s = _HOLE_PERIODS * period_s
+        spanned_s = sum([step_s if step_s <= longest_s else period_s for step_s in steps_s])
         missing = round((elapsed_s - spanned_s) / period_s)
         if missing < 2:
             return samples
         # From the newest back, since the oldest hole may reach into time already counted.
-        for index in reversed(range(len(entries))):
-            if self._is_hole(entries[index][0]):
-                zeros = min(missing, round(entries[index][0] / period_s) - 1)
+        for index in reversed(range(len(steps_s))):
+            if self._is_hole(steps_s[index]):
+                zeros = min(missing, round(steps_s[index] / period_s) - 1)
                 samples[index:index] = [0] * zeros
                 missing -= zeros
         return samples + [0] * missing if idle_now else samples

@@ -55,6 +55,7 @@ def main() -> None:
     _signal.alarm(ROUND_LIMIT_S)
     os.chdir("/")
     try:
-        sys.exit(0 if deliver(sys.argv[1:]) else 1)
+        is_done = deliver(sys.argv[1:])
     except (GpueffError, OSError):
-        sys.exit(1)  # The shipper tries again, and logs why it cannot.
+        is_done = False  # The shipper tries again, and logs why it cannot.
+    os._exit(0 if is_done else 1)  # Python's tidying up would be a sixth of the whole.
