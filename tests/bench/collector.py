@@ -126,7 +126,7 @@ class _Rig:
             for process in self._lab.processes("admin")
             if process.command.startswith(("slurmdbd", "mariadbd"))
         ]
-        return *sizes, sum(daemon.ticked_cpu_s(children=False) for daemon in daemons)
+        return *sizes, sum(daemon.ticked_cpu_s() for daemon in daemons)
 
     def sql(self, statement):
         client = ["mariadb", "--no-defaults", "-NS", "/run/mariadb/socket", "slurm_acct_db"]

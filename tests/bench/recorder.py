@@ -1,15 +1,22 @@
 """A real job's recorder beside nvitop-exporter and gpustat, all watching 8 busy GPUs at once."""
 
 import contextlib
+import sys
 import time
+from statistics import fmean
 
 from slurm_hooks.config.recording import Recorder
+from slurm_hooks.node.detach import courier_command
+from slurm_hooks.node.local import NodeDirectory
+from slurm_hooks.node.plan import Launch, make_plan
+from slurm_hooks.records.codec import decode
+from slurm_hooks.records.node import NodeRecord
 from tests.bench.figures import Figure, number
 from tests.bench.timing import time_in_turn
 from tests.bench.watched import Watched
 from tests.lab import Node
 from tests.standin import A100
-from tests.test_lab.helpers import recorders, wait_measured
+from tests.test_lab.helpers import local_dir, recorders, wait_measured
 
 GPU_COUNT = 8
 EXPORTER = "nvitop-exporter"
@@ -35,11 +42,12 @@ def measure(bench):
         time.sleep(WINDOW_S[0])
         lab.machine("counted").count_calls()
         before_s = {name: process.cpu_s() for name, process in timed.items()}
-        courier_cpu_s, courier_mib = _follow_courier(timed["gpueff"], WINDOW_S[1] - WINDOW_S[0])
+        courier_mib = _courier_peak_mib(timed["gpueff"], WINDOW_S[1] - WINDOW_S[0])
         minutes = (WINDOW_S[1] - WINDOW_S[0]) / 60
         cpu_ms = {name: 1000 * (p.cpu_s() - before_s[name]) / minutes for name, p in timed.items()}
         peak_mib = {name: process.mib("VmHWM") for name, process in timed.items()}
         calls = {name: lab.machine("counted").calls(p.pid) for name, p in counted.items()}
+        courier_cpu_s = _courier_cpu_s(bench, lab)
         shipper = _time_shipper(bench, lab)
     yield from _cpu(cpu_ms, 1000 * courier_cpu_s)
     yield from _memory(peak_mib, courier_mib)
@@ -76,8 +84,8 @@ def _start(bench, lab, node):
     return {name: Watched.on(lab, node, pid) for name, pid in pids.items()}
 
 
-def _follow_courier(recorder, seconds):
-    """The CPU time of the one that starts meanwhile, and the most memory that it adds.
+def _courier_peak_mib(recorder, seconds):
+    """The most memory that the one which starts meanwhile adds.
 
     That is the anonymous memory of all that runs under the recorder: Python's and libc's pages
     are the recorder's too.
@@ -91,8 +99,24 @@ def _follow_courier(recorder, seconds):
         time.sleep(0.0002 if now_mib else 0.005)
     if peak_mib < LEAST_PYTHON_MIB:
         raise RuntimeError("no courier was seen under the recorder")
-    (timeout,) = recorder.children()
-    return timeout.cpu_s() + timeout.ticked_cpu_s(children=True), peak_mib
+    return peak_mib
+
+
+def _courier_cpu_s(bench, lab):
+    """Started here, after a pause each time: /proc has a child's time only in steps of 10 ms."""
+    node = NodeDirectory(LOCAL_DIR, "timed")
+    (path,) = (local_dir(lab, node.node) / "snapshots").glob("*.json")
+    record = decode(NodeRecord, path.read_bytes())
+    plan = make_plan(str(lab.config), record, Launch(0, "", "0", "0"))
+    courier = courier_command(plan.config, node, plan.errand(record))
+    courier[courier.index(sys.executable)] = bench.python
+    job = record.job_id_raw
+    commands = {
+        "record": ["install", "-m", "644", node.snapshot_path(job), node.live_path(job)],
+        "pause": ["sleep", "1"],
+        "courier": courier,
+    }
+    return fmean(time_in_turn(commands, 1, lab, host=node.node)["courier"].cpu_s for _ in range(5))
 
 
 def _time_shipper(bench, lab):

@@ -1,4 +1,4 @@
-"""What /proc tells of a process in the lab. One that has ended can be read until it is reaped."""
+"""What /proc tells of a process in the lab."""
 
 import os
 import re
@@ -20,11 +20,11 @@ class Watched:
         files = self.proc.glob("task/*/schedstat")
         return sum(int(file.read_text().split()[0]) for file in files) / 1e9
 
-    def ticked_cpu_s(self, children):
-        """Of all its threads, or of the children that it has waited for."""
-        times = (self.proc / "stat").read_text().rpartition(")")[2].split()[11:15]
+    def ticked_cpu_s(self):
+        """Coarse, but also of threads that have ended."""
+        times = (self.proc / "stat").read_text().rpartition(")")[2].split()[11:13]
         # User and system time are each cut short by half a tick on average.
-        return (sum(map(int, times[2:] if children else times[:2])) + 1) / os.sysconf("SC_CLK_TCK")
+        return (sum(map(int, times)) + 1) / os.sysconf("SC_CLK_TCK")
 
     def mib(self, field):
         found = re.search(rf"^{field}:\s*(\d+)", (self.proc / "status").read_text(), re.M)
