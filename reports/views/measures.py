@@ -153,15 +153,16 @@ def gpu_names(run: Run) -> list[str]:
     return names
 
 
-def per_gpu_lines(run: Run, limit: int = MAX_GPU_LINES) -> list[str]:
-    """Of more GPUs than `limit`, the least and the most busy."""
+def per_gpu_lines(run: Run) -> list[str]:
+    """Of too many GPUs for a line each, the least and the most busy."""
     if len(run.gpus) < 2:
         return []
     named = list(zip(gpu_names(run), run.gpus, strict=True))
-    if len(named) <= limit:
+    if len(named) <= MAX_GPU_LINES:
         return _gpu_table(run, named)
     named.sort(key=lambda each: -1 if each[1].usage.util_pct is None else each[1].usage.util_pct)
-    low, high = limit // 2, limit - limit // 2 - 1
+    low = MAX_GPU_LINES // 2
+    high = MAX_GPU_LINES - low - 1  # One line counts the rest.
     lines = _gpu_table(run, named[:low] + named[-high:])
     lines.insert(low, f"  ... {len(named) - low - high:,} more between these; --explain has all")
     return lines

@@ -17,6 +17,8 @@ from reports.views.status import is_recorded, is_slurm_job, status, why_no_figur
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
+_MAX_NAMES = 4
+
 
 def group_report(
     group: Group, settings: Settings, appendix: Callable[[Judged], str] = lambda _: ""
@@ -105,9 +107,9 @@ def caveats(run: Run) -> list[str]:
     return notes
 
 
-def some_of(names: list[str], limit: int = 4) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
 
 
 def void_note(reason: str) -> str:
