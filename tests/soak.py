@@ -52,7 +52,7 @@ def submit(lab, rng, mem_mib):
 
 
 def run_jobs(lab, total, rng):
-    submitted, struck = 0, Counter()
+    submitted = struck = 0
 
     def keep_busy(seconds):
         nonlocal submitted
@@ -72,13 +72,13 @@ def run_jobs(lab, total, rng):
             host="admin",
             check=False,
         )
-        fault = rng.choice(range(len(FAULTS)))
-        with FAULTS[fault](lab, rng.choice(GPU_NODES)):
+        fault = rng.choice(FAULTS)
+        with fault(lab, rng.choice(GPU_NODES)):
             keep_busy(rng.uniform(1, 5))
-        struck[fault] += 1
-        print(f"{submitted} jobs, {struck.total()} faults", file=sys.stderr, flush=True)
+        struck += 1
+        print(f"{submitted} jobs, {struck} faults", file=sys.stderr, flush=True)
     lab.wait_for(lambda: not lab.run("squeue -h").stdout, "the queue to empty", timeout_s=600)
-    return submitted, struck.total()
+    return submitted, struck
 
 
 def drain(lab):

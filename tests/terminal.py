@@ -16,12 +16,12 @@ def run_here(command, env=None):
 class Terminal:
     """`run` takes an argument list, and may run it in a lab."""
 
-    def __init__(self, run=run_here, size=(80, 24)):
+    def __init__(self, run=run_here):
         if shutil.which("tmux") is None:
             pytest.skip("tmux is not installed")
         self._run, self._socket = run, f"gpueff-test-{uuid.uuid4().hex[:12]}"
         shell = "env -u LC_ALL -u NO_COLOR LANG=C.UTF-8 'PS1=$ ' HISTFILE= bash --norc"
-        self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], shell)
+        self.tmux("new-session", "-d", "-x", 80, "-y", 24, shell)
 
     def __enter__(self):
         return self

@@ -22,7 +22,7 @@ from slurm_hooks.store.database import open_database, transaction
 from slurm_hooks.store.runs import save_run
 from tests.lab.install import toml_text, write_program
 
-USERS, ACCOUNTS = 2000, 200
+USERS, ACCOUNTS, DAYS = 2000, 200, 29
 _TABLES = ("stored_run", "stored_record", "stored_gpu", "silent_node", "judgement")
 _PRICES = """\
 [cost]
@@ -39,9 +39,9 @@ def without_slurm(directory):
     return toml_text({"slurm": slurm, "service": {"account": "no-such-account"}})
 
 
-def make_site(directory, count, end=None, days=29, seed=1):
-    """Gives the path of its gpueff.toml. Job ids count from 1; the runs end evenly up to `end`."""
-    directory, end = Path(directory).absolute(), int(end or time.time())
+def make_site(directory, count):
+    """Gives the path of its gpueff.toml. Job ids count from 1; the runs end evenly up to now."""
+    directory, end = Path(directory).absolute(), int(time.time())
     for folder in (ARCHIVE, INBOX):
         (directory / "shared" / folder).mkdir(parents=True)
     (directory / PREFIX_MARKER).touch()
@@ -53,7 +53,7 @@ def make_site(directory, count, end=None, days=29, seed=1):
         db.execute("PRAGMA synchronous = OFF")
         db.execute("PRAGMA cache_size = -100000")
         jobs = _patterns(db, settings, end)
-        chance, made = random.Random(seed), 0
+        chance, made = random.Random(1), 0
         with transaction(db):
             for table in _TABLES:
                 db.execute(f"DELETE FROM {table}")
@@ -61,7 +61,7 @@ def make_site(directory, count, end=None, days=29, seed=1):
                 rows = {table: [] for table in _TABLES}
                 for job in chance.choices(jobs, k=1000):
                     base_id, user = made + 1, int(USERS * chance.random() ** 2)
-                    job_end = end - 1 - (count - made) * days * 86400 // count
+                    job_end = end - 1 - (count - made) * DAYS * 86400 // count
                     for pattern in job[: count - made]:
                         made += 1
                         _copy(pattern, rows, made, base_id, user, job_end)

@@ -184,13 +184,13 @@ class Sandbox:
             raise LabError(f"exit {child.returncode} from {shown}\n{stdout}{stderr}")
         return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
 
-    def spawn(self, argv, log, user="root", host="login", env=None):
+    def spawn(self, argv, log, user="root", host="login"):
         """Start a daemon with its output in log/`log`.log, and return its pid in the lab."""
         detach = 'setsid "$@" < /dev/null >> "$0" 2>&1 & echo $!'
         path = self.root / "log" / f"{log}.log"
         path.touch()
         path.chmod(0o666)
-        return int(self.run(["sh", "-c", detach, path, *argv], user, host, env).stdout)
+        return int(self.run(["sh", "-c", detach, path, *argv], user, host).stdout)
 
     def kill(self, *pids, sig="KILL"):
         """Signal processes by their pids in the lab; those already gone are no error."""

@@ -109,10 +109,8 @@ def test_changes_on_a_full_disk_outlast_it(bare):
     bare.run("mkdir /var/lib/gpueff/d; cd /var/lib/gpueff/d; echo 1 > old; echo 2 > b", host="n2")
     with bare.remount("/var/lib/gpueff/d", "full", "n2"):
         bare.run("mv old new", host="n2", cwd="/var/lib/gpueff/d")
-    assert bare.run("grep -r .", host="n2", cwd="/var/lib/gpueff/d").stdout.split() in (
-        ["b:2", "new:1"],
-        ["new:1", "b:2"],
-    )
+    kept = bare.run("grep -r .", host="n2", cwd="/var/lib/gpueff/d").stdout.split()
+    assert sorted(kept) == ["b:2", "new:1"]
 
 
 def test_a_failed_command_shows_its_output(bare):

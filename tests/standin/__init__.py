@@ -37,13 +37,12 @@ clock 39 minutes behind the wall's. Use per process is the mean since a wall-clo
 MIG slots have gaps unless each `Slice` names its `slot`; nvitop sees only those before a gap.
 """
 
-from .devices import A40, A100, A100_PCIE, H100, K80, RTX_3090, T4, V100, Gpu, Slice
+from .devices import A100, A100_PCIE, H100, K80, RTX_3090, T4, V100, Gpu, Slice
 from .library import DRIVER_470_LACKS, build
 from .loads import Row, read_log
 from .machine import Machine
 
 __all__ = [
-    "A40",
     "A100",
     "A100_PCIE",
     "DRIVER_470_LACKS",

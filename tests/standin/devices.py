@@ -55,7 +55,6 @@ def _model(*values):
 
 A100 = Gpu
 A100_PCIE = _model("NVIDIA A100 80GB PCIe", 81920, 560, 300, 50, (8, 0), 108)
-A40 = _model("NVIDIA A40", 46068, 560, 300, 28, (8, 6), 84)
 H100 = _model("NVIDIA H100 80GB HBM3", 81559, 480, 700, 69, (9, 0), 132)
 K80 = _model("Tesla K80", 11441, 0, 149, 30, (3, 7), 13)
 T4 = _model("Tesla T4", 15360, 430, 70, 11, (7, 5), 40)

@@ -12,6 +12,8 @@ from pathlib import Path
 import pynvml as nv
 import pytest
 
+from tests.lab import wait_for
+
 from . import A100, DRIVER_470_LACKS, H100, K80, Slice, build, read_log
 
 HERE = Path(__file__).parent
@@ -30,13 +32,6 @@ def running(env, *arguments):
             yield process
         finally:
             process.kill()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_build_is_cached(tmp_path):

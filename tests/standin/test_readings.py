@@ -189,10 +189,8 @@ def test_gpm_on_whole_gpus_and_slices(boot):
     machine.quirk("gpm-metric-unsupported", 5, device=1)
     assert gpm(lambda s: nv.nvmlGpmSampleGet(whole, s), [1, 2, 5, 10]) == [80, 40, 20, 8]
     assert gpm(lambda s: nv.nvmlGpmMigSampleGet(split, busy.gpu_instance_id, s), [1]) == [60]
-    assert gpm(lambda s: nv.nvmlGpmMigSampleGet(split, idle.gpu_instance_id, s), [1, 5]) == [
-        0,
-        None,
-    ]
+    at_rest = gpm(lambda s: nv.nvmlGpmMigSampleGet(split, idle.gpu_instance_id, s), [1, 5])
+    assert at_rest == [0, None]
 
 
 def test_faults_keep_to_their_call_device_and_time(boot):

@@ -19,10 +19,11 @@ SITE = Site(
 )
 
 
-def run_hook(lab, name, job, node="n1", **more):
-    env = {"SLURM_JOB_ID": job, "SLURMD_NODENAME": node, "SLURM_JOB_GPUS": "0", **more}
+def run_hook(lab, name, job, **more):
+    """On n1, as slurmd would for a job of alice's."""
+    env = {"SLURM_JOB_ID": job, "SLURMD_NODENAME": "n1", "SLURM_JOB_GPUS": "0", **more}
     env |= {"SLURM_JOB_UID": lab.run("id -u alice").stdout.strip(), "SLURM_CLUSTER_NAME": "lab"}
-    return lab.run([lab.prefix / "hooks" / name], host=node, env=env)
+    return lab.run([lab.prefix / "hooks" / name], host="n1", env=env)
 
 
 @contextlib.contextmanager

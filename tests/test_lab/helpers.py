@@ -35,15 +35,21 @@ def stored(lab, job_id):
     return query(lab, "SELECT * FROM runs WHERE job_id = ? ORDER BY start", job_id)
 
 
-def collected(lab, job_id, count=1):
+def collected(lab, job_id):
     """Runs the collector, as a cluster's timer would, until the job's runs are stored."""
 
     def rows():
         lab.gpueff("collect", user="root", check=False)
-        found = stored(lab, job_id)
-        return found if len(found) >= count else None
+        return stored(lab, job_id)
 
     return lab.wait_for(rows, f"job {job_id} to be stored")
+
+
+def finished(lab, job_id):
+    """The job's runs as `gpueff --json` gives them, once it has ended and has its comment."""
+    lab.wait(job_id)
+    lab.comment(job_id)
+    return lab.runs(job_id)
 
 
 def _local_dir(lab):

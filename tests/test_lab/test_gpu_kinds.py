@@ -4,7 +4,7 @@ import pytest
 
 from tests.lab import Node, Site, mig_gres_line
 from tests.standin import A100, A100_PCIE, DRIVER_470_LACKS, H100, K80, RTX_3090, T4, Slice
-from tests.test_lab.helpers import codes, held_job, load, release, wait_measured
+from tests.test_lab.helpers import codes, finished, held_job, load, release, wait_measured
 
 
 def split(model, minor):
@@ -55,7 +55,7 @@ def lab(open_lab):
 
 def results(lab, *jobs):
     lab.wait(*jobs)
-    return [lab.comment(job) and lab.runs(job)[0] for job in jobs]
+    return [finished(lab, job)[0] for job in jobs]
 
 
 def on_slices_and_card(lab, node):

@@ -6,7 +6,16 @@ import pytest
 
 from tests.lab import Node, Site, a100_node
 from tests.standin import A100
-from tests.test_lab.helpers import checkpoint, codes, held_job, load, release, stored, wait_measured
+from tests.test_lab.helpers import (
+    checkpoint,
+    codes,
+    finished,
+    held_job,
+    load,
+    release,
+    stored,
+    wait_measured,
+)
 
 SITE = Site(
     nodes=(a100_node("n1"), a100_node("n2"), Node("w1", gpus=[A100()] * 2), Node("c1")),
@@ -52,12 +61,6 @@ def lab(open_lab):
 def timed_out(lab):
     """Slurm's shortest limit is a minute, so this runs beside the other tests."""
     return lab.sbatch(load(40, seconds=0), "-M", "beta", "--gres=gpu:1", "--time=1")
-
-
-def finished(lab, job, *options):
-    lab.wait(job)
-    lab.comment(job, *options)
-    return lab.runs(job)
 
 
 def peaks(run):

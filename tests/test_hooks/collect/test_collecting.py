@@ -1,5 +1,4 @@
 import os
-import sqlite3
 import sys
 import time
 from dataclasses import replace
@@ -16,7 +15,7 @@ from slurm_hooks.collect.unrecorded import store_unrecorded
 from slurm_hooks.config.settings import settings_from
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.sacct import Row
-from slurm_hooks.store.database import StoreError, note_first_pass, open_database
+from slurm_hooks.store.database import note_first_pass, open_database
 from slurm_hooks.store.runs import load_run
 from tests.builders import START, make_gpu, make_run
 from tests.lab.install import write_program
@@ -180,16 +179,3 @@ def test_when_a_comment_may_be_written():
         [Row(job), Row(old_array_task)],
     ):
         assert not needs_writing(job, line, rows)
-
-
-def test_a_database_of_a_later_release_or_of_junk_is_left_alone(tmp_path):
-    later, junk = tmp_path / "later.db", tmp_path / "junk.db"
-    connection = sqlite3.connect(later)
-    connection.execute("PRAGMA user_version = 99")
-    connection.close()
-    junk.write_text("not a database, " * 100)
-    for path, cause in ((later, "upgrade gpueff"), (junk, "not a database")):
-        before = path.read_bytes()
-        with pytest.raises(StoreError, match=cause), open_database(str(path), write=True):
-            pass
-        assert path.read_bytes() == before

@@ -9,11 +9,8 @@ from tests.builders import START, make_gpu, make_run
 
 def test_a_runs_mean_weighs_each_gpu_by_its_covered_time():
     run = make_run(make_gpu((100, 100, 10)), make_gpu((50, 10, 20), (50, None, None)))
-    assert (run.figures.util_pct, run.figures.coverage_pct, run.figures.mem_peak_mib) == (
-        70,
-        75,
-        20,
-    )
+    figures = run.figures
+    assert (figures.util_pct, figures.coverage_pct, figures.mem_peak_mib) == (70, 75, 20)
 
 
 @pytest.mark.parametrize("gpu_count", [2, None])
@@ -43,36 +40,40 @@ def test_a_gpu_that_is_or_may_be_shared_counts_for_the_jobs_own_use(job, util_pc
     assert make_run(gpu, **job).figures.util_pct == util_pct
 
 
-def run(start, seconds, **job):
+def run_at(start, seconds, **job):
     return make_run(make_gpu((seconds, 10, 1)), start=START + start, **job)
 
 
 def test_each_record_of_a_requeued_job_finds_its_run():
-    runs = [run(0, 3600, state="REQUEUED"), run(3603, 2, state="NODE_FAIL"), run(3610, 1200)]
+    runs = [
+        run_at(0, 3600, state="REQUEUED"),
+        run_at(3603, 2, state="NODE_FAIL"),
+        run_at(3610, 1200),
+    ]
     jobs = [each.job for each in runs]
     assert [run_of(each.records[0], jobs) for each in runs] == jobs
     assert run_of(runs[2].records[0], jobs[:2]) is None
 
 
 def test_an_old_job_with_the_same_id_is_no_match():
-    record = run(0, 100).records[0]
+    record = run_at(0, 100).records[0]
     others = [
-        run(-(10**8), 100),
-        run(0, 100, uid=7),
-        run(0, 100, nodes=["n9"]),
-        run(0, 100, cluster="b"),
+        run_at(-(10**8), 100),
+        run_at(0, 100, uid=7),
+        run_at(0, 100, nodes=["n9"]),
+        run_at(0, 100, cluster="b"),
     ]
     assert run_of(record, [each.job for each in others]) is None
 
 
 @pytest.mark.parametrize("skew_s", [-200, 200])
 def test_a_node_whose_clock_is_off_still_finds_its_run(skew_s):
-    short = run(0, 20)
+    short = run_at(0, 20)
     assert run_of(replace(short.records[0], start=START + skew_s), [short.job]) is short.job
 
 
 def test_copies_of_a_nodes_record_count_once():
-    final = run(0, 100).records[0]
+    final = run_at(0, 100).records[0]
     copies = [replace(final, elapsed_s=60, ended_by=None), final, replace(final, gpus=[])]
     assert one_per_node(copies) == one_per_node(copies[::-1]) == [final]
 

@@ -39,10 +39,10 @@ def recorded(command, env):
     return json.loads(done.stderr)["runs"][0]
 
 
-def assert_busy(gpu, util_pct, seconds=3):
-    """By busy time, since a loaded machine starts the load late."""
+def assert_busy(gpu, util_pct):
+    """By busy time in a load of 3 s, since a loaded machine starts the load late."""
     busy_s = gpu["util_pct"] / 100 * gpu["covered_s"]
-    assert busy_s == pytest.approx(util_pct / 100 * seconds, rel=0.3, abs=0.01)
+    assert busy_s == pytest.approx(util_pct / 100 * 3, rel=0.3, abs=0.01)
 
 
 def test_the_report_goes_to_stderr_and_the_rest_is_the_commands(standin):
