@@ -2,6 +2,8 @@
 
 import dataclasses
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,5 +42,17 @@ def test_the_default_file_shows_every_setting_with_its_default():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_sample_report_is_what_the_demo_prints():
+    command = [sys.executable, "-X", "utf8", "-m", "reports", "demo", "48213"]
+    printed = subprocess.check_output(command, env={"LANG": "C.UTF-8"}, cwd=CHECKOUT, text=True)
+    report = printed[printed.index("Job ID") :]
+    for page in ("README.md", "docs/users.md"):
+        assert f"{report}```" in (CHECKOUT / page).read_text()
