@@ -17,8 +17,7 @@ def check_plot(path: str) -> None:
         raise UsageError(f"--plot needs a file name that ends in .png, .svg or .pdf, not {path}")
     if find_spec("matplotlib") is None or _matplotlib_release() < (3, 7):
         raise GpueffError(
-            "--plot needs matplotlib 3.7 or later: pip install 'gpueff[plots]' "
-            "(--html works without it)"
+            "--plot needs matplotlib 3.7 or later in gpueff's Python (--html works without it)"
         )
 
 

@@ -41,7 +41,7 @@ def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
     if os.path.exists(path) and abs(now - os.path.getmtime(path)) < metrics.interval_s:
         return
     if importlib.util.find_spec("prometheus_client") is None:
-        raise GpueffError("[metrics] file needs prometheus-client: install gpueff[metrics]")
+        raise GpueffError("[metrics] file needs prometheus-client in gpueff's Python")
     start, end = max(0, int(now - metrics.window_s)), int(now) + 1
     reports = [
         gather(db, settings, start, end, "partition", cluster, worst=0, judge_the_rest=False)

@@ -66,7 +66,7 @@ def test_without_matplotlib_one_line_says_how_to_install_it_and_the_page_works(t
 
     refused = demo("--plot", "a.png")
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
-    assert "pip install 'gpueff[plots]'" in refused.stderr
+    assert "needs matplotlib 3.7 or later" in refused.stderr
     assert demo("--html", "a.html").returncode == 0
     page = (tmp_path / "a.html").read_text()
     assert 'class="series"' in page
