@@ -54,11 +54,12 @@ class Inbox:
             _check(record, name)
         except FileNotFoundError:
             return None
-        except NewerRecordError as error:
-            log("warning", "record left in the inbox", file=name, reason=str(error))
-            return None
-        except (GpueffError, PermissionError) as error:
-            self.reject(name, str(error))
+        except (GpueffError, OSError) as error:
+            is_faulty = isinstance(error, GpueffError | PermissionError)
+            if is_faulty and not isinstance(error, NewerRecordError):
+                self.reject(name, str(error))
+            else:  # An upgrade, or a file server that recovers, may make it readable.
+                log("warning", "record left in the inbox", file=name, reason=str(error))
             return None
         return Arrival(name, record)
 

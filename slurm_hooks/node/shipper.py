@@ -30,16 +30,21 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 
 def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
     """Gives the names that the final records have in the inbox."""
-    shipped, unreadable = [], None
+    shipped = []
+    unreadable: Exception | None = None
     # Live records go first, so that none lands on top of its job's final one.
     for name in sorted(node.waiting(), key=lambda name: not name.startswith(LIVE_PREFIX)):
         shared.require()
         path = os.path.join(node.outbox, name)
         try:
-            shipped += _ship(shared, read_regular(path), is_final=not name.startswith(LIVE_PREFIX))
+            content = read_regular(path)
         except FileNotFoundError:
-            if os.path.exists(path):
-                raise
+            continue
+        except (GpueffError, OSError) as error:
+            unreadable = error  # It must not hold up the others.
+            continue
+        try:
+            shipped += _ship(shared, content, is_final=not name.startswith(LIVE_PREFIX))
         except NewerRecordError as error:
             unreadable = error  # Kept for after the next upgrade.
             continue

@@ -17,6 +17,7 @@ from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store.database import note_first_pass, open_database
 from slurm_hooks.store.runs import load_run
+from tests.bad_disk import unreadable
 from tests.builders import START, make_gpu, make_run
 from tests.lab.install import write_program
 
@@ -85,6 +86,18 @@ def test_impossible_figures_are_set_aside_and_a_newer_format_is_kept(settings, d
     shared.publish("inbox/newer.json", b'{"format": 99}')
     one_pass(settings, db, shared, run.job)
     assert (shared.names("inbox"), len(shared.names("rejected"))) == (["newer.json"], 1)
+
+
+def test_a_record_that_cannot_be_read_waits_and_holds_up_no_other(settings, db, shared):
+    runs = [make_run(job_id_raw=job_id_raw) for job_id_raw in (1, 2, 3)]
+    jobs = [run.job for run in runs]
+    for run in runs:
+        arrive(shared, run.records[0])
+    with unreadable(inbox_name(runs[1].records[0])):
+        one_pass(settings, db, shared, *jobs)
+    assert [load_run(db, job) for job in jobs] == [runs[0], None, runs[2]]
+    one_pass(settings, db, shared, *jobs)
+    assert [load_run(db, job) for job in jobs] == runs
 
 
 def test_pruning_bounds_every_folder(settings, db, shared):

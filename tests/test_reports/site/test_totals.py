@@ -138,6 +138,12 @@ def test_worst_jobs_fold_an_array_and_leave_out_good_jobs(site):
     assert len(site.report("--top", 2)["worst_jobs"]) == 2
 
 
+def test_an_array_with_a_requeued_task_is_counted_in_runs(site):
+    again = task(1, gpu(0, 3), start=START + 4 * HOUR)
+    site.store(task(0, gpu(0, 3)), task(1, gpu(0, 3)), again)
+    assert "200 (3 runs)" in site.text()
+
+
 def test_nodes_with_missing_records_or_faults(site):
     lost, hot, warm = gpu(50), gpu(50), gpu(50)
     lost.lost, hot.throttled_s, warm.throttled_s = True, 2 * HOUR, 5
