@@ -33,11 +33,8 @@ def has_gpu_shares(environ: Mapping[str, str]) -> bool:
 
 def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
     """On this node, and in a partition that gpueff records."""
-    partition, recorder = environ.get("SLURM_JOB_PARTITION"), settings.recorder
-    if recorder.partitions and partition not in recorder.partitions:
-        return False
-    named = environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS")
-    return bool(named) or partition in recorder.whole_node_partitions
+    has_gpus = bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
+    return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_gpus)
 
 
 def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:

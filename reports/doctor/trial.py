@@ -33,12 +33,12 @@ def longest_s(queue_s: float, step_s: float) -> float:
 
 def default_options(host: Host, given: Sequence[str]) -> list[str]:
     """One GPU, in a partition that is recorded. The admin's own options come later, and win."""
-    recorded, default = host.settings.recorder.partitions, _default_partition(host)
+    default = _default_partition(host)
     offers = [
         (not offer.up, offer.partition != default, offer.partition, each.has_gres)
         for each in load_inventory(host.settings).types
         for offer in each.offers
-        if not recorded or offer.partition in recorded
+        if host.settings.recorder.covers(offer.partition)
     ]
     options, has_gres = [], True
     if offers:

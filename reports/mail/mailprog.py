@@ -33,7 +33,7 @@ def job_of_mail(subject: str, environ: Mapping[str, str]) -> JobId:
 def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> str:
     job_id, partition = job_of_mail(subject, environ), environ.get("SLURM_JOB_PARTITION")
     recorder = settings.recorder
-    if recorder.partitions and partition not in recorder.partitions:
+    if not recorder.covers(partition):
         return ""
     whole_node = partition in recorder.whole_node_partitions
     if not (whole_node or asked_for_gpus(settings.slurm, str(job_id))):

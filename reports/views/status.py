@@ -44,8 +44,7 @@ def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
     if word == "no-gpus":
         verb = "has" if job.end is None else "had"
         return f"{subject} {verb} no GPUs: Slurm lists none, and gpueff recorded none."
-    recorded_partitions = settings.recorder.partitions
-    if recorded_partitions and job.partition not in recorded_partitions:
+    if not settings.recorder.covers(job.partition):
         return f"{subject} was not measured: gpueff does not record partition {job.partition}."
     if job.end is None:
         return (

@@ -45,7 +45,5 @@ def store_unrecorded(
 
 
 def _held_gpus(job: Job, settings: Settings) -> bool:
-    recorder = settings.recorder
-    if recorder.partitions and job.partition not in recorder.partitions:
-        return False
-    return bool(job.gpu_count or job.gpu_shares) or job.partition in recorder.whole_node_partitions
+    has_gpus = bool(job.gpu_count or job.gpu_shares)
+    return settings.recorder.records_job(job.partition, has_gpus)

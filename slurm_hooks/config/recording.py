@@ -67,6 +67,12 @@ class Recorder:
         if not 0.1 <= self.interval_s <= 10:
             raise ShapeError("needs an interval_s between 0.1 and 10")
 
+    def covers(self, partition: str | None) -> bool:
+        return not self.partitions or partition in self.partitions
+
+    def records_job(self, partition: str | None, has_gpus: bool) -> bool:
+        return self.covers(partition) and (has_gpus or partition in self.whole_node_partitions)
+
 
 @dataclass
 class Shipper:

@@ -41,8 +41,7 @@ def make_plan(config: str, record: NodeRecord, launch: Launch) -> Plan | None:
     settings = load_settings(config)
     recorder, service = settings.recorder, settings.service
     wanted = selection.requested_gpus(launch.visible_devices, launch.job_gpus)
-    in_pilot = not recorder.partitions or record.partition in recorder.partitions
-    if not (in_pilot and (wanted or record.partition in recorder.whole_node_partitions)):
+    if not recorder.records_job(record.partition, has_gpus=bool(wanted)):
         return None
     gres = selection.site_gres(settings, record.cluster, record.node)
     route = settings.modified_ns, service.account, settings.paths.shared_dir, service.group_reads
