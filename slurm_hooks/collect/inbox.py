@@ -52,16 +52,16 @@ class Inbox:
             content = read_regular(self._shared.path(INBOX, name), MAX_RECORD_BYTES, self._owners)
             record = decode(NodeRecord, content)
             _check(record, name)
+            return Arrival(name, record)
         except FileNotFoundError:
-            return None
-        except (GpueffError, OSError) as error:
-            is_faulty = isinstance(error, GpueffError | PermissionError)
-            if is_faulty and not isinstance(error, NewerRecordError):
-                self.reject(name, str(error))
-            else:  # An upgrade, or a file server that recovers, may make it readable.
-                log("warning", "record left in the inbox", file=name, reason=str(error))
-            return None
-        return Arrival(name, record)
+            pass
+        except NewerRecordError as error:
+            _leave(name, error)
+        except (GpueffError, PermissionError) as error:
+            self.reject(name, str(error))
+        except OSError as error:
+            _leave(name, error)
+        return None
 
     def age_s(self, name: str, now: float) -> float:
         try:
@@ -78,6 +78,11 @@ class Inbox:
             with contextlib.suppress(OSError):
                 os.rename(self._shared.path(INBOX, name), self._shared.path(*target))
                 return
+
+
+def _leave(name: str, error: Exception) -> None:
+    """An upgrade, or a file server that recovers, may make it readable."""
+    log("warning", "record left in the inbox", file=name, reason=str(error))
 
 
 def _check(record: NodeRecord, name: str) -> None:
