@@ -8,7 +8,6 @@ from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
 from reports.setup.commands import own_command, timer_line
-from reports.setup.layout import has_shared_directory
 from reports.views.units import counted, rough_time
 from slurm_hooks.collect.folders import INBOX, REJECTED
 from slurm_hooks.collect.shared import SharedDirectory
@@ -25,7 +24,7 @@ _NODES_SHOWN = 10
 def check_collector(host: Host) -> Iterator[Diagnosis]:
     settings, now = host.settings, time.time()
     shared = SharedDirectory(settings)
-    if not has_shared_directory(settings):
+    if not shared.exists():
         return
     status, collect = read_status(shared), own_command(settings, "collect")
     late, rejected = _count(host, INBOX, now - _LATE_S), _count(host, REJECTED, now + _LATE_S)

@@ -20,6 +20,7 @@ from reports.setup.stubs import (
     script_text,
     stub_values,
 )
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm.accounting import admin_level
@@ -62,7 +63,7 @@ def _make_state(
     settings: Settings, site: SlurmSite, with_database: bool, is_accounting_up: bool
 ) -> None:
     # On a node, a new one would lie under an empty mount point, where no collector finds a record.
-    has_shared = with_database or settings.one_machine or layout.has_shared_directory(settings)
+    has_shared = with_database or settings.one_machine or SharedDirectory(settings).exists()
     if has_shared:
         layout.make_shared_directory(settings)
     if with_database:

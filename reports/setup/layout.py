@@ -44,14 +44,10 @@ def shared_folders(settings: Settings) -> dict[str, tuple[int, Account]]:
     }
 
 
-def has_shared_directory(settings: Settings) -> bool:
-    return os.path.isdir(os.path.join(settings.paths.shared_dir, INBOX))
-
-
 def make_shared_directory(settings: Settings) -> None:
     """It starts closed, and opens once Slurm has said that jobs are not private."""
     root, collector = settings.paths.shared_dir, collector_account(settings)
-    if os.path.isdir(root) and not has_shared_directory(settings):
+    if os.path.isdir(root) and not SharedDirectory(settings).exists():
         _require_own(root, collector, "shared_dir")
     os.makedirs(root, exist_ok=True)
     for name, (mode, account) in shared_folders(settings).items():

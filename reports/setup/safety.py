@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from reports.setup.layout import has_shared_directory
 from reports.setup.site import SlurmSite
 from reports.setup.stubs import (
     HOOKS,
@@ -15,6 +14,7 @@ from reports.setup.stubs import (
     stub_values,
 )
 from reports.setup.trust import CODE_PATHS, weaknesses
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 
@@ -57,7 +57,7 @@ def role_cautions(settings: Settings, with_database: bool) -> Iterator[str]:
     """As things are before the directories and the database are made."""
     if settings.one_machine:
         return
-    paths, has_shared = settings.paths, has_shared_directory(settings)
+    paths, has_shared = settings.paths, SharedDirectory(settings).exists()
     if not (with_database or has_shared):
         yield (
             f"{paths.shared_dir} is not mounted here, or setup has not run on the collector's "

@@ -24,9 +24,13 @@ class SharedFolders:
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
 
+    def exists(self) -> bool:
+        """The root alone could be an empty mount point."""
+        return os.path.isdir(self.path(INBOX))
+
     def require(self) -> None:
-        """Nothing is created in its absence: that could be an empty mount point."""
-        if not os.path.isdir(self.path(INBOX)):
+        """Nothing is created in its absence."""
+        if not self.exists():
             raise GpueffError(f"{self.path(INBOX)} is missing; mount it, or run `gpueff setup`")
 
     @property
