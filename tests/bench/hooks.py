@@ -1,8 +1,9 @@
 """The stubs that setup wrote, called as slurmd calls them, beside their Python's bare start."""
 
-from tests.bench.recorder import GPU_COUNT, LOCAL_DIR, full_node
+from tests.bench.recorder import GPU_COUNT, full_node
 from tests.bench.timing import time_in_turn
 from tests.lab.sandbox import USERS
+from tests.test_lab.faults import LOCAL_DIR
 
 ROUNDS = 40
 NODE = f"{LOCAL_DIR}/n1"

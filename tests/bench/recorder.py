@@ -16,6 +16,7 @@ from tests.bench.timing import time_in_turn
 from tests.bench.watched import Watched
 from tests.lab import Node
 from tests.standin import A100
+from tests.test_lab.faults import LOCAL_DIR
 from tests.test_lab.helpers import local_dir, recorders, wait_measured
 
 GPU_COUNT = 8
@@ -23,7 +24,6 @@ EXPORTER = "nvitop-exporter"
 # Seconds into the job. Polls come at their usual rate by then, and the first courier at 60.
 WINDOW_S = (20, 140)
 LEAST_PYTHON_MIB = 2
-LOCAL_DIR = "/var/lib/gpueff/local"
 # As on a real site, the recorder has to find its node past a range with the same letters.
 OTHER_NODES = Node("timed[001-100]", f"gpu:a100:{GPU_COUNT}", started=False)
 ONCE_PER_GPU_AND_POLL = "nvmlDeviceGetPowerUsage"
