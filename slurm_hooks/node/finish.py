@@ -59,7 +59,9 @@ def _move_record(directory: str, target: str) -> bool:
         path = os.path.join(directory, name)
         with contextlib.suppress(FileNotFoundError):
             if os.path.getsize(path):  # A power cut can leave a file empty.
-                # Two Epilogs at once might ship both files; the collector keeps the fuller one.
+                if name == CHECKPOINT:
+                    # Else a second Epilog or a shipper could send it after, and over, the readings.
+                    remove(os.path.join(directory, STOP))
                 os.rename(path, target)
                 return True
     return False
