@@ -12,6 +12,7 @@ import time
 
 from slurm_hooks.accounts import become, find_account
 from slurm_hooks.collect.folders import INBOX
+from slurm_hooks.collect.inbox import Inbox
 from slurm_hooks.collect.names import inbox_name, live_path
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
@@ -26,6 +27,7 @@ from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, enc
 from slurm_hooks.records.node import NodeRecord
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
+_RECENT_S = 30  # More than a shipper needs to start. Older arrivals have had their wait.
 
 
 def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
@@ -92,7 +94,8 @@ class Shipper:
         self._settings = settings
         self._node = node
         self._shared = SharedDirectory(settings)
-        self._uncollected: list[str] = []
+        self._began = time.time()
+        self._records_seen: set[str] = set()
         self._comments_due = False
 
     def run(self) -> None:
@@ -110,16 +113,18 @@ class Shipper:
         while True:
             signal.alarm(ROUND_LIMIT_S)
             problem = "the collector still waits for Slurm or for other nodes"
+            seen_before = len(self._records_seen)
             try:
-                if shipped := ship_outbox(self._node, self._shared):
-                    deadline = time.monotonic() + self._settings.shipper.retry_s
-                    pause_s = _FIRST_PAUSE_S
-                is_done = not self._settings.one_machine or self._collect(shipped)
+                self._records_seen.update(ship_outbox(self._node, self._shared))
+                is_done = not self._settings.one_machine or self._collect()
                 refresh_inventory(self._node, self._shared)
                 if is_done:
                     return True
             except (GpueffError, OSError) as error:
                 problem = str(error)
+            if len(self._records_seen) > seen_before:
+                deadline = time.monotonic() + self._settings.shipper.retry_s
+                pause_s = _FIRST_PAUSE_S
             if time.monotonic() + pause_s > deadline:
                 log("warning", "left for the next job or `gpueff collect`", reason=problem)
                 return False
@@ -132,22 +137,24 @@ class Shipper:
         while time.monotonic() < until and set(self._node.waiting()) <= before:
             time.sleep(_FIRST_PAUSE_S / 2)
 
-    def _collect(self, shipped: list[str]) -> bool:
-        """Whether all that this shipper brought is stored and commented."""
-        self._uncollected += shipped
+    def _collect(self) -> bool:
+        """Whether all recent records are stored and commented."""
         # The very first pass surveys the site, in time for the first job's summary.
-        if self._uncollected or self._comments_due or read_status(self._shared) is None:
+        if self._uncollected() or self._comments_due or read_status(self._shared) is None:
             import subprocess  # A cluster's shipper never needs it.
 
             command = [sys.executable, "-I", "-m", "reports", "collect", "--quiet"]
             subprocess.run([*command, "--config", self._settings.file or ""], check=False)
-            self._uncollected = [
-                name for name in self._uncollected if os.path.exists(self._shared.path(INBOX, name))
-            ]
             status = read_status(self._shared)
             # A refusal is not cured by asking again at once.
             self._comments_due = bool(status and status.comments_due and not status.problems)
-        return not (self._uncollected or self._comments_due)
+        return not (self._uncollected() or self._comments_due)
+
+    def _uncollected(self) -> set[str]:
+        """Whoever brought them: `gpueff collect` empties the outboxes too, and does not wait."""
+        inbox, names = Inbox(self._shared), self._shared.names(INBOX)
+        self._records_seen |= {name for name in names if inbox.age_s(name, self._began) < _RECENT_S}
+        return self._records_seen.intersection(names)
 
 
 def prepare(settings: Settings, node: NodeDirectory) -> None:
