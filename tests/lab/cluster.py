@@ -21,6 +21,7 @@ MARIADB_OPTIONS = (
     "--innodb-buffer-pool-size=32M",
     "--innodb-flush-log-at-trx-commit=0",
     "--innodb-use-native-aio=0",
+    "--tmpdir=/run",  # In /tmp, one lab's server would remove the temporary tables of another's.
     "--loose-innodb-snapshot-isolation=OFF",  # On from MariaDB 11.6, and fatal to slurmdbd.
 )
 
