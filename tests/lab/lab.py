@@ -130,7 +130,7 @@ class Lab(Cluster):
         options = [o for o in options if o != "--steps"] + ([] if "--steps" in options else ["-X"])
         command = ["sacct", "-nP", f"--delimiter={FIELD_SEPARATOR}", "-o", ",".join(names)]
         output = self.run([*command, "-j", job_id, *options], env={"SLURM_TIME_FORMAT": "%s"})
-        rows = (line.split(FIELD_SEPARATOR) for line in output.stdout.split("\n") if line)
+        rows = (line.split(FIELD_SEPARATOR) for line in output.stdout.split("\n")[:-1])
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def states(self, job_id, *options):
@@ -183,6 +183,17 @@ class Lab(Cluster):
     def settle(self):
         """Wait until no process of gpueff is left."""
         self.wait_for(lambda: not self.gpueff_processes(), "gpueff's processes to end")
+
+    def log_tails(self, lines=12):
+        """Also what tells where a record got stuck. It asks no host, since one may be hanging."""
+        shown = [super().log_tails(lines)]
+        for home in (self.prefix, self.root, *self.root.glob("hosts/*")):
+            for path in (*home.glob("local/*/gpueff.log"), *home.glob("shared/collector.json")):
+                tail = path.read_text(errors="replace").splitlines()[-lines:]
+                shown += [f"== {path.relative_to(self.root)}", *tail]
+            for path in (*home.glob("local/*/outbox/[!.]*"), *home.glob("shared/inbox/*")):
+                shown.append(f"== waiting: {path.relative_to(self.root)}")
+        return "\n".join(shown)
 
     def mails(self):
         """What the relay took, oldest first. X-MailFrom and X-RcptTo hold the envelope."""

@@ -34,6 +34,5 @@ class GuestLab(Lab):
         return int(self.run("systemctl show --value -p MainPID slurmd").stdout)
 
     def log_tails(self, lines=12):
-        logs = " ".join(map(str, self.prefix.rglob("gpueff.log")))
-        more = self.run(f"journalctl -n {3 * lines}; tail -v /dev/null {logs}").stdout
+        more = self.run(f"journalctl -n {3 * lines}").stdout
         return f"{super().log_tails(lines)}\n== journal\n{more}"
