@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from slurm_hooks.records.figures import Figures, HeldGpu
+from slurm_hooks.records.figures import Figures
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import Device, GpuRecord, Span, Usage
 from slurm_hooks.records.run import Run
 

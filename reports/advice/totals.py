@@ -8,7 +8,8 @@ from reports.inventory.hardware import Hardware
 from reports.inventory.held import card_share, held_hardware, held_type
 from reports.inventory.model import GpuType, Inventory
 from slurm_hooks.config.advising import Advice
-from slurm_hooks.records.figures import HeldGpu, known_s
+from slurm_hooks.records.figures import known_s
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT, Usage
 from slurm_hooks.records.run import Run

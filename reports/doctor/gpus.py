@@ -11,7 +11,7 @@ from reports.views.layout import table
 from reports.views.units import counted
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.gpu.identify import AmbiguousError
-from slurm_hooks.gpu.nvml import Nvml, NvmlError
+from slurm_hooks.gpu.library import Nvml, NvmlError
 from slurm_hooks.node.selection import configured_order, select
 from slurm_hooks.slurm.site import read_cluster
 from slurm_hooks.store.database import StoreError, open_database

@@ -3,7 +3,7 @@
 from reports.inventory.catalog import recognise_device
 from reports.inventory.hardware import Hardware
 from reports.inventory.model import GpuType, Inventory
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 
 

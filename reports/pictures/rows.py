@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from reports.views.layout import shortened
 from reports.views.measures import gpu_names
-from slurm_hooks.records.figures import HeldGpu, coarse_timeline, time_range
+from slurm_hooks.records.figures import coarse_timeline, time_range
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import Span
 from slurm_hooks.records.run import Run
 

@@ -106,7 +106,7 @@ class _Child:
             os.dup2(nowhere, descriptor)
 
     def _follow(self, interval_s: float) -> None:
-        from slurm_hooks.gpu.nvml import Nvml
+        from slurm_hooks.gpu.library import Nvml
 
         with Nvml() as nvml:
             present = nvml.gpus()

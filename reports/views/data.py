@@ -12,7 +12,7 @@ from reports.views.measures import device_figure
 from reports.views.spreadsheet import write_csv
 from reports.views.status import is_slurm_job, status
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.run import Run
 
 SCHEMA = 1

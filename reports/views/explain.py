@@ -9,7 +9,7 @@ from reports.views.layout import blocks, paragraph
 from reports.views.report import group_report
 from reports.views.status import is_recorded, is_slurm_job
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import NodeRecord, Span
 from slurm_hooks.records.run import Run
 from slurm_hooks.text import printable

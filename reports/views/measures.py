@@ -6,13 +6,8 @@ from collections.abc import Iterable, Sequence
 from reports.inventory.catalog import short_label
 from reports.views import units
 from reports.views.layout import WIDTH, flow, paragraph, shortened, sparkline, table
-from slurm_hooks.records.figures import (
-    COARSE_BUCKETS,
-    HeldGpu,
-    coarse_timeline,
-    known_s,
-    time_range,
-)
+from slurm_hooks.records.figures import COARSE_BUCKETS, coarse_timeline, known_s, time_range
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 

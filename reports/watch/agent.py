@@ -17,7 +17,8 @@ from reports.watch.sampling import describe, look_at, uid_of
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.gpu import details
-from slurm_hooks.gpu.nvml import Nvml, NvmlError, NvmlGpu
+from slurm_hooks.gpu.library import Nvml, NvmlError
+from slurm_hooks.gpu.nvml import NvmlGpu
 from slurm_hooks.gpu.owners import Owner, job_of, owner_of
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording

@@ -6,7 +6,7 @@ from reports.advice.findings import Verdict
 from reports.views import units
 from reports.views.report import some_of
 from reports.watch.frames import Frame, GpuNow
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run

@@ -10,7 +10,8 @@ from reports.views.layout import as_ascii, sparkline
 from reports.views.measures import gpu_names
 from reports.watch.frames import GpuNow
 from reports.watch.scene import Scene
-from slurm_hooks.records.figures import HeldGpu, coarse_timeline
+from slurm_hooks.records.figures import coarse_timeline
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.text import printable
 
 UNKNOWN = "n/a"

@@ -1,16 +1,14 @@
-"""The GPUs and slices that NVML shows, and their readings. Nothing here changes a setting."""
+"""One GPU or slice as NVML describes it, and its readings. Nothing here changes a setting."""
 
 import re
 import struct
 import time
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import pynvml
 
-from slurm_hooks.errors import GpueffError
-from slurm_hooks.gpu.counters import FAILURES, Counters, optional
+from slurm_hooks.gpu.counters import Counters, optional
 from slurm_hooks.gpu.gpm import Gpm
 from slurm_hooks.gpu.readings import Process, Reading
 from slurm_hooks.records.node import Device
@@ -32,53 +30,6 @@ _PROCESS_CALLS = {
 # five times as slow to read, and a poll has some thirty samples for each GPU.
 _SAMPLE = struct.Struct("QI4x")
 _PROFILE = re.compile(r"MIG (?:(\d+)c\.)?((\d+)g\.\d+gb\S*)")
-_INIT_FAILURES = {
-    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
-    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "NVIDIA's library libnvidia-ml.so.1 is not installed",
-    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "NVIDIA's driver and library differ in version",
-}
-
-
-class NvmlError(GpueffError):
-    """NVML cannot be used on this machine."""
-
-
-class Nvml:
-    """An open client blocks GPU resets, so it is closed as soon as the block ends."""
-
-    def __enter__(self) -> "Nvml":
-        try:
-            pynvml.nvmlInit()
-        except FAILURES as error:
-            code = getattr(error, "value", None)
-            raise NvmlError(_INIT_FAILURES.get(code, f"NVML cannot start: {error}")) from None
-        self.driver: str | None = optional(pynvml.nvmlSystemGetDriverVersion)
-        self.unreachable = 0  # Cards that are counted but lost, or closed to this process.
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        optional(pynvml.nvmlShutdown)
-
-    def gpus(self) -> list["NvmlGpu"]:
-        """In NVML's order. A split card appears as its slices."""
-        found: list[NvmlGpu] = []
-        self.unreachable = 0
-        for index in range(optional(pynvml.nvmlDeviceGetCount) or 0):
-            card = optional(pynvml.nvmlDeviceGetHandleByIndex, index)
-            if not card or not optional(pynvml.nvmlDeviceGetUUID, card):
-                self.unreachable += 1
-                continue
-            slices = [NvmlGpu(card, index, handle) for handle in _slice_handles(card)]
-            found += slices or [NvmlGpu(card, index)]
-        return found
-
-
-def _slice_handles(card: Any) -> Iterator[Any]:
-    mode = optional(pynvml.nvmlDeviceGetMigMode, card)
-    if mode and mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE:
-        for slot in range(optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
-            if handle := optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot):
-                yield handle
 
 
 class NvmlGpu:

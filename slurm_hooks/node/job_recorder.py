@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove, write_atomically
-from slurm_hooks.gpu.nvml import Nvml
+from slurm_hooks.gpu.library import Nvml
 from slurm_hooks.gpu.owners import Owner, owner_of
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.log import log_lightly

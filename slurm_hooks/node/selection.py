@@ -14,7 +14,8 @@ from slurm_hooks.slurm.values import lists_host
 
 if TYPE_CHECKING:  # The recorder never loads the first, and its planning never the second.
     from slurm_hooks.config.settings import Settings
-    from slurm_hooks.gpu.nvml import Nvml, NvmlGpu
+    from slurm_hooks.gpu.library import Nvml
+    from slurm_hooks.gpu.nvml import NvmlGpu
 
 
 @dataclass

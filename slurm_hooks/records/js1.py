@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slurm_hooks.records.comment import stated_gpu, stated_record
-from slurm_hooks.records.figures import HeldGpu
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import Device, GpuRecord
 from slurm_hooks.records.run import Run

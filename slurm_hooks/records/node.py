@@ -117,6 +117,8 @@ class NodeRecord:
     driver: str | None = None
     worked_elsewhere: bool = False  # The job had a process on a GPU that is not listed here.
     suspended_s: float = 0.0  # As the node saw it, for readers that cannot ask sacct.
+    restarts: int | None = None  # How often Slurm had requeued the job before this run.
+    steps_seen_s: float | None = None  # When the node last saw a step of the job.
     gpus: list[GpuRecord] = field(default_factory=list)
 
     @property

@@ -3,14 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from slurm_hooks.records.figures import (
-    Figures,
-    HeldGpu,
-    coarse_timeline,
-    held_gpus,
-    summarize,
-    time_range,
-)
+from slurm_hooks.records.figures import Figures, coarse_timeline, summarize, time_range
+from slurm_hooks.records.held import HeldGpu, held_gpus
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
 

@@ -8,7 +8,7 @@ import time
 from statistics import mean, stdev
 
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.gpu.nvml import Nvml
+from slurm_hooks.gpu.library import Nvml
 from tests.check_gpu import probes
 from tests.check_gpu.processes import Load, nvidia_smi, recording
 

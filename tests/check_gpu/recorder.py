@@ -38,7 +38,7 @@ def open_devices():
 
 def main():
     load_bindings_lightly()
-    from slurm_hooks.gpu.nvml import Nvml
+    from slurm_hooks.gpu.library import Nvml
 
     uuid, interval_s, checkpoint = sys.argv[1:]
     cost = {"before_init_mib": status_mib("VmRSS")}

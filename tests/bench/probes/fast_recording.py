@@ -8,7 +8,7 @@ import json
 import sys
 
 from slurm_hooks.config.recording import Recorder
-from slurm_hooks.gpu.nvml import Nvml
+from slurm_hooks.gpu.library import Nvml
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording

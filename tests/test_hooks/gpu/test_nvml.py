@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from slurm_hooks.gpu.nvml import Nvml, NvmlError
+from slurm_hooks.gpu.library import Nvml, NvmlError
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording
