@@ -9,8 +9,9 @@ from pathlib import Path
 
 from slurm_hooks.errors import GpueffError
 
-FORMAT = 1
-_SCHEMA_DIR = Path(__file__).with_name("schema")  # Files are named FORMAT_topic.sql.
+FORMAT = 2
+# Steps are named FORMAT_topic.sql or .py, and run once each, in the order of their names.
+_SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
 
 Database = sqlite3.Connection
@@ -84,15 +85,20 @@ def _version(db: Database) -> int:
 
 
 def _migrate(db: Database) -> None:
+    import runpy
+
     import sqlite_utils
 
     migrations = sqlite_utils.Migrations("gpueff")
-    for script in sorted(_SCHEMA_DIR.glob("*.sql")):
+    for step in sorted([*_SCHEMA_DIR.glob("*.sql"), *_SCHEMA_DIR.glob("*.py")]):
 
-        def apply(target: sqlite_utils.Database, script: Path = script) -> None:
-            target.executescript(script.read_text(encoding="utf-8"))
+        def apply(target: sqlite_utils.Database, step: Path = step) -> None:
+            if step.suffix == ".sql":
+                target.executescript(step.read_text(encoding="utf-8"))
+            else:
+                runpy.run_path(str(step))["migrate"](db)
 
-        migrations(name=script.stem)(apply)
+        migrations(name=step.stem)(apply)
     # Plugins are other people's code, and this may run as root.
     target = sqlite_utils.Database(db, execute_plugins=False)
     with transaction(db):
