@@ -4,6 +4,8 @@ import contextlib
 import sys
 import time
 
+from slurm_hooks.errors import cause_of, is_expected
+
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
@@ -27,3 +29,12 @@ def log_lightly(level: str, event: str, **facts: object) -> None:
     fields = {"time": now, "level": level, "event": event, **facts}
     with contextlib.suppress(OSError):
         print(" ".join(f"{key}={value!r}" for key, value in fields.items()), file=sys.stderr)
+
+
+def failure_facts(error: BaseException) -> dict[str, str]:
+    """What a log line says of an error: its cause and, for a bug, its traceback."""
+    if is_expected(error):
+        return {"error": cause_of(error)}
+    import traceback
+
+    return {"error": cause_of(error), "traceback": "".join(traceback.format_exception(error))}

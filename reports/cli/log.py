@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import closing
 
-from reports.cli.main import warn
+from reports.cli.main import command_settings, warn
 from reports.cli.output import show
 from reports.cli.output_options import add_output_arguments
 from reports.inventory.catalog import recognise
@@ -17,7 +17,6 @@ from reports.logs.reader import read_log
 from reports.logs.samples import MAX_GPUS, LogError, LogOptions
 from reports.logs.stamps import DATE_ORDERS
 from reports.logs.values import decimal
-from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.records.run import Run
 
@@ -61,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = load_settings(args.config)
+    settings = command_settings(args.config)
     if args.file == "-" and os.isatty(0):
         raise UsageError("- reads a log from a pipe, as in `zcat gpu.csv.gz | gpueff log -`")
     name = "standard input" if args.file == "-" else args.file

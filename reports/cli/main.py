@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from slurm_hooks import __version__
-from slurm_hooks.errors import GpueffError, UsageError
+from slurm_hooks.errors import GpueffError, UsageError, cause_of
 from slurm_hooks.text import printable
 
 if TYPE_CHECKING:
@@ -101,13 +101,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         warn(str(error))
         return error.exit_code
     except OSError as error:
-        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        warn(cause_of(error))
         return 1
     return exit_code
 
 
 def warn(message: str) -> None:
     print(f"gpueff: {printable(message)}", file=sys.stderr)
+
+
+def command_settings(config: str | None) -> "Settings":
+    """The settings for a user's command, which warns of unknown keys in a file that was named.
+
+    Those in the site's own file are for the admins' commands to report.
+    """
+    from slurm_hooks.config.settings import load_settings
+
+    settings = load_settings(config)
+    if config or os.environ.get("GPUEFF_CONFIG"):
+        warn_of_unknown_keys(settings)
+    return settings
 
 
 def warn_of_unknown_keys(settings: "Settings") -> None:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from reports.job_environment import node_name
 from reports.plain_run import NO_JOB_ID
 from reports.run.owners import Owners, commands_part
-from slurm_hooks.errors import GpueffError
+from slurm_hooks.errors import GpueffError, cause_of
 from slurm_hooks.gpu.identify import visible_gpus
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording
@@ -92,7 +92,7 @@ class _Child:
             self._save(replace(self._record, problem=str(error)))
         except Exception as error:
             if not os.fstat(self._checkpoint).st_size:
-                self._save(replace(self._record, problem=f"the recorder failed: {error!r}"))
+                self._save(replace(self._record, problem=f"the recorder failed: {cause_of(error)}"))
         finally:
             os._exit(0)
 
