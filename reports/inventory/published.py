@@ -38,6 +38,17 @@ def load_inventory(
     return found or Inventory(cluster or "")
 
 
+def known_inventory(settings: Settings, cluster: str, db: "Database") -> Inventory | None:
+    """For verdicts that are kept. None while neither the file nor Slurm tells the site's GPUs."""
+    published = _read(_path(settings))
+    if found := published.of(cluster):
+        return found
+    try:
+        return current_inventory(settings, cluster, db)
+    except GpueffError:
+        return Inventory(cluster) if published.clusters else None
+
+
 def published_inventory(settings: Settings, cluster: str | None) -> Inventory | None:
     return _read(_path(settings)).of(cluster)
 

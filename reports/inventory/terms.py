@@ -65,8 +65,7 @@ def gres_option(gres: str | None, count: int = 1) -> str:
 
 
 def constraint_option(features: list[str]) -> str:
-    joined = "&".join(dict.fromkeys(features))
-    return f'--constraint="{joined}"' if "&" in joined or not joined else f"--constraint={joined}"
+    return f"--constraint={'&'.join(dict.fromkeys(features))}"
 
 
 def preemption(name: str | None, inventory: Inventory, settings: Settings) -> int:

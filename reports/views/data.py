@@ -7,6 +7,7 @@ from typing import Any, TextIO
 from reports.advice.findings import Verdict
 from reports.site.cost import run_cost
 from reports.views.array import task_states, totals
+from reports.views.guidance import quoted
 from reports.views.judged import Group, Judged
 from reports.views.measures import device_figure
 from reports.views.spreadsheet import write_csv
@@ -58,7 +59,7 @@ def _flat(entry: Entry) -> Entry:
         "partial": int(entry["partial"]),
         "findings": " ".join(finding["code"] for finding in findings),
         # With its leading dash, an option would be a formula.
-        "sbatch": " ".join(["sbatch", *options])
+        "sbatch": " ".join(["sbatch", *map(quoted, options)])
         if (options := [option for finding in findings for option in finding["sbatch"]])
         else None,
     }

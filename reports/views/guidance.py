@@ -1,8 +1,19 @@
 """A verdict as lines to read and to paste."""
 
+import re
+
 from reports.advice.findings import Verdict
 from reports.views.layout import paragraph
 from slurm_hooks.text import printable
+
+
+def quoted(option: str) -> str:
+    """The option as it is typed in a shell or on an #SBATCH line."""
+    name, _, value = printable(option).partition("=")
+    if re.fullmatch(r"[\w.:,+-]+", value):
+        return f"{name}={value}"
+    escaped = re.sub(r'["$`\\]', r"\\\g<0>", value)
+    return f'{name}="{escaped}"'
 
 
 def advice_lines(verdict: Verdict) -> list[str]:
@@ -11,7 +22,7 @@ def advice_lines(verdict: Verdict) -> list[str]:
     for finding in verdict.findings:
         lines += [""] * bool(lines)
         text = finding.brief or finding.text
-        options = [printable(option) for option in finding.sbatch]
+        options = [quoted(option) for option in finding.sbatch]
         if not options:
             lines += paragraph(text)
         elif verdict.interactive:

@@ -39,6 +39,10 @@ class Job:
     gpus_requested: int | None = None  # Below gpu_count for --exclusive.
     gpu_shares: int = 0  # Shards or MPS units.
     batch: bool | None = None  # False for salloc and a bare srun.
+    step_failed: bool = False  # A script can go on after that, and the job count as COMPLETED.
+    # What the job's own summary has in place of a state:
+    exit_status: int | None = None  # As wait(2) gives it.
+    error_in_output: bool = False
 
     @property
     def base_id(self) -> int:
