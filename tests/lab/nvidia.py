@@ -1,4 +1,4 @@
-"""Gives a lab node what NVIDIA's driver would: device files, the MIG table and NVML."""
+"""Gives a lab node what NVIDIA's driver would: device files, its files in /proc and NVML."""
 
 import functools
 import shutil
@@ -72,5 +72,7 @@ def boot_commands(node, machine):
             "mount --bind /run/ld.so.cache /etc/ld.so.cache",
             "mount -t tmpfs -o mode=755 driver /proc/driver",
             f"install -Dm444 {machine.directory}/mig-minors /proc/driver/nvidia-caps/mig-minors",
+            "mkdir -p /proc/driver/nvidia/gpus",
+            f"mount --bind {machine.directory}/proc-gpus /proc/driver/nvidia/gpus",
         ]
     return commands

@@ -27,17 +27,35 @@ A call is named by the start of its name, so "nvml" means all.
     machine.delay("nvmlInit", 2)
     machine.lose(0, start=time.monotonic() + 5)
     machine.throttle(0, reasons=0x40)
-    machine.quirk("energy-reset")                        # the others: QUIRKS in machine.py
+    machine.set_clock(behind_s=6)                        # of the ring and use per process
+    machine.quirk("stuck-util", 2619, seconds=16)        # the others: QUIRKS in faults.py
 
 `machine.count_calls()` before a client starts makes `machine.calls()` count by function;
-`machine.in_use()` says whether a client holds NVML open.
+`machine.in_use()` says whether a client holds NVML open, and `machine.open_cards()` which cards.
 
 Point readings cover the last 1/6 s. The ring has 71 entries of 0.18 s, stamped at their ends by a
-clock 39 minutes behind the wall's. Use per process is the mean since a wall-clock cursor.
+clock 39 minutes behind the wall's. Use per process is the mean of the entries after a cursor on
+that clock, stamped with the process's last busy entry. `machine.ghost` and `machine.tiny_kernel`
+are ready loads.
 MIG slots have gaps unless each `Slice` names its `slot`; nvitop sees only those before a gap.
 """
 
-from .devices import A100, A100_PCIE, H100, K80, RTX_3090, T4, V100, Gpu, Slice
+from .devices import (
+    A100,
+    A100_PCIE,
+    GB10,
+    GB200,
+    GB300,
+    GH200,
+    H100,
+    K80,
+    NOT_UTF8_NAME,
+    RTX_3090,
+    T4,
+    V100,
+    Gpu,
+    Slice,
+)
 from .library import DRIVER_470_LACKS, build
 from .loads import Row, read_log
 from .machine import Machine
@@ -46,8 +64,13 @@ __all__ = [
     "A100",
     "A100_PCIE",
     "DRIVER_470_LACKS",
+    "GB10",
+    "GB200",
+    "GB300",
+    "GH200",
     "H100",
     "K80",
+    "NOT_UTF8_NAME",
     "RTX_3090",
     "T4",
     "V100",

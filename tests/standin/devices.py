@@ -32,7 +32,10 @@ class Slice:
 
 @dataclass(frozen=True)
 class Gpu:
-    """A card, in MIG mode if it has slices: each a Slice or a profile's name."""
+    """A card, in MIG mode if it has slices (each a Slice or a profile's name) or `mig_mode`.
+
+    `module_w` is the draw of the CPU and RAM that share the card's module.
+    """
 
     name: str = "NVIDIA A100-SXM4-80GB"
     minor: int | None = None
@@ -46,11 +49,16 @@ class Gpu:
     accounting: bool = False
     slices: tuple = ()
     uuid: str | None = None
+    mig_mode: bool = False
+    numa_node: int | None = None
+    is_integrated: bool = False
+    module_w: int = 0
+    counts_module_energy: bool = False
 
 
-def _model(*values):
+def _model(*values, **more):
     names = "name mem_total_mib mem_reserved_mib power_limit_w idle_w compute_capability sm_count"
-    return partial(Gpu, **dict(zip(names.split(), values, strict=True)))
+    return partial(Gpu, **dict(zip(names.split(), values, strict=True)), **more)
 
 
 A100 = Gpu
@@ -60,6 +68,16 @@ K80 = _model("Tesla K80", 11441, 0, 149, 30, (3, 7), 13)
 T4 = _model("Tesla T4", 15360, 430, 70, 11, (7, 5), 40)
 V100 = _model("Tesla V100-SXM2-32GB", 32768, 270, 300, 35, (7, 0), 80)
 RTX_3090 = partial(_model("NVIDIA GeForce RTX 3090", 24576, 320, 350, 15, (8, 6), 82), has_fan=True)
+GRACE = {"numa_node": 1, "module_w": 180}
+GH200 = _model(
+    "NVIDIA GH200 480GB", 97871, 560, 900, 80, (9, 0), 132, **GRACE, counts_module_energy=True
+)
+GB200 = _model("NVIDIA GB200", 189471, 700, 1200, 140, (10, 0), 152, **GRACE)
+GB300 = _model("NVIDIA GB300", 284208, 900, 1400, 170, (10, 3), 152, **GRACE)
+GB10 = _model("NVIDIA GB10", 122880, 0, 100, 4, (12, 1), 48, is_integrated=True)
+
+# What some drivers give as a card's name.
+NOT_UTF8_NAME = b"\xf8\x95\xa0\x81\x8e\xf8\x91\x80".decode(errors="surrogateescape")
 
 
 def complete(gpus, seed):

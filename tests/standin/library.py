@@ -19,6 +19,9 @@ DRIVER_470_LACKS = (
     "nvmlDeviceGetCurrentClocksEventReasons",
     "nvmlDeviceGetDriverModel_v2",
     "nvmlDeviceGetTemperatureV",
+    "nvmlDeviceGetJpgUtilization",
+    "nvmlDeviceGetNumaNodeId",
+    "nvmlDeviceGetProcessesUtilizationInfo",
     "nvmlGpm",
 )
 

@@ -10,6 +10,7 @@ from .loads import read_log
 from .machine import Machine
 
 RENEW_S = 0.2
+ENGINES = ("decoder", "encoder", "jpeg")
 
 
 def burst(text):
@@ -28,6 +29,10 @@ def parse_arguments():
     add("--replay", metavar="FILE", help="follow a log from nvidia-smi --query-gpu --format=csv")
     add("--gpu", type=int, action="append", metavar="N", help="the job's Nth GPU (default: all)")
     add("--kind", choices=["compute", "graphics", "mps"], default="compute", help="type of process")
+    for engine in ENGINES:
+        add(f"--{engine}", type=float, default=0, help="this engine's busy share in percent")
+    add("--sm-share", type=float, default=0.8, help="SM activity over --util (default: 0.8)")
+    add("--managed-mib", type=float, default=0, help="the part of the memory that is managed")
     return parser.parse_args()
 
 
@@ -50,6 +55,7 @@ def start_loads(arguments):
     # Unlike getpid, /proc gives the outer pid under `unshare --pid`, as the driver would.
     options = {"pid": int(os.readlink("/proc/self")), "leased": True}
     options |= {"seconds": arguments.seconds, "kind": arguments.kind}
+    options |= {name: getattr(arguments, name) for name in (*ENGINES, "sm_share", "managed_mib")}
     if arguments.replay:
         rows = read_log(arguments.replay)
         return [machine.replay(devices[number], rows, **options) for number in numbers]

@@ -6,6 +6,8 @@ from datetime import datetime
 from itertools import cycle, pairwise
 from typing import NamedTuple
 
+FOR_EVER_S = 10**9
+
 
 class Row(NamedTuple):
     """A stretch of steady use. `power_w` is the card's whole draw if this load runs alone."""
@@ -25,8 +27,10 @@ class Levels(NamedTuple):
     sm: float
     tensor: float
     dram: float
-    encoder: float
-    decoder: float
+    encoder: float = 0
+    decoder: float = 0
+    jpeg: float = 0
+    managed_mib: float = 0
 
 
 class Load(NamedTuple):

@@ -10,22 +10,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .devices import A100, Gpu, Slice, complete
+from .faults import Faults
 from .lease import Lease, lapsed_at_us
-from .library import symbols
-from .loads import Levels, Load, Row, Truth, microseconds, stretches
+from .loads import FOR_EVER_S, Levels, Load, Row, Truth, microseconds, stretches
+from .procfs import forget_identity, write_information
 
 DEFAULT_DIRECTORY = "/run/nvml-standin"
-FOR_EVER_S = 10**9
 RING_CLOCK_LAG_S = 2345.678
-NOT_SUPPORTED, DRIVER_NOT_LOADED, GPU_IS_LOST = 3, 9, 15
-QUIRKS = {
-    "energy-reset",
-    "gpm-metric-unsupported",  # The value is the metric's id.
-    "junk-pids",
-    "no-process-memory",
-    "ring-empty-while-idle",
-    "ring-unsorted",
-}
+VANISHED_PID = 2**22  # Linux's pids stay below this.
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,7 @@ class Scripted:
         self.machine._append("end", self.id, microseconds(time.monotonic() if at is None else at))
 
 
-class Machine:
+class Machine(Faults):
     """A node's GPUs. Making one wipes the directory's earlier state.
 
     UUIDs follow from `seed`, by default the directory's path. A `device` is a Gpu or Slice of this
@@ -59,7 +51,9 @@ class Machine:
         (self.directory / "calls").unlink(missing_ok=True)
         self._write("gpus.json", json.dumps([asdict(gpu) for gpu in self.gpus]))
         by_minor = sorted(self.gpus, key=lambda gpu: gpu.minor)
-        self.set_positions(device for gpu in by_minor for device in gpu.slices or [gpu])
+        usable = [gpu for gpu in by_minor if gpu.slices or not gpu.mig_mode]
+        self.set_positions(device for gpu in usable for device in gpu.slices or [gpu])
+        write_information(self.directory / "proc-gpus", self.gpus)
         major, minor = map(int, cuda.split("."))
         ring_offset_us = microseconds(time.time() - time.monotonic() - RING_CLOCK_LAG_S)
         head = _line("machine", driver, major * 1000 + minor * 10, 1, ring_offset_us)
@@ -106,6 +100,11 @@ class Machine:
     def set_positions(self, devices):
         self._write("positions", "".join(f"{self.device(device).uuid}\n" for device in devices))
 
+    def hide_uuid(self, device):
+        """Make /proc show no model or UUID, as for a dead card or one without persistence mode."""
+        card = self.card(device)
+        forget_identity(self.directory / "proc-gpus", self._number(card), card)
+
     # Loads
 
     def load(self, device, util=0, mem_mib=0, power_w=None, *, burst=None, seconds=None, **options):
@@ -116,13 +115,26 @@ class Machine:
         seconds = FOR_EVER_S if seconds is None else seconds
         return self.replay(device, rows, seconds=seconds, **options)
 
+    def ghost(self, device, util=100, mem_mib=10151, **options):
+        """What a vanished process still holds, since a minute ago."""
+        options.setdefault("start", time.monotonic() - 60)
+        return self.load(device, util, mem_mib, pid=VANISHED_PID, **options)
+
+    def tiny_kernel(self, device, mem_mib=500, **options):
+        """One thread that never ends: always busy, on one SM, at little above idle power."""
+        card = self.card(device)
+        shares = {"sm_share": 1 / self.device(device).sm_count, "tensor_share": 0, "dram_share": 0}
+        power_w = card.idle_w + 0.07 * card.power_limit_w
+        return self.load(device, 100, mem_mib, power_w, **shares, **options)
+
     def replay(
         self, device, rows, *, pid=0, start=None, seconds=None, kind="compute", leased=False, **use
     ):
         """Play (seconds, util, mem_mib, power_w) rows once, or round and round for `seconds`.
 
         `kind` is compute, graphics or mps. `sm_share`, `tensor_share` and `dram_share` give GPM's
-        figures as shares of util; `encoder` and `decoder` are percentages.
+        figures as shares of util; `encoder`, `decoder` and `jpeg` are percentages.
+        `managed_mib` is the part of the memory that process lists and accounting leave out.
         """
         rows = [Row(*row) for row in rows]
         if kind not in ("compute", "graphics", "mps"):
@@ -135,19 +147,17 @@ class Machine:
         fields = [pid or 0, int(leased), kind, *(value for row in levels for value in row)]
         return self._script("load", device, fields, start, seconds, leased)
 
-    def _levels(
-        self, device, row, sm_share=0.8, tensor_share=0.25, dram_share=0.4, encoder=0, decoder=0
-    ):
+    def _levels(self, device, row, sm_share=0.8, tensor_share=0.25, dram_share=0.4, **others):
         card = self.card(device)
         full_w = (0.9 * card.power_limit_w - card.idle_w) * device.sm_count / card.sm_count
         extra_w = full_w * row.util / 100 if row.power_w is None else row.power_w - card.idle_w
         activity = (row.util * share for share in (sm_share, tensor_share, dram_share))
-        return Levels(row.util, row.mem_mib, extra_w, *activity, encoder, decoder)
+        return Levels(row.util, row.mem_mib, extra_w, *activity, **others)
 
     def loads(self, device=None):
         """Every load so far, or those of a device (with its slices), with the ends now known."""
         loads = {}
-        for line in (self.directory / "state").read_text().split("\n")[:-1]:
+        for line in (self.directory / "state").read_text(errors="replace").split("\n")[:-1]:
             kind, *fields = line.split("\t")
             if kind == "load":
                 load = self._read_load(fields)
@@ -183,40 +193,6 @@ class Machine:
             sum(span_us * (card.idle_w + extra_w) for span_us, extra_w in power) / 3600e6,
         )
 
-    # Faults. `call` is the start of functions' names; `scope` takes device, start and seconds.
-
-    def fail(self, call, code=NOT_SUPPORTED, **scope):
-        return self._fault("error", call, code, **scope)
-
-    def fail_init(self, code=DRIVER_NOT_LOADED, **scope):
-        return self.fail("nvmlInit", code, **scope)
-
-    def lose(self, device, **scope):
-        return self.fail("nvml", GPU_IS_LOST, device=device, **scope)
-
-    def hang(self, call="nvml", *, ignore_signals=False, **scope):
-        """Calls block until the fault ends; with `ignore_signals`, their thread takes none."""
-        return self._fault("deaf-hang" if ignore_signals else "hang", call, **scope)
-
-    def delay(self, call, delay_s, **scope):
-        return self._fault("delay", call, delay_s, **scope)
-
-    def override(self, call, value, **scope):
-        """Calls succeed but give this number, in NVML's unit."""
-        return self._fault("value", call, value, **scope)
-
-    def throttle(self, device, reasons=0x8, **scope):
-        return self._fault("throttle", "nvml", reasons, device=device, **scope)
-
-    def quirk(self, name, value=0, **scope):
-        if name not in QUIRKS:
-            raise ValueError(f"{name} is not among {sorted(QUIRKS)}")
-        return self._fault(name, "nvml", value, **scope)
-
-    def _fault(self, effect, call, value=0, *, device=None, start=None, seconds=FOR_EVER_S):
-        symbols(call)
-        return self._script("fault", device, [effect, call, value], start, seconds)
-
     # Clients
 
     def count_calls(self):
@@ -235,7 +211,15 @@ class Machine:
 
     def in_use(self, pid=None):
         """Whether any client, or this one, holds NVML open."""
-        query = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, pid or 0, 1 if pid else 0, 0)
+        return self._is_held(-1, pid)
+
+    def open_cards(self, pid=None):
+        """The places in `gpus` of the cards that any client, or this one, holds open."""
+        return [number for number in range(len(self.gpus)) if self._is_held(number, pid)]
+
+    def _is_held(self, number, pid):
+        at, length = (number + 1) * 2**32 + (pid or 0), 1 if pid else 2**32
+        query = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, at, length, 0)
         with open(self.directory / "state") as file:
             answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, query)
         return struct.unpack_from("h", answer)[0] != fcntl.F_UNLCK
@@ -251,6 +235,8 @@ class Machine:
             major, minor = card.compute_capability
             fields = [-1, -1, -1, card.minor, major * 10 + minor, card.mem_reserved_mib]
             fields += [card.idle_w, card.power_limit_w, int(card.has_fan), int(card.accounting)]
+            fields += [int(card.mig_mode), -1 if card.numa_node is None else card.numa_node]
+            fields += [int(card.is_integrated), card.module_w, int(card.counts_module_energy)]
         else:
             fields = [device.slot, device.gpu_instance_id, device.compute_instance_id]
         common = [device.uuid, device.name, device.mem_total_mib, device.sm_count]
@@ -271,7 +257,7 @@ class Machine:
 
     def _write(self, name, text, mode=0o644):
         fresh = self.directory / f"{name}.new"
-        fresh.write_text(text)
+        fresh.write_text(text, errors="surrogateescape")
         fresh.chmod(mode)
         fresh.replace(self.directory / name)
 

@@ -105,6 +105,7 @@ def test_delay(boot):
 def test_gpustat_and_nvitop_show_the_load(standin):
     # nvitop stops at the first empty slot.
     machine, env = standin([A100(), H100(slices=["3g.40gb", Slice("1g.10gb", slot=1)])])
+    machine.set_clock(behind_s=0)  # nvitop takes its cursor from the wall's clock.
     machine.load(0, 37, 4096, power_w=123, pid=os.getpid(), start=time.monotonic() - 20)
     machine.load(machine.gpus[1].slices[1], 50, 2000)
     gpu = json.loads(python(env, "-m", "gpustat", "--json").stdout)["gpus"][0]

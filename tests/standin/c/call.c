@@ -7,19 +7,30 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int init_count, calls_fd = -1;
+static uint64_t open_cards;
 
 /* The newest active fault with this effect on the call. A card's faults reach its slices. */
-const Fault *fault(const Call *call, const char *effect) {
+const Fault *fault_at(const Call *call, const char *effect, int64_t at) {
     const Device *d = call->device;
     for (int i = state.fault_count - 1; i >= 0; i--) {
         const Fault *f = &state.faults[i];
         bool on_device =
             f->device == ANY || (d && (f->device == d->number || f->device == d->index));
-        if (on_device && f->start <= call->now && call->now < f->end &&
-            !strcmp(f->effect, effect) && !strncmp(f->call, call->name, strlen(f->call)))
+        if (on_device && f->start <= at && at < f->end && !strcmp(f->effect, effect) &&
+            !strncmp(f->call, call->name, strlen(f->call)))
             return f;
     }
     return NULL;
+}
+
+const Fault *fault(const Call *call, const char *effect) {
+    return fault_at(call, effect, call->now);
+}
+
+/* A card stays open until the last shutdown. */
+void open_card(const Device *card) {
+    open_cards |= 1ULL << card->number;
+    state_hold(card->number);
 }
 
 double reading(const Call *call, double truth) {
@@ -79,7 +90,7 @@ static void close_files(void) {
 /* NVML does not survive a fork. */
 static void forget_parent(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    init_count = 0;
+    init_count = open_cards = 0;
     close_files();
 }
 
@@ -88,24 +99,33 @@ __attribute__((constructor)) static void watch_forks(void) {
 }
 
 /* Always reads the state afresh, so that one process can meet one machine after another. */
-static int initialize(const char *name) {
+static int initialize(const char *name, bool attach) {
     pthread_mutex_lock(&lock);
     Call call __attribute__((cleanup(leave))) = {.name = name};
     close_files();
     calls_fd = open_in_state_dir("calls", O_WRONLY | O_APPEND);
     call.error = state_open() ? apply_faults(&call) : DRIVER_NOT_LOADED;
     if (!call.error) init_count++;
-    if (init_count) state_hold();
-    else close_files();
+    if (!init_count) {
+        close_files();
+        return call.error;
+    }
+    state_hold(ANY);
+    bool open_all = attach && fault(&call, "init-opens-all");
+    for (int i = 0; i < state.card_count; i++)
+        if (open_all || open_cards >> i & 1) open_card(&state.devices[i]);
     return call.error;
 }
 
-int nvmlInit_v2(void) { return initialize(__func__); }
-int nvmlInitWithFlags(unsigned flags) { return initialize(__func__); }
+#define NO_ATTACH 2
+int nvmlInit_v2(void) { return initialize(__func__, true); }
+int nvmlInitWithFlags(unsigned flags) { return initialize(__func__, !(flags & NO_ATTACH)); }
 
 int nvmlShutdown(void) {
     SYSTEM_CALL;
-    if (!--init_count) close_files();
+    if (--init_count) return SUCCESS;
+    open_cards = 0;
+    close_files();
     return SUCCESS;
 }
 

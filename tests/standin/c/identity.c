@@ -1,9 +1,10 @@
 /* Which devices there are, and what does not change about them. */
 #include "standin.h"
+#include <time.h>
 
 #define BUS_ID "00000000:%02X:00.0"
 #define MIG_SLOTS 7
-#define HAS_MIG (IS_CARD && (d->capability == 80 || d->capability >= 90))
+#define HAS_MIG (IS_CARD && !d->is_integrated && (d->capability == 80 || d->capability >= 90))
 #define EACH_DEVICE(d) for (Device *d = state.devices; d < state.devices + state.device_count; d++)
 
 static int copy_text(char *out, unsigned size, const char *text) {
@@ -32,25 +33,44 @@ int nvmlSystemGetNVMLVersion(char *out, unsigned size) {
     }
 SYSTEM_GETTER(nvmlSystemGetCudaDriverVersion, state.cuda)
 SYSTEM_GETTER(nvmlSystemGetCudaDriverVersion_v2, state.cuda)
-SYSTEM_GETTER(nvmlDeviceGetCount_v2, state.card_count)
 
-/* A look-up meets the faults of the device that it finds, as with a lost GPU. */
-static int give_handle(const char *name, Device *found, Device **out, int otherwise) {
+/* A card that the driver could not start is not counted, and later ones move up. */
+static bool is_listed(Device *d) {
+    Call call = {.name = "nvmlDeviceGetCount_v2", .device = d, .now = clock_us(CLOCK_MONOTONIC)};
+    return !fault(&call, "unlisted");
+}
+
+static int listed_before(int number) {
+    int count = 0;
+    for (int i = 0; i < number; i++) count += is_listed(&state.devices[i]);
+    return count;
+}
+
+SYSTEM_GETTER(nvmlDeviceGetCount_v2, listed_before(state.card_count))
+
+/* A look-up meets the faults of the device that it finds, as with a lost GPU. One that searches
+   opens each card that it passes: nvml.h warns of that for UUIDs alone. */
+static int give_handle(const char *name, Device *found, Device **out, int otherwise, bool searches) {
     ENTER(name, found, false);
+    for (int i = 0; searches && i < (found ? found->index : state.card_count); i++)
+        if (is_listed(&state.devices[i])) open_card(&state.devices[i]);
+    if (found) open_card(found->card);
     *out = found;
     return found ? SUCCESS : otherwise;
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **out) {
-    Device *found = index < state.card_count ? &state.devices[index] : NULL;
-    return give_handle(__func__, found, out, INVALID_ARGUMENT);
+    Device *found = NULL;
+    EACH_DEVICE (d)
+        if (IS_CARD && is_listed(d) && listed_before(d->number) == index) found = d;
+    return give_handle(__func__, found, out, INVALID_ARGUMENT, false);
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, Device **out) {
     Device *found = NULL;
     EACH_DEVICE (d)
-        if (!strcmp(d->uuid, uuid)) found = d;
-    return give_handle(__func__, found, out, NOT_FOUND);
+        if (!strcmp(d->uuid, uuid) && is_listed(d)) found = d;
+    return give_handle(__func__, found, out, NOT_FOUND, true);
 }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, Device **out) {
@@ -58,8 +78,8 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, Device **out) {
     unsigned wanted = 0;
     sscanf(bus_id, "%*x:%x", &wanted);
     EACH_DEVICE (d)
-        if (IS_CARD && bus(d) == wanted) found = d;
-    return give_handle(__func__, found, out, NOT_FOUND);
+        if (IS_CARD && bus(d) == wanted && is_listed(d)) found = d;
+    return give_handle(__func__, found, out, NOT_FOUND, false);
 }
 
 int nvmlDeviceGetName(Device *d, char *out, unsigned size) {
@@ -92,7 +112,8 @@ int nvmlDeviceGetCudaComputeCapability(Device *d, int *major, int *minor) {
     return SUCCESS;
 }
 
-GETTER(nvmlDeviceGetIndex, unsigned, true, IS_CARD ? d->index : d->slot)
+GETTER(nvmlDeviceGetIndex, unsigned, true, IS_CARD ? listed_before(d->number) : d->slot)
+GETTER(nvmlDeviceGetNumaNodeId, unsigned, IS_CARD && d->numa_node >= 0, d->numa_node)
 GETTER(nvmlDeviceGetMinorNumber, unsigned, IS_CARD, d->minor)
 GETTER(nvmlDeviceGetPersistenceMode, unsigned, IS_CARD, 1)
 GETTER(nvmlDeviceGetComputeMode, unsigned, IS_CARD, 0)
@@ -126,15 +147,23 @@ int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device *d, Device **out) {
 }
 
 typedef struct {
-    unsigned sm_count, engines[5], gpu_slices, compute_slices;
+    unsigned sm_count, copiers, decoders, encoders, jpeg_decoders, flow_engines;
+    unsigned gpu_slices, compute_slices;
     uint64_t memory_mib;
 } Attributes;
 
+/* "3g.40gb", or "1c.3g.40gb" */
+static const char *profile(const Device *slice) { return strrchr(slice->name, ' ') + 1; }
+
+/* How many sevenths of its card a device has; also its count of video and JPEG decoders. */
+unsigned gpu_slices(const Device *d) {
+    return IS_CARD ? MIG_SLOTS : atoi(profile(d)[1] == 'c' ? profile(d) + 3 : profile(d));
+}
+
 int nvmlDeviceGetAttributes_v2(Device *d, Attributes *out) {
     DEVICE_CALL(!IS_CARD);
-    const char *profile = strrchr(d->name, ' ') + 1; /* "3g.40gb", or "1c.3g.40gb" */
-    unsigned gpu_slices = atoi(profile[1] == 'c' ? profile + 3 : profile);
-    *out = (Attributes){d->sm_count, {0}, gpu_slices, atoi(profile), d->total_mib};
+    unsigned n = gpu_slices(d);
+    *out = (Attributes){d->sm_count, n, n, 0, n, 0, n, atoi(profile(d)), d->total_mib};
     return SUCCESS;
 }
 
@@ -146,7 +175,6 @@ int nvmlDeviceGetAttributes_v2(Device *d, Attributes *out) {
     }
 UNSUPPORTED(nvmlDeviceGetDriverModel)
 UNSUPPORTED(nvmlDeviceGetDriverModel_v2)
-UNSUPPORTED(nvmlDeviceGetFieldValues)
 UNSUPPORTED(nvmlDeviceGetSerial)
 UNSUPPORTED(nvmlDeviceGetTotalEccErrors)
 

@@ -25,7 +25,7 @@ static double load_level(const Load *load, Metric metric, int64_t at, int64_t *c
 }
 
 static double capacity(const Device *d, Metric metric) {
-    if (metric == MEMORY) return d->total_mib - d->reserved_mib;
+    if (metric == MEMORY || metric == MANAGED) return d->total_mib - d->reserved_mib;
     return metric == POWER ? d->limit_w - d->idle_w : 100;
 }
 

@@ -39,10 +39,13 @@ static int list_processes(const char *name, const char *kind, Device *d, unsigne
     if (NEEDS_ROOT) return NO_PERMISSION;
     const Load *found[MAX_PROCESSES];
     unsigned count = find_processes(d, kind, call.now, call.now, found);
+    if (fault(&call, "no-processes")) count = 0;
     if (!has_room(room, count, out)) return INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < count; i++) {
         const Device *on = found[i]->device;
-        uint64_t bytes = reading(&call, level_at(on, found[i]->pid, MEMORY, call.now) * MIB);
+        double mib = level_at(on, found[i]->pid, MEMORY, call.now) -
+                     level_at(on, found[i]->pid, MANAGED, call.now);
+        uint64_t bytes = reading(&call, MAX(mib, 0) * MIB);
         out[i] = (Process){found[i]->pid, bytes, on->gpu_instance, on->compute_instance};
         if (fault(&call, "no-process-memory")) out[i].memory = NOT_AVAILABLE;
         if (i > 0 && fault(&call, "junk-pids")) out[i].pid = i % 2 ? UINT32_MAX : 0;
@@ -61,35 +64,90 @@ LISTER(nvmlDeviceGetGraphicsRunningProcesses_v3, "graphics")
 LISTER(nvmlDeviceGetMPSComputeRunningProcesses_v2, "mps")
 LISTER(nvmlDeviceGetMPSComputeRunningProcesses_v3, "mps")
 
+#define USE_METRICS 5
+#define MAX_USES (MAX_PROCESSES * RING_SIZE)
+
+typedef struct {
+    uint64_t timestamp;
+    unsigned pid, percent[USE_METRICS], optical_flow;
+} Use;
+static Use uses[MAX_USES]; /* under the lock */
+
+static Use use_of(const Call *call, int pid, uint64_t stamp, const double *sums, int entries) {
+    Use use = {stamp, pid};
+    for (int m = 0; m < USE_METRICS; m++) use.percent[m] = whole_percent(call, sums[m] / entries);
+    return use;
+}
+
+/* Fills `uses` from the ring's entries after the cursor, and counts them. As in nvml.h and public
+   captures, a process that worked gets one: its mean, with the stamp of its last busy entry. */
+static unsigned find_uses(Call call, uint64_t cursor) {
+    static const Metric metrics[USE_METRICS] = {UTIL, DRAM, ENCODER, DECODER, JPEG};
+    if (fault(&call, "no-processes")) return 0;
+    bool per_entry = fault(&call, "process-use-per-entry");
+    const Load *found[MAX_PROCESSES];
+    int64_t oldest = call.now - (RING_SIZE + 1) * RING_STEP_US;
+    unsigned processes = find_processes(call.device, NULL, oldest, call.now, found), count = 0;
+    for (unsigned i = 0; i < processes; i++) {
+        double sums[USE_METRICS] = {0};
+        uint64_t last_busy = 0;
+        int pid = found[i]->pid, entries = 0;
+        EACH_RING_ENTRY (end) {
+            uint64_t stamp = ring_stamp(&call, end);
+            if (stamp <= cursor || in_ring_hole(&call, end)) continue;
+            entries++;
+            const Fault *stuck = fault_at(&call, "stuck-util", end);
+            if (stuck && !stuck->value) continue;
+            double means[USE_METRICS];
+            for (int m = 0; m < USE_METRICS; m++) {
+                means[m] = summarize(call.device, pid, metrics[m], end - RING_STEP_US, end).mean;
+                sums[m] += means[m];
+                if (means[m] > 0) last_busy = stamp;
+            }
+            if (per_entry && last_busy == stamp) uses[count++] = use_of(&call, pid, stamp, means, 1);
+        }
+        if (!per_entry && last_busy) uses[count++] = use_of(&call, pid, last_busy, sums, entries);
+    }
+    return count;
+}
+
+/* A size probe is answered with room to spare, since the ring moves on before the second call. */
+static int check_room(unsigned *room, unsigned count, const void *out) {
+    if (!count) return NOT_FOUND;
+    if (has_room(room, count, out)) return SUCCESS;
+    *room += 100;
+    return INSUFFICIENT_SIZE;
+}
+
 typedef struct {
     unsigned pid;
     uint64_t timestamp;
     unsigned percent[4];
 } ProcessSample;
 
-/* One sample per active process: its mean since the cursor, which here is wall-clock time. */
 int nvmlDeviceGetProcessUtilization(Device *d, ProcessSample *out, unsigned *room,
                                     uint64_t cursor) {
-    static const Metric metrics[] = {UTIL, DRAM, ENCODER, DECODER};
     DEVICE_CALL(IS_WHOLE && d->capability >= 50);
-    uint64_t wall = clock_us(CLOCK_REALTIME);
-    if (cursor >= wall) return NOT_FOUND;
-    int64_t from = call.now - MAX(POINT_WINDOW_US, MIN(wall - cursor, RING_SIZE * RING_STEP_US));
-    const Load *found[MAX_PROCESSES];
-    unsigned count = find_processes(d, NULL, from, call.now, found), active = 0;
-    for (unsigned i = 0; i < count; i++) {
-        ProcessSample sample = {found[i]->pid, wall};
-        bool worked = false;
-        for (int m = 0; m < 4; m++) {
-            double mean = summarize(d, sample.pid, metrics[m], from, call.now).mean;
-            sample.percent[m] = reading(&call, mean) + 0.5;
-            worked |= mean > 0;
-        }
-        if (worked && out && active < *room) out[active] = sample;
-        active += worked;
+    int result = check_room(room, find_uses(call, cursor), out);
+    for (unsigned i = 0; result == SUCCESS && i < *room; i++) {
+        out[i] = (ProcessSample){uses[i].pid, uses[i].timestamp};
+        memcpy(out[i].percent, uses[i].percent, sizeof out[i].percent);
     }
-    if (!has_room(room, active, out)) return INSUFFICIENT_SIZE;
-    return active ? SUCCESS : NOT_FOUND;
+    return result;
+}
+
+typedef struct {
+    unsigned version, room;
+    uint64_t cursor;
+    Use *out;
+} UseQuery;
+
+int nvmlDeviceGetProcessesUtilizationInfo(Device *d, UseQuery *query) {
+    DEVICE_CALL(IS_WHOLE && d->capability >= 50);
+    if (query->version != (sizeof *query | 1 << 24)) return VERSION_MISMATCH;
+    int result = check_room(&query->room, find_uses(call, query->cursor), query->out);
+    if (result == SUCCESS) memcpy(query->out, uses, query->room * sizeof *uses);
+    return result;
 }
 
 GETTER(nvmlDeviceGetAccountingMode, unsigned, IS_WHOLE, d->accounting)
@@ -120,10 +178,12 @@ int nvmlDeviceGetAccountingStats(Device *d, unsigned pid, AccountingStats *out) 
         }
     if (!end) return NOT_FOUND;
     int64_t to = MIN(end, call.now);
+    double peak_mib =
+        summarize(d, pid, MEMORY, from, to).peak - summarize(d, pid, MANAGED, from, to).peak;
     *out = (AccountingStats){
         .util = summarize(d, pid, UTIL, from, to).mean + 0.5,
         .memory_util = summarize(d, pid, DRAM, from, to).mean + 0.5,
-        .peak_memory = reading(&call, summarize(d, pid, MEMORY, from, to).peak * MIB),
+        .peak_memory = reading(&call, MAX(peak_mib, 0) * MIB),
         .elapsed_ms = end > call.now ? 0 : (end - from) / 1000,
         .started = from + clock_us(CLOCK_REALTIME) - call.now,
         .running = end > call.now,

@@ -1,4 +1,4 @@
-/* What a device is doing: utilization and its ring, memory, power, clocks and GPM. */
+/* What a device is doing: utilization, memory, power and clocks. */
 #include "standin.h"
 
 static double recent(const Call *call, Metric metric) {
@@ -7,8 +7,9 @@ static double recent(const Call *call, Metric metric) {
 
 int nvmlDeviceGetUtilizationRates(Device *d, unsigned out[2]) {
     DEVICE_CALL(IS_WHOLE);
-    out[0] = reading(&call, recent(&call, UTIL)) + 0.5;
-    out[1] = reading(&call, recent(&call, DRAM)) + 0.5;
+    const Fault *stuck = fault(&call, "stuck-util");
+    out[0] = whole_percent(&call, stuck ? stuck->value : recent(&call, UTIL));
+    out[1] = whole_percent(&call, recent(&call, DRAM));
     return SUCCESS;
 }
 
@@ -21,41 +22,7 @@ int nvmlDeviceGetUtilizationRates(Device *d, unsigned out[2]) {
     }
 CODEC_GETTER(nvmlDeviceGetEncoderUtilization, ENCODER)
 CODEC_GETTER(nvmlDeviceGetDecoderUtilization, DECODER)
-
-typedef struct {
-    uint64_t timestamp, value;
-} Sample;
-
-/* Each entry is stamped with the end of the step that it covers. */
-int nvmlDeviceGetSamples(Device *d, int type, uint64_t cursor, int *value_type, unsigned *count,
-                         Sample *out) {
-    static const Metric metrics[] = {[1] = UTIL, DRAM, ENCODER, DECODER};
-    DEVICE_CALL(IS_WHOLE && type >= 1 && type <= 4);
-    *value_type = 1; /* unsigned int */
-    bool skip_idle = fault(&call, "ring-empty-while-idle");
-    int64_t newest = call.now - call.now % RING_STEP_US;
-    unsigned found = 0;
-    for (int64_t end = newest - (RING_SIZE - 1) * RING_STEP_US; end <= newest;
-         end += RING_STEP_US) {
-        uint64_t timestamp = end + state.ring_offset;
-        if (timestamp <= cursor) continue;
-        double mean = summarize(d, ANY, metrics[type], end - RING_STEP_US, end).mean;
-        if (skip_idle && mean == 0) continue;
-        if (!out) {
-            *count = RING_SIZE;
-            return SUCCESS;
-        }
-        if (found < *count) out[found++] = (Sample){timestamp, reading(&call, mean) + 0.5};
-    }
-    if (fault(&call, "ring-unsorted"))
-        for (unsigned i = 0; i < found / 2; i++) { /* as if the ring had wrapped halfway */
-            Sample older = out[i];
-            out[i] = out[found - found / 2 + i];
-            out[found - found / 2 + i] = older;
-        }
-    *count = found;
-    return found ? SUCCESS : NOT_FOUND;
-}
+CODEC_GETTER(nvmlDeviceGetJpgUtilization, JPEG)
 
 typedef struct {
     uint64_t total, free, used;
@@ -68,13 +35,15 @@ typedef struct {
 static MemoryV2 memory(const Call *call) {
     MemoryV2 bytes = {sizeof bytes | 2 << 24, call->device->total_mib * MIB,
                       call->device->reserved_mib * MIB};
-    bytes.used = reading(call, level_at(call->device, ANY, MEMORY, call->now) * MIB);
+    const Fault *cache = fault(call, "page-cache");
+    double used_mib = level_at(call->device, ANY, MEMORY, call->now) + (cache ? cache->value : 0);
+    bytes.used = reading(call, MIN(used_mib * MIB, bytes.total - bytes.reserved));
     bytes.free = bytes.total - bytes.reserved - bytes.used;
     return bytes;
 }
 
 int nvmlDeviceGetMemoryInfo(Device *d, Memory *out) {
-    DEVICE_CALL(true);
+    DEVICE_CALL(!d->is_integrated);
     if (NEEDS_ROOT) return NO_PERMISSION;
     MemoryV2 bytes = memory(&call);
     *out = (Memory){bytes.total, bytes.free, bytes.used + bytes.reserved};
@@ -82,7 +51,7 @@ int nvmlDeviceGetMemoryInfo(Device *d, Memory *out) {
 }
 
 int nvmlDeviceGetMemoryInfo_v2(Device *d, MemoryV2 *out) {
-    DEVICE_CALL(true);
+    DEVICE_CALL(!d->is_integrated);
     if (NEEDS_ROOT) return NO_PERMISSION;
     MemoryV2 bytes = memory(&call);
     if (out->version != bytes.version) return VERSION_MISMATCH;
@@ -109,6 +78,7 @@ static double energy_mj(const Call *call) {
         d->energy_mj = 0;
     }
     double mean_w = d->idle_w + summarize(d, ANY, POWER, d->energy_until, call->now).mean;
+    if (d->counts_module_energy) mean_w += d->module_w;
     d->energy_mj += mean_w * (call->now - d->energy_until) / 1000;
     d->energy_until = call->now;
     return d->energy_mj;
@@ -129,10 +99,11 @@ static int clock_reasons(const Call *call) {
     return throttle ? throttle->value : recent(call, UTIL) == 0; /* 1 is "GPU idle" */
 }
 
+#define HAS_LIMIT (IS_CARD && !d->is_integrated)
 GETTER(nvmlDeviceGetPowerUsage, unsigned, IS_CARD, (d->idle_w + extra_w(&call)) * 1000)
-GETTER(nvmlDeviceGetEnforcedPowerLimit, unsigned, IS_CARD, d->limit_w * 1000)
-GETTER(nvmlDeviceGetPowerManagementLimit, unsigned, IS_CARD, d->limit_w * 1000)
-GETTER(nvmlDeviceGetPowerManagementDefaultLimit, unsigned, IS_CARD, d->limit_w * 1000)
+GETTER(nvmlDeviceGetEnforcedPowerLimit, unsigned, HAS_LIMIT, d->limit_w * 1000)
+GETTER(nvmlDeviceGetPowerManagementLimit, unsigned, HAS_LIMIT, d->limit_w * 1000)
+GETTER(nvmlDeviceGetPowerManagementDefaultLimit, unsigned, HAS_LIMIT, d->limit_w * 1000)
 GETTER(nvmlDeviceGetTotalEnergyConsumption, uint64_t, IS_CARD && d->capability >= 70,
        energy_mj(&call))
 GETTER(nvmlDeviceGetFanSpeed, unsigned, d->has_fan, temperature_c(&call))
@@ -163,76 +134,33 @@ int nvmlDeviceGetTemperatureV(Device *d, Temperature *out) {
     return SUCCESS;
 }
 
-#define HAS_GPM (d->card->capability >= 90)
-#define GPM_MIN_SPAN_US 100000
-
 typedef struct {
-    Device *device;
-    int64_t at;
-} GpmSample;
+    unsigned id, scope;
+    int64_t timestamp, latency_us;
+    unsigned type, status;
+    uint64_t value;
+} Field;
 
-typedef struct {
-    unsigned version, count;
-    GpmSample *first, *second;
-    struct {
-        unsigned id, status;
-        double value;
-        const char *names[3];
-    } metrics[];
-} GpmQuery;
+enum { FIELD_ENERGY = 83, FIELD_POWER_AVERAGE = 185, FIELD_POWER_INSTANT = 186 };
+enum { SCOPE_GPU, SCOPE_MODULE };
+enum { TYPE_UNSIGNED = 1, TYPE_UNSIGNED_LONG_LONG = 3 };
 
-int nvmlGpmQueryDeviceSupport(Device *d, unsigned version_and_answer[2]) {
-    DEVICE_CALL(true);
-    version_and_answer[1] = HAS_GPM;
-    return SUCCESS;
-}
-
-int nvmlGpmSampleAlloc(GpmSample **out) {
-    SYSTEM_CALL;
-    *out = calloc(1, sizeof **out);
-    return SUCCESS;
-}
-
-int nvmlGpmSampleFree(GpmSample *sample) {
-    SYSTEM_CALL;
-    free(sample);
-    return SUCCESS;
-}
-
-int nvmlGpmSampleGet(Device *d, GpmSample *out) {
-    DEVICE_CALL(HAS_GPM && IS_WHOLE);
-    *out = (GpmSample){d, call.now};
-    return SUCCESS;
-}
-
-int nvmlGpmMigSampleGet(Device *d, unsigned gpu_instance, GpmSample *out) {
-    DEVICE_CALL(HAS_GPM);
-    for (Device *slice = state.devices + state.card_count;
-         slice < state.devices + state.device_count; slice++)
-        if (slice->card == d && slice->gpu_instance == gpu_instance) {
-            *out = (GpmSample){slice, call.now};
-            return SUCCESS;
+int nvmlDeviceGetFieldValues(Device *d, int count, Field *fields) {
+    DEVICE_CALL(IS_CARD);
+    for (Field *f = fields; f < fields + count; f++) {
+        bool is_power = f->id == FIELD_POWER_AVERAGE || f->id == FIELD_POWER_INSTANT;
+        bool in_scope = f->scope == SCOPE_GPU || (f->scope == SCOPE_MODULE && d->module_w);
+        *f = (Field){f->id, f->scope, ring_stamp(&call, call.now)};
+        if (is_power && in_scope) {
+            double beside_w = f->scope == SCOPE_MODULE ? d->module_w : 0;
+            f->type = TYPE_UNSIGNED;
+            f->value = reading(&call, (d->idle_w + extra_w(&call) + beside_w) * 1000) + 0.5;
+        } else if (f->id == FIELD_ENERGY && d->capability >= 70) {
+            f->type = TYPE_UNSIGNED_LONG_LONG;
+            f->value = reading(&call, energy_mj(&call)) + 0.5;
+        } else {
+            f->status = NOT_SUPPORTED;
         }
-    return INVALID_ARGUMENT;
-}
-
-int nvmlGpmMetricsGet(GpmQuery *query) {
-    Device *d = query->first && query->second ? query->first->device : NULL;
-    DEVICE_CALL(true);
-    int64_t from = query->first->at, to = query->second->at;
-    if (query->second->device != d || to - from <= GPM_MIN_SPAN_US) return INVALID_ARGUMENT;
-    for (unsigned i = 0; i < query->count; i++) {
-        unsigned id = query->metrics[i].id;
-        Metric metric = id == 1    ? UTIL
-                        : id == 2  ? SM
-                        : id == 5  ? TENSOR
-                        : id == 10 ? DRAM
-                                   : METRICS;
-        const Fault *refusal = fault(&call, "gpm-metric-unsupported");
-        bool known = metric != METRICS && !(refusal && refusal->value == id);
-        query->metrics[i].status = known ? SUCCESS : NOT_SUPPORTED;
-        query->metrics[i].value =
-            known ? reading(&call, summarize(d, ANY, metric, from, to).mean) : 0;
     }
     return SUCCESS;
 }

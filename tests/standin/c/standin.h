@@ -23,8 +23,11 @@ enum {
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* In the order of loads.Levels. POWER is watts above idle, MEMORY is MiB, the rest percent. */
-typedef enum { UTIL, MEMORY, POWER, SM, TENSOR, DRAM, ENCODER, DECODER, METRICS } Metric;
+/* In the order of loads.Levels. POWER is watts above idle, MEMORY is MiB and MANAGED a part of it,
+   the rest percent. */
+typedef enum {
+    UTIL, MEMORY, POWER, SM, TENSOR, DRAM, ENCODER, DECODER, JPEG, MANAGED, METRICS
+} Metric;
 
 typedef struct {
     int64_t until; /* since the start of the load's cycle */
@@ -46,6 +49,7 @@ struct Device {
     char uuid[96], name[96];
     int number, index, minor, slot, gpu_instance, compute_instance, sm_count, capability;
     int total_mib, reserved_mib, idle_w, limit_w, has_fan, accounting, is_split;
+    int numa_node, is_integrated, module_w, counts_module_energy;
     Load *loads; /* on a card, with those of its slices */
     int load_count;
     int64_t energy_from, energy_until;
@@ -72,7 +76,7 @@ extern State state;
 int64_t clock_us(int clock);
 int open_in_state_dir(const char *name, int flags);
 bool state_open(void);
-void state_hold(void);
+void state_hold(int card);
 void state_close(void);
 void state_refresh(int64_t now);
 
@@ -94,7 +98,20 @@ typedef struct {
 Call enter(const char *name, Device *device, bool needs_device);
 void leave(Call *call);
 const Fault *fault(const Call *call, const char *effect);
+const Fault *fault_at(const Call *call, const char *effect, int64_t at);
 double reading(const Call *call, double truth);
+void open_card(const Device *card);
+
+/* identity.c */
+unsigned gpu_slices(const Device *device);
+
+/* ring.c; an entry is named by the end of the step that it covers */
+#define EACH_RING_ENTRY(end)                                                              \
+    for (int64_t end = (call.now / RING_STEP_US - RING_SIZE + 1) * RING_STEP_US; end <= call.now; \
+         end += RING_STEP_US)
+uint64_t ring_stamp(const Call *call, int64_t end);
+bool in_ring_hole(const Call *call, int64_t end);
+unsigned whole_percent(const Call *call, double percent);
 
 /* Opens an NVML function: locks until it returns, counts it and applies its faults. */
 #define ENTER(name, device, needs_device)                                          \

@@ -45,9 +45,12 @@ static void read_device(void) {
     d->index = d->card->number;
     READ_TEXT(d->uuid);
     READ_TEXT(d->name);
-    int *fields[] = {&d->total_mib,        &d->sm_count, &d->slot,       &d->gpu_instance,
-                     &d->compute_instance, &d->minor,    &d->capability, &d->reserved_mib,
-                     &d->idle_w,           &d->limit_w,  &d->has_fan,    &d->accounting};
+    int *fields[] = {
+        &d->total_mib, &d->sm_count, &d->slot, &d->gpu_instance, &d->compute_instance,
+        &d->minor, &d->capability, &d->reserved_mib, &d->idle_w, &d->limit_w, &d->has_fan,
+        &d->accounting, &d->is_split, &d->numa_node, &d->is_integrated, &d->module_w,
+        &d->counts_module_energy,
+    };
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) *fields[i] = integer();
     if (IS_CARD) state.card_count++;
     else d->card->is_split = true;
@@ -152,8 +155,9 @@ bool state_open(void) {
     return state_fd >= 0;
 }
 
-/* Locks the byte at our pid until the file closes, which is what Machine.in_use looks for. */
-void state_hold(void) {
-    fcntl(state_fd, F_OFD_SETLK,
-          &(struct flock){.l_type = F_RDLCK, .l_start = getpid(), .l_len = 1});
+/* Locks the byte at our pid until the file closes: in the first 4 GiB for ANY, and in 4 GiB of its
+   own for each card. Machine.in_use and Machine.open_cards look for these. */
+void state_hold(int card) {
+    off_t at = ((off_t)(card + 1) << 32) + getpid();
+    fcntl(state_fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = at, .l_len = 1});
 }
