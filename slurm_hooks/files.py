@@ -39,7 +39,7 @@ def write_atomically(
         with open(descriptor, "wb") as stream:
             stream.write(content)
             os.fchmod(descriptor, mode)
-            if reader_uid is not None and not _let_read(descriptor, mode, reader_uid) and give_away:
+            if reader_uid is not None and not let_read(descriptor, mode, reader_uid) and give_away:
                 os.fchown(descriptor, reader_uid, -1)
             if durable:
                 stream.flush()
@@ -50,11 +50,12 @@ def write_atomically(
         raise
 
 
-def _let_read(descriptor: int, mode: int, uid: int) -> bool:
+def let_read(descriptor: int, mode: int, uid: int, rights: int = 4) -> bool:
+    """Whether the file system took an ACL that gives the user these rights."""
     # The kernel's ACL format: (tag, permissions, id) for owner, user, group, mask and others.
     no_id, group = 0xFFFFFFFF, mode >> 3 & 7
-    entries = [1, mode >> 6, no_id, 2, 4, uid, 4, group, no_id]
-    entries += [0x10, group | 4, no_id, 0x20, mode & 7, no_id]
+    entries = [1, mode >> 6, no_id, 2, rights, uid, 4, group, no_id]
+    entries += [0x10, group | rights, no_id, 0x20, mode & 7, no_id]
     try:
         acl = struct.pack("<I" + "HHI" * 5, 2, *entries)
         os.setxattr(descriptor, "system.posix_acl_access", acl)

@@ -12,7 +12,7 @@ from slurm_hooks.collect.commenter import write_due_comments
 from slurm_hooks.collect.folders import INBOX, INVENTORY, STATUS
 from slurm_hooks.collect.inbox import Arrival, Inbox
 from slurm_hooks.collect.merge import Merger
-from slurm_hooks.collect.pruning import prune
+from slurm_hooks.collect.pruning import prune, pruned_until
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import Status
 from slurm_hooks.collect.unrecorded import store_unrecorded
@@ -84,6 +84,7 @@ class _Pass:
             after_pass(settings, db)
         status.stored, status.rejected = merger.stored, inbox.rejected
         status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
+        status.first_pass, status.pruned_until = bookmark(db, "first pass") or 0, pruned_until(db)
         with self._step():
             self._shared.publish(STATUS, encode(status))
         return status

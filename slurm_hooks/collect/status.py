@@ -15,6 +15,9 @@ class Status:
     rejected: int = 0
     comments_due: int = 0
     problems: list[str] = field(default_factory=list)
+    first_pass: float = 0.0  # Jobs that started before this ran without gpueff.
+    pruned_until: float = 0.0  # Runs that ended before this have left the archive.
+    is_open: bool | None = None
 
 
 def read_status(shared: SharedDirectory) -> Status | None:

@@ -74,6 +74,11 @@ def set_bookmark(db: Database, name: str, time: float) -> None:
     put(db, "bookmark", {"name": name, "time": time})
 
 
+def is_catching_up(db: Database) -> bool:
+    """Whether runs are still being read back from the archive, so that sums would fall short."""
+    return db.execute("SELECT 1 FROM due_source").fetchone() is not None
+
+
 def note_first_pass(db: Database, time: float) -> None:
     """Jobs from before this time are never counted as unrecorded."""
     if bookmark(db, "first pass") is None:
