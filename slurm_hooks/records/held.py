@@ -2,11 +2,22 @@
 
 from dataclasses import dataclass, replace
 
+from slurm_hooks.records.attachment import attachment
+from slurm_hooks.records.contradictions import (
+    MISSED_WORK,
+    STRAY_WORK,
+    card_fault,
+    contradiction,
+    without_doubtful_extras,
+    without_utilization,
+)
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import Device, GpuRecord, NodeRecord, Usage
 
 # The previous job's process may take a moment to leave; more than that is no accident.
 _FOREIGN_SHARE = 0.02
+_UNTOLD_SHARE = 0.1
+_UNTOLD = "the GPU is shared, and the job's own use cannot be told from the others'"
 # Killing a job takes a while. A record that goes on for longer holds time that was not the job's.
 _OVERRUN_S, _OVERRUN_SHARE = 60, 0.05
 
@@ -21,36 +32,109 @@ class HeldGpu:
     usage: Usage  # The job's own where the GPU is shared; empty where it cannot be trusted.
     shared: bool = False
     not_measured: str | None = None  # Why there is no utilization.
+    attached: Usage | None = None  # Of a slice without utilization; "busy" is a process attached.
+    fault: str | None = None  # What the admins should hear of the card.
 
     @property
     def device(self) -> Device:
         return self.record.device
 
+    @property
+    def activity(self) -> Usage:
+        """What tells when the GPU was idle. Only `usage` tells how busy it was."""
+        return self.attached or self.usage
+
+    @property
+    def peak_is_certain(self) -> bool:
+        """Whether the job can have held no more memory than the peak shows."""
+        return not self.device.shares_host_memory and self.record.mem_method != "processes"
+
+    @property
+    def may_work_unseen(self) -> bool:
+        """Whether a process may be using video engines that could not be read."""
+        record = self.record
+        if record.cross_checked:
+            return not record.video_known and self.attached is None
+        return bool(self.device.slice_profile and record.attached_s and self.attached is None)
+
 
 def held_gpus(job: Job, records: list[NodeRecord]) -> list[HeldGpu]:
-    return [_held(job, record, gpu) for record in records for gpu in record.gpus]
+    gpus = [_held(job, record, gpu) for record in records for gpu in record.gpus]
+    # Beside a slice that may have worked, the empty ones' 0% would pass for the run's mean.
+    if not any(
+        gpu.not_measured and gpu.device.slice_profile and not _is_empty(gpu) for gpu in gpus
+    ):
+        for gpu in filter(_is_empty, gpus):
+            gpu.usage, gpu.not_measured = gpu.activity, None
+    return gpus
+
+
+def _is_empty(gpu: HeldGpu) -> bool:
+    return gpu.attached is not None and not gpu.attached.busy_s
 
 
 def _held(job: Job, record: NodeRecord, gpu: GpuRecord) -> HeldGpu:
     # Where accounting tracks neither GPUs nor shares, a GPU that can be shared is taken to be.
     shared = job.gpu_shares > 0 or (gpu.own is not None and job.gpu_count is None)
-    usage = (gpu.own or Usage()) if shared else gpu.usage
-    if job.suspended_s and usage.covered_s:  # Slurm does not count that time as the job's.
-        usage = replace(usage, covered_s=max(usage.busy_s, usage.covered_s - job.suspended_s))
-    reason = None
+    gpu = without_doubtful_extras(gpu)
+    held = HeldGpu(record.node, record.start, gpu, Usage(), shared, fault=card_fault(gpu))
+    held.not_measured = _why_not_the_jobs(job, record, gpu, shared)
+    if held.not_measured:
+        return held
+    held.not_measured = _why_no_utilization(gpu, shared)
+    if job.suspended_s:
+        held.record = gpu = _without_suspension(gpu, job.suspended_s)
+    held.usage = (gpu.own or Usage()) if shared else gpu.usage
+    if not (held.not_measured or held.usage.covered_s):
+        held.not_measured = "no reading arrived"
+    if held.not_measured and held.usage.covered_s:
+        held.usage = without_utilization(held.usage)
+        if not shared:
+            held.record = replace(gpu, usage=held.usage)
+    elif held.not_measured and not shared and (attached := attachment(gpu)):
+        held.attached = _less_time(attached, job.suspended_s)
+    return held
+
+
+def _why_not_the_jobs(job: Job, record: NodeRecord, gpu: GpuRecord, shared: bool) -> str | None:
+    """Why none of the readings count."""
     if _overran(job, record):
-        usage, reason = Usage(), "the node went on recording long after the job had ended"
-    elif not shared and gpu.foreign_attached_s > _FOREIGN_SHARE * gpu.watched_s:
-        usage, reason = Usage(), "another job's processes ran on this GPU"
-    elif record.worked_elsewhere and not gpu.own_attached_s:
-        usage, reason = Usage(), "the job's processes ran on a GPU that Slurm did not name"
-    elif not usage.covered_s:
-        reason = gpu.unmeasured.get("utilization") or (
-            "the GPU is shared, and the job's own use cannot be told from the others'"
-            if shared and gpu.usage.covered_s
-            else "no reading arrived"
-        )
-    return HeldGpu(record.node, record.start, gpu, usage, shared, reason)
+        return "the node went on recording long after the job had ended"
+    if not shared and gpu.foreign_attached_s > _FOREIGN_SHARE * gpu.watched_s:
+        return "another job's processes ran on this GPU"
+    if record.worked_elsewhere and not gpu.own_attached_s:
+        return "the job's processes ran on a GPU that Slurm did not name"
+    return STRAY_WORK if not shared and contradiction(gpu) == STRAY_WORK else None
+
+
+def _why_no_utilization(gpu: GpuRecord, shared: bool) -> str | None:
+    if contradiction(gpu) == MISSED_WORK:
+        return MISSED_WORK
+    if not gpu.usage.covered_s and not (shared and gpu.own and gpu.own.covered_s):
+        return gpu.unmeasured.get("utilization") or "no reading arrived"
+    if shared:
+        # Only time in which the card worked is ever untold, so the rest says little without it.
+        own = gpu.own or Usage()
+        untold_s = gpu.usage.covered_s - own.covered_s
+        if not own.covered_s or untold_s > max(own.busy_s, _UNTOLD_SHARE * gpu.usage.covered_s):
+            return gpu.unmeasured.get("utilization") or _UNTOLD
+    return None
+
+
+def _without_suspension(gpu: GpuRecord, suspended_s: float) -> GpuRecord:
+    """Slurm does not count that time as the job's."""
+    usage = _less_time(gpu.usage, suspended_s)
+    scale = gpu.usage.covered_s / usage.covered_s if usage.covered_s else 1
+    sm, tensor, dram = (
+        pct and min(100.0, round(pct * scale, 2))
+        for pct in (gpu.sm_pct, gpu.tensor_pct, gpu.dram_pct)
+    )
+    own = gpu.own and _less_time(gpu.own, suspended_s)
+    return replace(gpu, usage=usage, own=own, sm_pct=sm, tensor_pct=tensor, dram_pct=dram)
+
+
+def _less_time(usage: Usage, idle_s: float) -> Usage:
+    return replace(usage, covered_s=max(usage.busy_s, usage.covered_s - idle_s))
 
 
 def _overran(job: Job, record: NodeRecord) -> bool:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 POWER_BANDS = 20
 SATURATED_PCT = 90
+EMPTY_MIB = 100  # Less than any CUDA context.
+_GRACE = ("GH200", "GB200", "GB300")
+_LARGE_LIMIT_W = 1000
 
 
 @dataclass
@@ -77,6 +80,18 @@ class Device:
     minor: int | None = None
     slice_profile: str | None = None
     card_share: float = 1.0
+    numa_node: int | None = None  # Where the host uses the GPU's memory as its own, as Grace does.
+
+    @property
+    def shares_host_memory(self) -> bool:
+        """Old drivers, logs and comments give no NUMA node, so there the model has to tell."""
+        return self.numa_node is not None or any(each in (self.name or "") for each in _GRACE)
+
+    @property
+    def idle_ceiling_w(self) -> float:
+        """More than any idle card of this power limit draws, even with its clocks at the top."""
+        limit_w = self.power_limit_w or _LARGE_LIMIT_W
+        return min(0.75 * limit_w, 60 + 0.35 * limit_w)
 
 
 @dataclass
@@ -97,8 +112,15 @@ class GpuRecord:
     attached_s: float = 0.0  # ... and held any process,
     own_attached_s: float = 0.0  # one of this job,
     foreign_attached_s: float = 0.0  # or one of another job.
-    throttled_s: float = 0.0
+    throttled_s: float = 0.0  # Under load.
     lost: bool = False
+    cross_checked: bool = False  # Each poll's signals were compared; else only the totals can be.
+    # Uncovered time, in which utilization showed no work but power did,
+    missed_work_s: float = 0.0
+    stray_work_s: float = 0.0  # or it showed work that was not the job's.
+    ghost_s: float = 0.0  # Time in which a process that ended before the job held memory.
+    video_known: bool = False  # The video engines were read at the last poll, or had no user.
+    mem_ambiguous: bool = False  # Some memory was either the host's page cache or the job's.
 
 
 @dataclass
