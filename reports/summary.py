@@ -1,6 +1,6 @@
 """The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone.
 
-It has under a second, and most of that goes on imports: each waits until it is needed.
+The job waits for it, and most of that time goes on imports: each waits until it is needed.
 """
 
 import gc
@@ -16,16 +16,24 @@ if TYPE_CHECKING:
 
 
 def summary(
-    settings: "Settings", local_dir: str, environ: Mapping[str, str], interactive: bool, now: float
+    settings: "Settings",
+    local_dir: str,
+    environ: Mapping[str, str],
+    interactive: bool,
+    now: float,
+    output: str = "",
+    exit_status: int | None = None,
 ) -> str | None:
+    """The text, if one is due. `output` is the path of the file that it would end."""
     from reports.advice.findings import Verdict
     from reports.job_environment import cpu_time_s, job_from, node_name, number, was_given_gpus
+    from reports.job_output import ends_with_error, holds_data
     from reports.views.ending import ending, ending_without_readings
     from slurm_hooks.node.local import NodeDirectory
     from slurm_hooks.records.run import Run
 
     job_id_raw = number(environ, "SLURM_JOB_ID")
-    if not settings.summary.enabled or not job_id_raw:
+    if not settings.summary.enabled or not job_id_raw or holds_data(output):
         return None
     directory = NodeDirectory(local_dir, node_name(environ))
     record = directory.snapshot(job_id_raw)
@@ -48,19 +56,24 @@ def summary(
     # CPU time is up to now, and would make a short job's CPUs look busier than they were.
     if job.elapsed_s and (cpu_s := cpu_time_s(job_id_raw)) is not None:
         job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
+    job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
     return ending(run, judge(run, inventory, settings, unread_s))
 
 
 def main(words: list[str]) -> None:
-    """`words` are --config FILE, --local-dir DIR and --interactive, as the stub gives them."""
+    """`words` are the stub's: --config, --local-dir, --output and --status, and --interactive."""
+    from reports.job_environment import number
     from reports.views.layout import for_stream
     from slurm_hooks.config.settings import load_settings
 
     options = dict(pairwise(words))
     settings = load_settings(options.get("--config"))
     local_dir = options.get("--local-dir") or settings.paths.local_dir
-    if text := summary(settings, local_dir, os.environ, "--interactive" in words, time.time()):
+    ended = options.get("--output", ""), number(options, "--status")
+    if text := summary(
+        settings, local_dir, os.environ, "--interactive" in words, time.time(), *ended
+    ):
         # One unbuffered write: other tasks may share the file, and nothing is left to flush.
         os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())
 

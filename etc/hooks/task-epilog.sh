@@ -12,12 +12,12 @@ is_batch_step() {
 summary() (
     unset LD_PRELOAD LD_LIBRARY_PATH
     {
-        python_within 0.9 reports.summary --config "$gpueff_config" \
+        python_within "$gpueff_deadline_s" reports.summary --config "$gpueff_config" \
             --local-dir "$gpueff_local_dir" "$@" 2>&1 && echo "$gpueff_done"
-    } | PATH=/usr/bin:/bin timeout -s KILL 0.95 cat
+    } | PATH=/usr/bin:/bin timeout -s KILL "$gpueff_deadline_s" cat
 ) 2>/dev/null
 
-# The SPANK plugin has chosen the step, and says after `--spank` whether it is interactive.
+# The SPANK plugin has chosen the step, and gives the summary's options after `--spank`.
 is_summary_due() {
     [ "${GPUEFF_QUIET:-0}" = 0 ] && { [ "${1:-}" = --spank ] || is_batch_step; }
 }
@@ -26,7 +26,12 @@ run_chained "$@"
 gpueff_status=$?
 if is_on && is_recorded && is_summary_due "$@"; then
     gpueff_done=end-of-summary
-    gpueff_text=$(summary ${2:+"$2"})
+    if [ "${1:-}" = --spank ]; then
+        shift
+    else
+        set -- --output "$(PATH=/usr/bin:/bin readlink "/proc/$$/fd/2" 2>/dev/null)"
+    fi
+    gpueff_text=$(summary "$@")
     case $gpueff_text in *"$gpueff_done") printf %s "${gpueff_text%"$gpueff_done"}" >&2 ;; esac
 fi
 exit "$gpueff_status"

@@ -27,11 +27,12 @@ const char gpueff_built_for[] = "gpueff-spank built for Slurm " SLURM_RELEASE;
 /* From srun to slurmstepd. Only names that start with SLURM_ survive --export=NONE. */
 #define OWN_JOB "SLURM_GPUEFF_OWN_JOB"
 
-enum { DEFAULT_DEADLINE_S = 10, MAX_DEADLINE_S = 600, SUMMARY_DEADLINE_MS = 1500 };
+enum { DEFAULT_DEADLINE_S = 10, MAX_DEADLINE_S = 600 };
 
 /* Each srun and each step has a process of its own. */
 static bool quiet, began_outside_job, is_batch, ends_job;
 static uint32_t tasks_left;
+static int worst_status; /* Of the step's tasks on this node, as wait(2) gives it. */
 
 static const char *argument(const char *start, int count, char **words)
 {
@@ -48,19 +49,29 @@ static void stub_path(char path[PATH_MAX], const char *name, int count, char **w
 	snprintf(path, PATH_MAX, "%s/%s", hooks && *hooks ? hooks : DEFAULT_HOOKS, name);
 }
 
-static int run_node_hook(const char *name, int count, char **words)
+static int deadline_ms(int count, char **words)
 {
 	const char *given = argument("deadline_s=", count, words);
 	double deadline_s = given ? strtod(given, NULL) : 0;
-	char path[PATH_MAX];
-	struct stub stub = { .argv = (char *[]){ path, "--spank", NULL }, .env = environ };
 
 	if (!(deadline_s > 0 && deadline_s <= MAX_DEADLINE_S))
 		deadline_s = DEFAULT_DEADLINE_S;
-	stub.deadline_ms = (int)(deadline_s * 1000);
+	return (int)(deadline_s * 1000);
+}
+
+static int run_node_hook(const char *name, int count, char **words)
+{
+	char path[PATH_MAX];
+	struct stub stub = {
+		.argv = (char *[]){ path, "--spank", NULL },
+		.env = environ,
+		.deadline_ms = deadline_ms(count, words),
+	};
+
 	stub_path(path, name, count, words);
 	if (!run_stub(&stub))
-		slurm_error("gpueff: %s is missing, failed or took over %g s", path, deadline_s);
+		slurm_error("gpueff: %s is missing, failed or took over %g s", path,
+			    stub.deadline_ms / 1000.0);
 	return ESPANK_SUCCESS;
 }
 
@@ -170,16 +181,27 @@ static void show_lines(char *text)
 
 int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], output[PATH_MAX] = "", status_text[16];
 	struct identity user;
 	struct stub stub = {
-		.argv = (char *[]){ path, "--spank", is_batch ? NULL : "--interactive", NULL },
+		.argv = (char *[]){ path, "--spank", "--status", status_text, "--output", output,
+				    is_batch ? NULL : "--interactive", NULL },
 		.user = &user,
-		.deadline_ms = SUMMARY_DEADLINE_MS,
+		.deadline_ms = deadline_ms(count, words),
 	};
+	int status = 0;
 
-	if (!ends_job || quiet || --tasks_left)
+	if (!ends_job || quiet)
 		return ESPANK_SUCCESS;
+	spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
+	if (status > worst_status)
+		worst_status = status;
+	if (--tasks_left)
+		return ESPANK_SUCCESS;
+	snprintf(status_text, sizeof(status_text), "%d", worst_status);
+	/* slurmstepd's standard error is the job's. Only the user's process opens it. */
+	if (readlink("/proc/self/fd/2", output, sizeof(output) - 1) < 0)
+		output[0] = '\0';
 	spank_unsetenv(spank, QUIET);
 	if (spank_get_item(spank, S_JOB_UID, &user.uid) ||
 	    spank_get_item(spank, S_JOB_GID, &user.gid) ||

@@ -1,11 +1,13 @@
 """One run or array under judgement, and the verdict as it grows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from reports.advice.findings import Finding, Threshold, Verdict
 from reports.advice.moves import Mover
+from reports.advice.outcome import is_from_form
+from reports.advice.pasting import replacing
 from reports.advice.totals import Totals
 from reports.inventory.model import Inventory
 from slurm_hooks.config.advising import Note
@@ -17,8 +19,7 @@ class Case:
         self.totals, self.inventory, self.settings = totals, inventory, settings
         self.job = job = totals.job
         self.advice, sessions = settings.advice, settings.advice.interactive
-        name = (job.name or "").lower()
-        self.from_form = any(fnmatchcase(name, each.lower()) for each in sessions.job_names)
+        self.from_form = is_from_form(job, self.advice)
         interactive = job.batch is False or self.from_form or job.partition in sessions.partitions
         self.verdict = Verdict(interactive=interactive and not inventory.without_slurm)
         if self.verdict.interactive:
@@ -26,6 +27,8 @@ class Case:
             self.advice = replace(self.advice, **{k: v for k, v in own.items() if v is not None})
         self.excused_gpu_hours = 0.0
         self.unread_s = 0.0  # How long the job went on after its last reading.
+        self.kept_gpus = totals.held  # How many it has once it follows the findings so far.
+        self._pasting: dict[str, str] = {}  # By code: the sentence on its options.
 
     @cached_property
     def mover(self) -> Mover:
@@ -38,6 +41,17 @@ class Case:
         if self.inventory.without_slurm:
             return "run"
         return "session" if self.verdict.interactive else "job"
+
+    @property
+    def no_advice(self) -> str | None:
+        """The sentence that takes the place of any advice on what to request, if one must."""
+        if not self.totals.cut_short:
+            return None
+        subject = "A task" if self.totals.tasks > 1 else f"The {self.noun}"
+        return (
+            f"{subject} {self.totals.cut_short}, so this may not show what it needs. "
+            "Look again once it runs to its end."
+        )
 
     @property
     def holds_whole_nodes(self) -> bool:
@@ -71,9 +85,15 @@ class Case:
         evidence: str,
         *sentences: str | None,
         options: list[str] | None = None,
+        replaced: Sequence[str] = (),
         briefly: str | None = None,
     ) -> Finding:
-        """`briefly` takes the place of evidence that a report has already given."""
+        """The new finding. `briefly` takes the place of evidence that a report has already given.
+
+        `replaced` are old options to remove, beyond those that `options` always rule out.
+        """
+        self._pasting[code] = "" if self.from_form else replacing(options or [], replaced)
+        sentences = (*sentences, self._pasting[code])
         note = self.advice.notes.get(code) or Note()
         own_words = " ".join(note.text.split())
         rest = " ".join(filter(None, (*sentences, own_words, note.link and f"See {note.link}")))
@@ -82,3 +102,10 @@ class Case:
             finding.brief = f"{briefly} {rest}".strip()
         self.verdict.findings.append(finding)
         return finding
+
+    def withdraw_options(self) -> None:
+        """Takes the options out of the findings so far, so that there is one set to paste."""
+        for finding in self.verdict.findings:
+            finding.sbatch = []
+            if sentence := self._pasting[finding.code]:
+                finding.text = finding.text.replace(f" {sentence}", "")

@@ -13,7 +13,7 @@ class Finding:
 
     code: str
     text: str  # The evidence in numbers and one action, as plain sentences on one line.
-    sbatch: list[str] = field(default_factory=list)  # Options, such as "--gres=gpu:t4:1".
+    sbatch: list[str] = field(default_factory=list)  # Unquoted, such as --gres=gpu:t4:1.
     target: str | None = None  # For too-large: the advised type's label,
     target_mem_mib: int | None = None  # and its usable memory.
     brief: str = ""  # The text for beneath the run's figures, where it would repeat them.
@@ -36,4 +36,5 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list)  # The first leads the report.
     wasted_gpu_hours: float = 0.0
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
+    condition: str | None = None  # It stands before the findings where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)

@@ -22,13 +22,14 @@ def needed_mib(totals: Totals, advice: Advice) -> float:
 
 def why_no_move(totals: Totals) -> str | None:
     """What rules out every smaller GPU, as a sentence; empty where nothing need be said."""
-    if totals.failed:
-        ended = f"{'A task' if totals.tasks > 1 else 'The run'} ended as {totals.failed}"
-        return f"{ended}, perhaps before its peak, so no smaller GPU is advised."
+    if totals.cut_short:
+        return ""
     if not totals.memory_known:
         return "GPU memory was not fully measured, so no smaller GPU is advised."
-    unfit = totals.working != 1 or totals.preallocated_by or totals.shared or totals.video
-    if unfit or not totals.phase_known or not all(own.size for own in totals.loads):
+    unfit = totals.preallocated_by or totals.shared or totals.video or totals.nodes > 1
+    if unfit or totals.working != 1:
+        return ""
+    if not totals.phase_known or not all(own.size for own in totals.loads):
         return ""
     return None
 
@@ -40,7 +41,7 @@ def slowdown_on(target: Hardware, totals: Totals, advice: Advice) -> float | Non
         return None
     worst = 1.0
     for own, load in totals.loads.items():
-        if size > _SMALLER * (own.size or 0):
+        if size > _SMALLER * (own.size or 0) or _is_same_card(own, target):
             return None
         if (target.mem_mib or 0) > _SAME_MEMORY * (own.mem_mib or 0):
             return None
@@ -48,6 +49,12 @@ def slowdown_on(target: Hardware, totals: Totals, advice: Advice) -> float | Non
             return None
         worst = max(worst, 1 + load.busy_share * (speed_ratio(own, target) - 1))
     return worst if worst <= advice.max_slowdown else None
+
+
+def _is_same_card(own: Hardware, target: Hardware) -> bool:
+    """A type such as h100 counts as the slowest board of that name until one has been seen."""
+    same_memory = (target.mem_mib or 0) > _SMALLER * (own.mem_mib or 0)
+    return same_memory and (own.model, own.profile) == (target.model, target.profile)
 
 
 def longest_s(target: Hardware, totals: Totals) -> float:

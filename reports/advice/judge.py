@@ -6,6 +6,7 @@ from reports.advice import doubts, idleness
 from reports.advice.case import Case
 from reports.advice.findings import WASTE_CODES, Verdict
 from reports.advice.fit import why_no_move
+from reports.advice.spare import some_unused
 from reports.advice.totals import Totals
 from reports.advice.underuse import smallest, underuse
 from reports.inventory.catalog import slices_of
@@ -13,6 +14,8 @@ from reports.inventory.hardware import Hardware
 from reports.inventory.model import Inventory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
+
+_ON_REQUEST = WASTE_CODES - {"idle-start", "idle-tail"}  # Those hold however the run ended.
 
 
 def judge(run: Run, inventory: Inventory, settings: Settings, unread_s: float = 0) -> Verdict:
@@ -33,6 +36,8 @@ def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
     verdict = case.verdict
     if any(finding.code in WASTE_CODES for finding in verdict.findings):
         verdict.wasted_gpu_hours = max(0.0, case.totals.idle_gpu_hours - case.excused_gpu_hours)
+    if not case.no_advice and any(finding.code in _ON_REQUEST for finding in verdict.findings):
+        verdict.condition = case.totals.condition
     return verdict
 
 
@@ -61,6 +66,6 @@ def _apply_rules(case: Case) -> None:
         return
     waits_for_ranks = doubts.waiting(case)
     if not waits_for_ranks:
-        idleness.some_unused(case)
+        some_unused(case)
     if not idleness.idle_ends(case) and not waits_for_ranks:
         underuse(case)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from reports.advice.constraints import moved_constraint
 from reports.advice.fit import longest_s, slowdown_on
+from reports.advice.pasting import mem_option
 from reports.advice.totals import Totals
 from reports.inventory.model import Inventory
 from reports.inventory.terms import PerGpu, Place, gres_option, least_limit, may_move, places
@@ -50,9 +51,39 @@ class Mover:
     def ram_is_default(self) -> bool:
         """Where Slurm has no default, a job that names no amount gets all of its node's."""
         totals = self._totals
-        if default_mib := _default_ram_mib(self._own_partition, totals.cpus, totals.held):
+        own = self._own_partition
+        if default_mib := _default_ram_mib(own, totals.cpus, totals.held, totals.nodes):
             return totals.ram_mib == default_mib
-        return self.own is not None and totals.ram_mib >= self.own.offer.node_ram_mib
+        return self._had_all_ram()
+
+    def _had_all_ram(self) -> bool:
+        if self.own is None or _default_ram_mib(self._own_partition, 1, 1):
+            return False
+        return self._totals.ram_mib >= self.own.offer.node_ram_mib * self._totals.nodes
+
+    def same_ram(self) -> list[str]:
+        """The option that keeps the RAM per node. Slurm does not say if it was asked per CPU."""
+        totals = self._totals
+        if not totals.ram_mib or self._had_all_ram():
+            return []
+        return [mem_option(totals.ram_mib / totals.nodes)]
+
+    def ram_for_fewer_gpus(self) -> list[str]:
+        """The same where RAM may have come with each GPU. The site's default per GPU may shrink."""
+        totals, own = self._totals, self._own_partition
+        cpus_follow_gpus = totals.cpus > totals.cpus_asked and not own.default_cpus_per_gpu
+        shrinks = cpus_follow_gpus and not own.default_ram_mib_per_gpu
+        return [] if self.ram_is_default() and not shrinks else self.same_ram()
+
+    def most_cpus(self) -> float:
+        """That the job's QOS and partition accept."""
+        most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
+        return least_limit(*most) or math.inf
+
+    def fewest_nodes(self) -> int:
+        """That the job's QOS and partition accept."""
+        least = (qos.least.get("node", 0) for qos in self._qos(self._own_partition))
+        return int(max([self._own_partition.min_nodes, *least]))
 
     def fewest_gpus(self) -> int:
         """That the job's QOS and partition accept."""
@@ -81,6 +112,8 @@ class Mover:
 
     def _moves(self) -> Iterator[Move]:
         for each in self._inventory.types:
+            if each is self._totals.held_type:
+                continue
             slowdown = slowdown_on(each.hardware, self._totals, self._settings.advice)
             if slowdown is None or each.arch is None or each.arch != self._own_arch():
                 continue
@@ -183,17 +216,18 @@ class Mover:
 
     def _ram(self, place: Place, cpus: int, most_mib: float) -> tuple[float, list[str]]:
         totals, ram_mib = self._totals, self._totals.ram_mib
+        kept = self.ram_for_fewer_gpus() if totals.held > 1 else []
         if not self.ram_is_default():
-            return ram_mib, []
-        default_mib = _default_ram_mib(place.partition, cpus, 1) or 0
-        had_all = not _default_ram_mib(self._own_partition, totals.cpus, totals.held)
+            return ram_mib, kept
+        default_mib = _default_ram_mib(place.partition, cpus, 1)
+        had_all = self._had_all_ram()
         if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
             return ram_mib, []  # Slurm hands out no RAM by the piece there either.
         if ram_mib > most_mib or (had_all and totals.ram_known):
             ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
             ram_mib = min(ram_mib, most_mib, max(default_mib, ample_mib))
-        is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib
-        return max(ram_mib, default_mib), [f"--mem={_size(ram_mib)}"] * is_needed
+        is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib or bool(kept)
+        return max(ram_mib, default_mib), [mem_option(ram_mib)] if is_needed else []
 
     def _is_dearer(self, place: Place, tres: dict[str, float]) -> bool:
         """By the hour: in Slurm's billing, or at the site's prices."""
@@ -220,9 +254,10 @@ class Mover:
         return max(parts) if self._inventory.bills_largest_tres else sum(parts)
 
 
-def _default_ram_mib(partition: Partition, cpus: int, gpus: int) -> int | None:
+def _default_ram_mib(partition: Partition, cpus: int, gpus: int, nodes: int = 1) -> int:
     per_gpu, per_cpu = partition.default_ram_mib_per_gpu, partition.default_ram_mib_per_cpu
-    return gpus * (per_gpu or 0) or cpus * (per_cpu or 0) or partition.default_ram_mib_per_node
+    per_node = partition.default_ram_mib_per_node
+    return gpus * (per_gpu or 0) or cpus * (per_cpu or 0) or nodes * (per_node or 0)
 
 
 def _tres(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, float]:
@@ -234,7 +269,3 @@ def _within(qos: Qos, tres: dict[str, float]) -> bool:
     return all(tres.get(name, 0) <= most for name, most in qos.most.items()) and all(
         tres.get(name, 0) >= least for name, least in qos.least.items()
     )
-
-
-def _size(mib: float) -> str:
-    return f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{int(mib)}M"

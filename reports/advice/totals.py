@@ -1,8 +1,10 @@
 """Sums the facts that the rules need, over one run or the tasks of an array."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
+from reports.advice.outcome import condition, cut_short
 from reports.advice.restated import restated_gpus
 from reports.inventory.hardware import Hardware
 from reports.inventory.held import card_share, held_hardware, held_type
@@ -16,7 +18,6 @@ from slurm_hooks.records.run import Run
 
 # A recorder starts a moment after the job, and Slurm counts in whole seconds.
 _STARTUP_S = 2.0
-_JUDGED_STATES = (None, "RUNNING", "COMPLETING", "COMPLETED", "CANCELLED", "TIMEOUT")
 _EMPTY_MIB = 100  # Less than any CUDA context.
 _FLAT_SHARE = 0.8
 
@@ -40,7 +41,11 @@ class Totals:
     most_busy_s = most_busy_pct = throttled_s = throttled_pct = 0.0
     held = working = needed = needed_per_node = waiting = 0
     lost = shared = video = False
-    failed: str | None = None  # The state of a task that may have ended before its peak.
+    nodes = 1
+    needed_nodes = 0
+    is_even = True  # Each node is known to have held the same number of GPUs.
+    cut_short: str | None = None  # Why a task does not show what it needs.
+    condition: str | None = None  # What advice assumes of a task whose success is unknown.
     phase_known = memory_known = cpu_known = ram_known = True
     mem_peak_mib = 0  # On all of a task's GPUs together.
     fullest_share = 0.0  # Of a working GPU's memory.
@@ -55,6 +60,12 @@ class Totals:
     def __init__(self, job: Job, inventory: Inventory, advice: Advice) -> None:
         self.job, self._inventory, self._advice = job, inventory, advice
         self.loads: dict[Hardware, Load] = {}
+        self._idle_nodes: list[str] = []
+
+    @property
+    def idle_nodes(self) -> list[str]:
+        """One task's nodes where no GPU worked, if no task needed all of its nodes."""
+        return self._idle_nodes if self.needed_nodes < self.nodes else []
 
     @property
     def coverage_pct(self) -> float:
@@ -89,8 +100,8 @@ class Totals:
         self.judgeable_s += _with_grace(covered_s)
         self.suspended_s += job.suspended_s
         self.not_measured = self.not_measured or run.figures.not_measured
-        if job.state not in _JUDGED_STATES:
-            self.failed = job.state
+        self.cut_short = self.cut_short or cut_short(job, self._advice)
+        self.condition = self.condition or condition(job)
         self._add_host(job, elapsed_s)
         gpus, phase_known = restated_gpus(run, elapsed_s) if run.partial else (run.gpus, True)
         self.phase_known &= phase_known
@@ -129,6 +140,7 @@ class Totals:
         self.working = max(self.working, len(working))
         self.needed = max(self.needed, held - len(idle))
         self.needed_per_node = max([self.needed_per_node, *kept_on_node.values()])
+        self._add_nodes(job, gpus, kept_on_node)
         if idle and len(idle) == held:
             self.idle_tasks += 1
             self.idle_task_s += elapsed_s
@@ -142,6 +154,15 @@ class Totals:
         if working:
             self._add_work(job, working, all_read, elapsed_s)
             self._add_waiting(working, idle, held)
+
+    def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
+        self.nodes = max(self.nodes, len(job.nodes))
+        held_on = Counter(gpu.node for gpu in gpus)  # A comment names no one node.
+        idle = [node for node in job.nodes if held_on[node] and node not in kept_on_node]
+        self.is_even &= all(held_on[node] * len(job.nodes) == len(gpus) for node in job.nodes)
+        self.needed_nodes = max(self.needed_nodes, len(job.nodes) - len(idle))
+        if kept_on_node:
+            self._idle_nodes = self._idle_nodes or idle
 
     def _add_gpu(self, job: Job, gpu: HeldGpu) -> tuple[bool, float]:
         """Whether it worked, and its idle GPU-hours."""

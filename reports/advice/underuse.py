@@ -1,10 +1,11 @@
 """The rules on GPUs that worked too little: input-bound, preallocated, too-large and low-use."""
 
 import math
+from collections.abc import Sequence
 
 from reports.advice.case import Case
 from reports.advice.fit import caveat, needed_mib, slowdown_on, why_no_move
-from reports.advice.idleness import GPU_OPTIONS, packing, replacing
+from reports.advice.idleness import packing
 from reports.advice.moves import Move
 from reports.advice.totals import Totals
 from reports.inventory.catalog import common_cards, describes_gpu, slices_of
@@ -58,14 +59,20 @@ def _input_bound(case: Case, evidence: str, use_pct: float, is_low: bool) -> boo
     evidence += f"{', in bursts,' * choppy} and {cpus} {percent(min(100.0, cpu_pct))},"
     wanted = min(max(4, 2 * totals.cpus), _most_cpus(case))
     options = []
-    if case.inventory.without_slurm:
+    if case.no_advice:
+        action = case.no_advice
+    elif case.inventory.without_slurm:
         action = "Give it more CPUs and as many data-loader workers."
     elif wanted <= totals.cpus:
         action = "It has all the CPUs that its GPUs come with here, so preprocess the data ahead."
     else:
         action = f"Request {wanted} CPUs in all, and use as many data-loader workers."
+        ram = case.mover.same_ram()
         # With more CPUs the job may have several tasks, and the option would multiply.
-        options = [f"--cpus-per-task={wanted}"] * (totals.cpus == 1)
+        if totals.cpus == 1:
+            options = [f"--cpus-per-task={wanted}", *ram]
+        elif ram:
+            action += f" Keep its RAM with {ram[0]}, in place of any --mem-per-*."
     case.find("input-bound", f"{evidence} so it probably waits for input.", action, options=options)
     return True
 
@@ -77,7 +84,7 @@ def _most_cpus(case: Case) -> int:
     per_node = least_limit(own.offer.node_cpus, own.partition.max_cpus_per_node) or 1
     # Without a limit, a GPU's even share of the node: more would strand the other GPUs.
     per_gpu = case.mover.per_gpu(own).cpus or per_node / max(1, own.offer.node_gpus)
-    return int(min(per_gpu * totals.held, per_node * max(1, len(case.job.nodes))))
+    return int(min(per_gpu * case.kept_gpus, per_node * totals.nodes, case.mover.most_cpus()))
 
 
 def _preallocated(case: Case, framework: str) -> None:
@@ -101,11 +108,12 @@ def _too_large(case: Case, evidence: str) -> bool:
     case.compare("too-large", f"Peak memory plus {advice.headroom_pct:g}%", needed, room)
     if move is None:
         return False
-    for earlier in case.verdict.findings:  # One set of options to paste.
-        earlier.sbatch, earlier.text = [], earlier.text.replace(f" {replacing(GPU_OPTIONS)}", "")
-    sentences = _waits(case, move), _time(case, move), _pasting(case, move)
+    case.withdraw_options()
+    form = "Choose it in the session's form, or add the options there." if case.from_form else ""
+    sentences = _waits(case, move), _time(case, move), form
+    target, replaced = move.place.type.hardware, _also_replaced(case)
     _advise(
-        case, evidence, move.place.type.hardware, move.slowdown, *sentences, options=move.options
+        case, evidence, target, move.slowdown, *sentences, options=move.options, replaced=replaced
     )
     return True
 
@@ -117,6 +125,7 @@ def _advise(
     slowdown: float,
     *sentences: str,
     options: list[str] | None = None,
+    replaced: Sequence[str] = (),
 ) -> None:
     totals = case.totals
     limit = f"at most {case.advice.max_slowdown:g}"
@@ -130,6 +139,7 @@ def _advise(
         caveat(target, totals),
         *sentences,
         options=options,
+        replaced=replaced,
         briefly=f"{evidence}." if _is_news(totals) else "",
     )
     finding.target, finding.target_mem_mib = target.label, target.usable_mib
@@ -183,17 +193,12 @@ def _time(case: Case, move: Move) -> str:
     return "" if is_set or job.finite_time_limit_s else most
 
 
-def _pasting(case: Case, move: Move) -> str:
-    """sbatch refuses --gres beside a --gpus of another type, and --mem beside --mem-per-cpu."""
-    if case.from_form:
-        return "Choose it in the session's form, or add the options there."
-    replaced = list(GPU_OPTIONS)
+def _also_replaced(case: Case) -> list[str]:
     own = case.mover.own
+    replaced = ["--ntasks-per-gpu"] if case.totals.held > 1 else []
     if case.job.constraints is None and own and any(map(describes_gpu, own.offer.features)):
         replaced.append("GPU --constraint")
-    if any(option.startswith("--mem") for option in move.options):
-        replaced.append("--mem-per-*")
-    return replacing(replaced)
+    return replaced
 
 
 def smallest(case: Case, candidates: tuple[Hardware, ...]) -> tuple[Hardware, float] | None:
@@ -217,7 +222,9 @@ def _low_use(case: Case, evidence: str) -> None:
     briefly = None
     if not _is_news(totals):
         briefly = f"The {_gpus_were(totals)} mostly idle."
-    if case.holds_whole_nodes:
+    if case.no_advice:  # Larger batches may be just what it died of.
+        case.find("low-use", f"{evidence}.", case.no_advice, briefly=briefly)
+    elif case.holds_whole_nodes:
         case.find("low-use", f"{evidence}.", packing("several"), briefly=briefly)
     else:
         stays = _why_it_stays(case)
@@ -226,8 +233,6 @@ def _low_use(case: Case, evidence: str) -> None:
 
 def _cure(case: Case) -> str:
     totals = case.totals
-    if totals.failed:  # Larger batches may be just what it died of.
-        return "Look again once it runs to its end."
     if case.verdict.interactive:
         action = "End the session when you pause, and submit long work as batch jobs."
     elif totals.fullest_share > _HALF_FULL and not totals.preallocated_by:

@@ -63,7 +63,7 @@ def current_inventory(settings: Settings, cluster: str | None, db: "Database | N
 
 
 def publish_inventory(settings: Settings, db: "Database | None") -> None:
-    """A cluster that does not answer keeps its entry; this host's own falls back on slurm.conf."""
+    """A cluster that does not answer keeps its entry. Only setup falls back on slurm.conf."""
     from reports.inventory.survey import survey
     from slurm_hooks.slurm.conf_files import slurm_conf_path
     from slurm_hooks.slurm.site import local_cluster, read_cluster
@@ -74,9 +74,11 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
         own = current_inventory(settings, None, db)
     except GpueffError:
         kept = earlier.of(local_cluster(settings.slurm))
-        if kept is None or db is None:
+        if db is None:
             facts = read_cluster(slurm_conf_path(settings.slurm))
             kept = survey(facts, settings, db, kept or Inventory())
+        if kept is None:
+            raise  # slurm.conf tells less than the lost entry did, and all verdicts would follow.
         own = kept
     fresh = {own.cluster: own}
     for name in set(clusters(db) if db else ()) - fresh.keys():

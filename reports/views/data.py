@@ -157,7 +157,8 @@ def _array(group: Group, verdict: Verdict) -> Entry:
 
 
 def _findings(verdict: Verdict) -> list[Entry]:
-    return [{"code": f.code, "text": f.text, "sbatch": f.sbatch} for f in verdict.findings]
+    start = f"{verdict.condition} " if verdict.condition else ""
+    return [{"code": f.code, "text": start + f.text, "sbatch": f.sbatch} for f in verdict.findings]
 
 
 def _rounded(entry: Entry) -> Entry:

@@ -28,8 +28,6 @@ def ending(run: Run, verdict: Verdict) -> str:
             f"Full report: gpueff {job.job_id_raw}. "
             f"For the whole array, with advice: gpueff {job.base_id}"
         )
-    if any(finding.code == "too-large" for finding in verdict.findings):
-        pointer = f"This assumes that the job did not fail. {pointer}"
     closing = paragraph(pointer)
     figures = [
         _RULE,

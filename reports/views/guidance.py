@@ -20,7 +20,7 @@ def advice_lines(verdict: Verdict) -> list[str]:
     """To stand beneath the run's figures."""
     lines: list[str] = []
     for finding in verdict.findings:
-        lines += [""] * bool(lines)
+        lines += [""] if lines else paragraph(verdict.condition or "")
         text = finding.brief or finding.text
         options = [quoted(option) for option in finding.sbatch]
         if not options:

@@ -74,13 +74,7 @@ def findings(lab, job_id, user="alice"):
     return {finding["code"]: finding for finding in run["findings"]}
 
 
-def lines_in_output(lab, job_id, script, old, user="alice"):
-    """A summary is dropped after 0.9 s, as when many jobs end at once; then the job runs again."""
-    for _ in range(5):
-        if lab.output(job_id):
-            break
-        job_id = lab.sbatch(script, *old.split(), user=user)
-        lab.wait(job_id)
+def lines_in_output(lab, job_id):
     return [line.split()[1] for line in lab.output(job_id).splitlines() if "#SBATCH" in line]
 
 
@@ -146,7 +140,7 @@ def test_only_a_partition_that_this_user_may_use_on_the_same_terms(make_lab):
     for user, (account, advised, node) in expected.items():
         assert findings(lab, jobs[user], user)["too-large"]["sbatch"] == advised.split()
         assert landing(lab, f"{old} {account}", advised.split(), user) == node
-        printed = lines_in_output(lab, jobs[user], SMALL, f"{old} {account}", user)
+        printed = lines_in_output(lab, jobs[user])
         assert printed[:2] == advised.split()[:2]
 
 
@@ -163,7 +157,7 @@ def sites(open_lab):
         (
             "slices",
             "too-large",
-            f'--partition=mig --gres=gpu:{SLICE_TYPE}:1 --constraint=""',
+            f"--partition=mig --gres=gpu:{SLICE_TYPE}:1 --constraint=",
             "m1",
         ),
         ("from a100", "too-large", "--partition=mixed --gres=gpu:tesla_t4:1", "t1"),
@@ -185,7 +179,7 @@ def test_sbatch_accepts_the_advice(sites, name, code, advised, node):
 def test_the_jobs_output_has_the_same_lines(sites, name):
     lab, jobs = sites
     (finding,) = findings(lab, jobs[name]).values()
-    assert lines_in_output(lab, jobs[name], *JOBS[name]) == finding["sbatch"]
+    assert lines_in_output(lab, jobs[name]) == finding["sbatch"]
 
 
 def test_cpus_beyond_a_limit_keep_a_job_where_it_is_and_excuse_its_second_gpu(sites):
@@ -197,7 +191,7 @@ def test_cpus_beyond_a_limit_keep_a_job_where_it_is_and_excuse_its_second_gpu(si
 def test_the_jobs_output_keeps_to_the_limits_too(sites):
     lab, jobs = sites
     findings(lab, jobs["over limits"])
-    assert lines_in_output(lab, jobs["over limits"], *JOBS["over limits"]) == []
+    assert lines_in_output(lab, jobs["over limits"]) == []
 
 
 def test_whole_nodes_are_to_be_packed(sites):

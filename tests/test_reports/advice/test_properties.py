@@ -100,5 +100,5 @@ def test_any_verdict_is_consistent(held, state):
     assert not wasteful or run.figures.coverage_pct > 79
     assert len({"too-large", "low-use", "input-bound", "unused"} & set(found)) <= 1
     if "too-large" in found:
-        assert state != "FAILED"
+        assert state == "COMPLETED"
         assert all(gpu.usage.mem_peak_mib is not None for gpu in held)

@@ -70,7 +70,7 @@ def test_the_configuration_makes_a_new_model_known():
         (None, "--constraint=a40"),
         ("a100", "--constraint=a40"),
         ("a100|a40", "--constraint=a40"),
-        ("a100&ib", '--constraint="a100_40g&ib"'),
+        ("a100&ib", "--constraint=a100_40g&ib"),
     ],
 )
 def test_untyped_gres_is_chosen_by_constraint(old, new):
@@ -80,7 +80,7 @@ def test_untyped_gres_is_chosen_by_constraint(old, new):
 @pytest.mark.parametrize(
     ("old", "expected"),
     [
-        ("80gb", [*TO_T4, '--constraint=""']),
+        ("80gb", [*TO_T4, "--constraint="]),
         ("avx512&80gb", [*TO_T4, "--constraint=avx512"]),
         ("avx512", TO_T4),
         ("bigscratch", []),
@@ -202,7 +202,7 @@ def test_ram_that_slurm_chose_shrinks_only_as_far_as_it_was_unused():
 def test_gpus_that_its_cpus_called_for_are_kept_and_not_counted_as_waste():
     job = {"partition": "rtx", "nodes": ["r1"], "gpu_types": {"rtx3090": 4}, "cpus": 8}
     verdict = verdict_at(sites.LIMITED, make_run(BUSY, IDLE, IDLE, IDLE, **job))
-    assert options(verdict) == ["--gres=gpu:rtx3090:2"]
+    assert options(verdict) == ["--gres=gpu:rtx3090:2", "--mem=32G"]
     assert verdict.wasted_gpu_hours == pytest.approx(2.05)
 
 
@@ -270,7 +270,7 @@ def test_whole_nodes_are_packed():
 def test_more_cpus_stay_within_the_limit():
     starved = {"partition": "rtx", "nodes": ["r1"], "gpu_types": {"rtx3090": 1}}
     one, four = (small(cpus=cpus, cpu_time_s=21600.0 * cpus, **starved) for cpus in (1, 4))
-    assert advised(sites.LIMITED, one) == ["--cpus-per-task=4"]
+    assert advised(sites.LIMITED, one) == ["--cpus-per-task=4", "--mem=32G"]
     assert "has all the CPUs" in text(sites.LIMITED, four)
 
 
@@ -309,7 +309,7 @@ def test_cpus_that_slurm_chose_excuse_no_gpu_and_shrink_if_unused():
 
 def test_a_type_keeps_the_sites_letter_case():
     conf = sites.TYPED.replace("gpu:a100:", "gpu:A100:")
-    assert advised(conf, make_run(BUSY, IDLE, gpu_types={"a100": 2})) == ["--gres=gpu:A100:1"]
+    assert advised(conf, make_run(BUSY, IDLE, gpu_types={"a100": 2}))[0] == "--gres=gpu:A100:1"
     seen = {"n1": [("a100", recognise_device("NVIDIA A100-SXM4-80GB", 81920))]}
     assert {each.gres: each.hardware.mem_mib for each in inventory_of(conf, seen).types}[
         "A100"

@@ -124,7 +124,7 @@ LEFT_ALONE = {
 WASTEFUL = {
     "10% and 4 GiB": (SLICES, make_run(), "too-large"),
     "cancelled": (SLICES, make_run(state="CANCELLED"), "too-large"),
-    "timed out": (SLICES, make_run(state="TIMEOUT"), "too-large"),
+    "timed out": (SLICES, make_run(state="TIMEOUT"), "low-use"),
     "25% busy fits a larger slice": (SLICES, make_run(gpu(25)), "too-large"),
     "small on a V100": (TYPED, make_run(gpu(10, **sites.V100), nodes=["v1"]), "too-large"),
     "untyped GRES": (UNTYPED, make_run(gpu_types={}), "too-large"),
