@@ -12,9 +12,12 @@ def _rest(whole: float, part: float) -> float:
 
 @dataclass
 class Totals:
+    """Sums of what is known. Show the `known_` ones, which are None where nothing is."""
+
     runs: int = 0
     voided_runs: int = 0
     uncounted_runs: int = 0  # Their share of a card, and so their hours, are not known.
+    judged_runs: int = 0  # With measured hours and a verdict, so that their waste is known.
     allocated: float = 0.0
     used: float = 0.0
     idle: float = 0.0
@@ -29,6 +32,7 @@ class Totals:
         self.runs += sums["runs"]
         self.voided_runs += sums["voided_runs"]
         self.uncounted_runs += sums["uncounted_runs"]
+        self.judged_runs += sums["judged_runs"]
         self.allocated += sums["allocated"]
         self.used += sums["used"]
         self.idle += sums["idle"]
@@ -39,7 +43,8 @@ class Totals:
             self.unpriced += sums["allocated"]
         elif sums["allocated"]:
             self.money = (self.money or 0.0) + price * sums["allocated"]
-            self.wasted_money = (self.wasted_money or 0.0) + price * sums["wasted"]
+            if sums["judged_runs"]:
+                self.wasted_money = (self.wasted_money or 0.0) + price * sums["wasted"]
 
     @classmethod
     def of(cls, parts: Iterable["Totals"]) -> "Totals":
@@ -61,6 +66,34 @@ class Totals:
     @property
     def other_idle(self) -> float:
         return _rest(self.idle, self.wasted)
+
+    @property
+    def known_allocated(self) -> float | None:
+        return self._if_known(self.allocated, self.runs > self.uncounted_runs)
+
+    @property
+    def known_unmeasured(self) -> float | None:
+        return self._if_known(self.unmeasured, self.runs > self.uncounted_runs)
+
+    @property
+    def known_unpriced(self) -> float | None:
+        return self._if_known(self.unpriced, self.runs > self.uncounted_runs)
+
+    @property
+    def known_used(self) -> float | None:
+        return self._if_known(self.used, self.measured > 0)
+
+    @property
+    def known_wasted(self) -> float | None:
+        return self._if_known(self.wasted, self.judged_runs > 0)
+
+    @property
+    def known_other_idle(self) -> float | None:
+        return self._if_known(self.other_idle, self.judged_runs > 0)
+
+    def _if_known(self, hours: float, known: bool) -> float | None:
+        """Where nothing ran, 0 is the truth."""
+        return hours if known or not self.runs else None
 
     @property
     def util_pct(self) -> float | None:

@@ -39,7 +39,11 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
     """Without the sum of the others, which would dwarf the rest."""
     count = min(top, _MAX_BARS)
     groups = content.top_groups(report, count)[:count]
-    return _bars([(shortened(name, 20), content.hours(t.allocated), t) for name, t in groups])
+    return _bars([(shortened(name, 20), _caption(totals), totals) for name, totals in groups])
+
+
+def _caption(totals: Totals) -> str:
+    return content.UNKNOWN if totals.known_allocated is None else content.hours(totals.allocated)
 
 
 def _axis_top(report: SiteReport) -> float:

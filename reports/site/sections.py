@@ -64,6 +64,8 @@ def headline(report: SiteReport) -> str:
     total = report.total
     if not total.runs:
         return "No GPU run ended in this period."
+    if total.known_allocated is None:
+        return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
     held = f"{counted(total.runs, 'run')} held {hours(total.allocated)} GPU-hours"
     if total.util_pct is None:
         return f"{held}, none of which were measured."
@@ -164,11 +166,6 @@ def _known(values: Sequence[float | None], text: Callable[[float], str]) -> list
     return [UNKNOWN if value is None else text(value) for value in values]
 
 
-def _measured(rows: Sequence[Totals], part: str) -> list[str]:
-    """What was not measured was not found to be 0."""
-    return _known([parts(row)[part] if row.measured else None for row in rows], hours)
-
-
 def _words(title: str, cells: list[str], page_only: bool = False) -> Column:
     return Column(title, cells, is_number=False, page_only=page_only)
 
@@ -185,8 +182,7 @@ def _money_column(
 
 
 def _wasted_money_column(report: SiteReport, rows: Sequence[Totals]) -> list[Column]:
-    amounts = [row.wasted_money if row.measured else None for row in rows]
-    return _money_column(report, "Wasted", amounts, page_only=True)
+    return _money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True)
 
 
 def _cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
@@ -203,11 +199,11 @@ def _totals_table(
     return [
         _words(heading, [name for name, _ in named]),
         Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
-        Column("Allocated", [hours(row.allocated) for row in rows]),
-        Column("Used", _measured(rows, "Used")),
-        Column("Wasted", _measured(rows, "Wasted")),
-        Column("Other idle", _measured(rows, "Other idle"), page_only=True),
-        Column("Unmeasured", [hours(row.unmeasured) for row in rows]),
+        Column("Allocated", _known([row.known_allocated for row in rows], hours)),
+        Column("Used", _known([row.known_used for row in rows], hours)),
+        Column("Wasted", _known([row.known_wasted for row in rows], hours)),
+        Column("Other idle", _known([row.known_other_idle for row in rows], hours), page_only=True),
+        Column("Unmeasured", _known([row.known_unmeasured for row in rows], hours)),
         Column("Use", _known([row.util_pct for row in rows], percent)),
         Column("kWh", _known(kwh, hours)),
         *([Column("kg CO2", _known(kg, hours), page_only=True)] if any(kg) else []),
@@ -233,7 +229,7 @@ def _worst_jobs(report: SiteReport) -> Section:
             _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
             _words("Finding", [job.finding or UNKNOWN for job in jobs]),
             Column("Use", _known([row.util_pct for row in rows], percent)),
-            Column("Wasted", [hours(row.wasted) for row in rows]),
+            Column("Wasted", _known([row.known_wasted for row in rows], hours)),
             *_wasted_money_column(report, rows),
         ]
     )
@@ -246,8 +242,8 @@ def _findings(report: SiteReport) -> Section:
         _words("Finding", [code or UNKNOWN for code in report.findings]),
         _words("Meaning", [MEANINGS.get(code, "") for code in report.findings]),
         Column("Runs", [f"{row.runs:,}" for row in rows]),
-        Column("Allocated", [hours(row.allocated) for row in rows], page_only=True),
-        Column("Wasted", [hours(row.wasted) for row in rows]),
+        Column("Allocated", _known([row.known_allocated for row in rows], hours), page_only=True),
+        Column("Wasted", _known([row.known_wasted for row in rows], hours)),
     ]
     return Section("findings", "Findings", tables=[table])
 

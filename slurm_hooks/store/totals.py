@@ -19,8 +19,10 @@ GROUPS = {
     "gpu-type": "gpu_label",
 }
 PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share")
-_SUMS = """count(*) AS runs, count(void_id) AS voided_runs,
+_SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     count(*) - count(allocated_gpu_hours) AS uncounted_runs,
+    count(CASE WHEN generation != {VERDICT_DUE} AND used_gpu_hours + idle_gpu_hours > 0 THEN 1 END)
+        AS judged_runs,
     total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
     total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
     sum(p.energy_wh) AS energy_wh"""

@@ -197,7 +197,8 @@ def test_metrics_do_not_count_verdicts_that_are_out_of_date(site):
     with site.open() as db:
         write_metrics_if_due(db, site.settings, now=START + DAY)
     found = samples((site.root / "gpueff.prom").read_text())
-    assert (found["wasted_gpu_seconds", "lab", "gpu"], found["unjudged_runs", "lab"]) == (0, 1)
+    assert ("wasted_gpu_seconds", "lab", "gpu") not in found
+    assert found["unjudged_runs", "lab"] == 1
 
 
 def test_metrics_are_written_only_when_due(site):

@@ -45,13 +45,13 @@ def on_shards(own_pct, shares=1):
         pytest.param(run(), (10, 0, 10, 0, 0), id="unused"),
         pytest.param(run(gpu(90), gpu(0)), (20, 9, 11, 0, 0), id="one of two unused"),
         pytest.param(run(gpu(0, 7, **SLICE)), (1, 0, 1, 0, 0), id="slice"),
-        pytest.param(run(gpu(None, 7, **SLICE)), (1, 0, 0, 0, 1), id="unmeasured slice"),
+        pytest.param(run(gpu(None, 7, **SLICE)), (1, None, None, None, 1), id="unmeasured slice"),
         pytest.param(run(gpu(0, 5), elapsed_s=10 * HOUR), (10, 0, 0, 5, 5), id="half covered"),
         pytest.param(run(gpu(80, 11), elapsed_s=10 * HOUR), (10, 8, 0, 2, 0), id="long prolog"),
-        pytest.param(unrecorded(gpu_count=4), (40, 0, 0, 0, 40), id="no record"),
+        pytest.param(unrecorded(gpu_count=4), (40, None, None, None, 40), id="no record"),
         pytest.param(
             unrecorded(gpu_types={"1g.10gb": 1}, nodes=["mig01"], elapsed_s=7 * HOUR),
-            (1, 0, 0, 0, 1),
+            (1, None, None, None, 1),
             id="slice without a record",
         ),
         pytest.param(
@@ -61,8 +61,8 @@ def on_shards(own_pct, shares=1):
         ),
         pytest.param(on_shards(0), (2.5, 0, 2.5, 0, 0), id="idle shard of a busy GPU"),
         pytest.param(on_shards(40, shares=2), (5, 2, 0, 3, 0), id="two shards"),
-        pytest.param(on_shards(0, shares=0), (0, 0, 0, 0, 0), id="shards not in accounting"),
-        pytest.param(unrecorded(gpu_shares=1), (2.5, 0, 0, 0, 2.5), id="shard without a record"),
+        pytest.param(on_shards(0, shares=0), (None,) * 5, id="shards not in accounting"),
+        pytest.param(unrecorded(gpu_shares=1), (2.5, None, None, None, 2.5), id="shard without a record"),
     ],
 )
 def test_hours_of_one_run(site, stored, expected):
@@ -222,6 +222,9 @@ def test_the_parts_add_up_to_the_totals(runs, by):
     assert total["allocated_gpu_hours"] == approx(sum(held for _, held in runs), abs=1e-4)
     for row in (total, *report["groups"], *report["weeks"], *report["findings"]):
         parts = [row[f"{part}_gpu_hours"] for part in PARTS]
+        if row["runs"] and row["util_pct"] is None:
+            assert parts[:3] == [None] * 3
+            parts = parts[3:]
         assert min(parts) >= 0
         assert sum(parts) == approx(row["allocated_gpu_hours"], abs=1e-4)
     for table in ("groups", "weeks", "findings"):
@@ -232,7 +235,7 @@ def test_the_parts_add_up_to_the_totals(runs, by):
         ("unmeasured", "gpu_hours", "unmeasured_gpu_hours"),
         ("worst_jobs", "wasted_gpu_hours", "wasted_gpu_hours"),
     ):
-        assert sum(row[column] for row in report[table]) == approx(total[name], abs=1e-4)
+        assert sum(row[column] for row in report[table]) == approx(total[name] or 0, abs=1e-4)
 
 
 def test_a_job_of_seconds_rounds_to_nothing_nowhere(site):

@@ -1,0 +1,24 @@
+-- This view is public: docs/site-report.md describes each column. Add columns, never remove any.
+-- A run without measured time has no used, idle or wasted hours, rather than 0 of each.
+
+DROP VIEW runs;
+CREATE VIEW runs AS
+SELECT
+    r.id AS run_id, r.cluster, r.job_id, r.job_id_raw, r.user, r.state, r.start, r.end,
+    r.util_pct, r.coverage_pct, r.energy_wh, r.name, r.account, r.partition, r.qos, r.elapsed_s,
+    r.wait_s, r.gpu_count, r.gpu_type, r.gpu_name, r.mem_peak_mib, r.mem_total_mib,
+    r.cpu_efficiency_pct, r.ram_efficiency_pct, r.not_measured,
+    j.allocated_gpu_hours,
+    CASE WHEN j.used_gpu_hours + j.idle_gpu_hours > 0 THEN j.used_gpu_hours END AS used_gpu_hours,
+    CASE WHEN j.used_gpu_hours + j.idle_gpu_hours > 0 THEN j.idle_gpu_hours END AS idle_gpu_hours,
+    max(0.0, j.allocated_gpu_hours - coalesce(j.used_gpu_hours + j.idle_gpu_hours, 0))
+        AS unmeasured_gpu_hours,
+    j.generation = rules.generation AS judged,
+    CASE WHEN j.generation = rules.generation THEN j.code END AS finding,
+    CASE WHEN j.generation = rules.generation AND j.used_gpu_hours + j.idle_gpu_hours > 0
+        THEN j.wasted_gpu_hours END AS wasted_gpu_hours,
+    CASE WHEN j.generation = rules.generation THEN j.target END AS fits,
+    CASE WHEN j.generation = rules.generation THEN j.void_id IS NOT NULL END AS voided
+FROM advice_rules AS rules
+CROSS JOIN stored_run AS r
+JOIN judgement AS j ON j.run_id = r.id;
