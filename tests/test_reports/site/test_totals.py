@@ -62,7 +62,9 @@ def on_shards(own_pct, shares=1):
         pytest.param(on_shards(0), (2.5, 0, 2.5, 0, 0), id="idle shard of a busy GPU"),
         pytest.param(on_shards(40, shares=2), (5, 2, 0, 3, 0), id="two shards"),
         pytest.param(on_shards(0, shares=0), (None,) * 5, id="shards not in accounting"),
-        pytest.param(unrecorded(gpu_shares=1), (2.5, None, None, None, 2.5), id="shard without a record"),
+        pytest.param(
+            unrecorded(gpu_shares=1), (2.5, None, None, None, 2.5), id="shard without a record"
+        ),
     ],
 )
 def test_hours_of_one_run(site, stored, expected):
