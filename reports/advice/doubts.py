@@ -3,14 +3,28 @@
 from reports.advice.case import Case
 from reports.views.units import clock_time, percent, rough_time
 
+_LOST = "A GPU was lost during the run, which is a fault of the node."
+_NO_UTILIZATION = "There is no advice without GPU utilization."
+
 
 def too_little_data(case: Case) -> bool:
     reason = _doubt(case)
     if reason:
-        lost = "A GPU was lost during the run, which is a fault of the node." * case.totals.lost
-        briefly = None if case.totals.covered_s else "There is no advice without GPU utilization."
+        lost = _LOST if case.totals.lost else None
+        briefly = None if case.totals.covered_s else _NO_UTILIZATION
         case.find("too-little-data", reason, lost, briefly=briefly)
     return reason is not None
+
+
+def no_utilization(case: Case) -> None:
+    """For a slice that had a process throughout: how busy it was is unknown."""
+    case.find("too-little-data", _not_measured(case), briefly=_NO_UTILIZATION)
+
+
+def _not_measured(case: Case) -> str:
+    reason = case.totals.not_measured
+    because = f": {reason.rstrip('.')}" if reason else ""
+    return f"No advice, because GPU use was not measured{because}."
 
 
 def _doubt(case: Case) -> str | None:
@@ -24,8 +38,7 @@ def _doubt(case: Case) -> str | None:
     case.compare(code, "GPU time with readings", covered, f"at least {enough}")
     enough_s = totals.elapsed_s * advice.min_coverage_pct / 100
     if not totals.covered_s:
-        because = f": {totals.not_measured.rstrip('.')}" if totals.not_measured else ""
-        return f"No advice, because GPU use was not measured{because}."
+        return _not_measured(case)
     if run_s < advice.min_elapsed_s:
         return f"A run of {elapsed} is too short to judge; advice starts at {least}."
     if totals.judgeable_s < enough_s:

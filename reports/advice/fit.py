@@ -22,7 +22,7 @@ def needed_mib(totals: Totals, advice: Advice) -> float:
 
 def why_no_move(totals: Totals) -> str | None:
     """What rules out every smaller GPU, as a sentence; empty where nothing need be said."""
-    if totals.cut_short:
+    if totals.cut_short or totals.by_attachment:
         return ""
     if not totals.memory_known:
         return "GPU memory was not fully measured, so no smaller GPU is advised."

@@ -23,6 +23,8 @@ def unused(case: Case) -> bool:
         return False
     gpus = "its GPU" if totals.held == 1 else f"any of its {totals.held} GPUs"
     busy = f"busy for {totals.most_busy_s:.2g} s" if totals.most_busy_s else "0% busy"
+    if totals.by_attachment:
+        busy = f"a process held it for {totals.most_busy_s:.2g} s"
     briefly = f"The {case.noun} did no work on {gpus}."
     evidence = f"{briefly[:-1]}: {busy} in {rough_time(totals.elapsed_s)}."
     if totals.tasks > 1:

@@ -67,5 +67,9 @@ def _apply_rules(case: Case) -> None:
     waits_for_ranks = doubts.waiting(case)
     if not waits_for_ranks:
         some_unused(case)
-    if not idleness.idle_ends(case) and not waits_for_ranks:
+    mostly_idle_ends = idleness.idle_ends(case)
+    if case.totals.by_attachment:
+        if not case.verdict.findings:
+            doubts.no_utilization(case)
+    elif not (mostly_idle_ends or waits_for_ranks):
         underuse(case)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from reports.advice.outcome import condition, cut_short
@@ -13,7 +14,7 @@ from slurm_hooks.config.advising import Advice
 from slurm_hooks.records.figures import known_s
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
-from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT, Usage
+from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT
 from slurm_hooks.records.run import Run
 
 # A recorder starts a moment after the job, and Slurm counts in whole seconds.
@@ -41,6 +42,7 @@ class Totals:
     most_busy_s = most_busy_pct = throttled_s = throttled_pct = 0.0
     held = working = needed = needed_per_node = waiting = 0
     lost = shared = video = False
+    by_attachment = False  # Some GPU has no utilization, and "busy" is a process attached.
     nodes = 1
     needed_nodes = 0
     is_even = True  # Each node is known to have held the same number of GPUs.
@@ -94,6 +96,12 @@ class Totals:
         if not elapsed_s and not run.records:
             return  # It never started.
         covered_s = elapsed_s * (run.figures.coverage_pct or 0) / 100
+        gpus, phase_known = restated_gpus(run, elapsed_s) if run.partial else (run.gpus, True)
+        if attached := [gpu.attached for gpu in gpus if gpu.attached and not gpu.usage.covered_s]:
+            self.by_attachment = True
+            attached_s = sum(min(elapsed_s, usage.covered_s) for usage in attached)
+            covered_s += attached_s / max(len(gpus), run.figures.gpu_count or 0)
+            gpus = [replace(gpu, usage=gpu.activity) for gpu in gpus]
         self.tasks += 1
         self.elapsed_s += elapsed_s
         self.covered_s += covered_s
@@ -103,7 +111,6 @@ class Totals:
         self.cut_short = self.cut_short or cut_short(job, self._advice)
         self.condition = self.condition or condition(job)
         self._add_host(job, elapsed_s)
-        gpus, phase_known = restated_gpus(run, elapsed_s) if run.partial else (run.gpus, True)
         self.phase_known &= phase_known
         held = max(len(gpus), run.figures.gpu_count or 0)
         if job.gpu_count is None:  # Accounting does not count GPUs, so a silent node may hold one.
@@ -145,7 +152,7 @@ class Totals:
             self.idle_tasks += 1
             self.idle_task_s += elapsed_s
         all_read = len(working) + len(idle) == held > 0
-        self.memory_known &= all_read and all(self._has_memory(gpu.usage) for gpu in gpus)
+        self.memory_known &= all_read and all(map(self._has_memory, gpus))
         peak_mib = sum(gpu.usage.mem_peak_mib or 0 for gpu in gpus)
         self.mem_peak_mib = max(self.mem_peak_mib, peak_mib)
         if gpus and not self.loads:
@@ -188,9 +195,12 @@ class Totals:
             busy_s >= advice.unused_s or 100 * busy_s >= advice.unused_pct * covered_s
         )
 
-    def _has_memory(self, usage: Usage) -> bool:
+    def _has_memory(self, gpu: HeldGpu) -> bool:
+        usage = gpu.usage
+        if usage.mem_peak_mib is None or not gpu.peak_is_certain:
+            return False
         enough_s = usage.covered_s * self._advice.min_coverage_pct / 100
-        return usage.mem_peak_mib is not None and _with_grace(usage.mem_covered_s) >= enough_s
+        return _with_grace(usage.mem_covered_s) >= enough_s
 
     def _add_work(self, job: Job, working: list[HeldGpu], all_read: bool, elapsed_s: float) -> None:
         usages = [gpu.usage for gpu in working]

@@ -235,6 +235,8 @@ def _cure(case: Case) -> str:
     totals = case.totals
     if case.verdict.interactive:
         action = "End the session when you pause, and submit long work as batch jobs."
+    elif not totals.memory_known:
+        action = "Look for what the GPU waits for, such as data or work on CPUs."
     elif totals.fullest_share > _HALF_FULL and not totals.preallocated_by:
         action = (
             f"It needs its memory ({percent(100 * totals.fullest_share)} at the peak), so look for "

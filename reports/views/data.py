@@ -90,12 +90,17 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
             "cost": cost.money,
             "currency": None if cost.money is None else cost.currency,
             "co2_kg": cost.co2_kg,
-            "wasted_gpu_hours": None if in_array or run.figures.util_pct is None else wasted,
+            "wasted_gpu_hours": None if in_array else _waste(wasted, run.figures.util_pct),
             "partial": run.partial,
             "voided": member.voided,
             "findings": _findings(member.verdict),
         }
     )
+
+
+def _waste(hours: float, util_pct: float | None) -> float | None:
+    """Without utilization, only time with no process on a slice is known to be waste."""
+    return (hours or None) if util_pct is None else hours
 
 
 def _stand_ins(run: Run) -> tuple[str, ...]:
@@ -150,7 +155,7 @@ def _array(group: Group, verdict: Verdict) -> Entry:
             "tasks": sum(task_states(runs).values()),
             "util_pct": whole.util_pct,
             "mem_peak_mib": whole.mem_peak_mib,
-            "wasted_gpu_hours": None if whole.util_pct is None else verdict.wasted_gpu_hours,
+            "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, whole.util_pct),
             "findings": _findings(verdict),
         }
     )

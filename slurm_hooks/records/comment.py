@@ -39,6 +39,7 @@ def text_comment(run: Run) -> str:
         "video": _share(run, "video_busy_s"),
         "throttled": _share(run, "throttled_s"),
         "lost": "1" if any(gpu.record.lost for gpu in run.gpus) else "",
+        "peak_unsure": "" if all(gpu.peak_is_certain for gpu in run.gpus) else "1",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
         "timeline": "".join(map(_mark, run.timeline)),
         "each": "+".join(each) if is_listed else "",
@@ -111,6 +112,8 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
         gpu.video_busy_s = (job.elapsed_s or 0) * (_percent(facts.get("video")) or 0) / 100
         gpu.throttled_s = (job.elapsed_s or 0) * (_percent(facts.get("throttled")) or 0) / 100
         gpu.lost = "lost" in facts
+        if "peak_unsure" in facts:
+            gpu.mem_method = "processes"  # The method whose peak is not relied on.
     return [stated_record(job, ",".join(job.nodes), gpus)]
 
 
