@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from reports.inventory.catalog import describes_gpu, recognise
 from reports.inventory.identify import Fitted, Seen, identify, least
@@ -26,6 +27,8 @@ def build_inventory(cluster: Cluster, seen: Seen, settings: Settings) -> Invento
     for group in groups.values():
         members = set(map(id, group))
         types.append(_type(group, [each for each in fitted if id(each) not in members], usual_arch))
+    if cluster.private_nodes:
+        types = [replace(each, shares_by_node={}) for each in types]
     types.sort(key=lambda each: (each.hardware.size or math.inf, each.gres or "", each.nodes))
     return Inventory(
         cluster.name,
@@ -48,7 +51,10 @@ def _type(group: list[Fitted], others: list[Fitted], usual_arch: str | None) -> 
     partitions = sorted({name for each in group for name in each.node.partitions})
     # Any GPU answers an untyped request.
     rivals = [each for each in others if first.gres in (None, each.gres)]
-    shares = first.node.shares and first.node.shares // sum(first.node.gpus.values() or [1])
+    shares = {
+        each.node.name: count for each in group if (count := each.node.shares_per_gpu(each.gres))
+    }
+    sizes = set(shares.values())
     return GpuType(
         first.gres,
         least([each.hardware for each in group]),
@@ -58,7 +64,8 @@ def _type(group: list[Fitted], others: list[Fitted], usual_arch: str | None) -> 
         count=_total(each.count for each in group),
         free=_total(map(_free, group)),
         down=sum(each.count or 0 for each in group if not each.node.up),
-        shares_per_gpu=shares or None,
+        shares_per_gpu=min(sizes) if len(sizes) == 1 else None,
+        shares_by_node=shares if len(sizes) > 1 else {},
         offers=[_offer(name, _within(group, name), _within(rivals, name)) for name in partitions],
     )
 

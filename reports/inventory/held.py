@@ -43,7 +43,8 @@ def card_share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
     if not job.gpu_shares:
         return gpu.device.card_share
     held = held_type(job, gpu, inventory)
-    if held is None or not held.shares_per_gpu:
+    shares_per_gpu = held.shares_on(gpu.node) if held else None
+    if not shares_per_gpu:
         return None
     shares_here = job.gpu_shares / max(1, len(job.nodes))
-    return gpu.device.card_share * min(1.0, shares_here / held.shares_per_gpu)
+    return gpu.device.card_share * min(1.0, shares_here / shares_per_gpu)

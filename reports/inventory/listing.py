@@ -107,10 +107,15 @@ def type_table(entries: list[Entry]) -> str:
     return blocks(table(rows, align), _remarks(entries) + notes)
 
 
+def _name(entry: Entry) -> str:
+    return str(entry["label"] or entry["gres"] or "unknown")
+
+
 def _type_cells(entry: Entry) -> list[str]:
     size = memory(entry["mem_mib"]) if entry["mem_mib"] else "?"
-    size = "~" * (entry["mem_source"] == "nominal") + size
-    return [entry["label"] or "unknown", size, _number(entry["count"]), _number(entry["free"])]
+    if entry["mem_source"] == "nominal":
+        size = f"~{size}"
+    return [_name(entry), size, _number(entry["count"]), _number(entry["free"])]
 
 
 def _offer_cells(offer: Entry) -> list[str]:
@@ -130,7 +135,7 @@ def _number(count: int | None) -> str:
 def _remarks(entries: list[Entry]) -> list[str]:
     where: dict[str, dict[str, None]] = {}
     for entry in entries:
-        label = entry["label"] or entry["gres"] or "unknown"
+        label = _name(entry)
         for offer in entry["offers"]:
             for condition in offer["conditions"]:
                 place = f"{label} in " * (condition == "reserved") + offer["partition"]

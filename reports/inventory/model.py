@@ -35,12 +35,16 @@ class GpuType:
     count: int | None = None
     free: int | None = None
     down: int = 0
-    shares_per_gpu: int | None = None  # Shards, or MPS units.
+    shares_per_gpu: int | None = None  # Shards or MPS units, if alike on the nodes that have any.
+    shares_by_node: dict[str, int] = field(default_factory=dict)  # Otherwise, unless private.
     offers: list[Offer] = field(default_factory=list)
 
     @cached_property
     def node_names(self) -> frozenset[str]:
         return frozenset(self.nodes.split(","))
+
+    def shares_on(self, node: str) -> int | None:
+        return self.shares_by_node.get(node, self.shares_per_gpu)
 
     def is_one_of(self, gres: Collection[str]) -> bool:
         """Accounting writes a type in lower case, though sbatch insists on the site's spelling."""

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from slurm_hooks.slurm.conf_files import Line, read_conf, setting, with_defaults
-from slurm_hooks.slurm.values import amount, lists_host
-
-_MAX_FILES = 4096
+from slurm_hooks.slurm.site_nodes import gres_counts
+from slurm_hooks.slurm.values import expand_hosts, lists_host
+from slurm_hooks.slurm.vendors import node_vendor, unit_vendor
 
 
 def _unknown_release() -> None:
@@ -21,6 +21,7 @@ class GresUnit:
 
     type: str
     files: list[str]
+    vendor: str | None = None  # None for NVIDIA.
 
 
 @dataclass
@@ -31,6 +32,11 @@ class NodeGres:
     shareable: bool = False  # The site hands out shards or MPS.
     # Slurm's release, asked for only where the order of GPUs depends on it.
     release: Callable[[], tuple[int, ...] | None] = _unknown_release
+    vendor: str | None = None  # Of all its GPUs; None if any may be NVIDIA's.
+
+    @property
+    def gpu_count(self) -> int:
+        return sum(count for _, count in self.counts) or len(self.units)
 
 
 def read_node_gres(slurm_conf: str, cluster: str, node: str) -> NodeGres:
@@ -50,42 +56,22 @@ def node_gres(slurm_lines: list[Line], gres_lines: list[Line], node: str) -> Nod
     entry = next((line for line in nodes if lists_host(line["nodename"], node)), None)
     # A node that slurm.conf does not list is dynamic, and may have whatever the cluster has.
     offered = entry.get("gres", "") if entry else setting(slurm_lines, "grestypes") or ""
+    counts = gres_counts(offered.lower()) if entry else {}
+    gpu_lines = [line for line in own if line.get("name", "").lower() == "gpu"]
+    units = [unit for line in gpu_lines for unit in _units(line)]
     return NodeGres(
         autodetect=autodetect.lower(),
-        counts=_gpu_counts(offered) if entry else [],
-        units=[
-            unit for line in own if line.get("name", "").lower() == "gpu" for unit in _units(line)
-        ],
+        counts=[(gpu_type or "", count) for gpu_type, count in counts.items()],
+        units=units,
         shareable=re.search(r"(^|,)(shard|mps)\b", offered, re.IGNORECASE) is not None,
+        vendor=node_vendor(entry or {}, autodetect.lower(), [unit.vendor for unit in units]),
     )
-
-
-def _gpu_counts(gres: str) -> list[tuple[str, int]]:
-    counts: dict[str, int] = {}
-    for entry in gres.lower().split(","):
-        name, *rest = (part for part in entry.split(":") if part != "no_consume")
-        if name == "gpu":
-            count = amount(rest[-1].upper()) if rest else None
-            gpu_type = ":".join(rest if count is None else rest[:-1])
-            counts[gpu_type] = counts.get(gpu_type, 0) + int(1 if count is None else count)
-    return list(counts.items())
 
 
 def _units(line: Line) -> list[GresUnit]:
     gpu_type = line.get("type", "").lower()
     if "multiplefiles" in line:
-        return [GresUnit(gpu_type, _expand_files(line["multiplefiles"]))]
-    files = _expand_files(line.get("file") or line.get("files", ""))
-    return [GresUnit(gpu_type, [file]) for file in files]
-
-
-def _expand_files(text: str) -> list[str]:
-    """In the order written, which gives the positions; a host list library would sort them."""
-    files: list[str] = []
-    for head, ranges, tail in re.findall(r"([^,\[]+)(?:\[([\d,-]+)\]([^,]*))?", text):
-        if not ranges:
-            files.append(head)
-        for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges):
-            numbers = range(int(first), int(last or first) + 1)[:_MAX_FILES]
-            files += [f"{head}{number:0{len(first)}}{tail}" for number in numbers]
-    return files
+        files = expand_hosts(line["multiplefiles"])
+        return [GresUnit(gpu_type, files, unit_vendor(line, files))] if files else []
+    files = expand_hosts(line.get("file") or line.get("files", ""))
+    return [GresUnit(gpu_type, [file], unit_vendor(line, [file])) for file in files]

@@ -32,8 +32,8 @@ def _ids_of(job: Any) -> set[str]:
 
 
 def _needs_sacct(job: Any) -> bool:
-    """pyslurm keeps one row of a job, where a requeued or resized one has several."""
-    has_runs = job.requeue_count or job.state in ("REQUEUED", "RESIZING")
+    """pyslurm keeps one row of a job, where a requeued, resized or federated one has several."""
+    has_runs = job.requeue_count or job.state in ("REQUEUED", "RESIZING", "REVOKED")
     # A resize submits and starts the job anew, and leaves its steps with the earlier row.
     has_runs = has_runs or (
         job.start_time == job.submit_time

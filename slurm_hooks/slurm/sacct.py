@@ -56,7 +56,13 @@ def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> 
             jobs.append((fields, []))
         elif jobs and fields["JobName"] != WATCH_STEP:
             jobs[-1][1].append(fields)
-    return _join_resized([_row(fields, steps) for fields, steps in jobs])
+    return _join_resized(_without_revoked([_row(fields, steps) for fields, steps in jobs]))
+
+
+def _without_revoked(rows: list[Row]) -> list[Row]:
+    """In a federation, each cluster that did not get a job keeps a REVOKED row of it."""
+    taken = {row.job.job_id_raw for row in rows if row.job.state != "REVOKED"}
+    return [row for row in rows if row.job.state != "REVOKED" or row.job.job_id_raw not in taken]
 
 
 def _join_resized(rows: list[Row]) -> list[Row]:

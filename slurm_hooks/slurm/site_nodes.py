@@ -2,13 +2,13 @@
 
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from slurm_hooks.slurm.conf_files import Line
-from slurm_hooks.slurm.values import amount, whole_number
+from slurm_hooks.slurm.values import amount, tres, whole_number
 
 _ENTRY = re.compile(r"((?:[^,(]|\(null\))+)(?:\(([^)]*)\))?")
-_SHARES = ("shard", "mps")
 _OUT_OF_SERVICE = re.compile(r"(?<![A-Z_])(DOWN|DRAIN|FAIL|INVAL|FUTURE)")
 
 
@@ -17,7 +17,7 @@ class Node:
     name: str
     gpus: dict[str | None, int] = field(default_factory=dict)  # By GRES type.
     taken: dict[str | None, int] | None = None  # None where Slurm was not asked.
-    shares: int = 0  # Shards, or MPS units.
+    shares: dict[str | None, int] = field(default_factory=dict)  # Shards or MPS units, likewise.
     features: list[str] = field(default_factory=list)
     partitions: list[str] = field(default_factory=list)
     reservations: list[str] = field(default_factory=list)
@@ -27,10 +27,23 @@ class Node:
     up: bool = True
     idle: bool = False
 
+    def shares_per_gpu(self, gres: str | None) -> int | None:
+        """How many shares one GPU of a type has. Slurm spreads untyped ones over all GPUs."""
+        if gres and gres in self.shares:
+            return self.shares[gres] // self.gpus[gres] or None
+        shares = sum(
+            count for name, count in self.shares.items() if not name or name not in self.gpus
+        )
+        gpus = sum(
+            count for name, count in self.gpus.items() if not name or name not in self.shares
+        )
+        return shares // max(1, gpus) or None
+
 
 def gres_counts(text: str, kind: str = "gpu") -> dict[str | None, int]:
     """By type, from such as gpu:a100:4(S:0-1),gpu:1g.10gb:28,shard:a100:0(0/8,0/8)."""
-    counts: dict[str | None, int] = {}
+    counts: Counter[str | None] = Counter()
+    echoes: Counter[str | None] = Counter()
     for entry, _ in _ENTRY.findall(text):
         name, *parts = (part for part in entry.strip().split(":") if part != "no_consume")
         if name.lower() != kind:
@@ -39,8 +52,24 @@ def gres_counts(text: str, kind: str = "gpu") -> dict[str | None, int]:
         if count is not None:
             parts.pop()
         gres = parts[0] if parts and parts[0] != "(null)" else None
-        counts[gres] = counts.get(gres, 0) + int(1 if count is None else count)
-    return {gres: count for gres, count in counts.items() if count}
+        # Slurm adds up a type's entries, but may show it once more as gpu:h200:h200:8.
+        tally = echoes if len(parts) > 1 else counts
+        tally[gres] += int(1 if count is None else count)
+    return dict(counts | echoes)
+
+
+def _share_counts(text: str) -> dict[str | None, int]:
+    return dict(Counter(gres_counts(text, "shard")) + Counter(gres_counts(text, "mps")))
+
+
+def _within_tres(counts: dict[str | None, int], line: Line) -> dict[str | None, int]:
+    """The counts, but no more than the node's TRES, which is what Slurm hands out."""
+    configured = tres(line.get("cfgtres", "").lower())
+    found = {}
+    for gres, count in counts.items():
+        stated = configured.get(f"gres/gpu:{gres}".lower()) or configured.get("gres/gpu", "")
+        found[gres] = min(count, whole_number(stated) or count)
+    return found
 
 
 def read_node(name: str, line: Line) -> Node:
@@ -48,8 +77,8 @@ def read_node(name: str, line: Line) -> Node:
     features = line.get("availablefeatures") or line.get("features") or line.get("feature", "")
     node = Node(
         name,
-        gpus=gres_counts(gres),
-        shares=sum(sum(gres_counts(gres, kind).values()) for kind in _SHARES),
+        gpus=_within_tres(gres_counts(gres), line),
+        shares=_share_counts(gres),
         features=list(dict.fromkeys(names(features))),
         partitions=names(line.get("partitions", "")),
         arch=line.get("arch"),
@@ -70,13 +99,12 @@ def names(text: str) -> list[str]:
 def _taken(node: Node, used: str) -> dict[str | None, int]:
     """A GPU of which a share is in use is not free either."""
     taken = gres_counts(used)
-    shares = sum(sum(gres_counts(used, kind).values()) for kind in _SHARES)
+    shares = _share_counts(used)
     if shares and node.shares and node.gpus:
         # Newer releases list each GPU's shards. Without the list, they are taken to be packed.
         listed = len(re.findall(r"[(,][1-9]\d*/\d", used))
-        packed = math.ceil(shares * sum(node.gpus.values()) / node.shares)
-        typed = (gres for kind in _SHARES for gres in gres_counts(used, kind) if gres in node.gpus)
-        gres = next(typed, next(iter(node.gpus)))
+        gres = next((gres for gres in shares if gres in node.gpus), next(iter(node.gpus)))
+        packed = math.ceil(sum(shares.values()) / (node.shares_per_gpu(gres) or 1))
         taken[gres] = taken.get(gres, 0) + (listed or packed)
     return taken
 

@@ -100,7 +100,7 @@ GPU          Memory  Total  Free  Partition  CPUs/GPU  RAM/GPU  Request
 RTX 3090   24.0 GiB      8     -  rtx               4   60 GiB  --gres=gpu:rtx3090:1
                                   lab               8   62 GiB  --gres=gpu:rtx3090:1
 A100              ?      4     -  gpu              20   80 GiB  --gres=gpu:a100:1
-unknown   ~64.0 GiB      2     -  lab              16  125 GiB  --gres=gpu:z9_64gb:1
+z9_64gb   ~64.0 GiB      2     -  lab              16  125 GiB  --gres=gpu:z9_64gb:1
 
 Add --partition=NAME to the request.
 Limited by account: lab.

@@ -1,0 +1,68 @@
+"""Tells GPUs that are not NVIDIA's, and so beyond NVML. A vendor of None is NVIDIA, or unknown."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from slurm_hooks.slurm.conf_files import Line
+from slurm_hooks.slurm.site_nodes import gres_counts
+
+_NOT_MEASURED = " GPUs are not measured"
+_BY_AUTODETECT = {"rsmi": "AMD", "oneapi": "Intel", "nrt": "AWS Neuron"}
+_BY_FLAG = {"amd_gpu_env": "AMD", "intel_gpu_env": "Intel"}
+_BY_MODEL = {
+    "AMD": re.compile(r"radeon|instinct|(?<![a-z])(mi[-_]?\d{2,3}|gfx\d{3}|rocm)"),
+    "Intel": re.compile(r"gaudi|(?<![a-z])(pvc(?![a-z])|max[-_]?1[15]\d0)"),
+}
+_BY_MAKER = re.compile(r"(?<![a-z])(?:(amd)|intel)(?![a-z])")
+_AMD_DEVICE, _NVIDIA_DEVICE = "/dev/kfd", "/dev/nvidiactl"
+
+
+def not_measured(vendor: str) -> str:
+    return vendor + _NOT_MEASURED
+
+
+def is_unsupported(problem: str | None) -> bool:
+    """Whether a record's problem is only the make of its GPUs, which nobody can mend."""
+    return bool(problem and problem.endswith(_NOT_MEASURED))
+
+
+def type_vendor(gres_type: str) -> str | None:
+    if maker := _BY_MAKER.search(gres_type.lower()):
+        return _model_vendor(gres_type) or ("AMD" if maker[1] else "Intel")
+    return _model_vendor(gres_type)
+
+
+def _model_vendor(text: str) -> str | None:
+    return next((name for name, model in _BY_MODEL.items() if model.search(text.lower())), None)
+
+
+def unit_vendor(line: Line, files: list[str]) -> str | None:
+    """The vendor of one GPU in gres.conf."""
+    flags = line.get("flags", "").lower().split(",")
+    flagged = [_BY_FLAG[flag] for flag in flags if flag in _BY_FLAG]
+    if len(flagged) == 1 and "nvidia_gpu_env" not in flags:
+        return flagged[0]
+    if any("nvidia" in file for file in files):  # "amd" in the type is then about the CPU.
+        return _model_vendor(line.get("type", ""))
+    return type_vendor(line.get("type", ""))
+
+
+def node_vendor(node: Line, autodetect: str, unit_vendors: list[str | None]) -> str | None:
+    """The vendor of all GPUs of this host, whose line in slurm.conf is `node`."""
+    if autodetect in _BY_AUTODETECT:
+        return _BY_AUTODETECT[autodetect]
+    if autodetect in ("nvml", "nvidia"):
+        return None
+    types = list(gres_counts(node.get("gres", "")))
+    named = unit_vendors or [type_vendor(gres_type or "") for gres_type in types]
+    if any(named) or os.path.exists(_NVIDIA_DEVICE):
+        return _common(named)
+    # Among features, a bare "amd" or "intel" is the CPU's maker.
+    featured = _model_vendor(node.get("features") or node.get("feature", ""))
+    return featured or ("AMD" if os.path.exists(_AMD_DEVICE) and not any(types) else None)
+
+
+def _common(vendors: Iterable[str | None]) -> str | None:
+    distinct = set(vendors)
+    return distinct.pop() if len(distinct) == 1 else None
