@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from reports.absence import Absences
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.node.local import NodeDirectory
@@ -35,6 +36,7 @@ class Sources:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._shared = SharedDirectory(settings)
+        self._absences = Absences(settings)
 
     def finished_runs(self, jobs: list[Job]) -> list[Run]:
         """As the collector stored them, with all that sacct knew of each. All of them, or none."""
@@ -54,7 +56,7 @@ class Sources:
         stored = self._from_database(missing)
         return _in_order(
             [
-                run or stored.get(id(row.job)) or _from_comment(row) or Run(row.job)
+                run or stored.get(id(row.job)) or _from_comment(row) or self._absences.run(row.job)
                 for row, run in zip(rows, found, strict=True)
             ]
         )
@@ -81,7 +83,8 @@ class Sources:
         try:
             with open_database(self._settings.paths.database) as db:
                 return {id(job): run for job in jobs if (run := load_run(db, job)) and run.records}
-        except StoreError:
+        except StoreError as error:
+            self._absences.database_error = error
             return {}  # The comment is still there.
 
     def runs_with_id(self, number: int, cluster: str | None) -> list[Run]:

@@ -7,6 +7,7 @@ from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.setup import jobstats
 from reports.setup.commands import OPERATOR_LEVELS, operator_line, own_command
+from reports.setup.comments import CommentPrivacy, comment_privacy, current_privacy
 from reports.setup.site import is_usual_dir
 from slurm_hooks.collect.commenter import check_format
 from slurm_hooks.collect.folders import ARCHIVE
@@ -14,10 +15,10 @@ from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm import pyslurm_backend
-from slurm_hooks.slurm.accounting import admin_level, hides_jobs
+from slurm_hooks.slurm.accounting import admin_level
 from slurm_hooks.slurm.command import SlurmError, program_path
 
-_PRIVATE = "Slurm may keep jobs private, by PrivateData=jobs"
+_PRIVATE = "Slurm keeps jobs private, by PrivateData=jobs"
 
 
 def check_accounting(host: Host) -> Iterator[Diagnosis]:
@@ -56,8 +57,19 @@ def _backend(host: Host) -> Diagnosis:
 
 
 def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagnosis]:
+    privacy = comment_privacy(host.settings)
+    lacks_right = level not in OPERATOR_LEVELS
+    lacks_right &= os.geteuid() == 0 or level is not None  # PrivateData can hide a user.
+    if privacy and privacy.text:
+        yield _comment_privacy(privacy)
+    if privacy and privacy.private and lacks_right:
+        cause = f"{name} is not an Operator in Slurm, so PrivateData=jobs hides all jobs from it."
+        yield fault(cause, "No run is stored until:", operator_line(name, level))
+        return
     if host.settings.comment.format == "off":
         yield ok("Comments are off.")
+        return
+    if privacy and privacy.allowed is False:
         return
     try:
         check_format(host.settings)
@@ -68,9 +80,15 @@ def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagno
         yield warning(cause, "Put this in [comment]:", 'format = "off"')
     if level in OPERATOR_LEVELS:
         yield ok(f"{name} may write comments.")
-    elif os.geteuid() == 0 or level is not None:  # PrivateData can hide a user from others.
+    elif lacks_right:
         cause = f"{name} is not an Operator in Slurm, so it cannot write comments."
         yield fault(cause, 'Set [comment] format = "off", or:', operator_line(name, level))
+
+
+def _comment_privacy(privacy: CommentPrivacy) -> Diagnosis:
+    if privacy.is_question or privacy.allowed:
+        return warning(privacy.text, privacy.cure, *privacy.lines)
+    return ok(f"{privacy.text} {privacy.cure}", *privacy.lines)
 
 
 def check_privacy(host: Host) -> Iterator[Diagnosis]:
@@ -78,7 +96,7 @@ def check_privacy(host: Host) -> Iterator[Diagnosis]:
     if host.slurm_problem or host.is_mere_node or not os.path.isdir(shared.path(ARCHIVE)):
         return
     try:
-        is_private = hides_jobs(settings.slurm)
+        is_private = current_privacy(settings)
     except SlurmError:
         return  # Another check reports that.
     access, cure = settings.service.access, "On the collector's host:"
@@ -89,9 +107,14 @@ def check_privacy(host: Host) -> Iterator[Diagnosis]:
     elif shared.is_open and (access == "closed" or is_private):
         rule = _PRIVATE if is_private else '[service] access is "closed"'
         yield fault(f"{rule}, but users can still read each other's runs.", cure, setup)
+    elif shared.is_open and access == "auto" and is_private is None:
+        cause = (
+            "Slurm does not tell whether jobs are private, but users can read each other's runs."
+        )
+        yield fault(cause, cure, setup)
     elif shared.is_open:
         yield ok("Users can read each other's runs.")
-    elif access == "open" or (access == "auto" and not is_private):
+    elif access == "open" or (access == "auto" and is_private is False):
         yield warning("Jobs are not private here, but stored runs still are.", cure, setup)
     else:
         yield ok("Users can read only their own runs.")

@@ -16,7 +16,7 @@ from reports.doctor.directories import (
     check_shared_directory,
 )
 from reports.doctor.gpus import check_gpu_types, check_nvml
-from reports.doctor.hooks import check_hooks
+from reports.doctor.hooks import check_chain, check_hooks
 from reports.doctor.host import Host, survey_host
 from reports.doctor.mail import check_mail
 from reports.doctor.slurm_conf import check_running_conf, check_slurm_conf
@@ -38,7 +38,7 @@ _GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
     (
         "The shared directory",
         _MOUNT,
-        (check_shared_directory, check_collector, check_privacy, check_gpu_types),
+        (check_shared_directory, check_chain, check_collector, check_privacy, check_gpu_types),
     ),
     ("The database", "See what holds its lock.", (check_database_place, check_runs)),
     ("Slurm's accounting", _DAEMONS, (check_accounting,)),

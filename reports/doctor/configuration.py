@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.setup.commands import link_line
+from reports.setup.site import users_config
 from reports.setup.stubs import off_file
 from slurm_hooks.config.settings import describe_unknown
 
@@ -29,14 +30,18 @@ def check_settings(host: Host) -> Iterator[Diagnosis]:
             "Set [paths] shared_dir to a directory that all mount, then follow the steps of:",
             host.setup_command,
         )
-    if not (host.is_mere_node or host.site.lets_users_find(host.config)):
-        yield warning(
-            "Users find this configuration only if GPUEFF_CONFIG names it.",
-            "Set that for everyone, or link it:",
-            link_line(host.config),
-        )
+    if not host.is_mere_node:
+        yield from _check_users_find(host.config)
     if os.geteuid() != 0:
         yield warning("Only root can check the accounts' rights, the backlog and mail.")
+
+
+def _check_users_find(config: str) -> Iterator[Diagnosis]:
+    cause, found = "Users find this configuration only if GPUEFF_CONFIG names it.", users_config()
+    if found is None:
+        yield warning(cause, "Set that for everyone, or link it:", link_line(config))
+    elif found != config:
+        yield warning(cause, f"Otherwise they get {found}. Set that for everyone, or remove it.")
 
 
 def _partitions(host: Host, key: str, names: list[str]) -> Iterator[Diagnosis]:

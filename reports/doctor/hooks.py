@@ -6,9 +6,10 @@ import stat
 import sys
 from collections.abc import Iterator
 
-from reports.doctor.diagnosis import Diagnosis, fault, ok, warning
+from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host, run_as
 from reports.doctor.slurm_conf import plugin_file
+from reports.setup.chain import lost_programs
 from reports.setup.stubs import (
     HOOKS,
     NODE_HOOKS,
@@ -48,6 +49,17 @@ def check_hooks(host: Host) -> Iterator[Diagnosis]:
     if files and not found:
         found = [ok("The hooks are current and executable, and root alone can change them.")]
     yield from dict.fromkeys(found)
+
+
+def check_chain(host: Host) -> Iterator[Diagnosis]:
+    for lost in lost_programs(host.settings, host.site):
+        yield fault(
+            sentence(lost.cause),
+            "Copy gpueff.toml from the collector's host, or put the first line in [hooks]. Then "
+            "run the second:",
+            lost.line,
+            host.setup_command,
+        )
 
 
 def _check_file(host: Host, hook: str, file: str) -> Iterator[Diagnosis]:
@@ -116,7 +128,7 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
     if files:
         paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
     if plugin := host.site.plugin_line():
-        paths += [plugin_file(host.site, plugin), f"{plugin.hooks_dir}/prolog"]
+        paths += filter(None, [plugin_file(host, plugin), f"{plugin.hooks_dir}/prolog"])
     for weakness in (each for path in paths for each in weaknesses(path, host.site.trusted_uids)):
         yield fault(
             f"Root relies on files that others can change: {weakness.cause}.",

@@ -54,8 +54,7 @@ def survey_host(settings: Settings, config: str) -> Host:
         except SlurmError as error:
             host.slurm_problem = f"{host.site.conf_path} cannot be read, and {error}"
     host.nodes = _own_nodes(host)
-    controllers = set(map(short_name, host.site.controllers()))
-    host.is_controller = bool(controllers & {this_host(), "localhost"})
+    host.is_controller = host.site.is_controller
     host.is_collector = settings.one_machine or os.path.exists(settings.paths.database)
     return host
 

@@ -1,5 +1,6 @@
 """Checks that Slurm runs the hooks: by slurm.conf, or by the SPANK plugin."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.setup.commands import own_command
 from reports.setup.keeping import conf_line, plan_hook
-from reports.setup.site import PluginLine, SlurmSite, running_site
+from reports.setup.site import PluginLine, running_site
 from reports.setup.stubs import (
     HOOKS,
     NODE_HOOKS,
@@ -108,7 +109,11 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
         yield fault(cause, cure, right)
     if not runs_hook(f"{plugin.hooks_dir}/prolog", host.config, "prolog"):
         yield fault("The SPANK plugin is not given this installation's hooks.", cure, right)
-    path, release = plugin_file(host.site, plugin), host.site.release
+    path, release = plugin_file(host, plugin), host.site.release
+    if path is None:
+        cause = f"slurmctld does not tell its PluginDir, so {plugin.path} cannot be checked."
+        yield warning(cause, "Run doctor again once it answers.")
+        return
     if not os.path.exists(path):
         report = fault if host.nodes else warning
         yield report(f"The SPANK plugin {path} is missing.", "Build it with `make spank`.")
@@ -140,9 +145,16 @@ def _check_orphans(host: Host) -> Iterator[Diagnosis]:
             )
 
 
-def plugin_file(site: SlurmSite, plugin: PluginLine) -> str:
-    """A bare name is looked for in PluginDir."""
-    paths = [os.path.join(folder, plugin.path) for folder in site.value("PluginDir").split(":")]
+def plugin_file(host: Host, plugin: PluginLine) -> str | None:
+    """A bare name is looked for in PluginDir, whose default only Slurm can tell; else None."""
+    if os.path.isabs(plugin.path):
+        return plugin.path
+    folders = host.site.value("PluginDir")
+    with contextlib.suppress(SlurmError):
+        folders = folders or running_site(host.settings.slurm, "").value("PluginDir")
+    if not folders:
+        return None
+    paths = [os.path.join(folder, plugin.path) for folder in folders.split(":")]
     return next(filter(os.path.exists, paths), paths[0])
 
 

@@ -1,18 +1,22 @@
 """`doctor --submit`: runs a job of a few seconds, and follows it from Prolog to comment."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from reports.absence import AbsentRun
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.inventory.published import load_inventory
 from reports.lookup import JobId, find_runs
 from reports.setup.commands import own_command
 from reports.views.units import counted
+from slurm_hooks.collect.names import archive_path
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.privacy import comments_allowed
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm.accounting import rows_for_ids
@@ -89,14 +93,20 @@ def follow(host: Host, job_id: int, queue_s: float, step_s: float) -> Iterator[D
         yield fault(f"Job {job_id} is {job.state} on {nodes}.", "Look at slurmd's log there.")
         return
     yield ok(f"Job {job_id} ran on {nodes}.")
-    _await(lambda: latest().partial or any(each.ended_by for each in latest().records), step_s)
+    _await(lambda: _has_final_record(latest()), step_s)
     yield (recorded := _check_record(latest(), nodes))
     if recorded.level != "FAULT":
         timer_s = 0 if host.settings.one_machine else _TIMER_S
         yield from _follow_collector(host, job, step_s + timer_s)
 
 
+def _has_final_record(trial: Run) -> bool:
+    return trial.partial or any(record.ended_by for record in trial.records)
+
+
 def _check_record(trial: Run, nodes: str) -> Diagnosis:
+    if isinstance(trial, AbsentRun) and trial.is_out_of_reach:
+        return warning(f"The job {trial.why}")
     cure = f"Run doctor on {nodes}, and read gpueff.log in its [paths] local_dir."
     if not (trial.stated or any(record.ended_by for record in trial.records)):
         return fault(f"No final record of the job came from {nodes}.", cure)
@@ -117,12 +127,13 @@ def _follow_collector(host: Host, job: Job, patience_s: float) -> Iterator[Diagn
 
     shared, collect = SharedDirectory(host.settings), own_command(host.settings, "collect")
     cure = "See what this says on the collector's host:"
-    # A comment proves it too, where the archive is on another host or closed to this user.
-    if not _await(lambda: shared.archived_run(job) or comment(), patience_s):
+    # A comment proves it too, where the archive is on another host.
+    archived = shared.path(archive_path(job.cluster, job.job_id, job.base_id, job.start))
+    if not _await(lambda: os.path.exists(archived) or comment(), patience_s):
         yield fault(f"The collector did not store it in {patience_s:g} s.", cure, collect)
         return
     yield ok("The collector stored it.")
-    if host.settings.comment.format == "off":
+    if not comments_allowed(host.settings):
         return
     if written := _await(comment, patience_s):
         yield ok("sacct has its comment:", written)

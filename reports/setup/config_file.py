@@ -41,6 +41,12 @@ def add_setting(config: str, section: str, key: str, value: str) -> bool:
     return True
 
 
+def is_set(config: str, section: str, key: str) -> bool:
+    """Whether the file states that key, be it as its default."""
+    with open(config, encoding="utf-8", newline="") as stream:
+        return key in _meaning(stream.read()).get(section, {})
+
+
 def with_setting(text: str, section: str, key: str, value: str) -> str | None:
     """None unless the text can be made to mean the same, and that one new key besides."""
     wanted = _meaning(text)
@@ -60,7 +66,9 @@ def _drafts(text: str, section: str, key: str, value: str) -> Iterator[str]:
     newline = "\r\n" if "\r\n" in text else "\n"
     line = f"{key} = {value}"
     for default in re.finditer(rf"(?m)^#{key} = [^\r\n]*", text):
-        if default[0].endswith(('""', '"text"')):  # Not a value that the admin has put aside.
+        if default[0].endswith(
+            ('""', '"auto"', '"text"')
+        ):  # Not a value that the admin has put aside.
             yield text[: default.start()] + line + text[default.end() :]
     for header in re.finditer(rf"(?im)^\ufeff?[ \t]*\[\W*{section}\W*?\][^\r\n]*", text):
         yield text[: header.end()] + newline + line + text[header.end() :]

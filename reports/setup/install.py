@@ -6,7 +6,8 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from reports.setup import jobstats, layout, safety
+from reports.setup import chain, jobstats, layout, safety
+from reports.setup.comments import comment_privacy
 from reports.setup.config_file import add_setting, write_config
 from reports.setup.keeping import Plan, plan_hook
 from reports.setup.site import SlurmSite, impatient, is_usual_dir, read_site
@@ -22,6 +23,7 @@ from reports.setup.stubs import (
 )
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
+from slurm_hooks.privacy import refresh_privacy
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm.accounting import admin_level
 from slurm_hooks.slurm.command import SlurmError
@@ -47,16 +49,22 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
     settings = _load(config)
     done += _dropped_chains(config, settings)
     safety.refuse_circles(config, settings, site)
+    chain.refuse_lost_programs(config, settings, site, with_database)
     layout.write_stubs(config, settings)
     cautions = [
         *safety.trust_cautions(config, site),
         *safety.role_cautions(settings, with_database),
     ]
     _make_state(settings, site, with_database, is_accounting_up)
+    if with_database:
+        chain.publish_chain(settings, site)
+    privacy = comment_privacy(settings) if is_accounting_up else None
     plans = _plans(config, settings, site)
     name = account.pw_name if account and account.pw_uid else None
     level = level if name else None
-    return Outcome(config, settings, site, plans, name, level, with_database, done, cautions)
+    return Outcome(
+        config, settings, site, plans, name, level, with_database, done, cautions, privacy
+    )
 
 
 def _make_state(
@@ -70,6 +78,8 @@ def _make_state(
         layout.make_database_folder(settings)
         layout.make_database(settings, time.time())
         layout.link_database(settings)
+        if is_accounting_up:
+            refresh_privacy(settings, at_once=True)
         if is_accounting_up or settings.service.access != "auto":
             layout.follow_privacy(settings)
     if has_shared and site.lines:
@@ -103,7 +113,7 @@ def _findings(
             yield "hooks", chain_key(hook), plan.to_chain, f"The site has its own {HOOKS[hook]}"
         if called := _still_needed(config, site, hook):
             yield "hooks", chain_key(hook), called, f"Only gpueff's {HOOKS[hook]} runs the site's"
-    if settings.comment.format == "text":
+    if settings.comment.format == "auto":
         sign = jobstats.sign_in_hooks(site)
         if sign is None and is_accounting_up:
             sign = jobstats.sign_in_accounting(settings.slurm)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from reports.setup.stubs import HOOKS, hooks_dir, runs_hook, script_text
 from slurm_hooks.config.recording import Slurm
-from slurm_hooks.config.settings import SYSTEM_CONFIG
+from slurm_hooks.config.settings import SYSTEM_CONFIG, usual_config
 from slurm_hooks.slurm.command import SlurmError, run
 from slurm_hooks.slurm.conf_files import Line, read_conf, setting, slurm_conf_path, with_defaults
 from slurm_hooks.slurm.release import slurm_release
@@ -65,10 +65,6 @@ class SlurmSite:
         """Those through which Slurm runs this installation's hook."""
         return [file for file in self.hook_files(hook) if runs_hook(file, config, hook)]
 
-    def lets_users_find(self, config: str) -> bool:
-        places = (self.beside_conf("gpueff.toml"), SYSTEM_CONFIG)
-        return config in map(os.path.realpath, places)
-
     def takes_several(self, hook: str) -> bool:
         return hook in ("prolog", "epilog") and (self.release or "") >= _REPEATED_FROM
 
@@ -100,6 +96,10 @@ class SlurmSite:
         with contextlib.suppress(KeyError):
             return {0, pwd.getpwnam(self.value("SlurmUser").partition("(")[0]).pw_uid}
         return {0}
+
+    @property
+    def is_controller(self) -> bool:
+        return bool(set(map(short_name, self.controllers())) & {this_host(), "localhost"})
 
     def node_hosts(self) -> dict[str, str]:
         """Each node's host name, or failing that its address."""
@@ -138,6 +138,12 @@ def _plugstack_lines(file: str, depth: int = 0) -> Iterator[tuple[str, list[str]
         elif len(words) > 1 and depth < _MAX_INCLUDE_DEPTH:
             for included in sorted(glob.glob(os.path.join(os.path.dirname(file), words[1]))):
                 yield from _plugstack_lines(included, depth + 1)
+
+
+def users_config() -> str | None:
+    """The real file that users' commands find. They cannot go by [slurm] conf, which is in it."""
+    found = usual_config()
+    return found and os.path.realpath(found)
 
 
 def short_name(host: str) -> str:

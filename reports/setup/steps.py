@@ -11,8 +11,9 @@ from reports.setup.commands import (
     own_command,
     timer_line,
 )
+from reports.setup.comments import CommentPrivacy
 from reports.setup.keeping import Plan, conf_line
-from reports.setup.site import SlurmSite
+from reports.setup.site import SlurmSite, users_config
 from reports.setup.stubs import NODE_HOOKS, hook_path
 from reports.views.layout import blocks, paragraph
 from slurm_hooks.config.settings import Settings
@@ -34,6 +35,7 @@ class Outcome:
     with_database: bool
     done: list[str]  # A sentence for each thing that setup did.
     cautions: list[str]
+    privacy: CommentPrivacy | None  # None where Slurm was not asked, or did not answer.
 
     @property
     def line_plans(self) -> list[Plan]:
@@ -54,10 +56,11 @@ class Outcome:
 def describe(outcome: Outcome) -> str:
     done = [line for text in outcome.done for line in paragraph(text)]
     cautions = (paragraph(f"Warning: {text}") for text in outcome.cautions)
-    makers = (_share, _install, _operator, _timer, _link, _edit, _activate, _check)
+    makers = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
     steps = [step for make in makers if (step := make(outcome))]
     numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
-    return blocks(done, *cautions, *numbered, _shipped_form(outcome), _mail(outcome))
+    notes = (_comments(outcome), _shipped_form(outcome), _mail(outcome))
+    return blocks(done, *cautions, *numbered, *notes)
 
 
 def _say(text: str, *commands: str) -> Step:
@@ -93,17 +96,31 @@ def _install(outcome: Outcome) -> Step:
     )
 
 
+def _privacy(outcome: Outcome) -> Step:
+    privacy = outcome.privacy
+    if privacy is None or not privacy.is_question:
+        return []
+    return _say(f"{privacy.text} {privacy.cure}", *privacy.lines)
+
+
+def _comments(outcome: Outcome) -> list[str]:
+    privacy = outcome.privacy
+    if privacy is None or privacy.is_question or not privacy.text:
+        return []
+    return [*paragraph(f"{privacy.text} {privacy.cure}"), *(f"    {x}" for x in privacy.lines)]
+
+
 def _operator(outcome: Outcome) -> Step:
     service = outcome.settings.service
-    if outcome.settings.comment.format == "off" or not outcome.with_database:
+    is_private = outcome.privacy is not None and outcome.privacy.private is not False
+    if outcome.settings.comment.format == "off" and not is_private:
         return []
-    if outcome.admin_level in OPERATOR_LEVELS:
+    if outcome.admin_level in OPERATOR_LEVELS or not outcome.with_database:
         return []
     if outcome.account:
         line = operator_line(outcome.account, outcome.admin_level)
-        return _say(
-            f"Let the account {outcome.account} write comments to Slurm's accounting:", line
-        )
+        right = "read everyone's jobs in" if is_private else "write comments to"
+        return _say(f"Let the account {outcome.account} {right} Slurm's accounting:", line)
     name = service.collector_account or service.account
     if not name or os.geteuid() != 0:
         return []
@@ -124,8 +141,13 @@ def _timer(outcome: Outcome) -> Step:
 
 
 def _link(outcome: Outcome) -> Step:
-    if outcome.site.lets_users_find(outcome.config):
+    if users_config() == outcome.config:
         return []
+    if other := users_config():
+        return _say(
+            f"Users find {other} and not this configuration. Remove that file, or set "
+            f"GPUEFF_CONFIG={outcome.config} for everyone."
+        )
     return _say(
         "Where users run gpueff, let it find this configuration, by GPUEFF_CONFIG or a link:",
         link_line(outcome.config),

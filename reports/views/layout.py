@@ -48,7 +48,9 @@ def shortened(text: str, width: int) -> str:
 
 
 def sparkline(values: Sequence[float | None], full: float = 100) -> str:
-    """The top bar stands for `full`, whatever the values reach."""
+    """The top bar stands for `full`, whatever the values reach. Empty without a reading."""
+    if all(value is None for value in values):
+        return ""
     top = len(_BARS) - 1
     return "".join(
         _GAP if value is None else _BARS[max(0, min(top, round(top * value / full)))]

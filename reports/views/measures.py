@@ -137,15 +137,19 @@ def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
 def gpu_names(run: Run) -> list[str]:
     """Each GPU by node and by the number that nvidia-smi gives its card outside a job."""
     names, seen = [], Counter[str]()
-    cards = [
-        f"{shortened(gpu.node, 16)} GPU {place if gpu.device.index is None else gpu.device.index}"
-        for place, gpu in enumerate(run.gpus)
-    ]
+    cards = [_card_name(run, place, gpu) for place, gpu in enumerate(run.gpus)]
     totals = Counter(cards)
     for card in cards:
         seen[card] += 1
         names.append((card if totals[card] == 1 else f"{card}.{seen[card]}").strip())
     return names
+
+
+def _card_name(run: Run, place: int, gpu: HeldGpu) -> str:
+    index = gpu.device.index
+    if index is None and gpu.record.method == "comment":  # It tells neither the node nor the card.
+        return f"GPU {place + 1} of {len(run.gpus)}"
+    return f"{shortened(gpu.node, 16)} GPU {place if index is None else index}"
 
 
 def per_gpu_lines(run: Run) -> list[str]:
@@ -167,10 +171,10 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
     mixed = run.figures.gpu_name is None
     rows = []
     for name, gpu in named:
-        util_pct, peak_mib = gpu.usage.util_pct, gpu.usage.mem_peak_mib
+        model, util_pct, peak_mib = gpu.device.name, gpu.usage.util_pct, gpu.usage.mem_peak_mib
         rows.append(
             (
-                f"{name} ({shortened(gpu_label(gpu.device.name), 18)})" if mixed else name,
+                f"{name} ({shortened(gpu_label(model), 18)})" if mixed and model else name,
                 "not measured" if util_pct is None else f"{util_pct:.1f}% busy",
                 "-" if peak_mib is None else units.memory(peak_mib),
             )
@@ -179,7 +183,7 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
     lines = [f"{line} ".ljust(_SPARKLINE_COLUMN) for line in table(rows, "<>>", "  ")]
     buckets = min(COARSE_BUCKETS, WIDTH - len(lines[0]))
     return [
-        (line + sparkline(coarse_timeline([gpu], *span, buckets=buckets)))
+        (line + sparkline(coarse_timeline([gpu], *span, buckets=buckets))).rstrip()
         if gpu.usage.timeline.util_pct and buckets > 3
         else line.rstrip()
         for line, (_, gpu) in zip(lines, named, strict=True)

@@ -1,11 +1,15 @@
 """Why a run has no figures, as a word for programs and as a sentence for people."""
 
+import time
+
+from reports.absence import AbsentRun
 from reports.views import units
 from reports.views.layout import shortened
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.run import Run
 
 _QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+_SLACK_S = 60
 
 
 def is_recorded(run: Run) -> bool:
@@ -25,10 +29,17 @@ def status(run: Run, settings: Settings) -> str:
         return "pending"
     if not job.start:
         return "never-ran"
+    if isinstance(run, AbsentRun) and run.is_out_of_reach:
+        return "not-available"
     whole_node = job.partition in settings.recorder.whole_node_partitions
     if not (job.gpu_count or job.gpus_requested or job.gpu_shares or whole_node):
         return "no-gpus"
     return "no-figures-yet" if job.end is None else "not-recorded"
+
+
+def no_figures_reason(run: Run, settings: Settings) -> str | None:
+    """`why_no_figures` as of now."""
+    return why_no_figures(run, settings, time.time())
 
 
 def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
@@ -44,8 +55,16 @@ def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
     if word == "no-gpus":
         verb = "has" if job.end is None else "had"
         return f"{subject} {verb} no GPUs: Slurm lists none, and gpueff recorded none."
+    if isinstance(run, AbsentRun):
+        return f"{subject} {run.why}"
     if not settings.recorder.covers(job.partition):
         return f"{subject} was not measured: gpueff does not record partition {job.partition}."
+    patience_s = settings.shipper.retry_s + _SLACK_S
+    if job.end is None and (job.elapsed_s or 0) > settings.recorder.live_interval_s + patience_s:
+        return (
+            f"{subject} is running, but no figures have arrived yet, and they are overdue. Its "
+            f"nodes may lack gpueff. `gpueff watch {job.job_id}` shows its GPUs now."
+        )
     if job.end is None:
         return (
             f"{subject} is running, and no figures have arrived yet; nodes send them every "
@@ -53,9 +72,11 @@ def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
             f"`gpueff watch {job.job_id}` shows its GPUs now."
         )
     if now - job.end < settings.collector.node_wait_s:
+        is_due = now - job.end < patience_s
         return (
             f"{subject} ended {units.rough_time(max(1, now - job.end))} ago, and gpueff has no "
-            "record of it so far. Try again in a minute."
+            "record of it so far. "
+            + ("Try again in a minute." if is_due else "Its nodes lack gpueff, or cannot send it.")
         )
     return (
         f"{subject} was not measured: gpueff has no record of it. It may have run before "

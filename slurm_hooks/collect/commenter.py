@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.privacy import comments_allowed
 from slurm_hooks.records import comment, js1
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
@@ -29,8 +30,16 @@ def check_format(settings: Settings) -> None:
 
 def write_due_comments(settings: Settings, db: Database) -> None:
     """What cannot be written stays due. Raises GpueffError with the reason."""
-    is_off = settings.comment.format == "off"
-    comments.drop_older(db, float("inf") if is_off else time.time() - _GIVE_UP_S)
+    if not comments.count_due(db):
+        return
+    is_allowed = comments_allowed(settings)
+    if is_allowed:
+        _write_due(settings, db)
+    elif is_allowed is not None:  # Else they wait for the answer, however long it takes.
+        comments.drop_older(db, float("inf"))
+
+
+def _write_due(settings: Settings, db: Database) -> None:
     deadline, after_id, problem = time.monotonic() + _PASS_BUDGET_S, 0, None
     batch_size = 1 + int(_BATCH_PER_S * settings.slurm.timeout_s)
     while time.monotonic() < deadline and (due := comments.due_runs(db, after_id, batch_size)):
@@ -42,6 +51,8 @@ def write_due_comments(settings: Settings, db: Database) -> None:
                 _write_batch(settings, db, cluster, batch)
             except GpueffError as error:
                 problem = error  # Other clusters go on.
+                too_old = time.time() - _GIVE_UP_S
+                comments.settle(db, [key for key in batch if (batch[key].job.end or 0) < too_old])
     if problem:
         raise problem
 

@@ -89,7 +89,7 @@ class Collector:
 
 @dataclass
 class Comment:
-    format: Literal["text", "js1", "off"] = "text"
+    format: Literal["auto", "text", "js1", "off"] = "auto"
 
 
 @dataclass

@@ -54,8 +54,11 @@ class Settings(Sections):
 
 
 def find_config(given: str | None = None) -> str | None:
-    if named := given or os.environ.get("GPUEFF_CONFIG"):
-        return named
+    return given or os.environ.get("GPUEFF_CONFIG") or usual_config()
+
+
+def usual_config() -> str | None:
+    """The file that is found without being named."""
     slurm_dir = os.path.dirname(os.environ.get("SLURM_CONF") or recording.DEFAULT_SLURM_CONF)
     places = (os.path.join(slurm_dir, "gpueff.toml"), SYSTEM_CONFIG)
     return next(filter(os.path.exists, places), None)

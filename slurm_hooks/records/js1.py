@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import zlib
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,7 @@ MAX_UNPACKED_BYTES = 4 << 20
 _MAX_COMMENT_BYTES = 65535
 _GZIP = 31  # zlib's window bits for a gzip wrapper.
 _MIB = 1 << 20
+_CARD_NUMBER = re.compile(r"[0-9]{1,3}")
 
 
 @dataclass
@@ -32,6 +34,8 @@ class _Node:
 class _Ours:
     start: int
     coverage_pct: float
+    # By node, NVML's index for each key, since keys are minor numbers or mere places.
+    indices: dict[str, dict[str, int | None]] = field(default_factory=dict)
 
 
 @dataclass
@@ -55,7 +59,14 @@ def js1_comment(run: Run) -> str:
         "gpus": len(gpus),
         "total_time": job.elapsed_s,
         "nodes": {node: _node_summary(job, held, len(by_node)) for node, held in by_node.items()},
-        "gpueff": {"start": job.start, "coverage_pct": round(run.figures.coverage_pct or 0, 1)},
+        "gpueff": {
+            "start": job.start,
+            "coverage_pct": round(run.figures.coverage_pct or 0, 1),
+            "indices": {
+                node: {key: gpu.device.index for key, gpu in _by_key(held).items()}
+                for node, held in by_node.items()
+            },
+        },
     }
     packer = zlib.compressobj(9, wbits=_GZIP)
     packed = packer.compress(json.dumps(summary, separators=(",", ":")).encode()) + packer.flush()
@@ -63,11 +74,15 @@ def js1_comment(run: Run) -> str:
     return comment if len(comment) <= _MAX_COMMENT_BYTES else NO_DATA
 
 
-def _node_summary(job: Job, gpus: list[HeldGpu], node_count: int) -> dict[str, Any]:
-    """sacct gives CPU and RAM for the whole job, so each node gets an equal part."""
+def _by_key(gpus: list[HeldGpu]) -> dict[str, HeldGpu]:
     minors = [gpu.device.minor for gpu in gpus]
     distinct = None not in minors and len(set(minors)) == len(gpus)
-    by_id = {str(minors[place] if distinct else place): gpu for place, gpu in enumerate(gpus)}
+    return {str(minors[place] if distinct else place): gpu for place, gpu in enumerate(gpus)}
+
+
+def _node_summary(job: Job, gpus: list[HeldGpu], node_count: int) -> dict[str, Any]:
+    """sacct gives CPU and RAM for the whole job, so each node gets an equal part."""
+    by_id = _by_key(gpus)
     cpus = (job.cpus or 0) / node_count
     return {
         "cpus": int(cpus) if cpus.is_integer() else cpus,
@@ -102,21 +117,25 @@ def read_js1_comment(job: Job, comment: str) -> Run | None:
         return None
     covered_share = min(1.0, summary.gpueff.coverage_pct / 100) if summary.gpueff else 1.0
     covered_s = (job.elapsed_s or 0) * covered_share
+    indices = summary.gpueff.indices if summary.gpueff else {}
     records = [
         stated_record(job, name, gpus)
         for name, node in summary.nodes.items()
-        if (gpus := _gpus(job, node, covered_s))
+        if (gpus := _gpus(job, node, covered_s, indices.get(name, {})))
     ]
     if not records or (job.gpu_shares and not summary.gpueff):
         return None  # Jobstats gives a shared GPU's whole use, which is not the job's.
     return Run(job, records, partial=True)
 
 
-def _gpus(job: Job, node: _Node, covered_s: float) -> list[GpuRecord]:
+def _gpus(
+    job: Job, node: _Node, covered_s: float, indices: dict[str, int | None]
+) -> list[GpuRecord]:
     gpus = []
     for key in {**node.gpu_utilization, **node.gpu_used_memory}:
         util_pct, used = node.gpu_utilization.get(key), node.gpu_used_memory.get(key)
         device = Device(mem_total_mib=round((node.gpu_total_memory.get(key) or 0) / _MIB) or None)
+        device.index = indices.get(key, int(key) if _CARD_NUMBER.fullmatch(key) else None)
         util_pct = util_pct if util_pct is not None and util_pct <= 100 else None
         used_mib = None if used is None else round(used / _MIB)
         gpus.append(stated_gpu(job, device, covered_s, util_pct, used_mib))

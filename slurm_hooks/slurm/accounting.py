@@ -120,11 +120,18 @@ def admin_level(slurm: Slurm, user: str) -> str | None:
 
 def hides_jobs(slurm: Slurm) -> bool:
     """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs, or does not say."""
+    return private_jobs_setting(slurm) is not False
+
+
+def private_jobs_setting(slurm: Slurm) -> bool | None:
+    """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs. None if Slurm does not say."""
+    is_told = True
     for program in ("scontrol", "sacctmgr"):
         lines = run(slurm, program, "show", "config").lower().splitlines()
         private = [line for line in lines if line.startswith("privatedata")]
+        if any("jobs" in line for line in private):
+            return True
         # 26.05's sacctmgr shows its own values as slurmdbd's, and gives that away by this one.
         is_echo = any(line.startswith("storagetype") and "slurmdbd" in line for line in lines)
-        if is_echo or not private or any("jobs" in line for line in private):
-            return True
-    return False
+        is_told = is_told and bool(private) and not is_echo
+    return False if is_told else None
