@@ -8,6 +8,7 @@ from functools import cached_property
 from slurm_hooks.collect.folders import ARCHIVE, LIVE
 from slurm_hooks.collect.names import archive_path, live_name
 from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.collect.status import Status, read_status
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import read_regular
@@ -74,15 +75,21 @@ class Absences:
         return None
 
     def _left_archive(self, job: Job) -> str | None:
-        days = self._settings.collector.archive_days
-        if job.end is None or job.end >= time.time() - days * 86400:
+        if job.end is None or self._status is None or self._has_database:
             return None
-        if not self._shared.exists() or self._has_database:
+        if job.end < self._status.first_pass:  # It ran before gpueff was installed.
+            return None
+        days = self._settings.collector.archive_days
+        if job.end >= max(self._status.pruned_until, time.time() - days * 86400):
             return None
         return (
-            f"is older than the archive, which keeps runs for {days:g} days, and has no comment. "
-            f"If it was measured, the database still has it. {_ASK}"
+            "is older than the archive on the shared directory, and has no comment with figures. "
+            f"Only the database still has what gpueff recorded of it. {_ASK}"
         )
+
+    @cached_property
+    def _status(self) -> Status | None:
+        return read_status(self._shared)
 
     @property
     def _has_database(self) -> bool:

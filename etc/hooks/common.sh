@@ -7,6 +7,7 @@ gpueff_local_dir=@LOCAL_DIR@
 gpueff_off_file=@OFF_FILE@
 gpueff_deadline_s=@DEADLINE_S@
 gpueff_chained=@CHAINED@
+gpueff_whole_node_partitions=@WHOLE_NODE_PARTITIONS@
 
 # The SPANK plugin runs in addition to slurm.conf's hooks, and the site's program is among those.
 [ "${1:-}" != --spank ] || gpueff_chained=

@@ -5,11 +5,11 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from reports.cli.main import COMMANDS, lasting_imports, warn
+from reports.cli.main import COMMANDS, command_settings, lasting_imports, warn
 from reports.cli.output_options import add_output_arguments
 from reports.cli.periods import add_period_arguments, period
 from reports.lookup import JobId, Lookup, parse_job_id
-from slurm_hooks.config.settings import Settings, load_settings
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError, UsageError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("-u, -a, -A, -S and -E choose the jobs to list; give them or a job id")
     if not args.jobs and (args.explain or args.plot or args.html):
         raise UsageError("--explain, --plot and --html need a job id")
-    settings = load_settings(args.config)
+    settings = command_settings(args.config)
     return _report(args, settings) if args.jobs else _list(args, settings)
 
 

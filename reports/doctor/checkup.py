@@ -22,7 +22,7 @@ from reports.doctor.mail import check_mail
 from reports.doctor.slurm_conf import check_running_conf, check_slurm_conf
 from reports.setup.site import impatient
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.errors import GpueffError
+from slurm_hooks.errors import GpueffError, cause_of
 from slurm_hooks.slurm.command import SlurmError
 
 Check = Callable[[Host], Iterable[Diagnosis]]
@@ -75,7 +75,9 @@ def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
             cause = f"{error.filename or 'A file'} cannot be checked: {error.strerror}."
             yield fault(cause, "Mend that, or run doctor as root.")
         except Exception as error:
-            yield fault(sentence(f"a check failed: {error}"), "Mend that, and run doctor again.")
+            yield fault(
+                sentence(f"a check failed: {cause_of(error)}"), "Mend that, and run doctor again."
+            )
     yield None
 
 

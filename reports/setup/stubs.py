@@ -53,6 +53,7 @@ def stub_text(name: str, config: str, settings: Settings) -> str:
         # What is left is for the shell and for the kill.
         "DEADLINE_S": f"{settings.hooks.deadline_s - 0.5:g}",
         "CHAINED": chained_program(settings, name),
+        "WHOLE_NODE_PARTITIONS": ",".join(settings.recorder.whole_node_partitions),
     }
     parts = [(ETC / "hooks" / f"{part}.sh").read_text("utf-8") for part in ("common", name)]
     return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), "\n".join(parts))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from reports.advice.findings import Verdict
 from reports.inventory.model import Inventory
 from reports.site.cost import run_cost
+from reports.site.hours import gpu_hours
 from reports.views import measures, units
 from reports.views.energy import energy_lines
 from reports.views.guidance import advice_lines, no_advice
@@ -41,11 +42,19 @@ def group_report(
     if runs[0].job.is_array_task and any(member.verdict.findings for member in group.members):
         whole = f"`gpueff {runs[0].job.base_id}`"
         parts[-1] += f"\n\nThis is one task. {whole} gives advice that suits the whole array."
-    if len(runs) > 1 and (gpu_s := sum(map(measures.gpu_wall_s, runs))):
-        parts.append(
-            f"In all, job {runs[0].job.base_id} held GPUs for {gpu_s / 3600:,.2f} GPU-hours."
-        )
+    if len(runs) > 1 and (hours := _allocated_hours(group)):
+        parts.append(f"In all, job {runs[0].job.base_id} held GPUs for {hours:,.2f} GPU-hours.")
     return "\n\n\n".join(parts)
+
+
+def _allocated_hours(group: Group) -> float | None:
+    """None where those of a run are unknown."""
+    hours = [
+        gpu_hours(run, group.inventory or Inventory(run.job.cluster)).allocated
+        for run in group.runs
+        if run.job.elapsed_s and (run.figures.gpu_count or run.job.gpu_shares)
+    ]
+    return None if None in hours else sum(filter(None, hours))
 
 
 def job_report(

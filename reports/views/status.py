@@ -50,6 +50,8 @@ def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
         return None
     if word == "pending":
         return f"{subject} is pending, so there is nothing to report yet."
+    if job.state == "REVOKED":
+        return f"{subject} went to another cluster of the federation; name that one with -M."
     if word == "never-ran":
         return f"{subject} never ran, so there is nothing to report."
     if word == "no-gpus":

@@ -89,7 +89,7 @@ class Collector:
 
 @dataclass
 class Comment:
-    format: Literal["auto", "text", "js1", "off"] = "auto"
+    format: Literal["text", "js1", "off", "auto"] = "auto"
 
 
 @dataclass

@@ -69,13 +69,19 @@ class _Sacct:
     def __init__(
         self, slurm: Slurm, cluster: str | None, *options: str, fields: tuple[str, ...] = FIELDS
     ) -> None:
+        self._slurm, self._cluster, self._options = slurm, cluster, options
         self._fields, self._delimiter = fields, new_delimiter()
         layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={self._delimiter}"]
         where = [f"--clusters={cluster}"] if cluster else []
         self._command = Command(slurm, "sacct", *layout, "-o", ",".join(fields), *where, *options)
 
     def rows(self) -> list[Row]:
-        return parse_rows(self._command.output(), self._delimiter, self._fields)
+        rows = parse_rows(self._command.output(), self._delimiter, self._fields)
+        options = self._options
+        by_id_here = "-j" in options and not self._cluster and "--federation" not in options
+        if by_id_here and any(row.job.state == "REVOKED" for row in rows):  # It ran on a sibling.
+            return _Sacct(self._slurm, None, "--federation", *options, fields=self._fields).rows()
+        return rows
 
 
 def _sacct_time(epoch: float) -> str:
