@@ -1,7 +1,9 @@
 """Checks NVML, which device each of Slurm's GPUs is, and the site's GPU types."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
@@ -10,37 +12,61 @@ from reports.inventory.published import current_inventory, published_inventory
 from reports.views.layout import table
 from reports.views.units import counted
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.gpu.identify import AmbiguousError
-from slurm_hooks.gpu.library import Nvml, NvmlError
-from slurm_hooks.node.selection import configured_order, select
+from slurm_hooks.gpu.bindings import check_bindings
+from slurm_hooks.gpu.identify import AmbiguousError, LostCard
+from slurm_hooks.node.selection import configured_order, match, measurable
 from slurm_hooks.slurm.site import read_cluster
+from slurm_hooks.slurm.vendors import not_measured, type_vendor
 from slurm_hooks.store.database import StoreError, open_database
+
+if TYPE_CHECKING:  # It cannot be imported over the wrong bindings.
+    from slurm_hooks.gpu.library import Nvml
 
 _UUIDS_FROM = "25.11"  # From then on the Prolog gets an autodetected GPU's UUID.
 
 
 def check_nvml(host: Host) -> Iterator[Diagnosis]:
-    counts = {node: _gpu_count(host, node) for node in host.nodes}
     whole = _whole_nodes(host)
-    nodes = [node for node in host.nodes if counts[node] or node in whole]
-    if not nodes:
+    positions = {}
+    for node in host.nodes:
+        gres = host.gres(node)
+        if not (gres.gpu_count or node in whole):
+            continue
+        try:
+            positions[node] = measurable(list(map(str, range(gres.gpu_count))), gres)
+        except AmbiguousError as error:
+            yield fault(f"Jobs on {node} cannot be matched to GPUs: {error}.", "Mend slurm.conf.")
+        except GpueffError as error:
+            yield ok(f"{error}, so jobs on {node} get no figures.")
+    if positions:
+        yield from _check_driver(host, positions)
+
+
+def _check_driver(host: Host, positions: dict[str, list[str]]) -> Iterator[Diagnosis]:
+    try:
+        check_bindings()
+    except GpueffError as error:
+        yield fault(sentence(error), f"Use the pip of {sys.executable}.")
         return
+    from slurm_hooks.gpu.library import Nvml, NvmlError
+
     try:
         with Nvml() as nvml:
             yield ok(f"NVML shows {counted(len(nvml.gpus()), 'GPU')}, with driver {nvml.driver}.")
-            if nvml.unreachable:
-                cause = f"NVML cannot reach {counted(nvml.unreachable, 'more GPU')}."
-                yield warning(cause, "Look at `nvidia-smi`, outside any job.")
-            for node in nodes:
-                yield _check_positions(host, nvml, node, counts[node])
+            if nvml.lost:
+                indices = ", ".join(map(str, nvml.lost))
+                yield fault(
+                    f"NVML has lost {counted(len(nvml.lost), 'GPU')}, at index {indices}.",
+                    "Drain the node, and look at `nvidia-smi` and the kernel's Xid messages.",
+                )
+            if nvml.refused:
+                cause = f"NVML cannot reach {counted(len(nvml.refused), 'more GPU')}."
+                yield warning(cause, "Run doctor outside any job.")
+            for node, wanted in positions.items():
+                yield from _check_positions(host, nvml, node, wanted)
     except NvmlError as error:
         cure = "No job is measured here until `nvidia-smi` works; mend or reload the driver."
         yield fault(sentence(error), cure)
-
-
-def _gpu_count(host: Host, node: str) -> int:
-    gres = host.gres(node)
-    return sum(count for _, count in gres.counts) or len(gres.units)
 
 
 def _whole_nodes(host: Host) -> set[str]:
@@ -51,28 +77,45 @@ def _whole_nodes(host: Host) -> set[str]:
     return set()
 
 
-def _check_positions(host: Host, nvml: Nvml, node: str, count: int) -> Diagnosis:
+def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> Iterator[Diagnosis]:
     """By the recorder's own way, as for a job that takes all of them."""
-    gres, positions = host.gres(node), list(map(str, range(count)))
+    gres, order = host.gres(node), configured_order(host.settings, node)
+    if 0 < len(order) < gres.gpu_count:
+        cause = f"gpu_order is not used for {node}: it names {len(order)} of {gres.gpu_count} GPUs."
+        yield warning(cause, "List them all, or remove it.")
     try:
-        chosen = select(nvml, positions, gres, configured_order(host.settings, node))
+        gpus, how = match(nvml, nvml.gpus(), wanted, gres, order)
     except AmbiguousError as error:
         gets_uuids = gres.autodetect == "nvml" and (host.site.release or "") >= _UUIDS_FROM
-        files = dict.fromkeys(
-            f'"{gpu.uuid}"' if gpu.is_slice else f'"/dev/nvidia{gpu.minor}"'
-            for gpu in sorted(nvml.gpus(), key=lambda gpu: gpu.minor or 0)
-        )
-        return (warning if gets_uuids else fault)(
-            f"Jobs on {node} cannot be matched to GPUs: {error}.",
-            "Mend gres.conf, or list the devices in [recorder], sorted as `slurmd -G` has them:",
-            f'gpu_order = {{ "{node}" = [{", ".join(files)}] }}',
-        )
+        cause = f"Jobs on {node} cannot be matched to GPUs: {error}."
+        yield (warning if gets_uuids else fault)(cause, *_matching_cure(nvml, node, len(wanted)))
+        return
     rows = [
-        (str(position), f"/dev/nvidia{gpu.minor}", gpu.uuid, gpu.device.name or "")
-        for position, gpu in enumerate(chosen.gpus)
+        (position, "lost", "", "")
+        if isinstance(gpu, LostCard)
+        else (position, f"/dev/nvidia{gpu.minor}", gpu.uuid, gpu.device.name or "")
+        for position, gpu in zip(wanted or map(str, range(len(gpus))), gpus, strict=True)
     ]
-    how = chosen.how.rpartition(", by ")[2]
-    return ok(f"Slurm's GPUs on {node}, going by {how}:", *table(rows, "><<<"))
+    yield ok(
+        f"Slurm's GPUs on {node}, going by {how.rpartition(', by ')[2]}:", *table(rows, "><<<")
+    )
+
+
+def _matching_cure(nvml: "Nvml", node: str, count: int) -> list[str]:
+    """A list made while a GPU is away would move the others into its place."""
+    gpus = sorted(nvml.gpus(), key=lambda gpu: gpu.minor or 0)
+    if nvml.lost or nvml.refused:
+        return ["Run doctor again once NVML reaches every GPU."]
+    if len(gpus) < count:
+        return [
+            f"Slurm counts {count} GPUs here, and NVML {len(gpus)}. See in `nvidia-smi -L` which "
+            "card or slice is missing; if none is, Slurm's count is wrong."
+        ]
+    files = (f'"{gpu.uuid}"' if gpu.is_slice else f'"/dev/nvidia{gpu.minor}"' for gpu in gpus)
+    return [
+        "Mend gres.conf, or list the devices in [recorder], sorted as `slurmd -G` has them:",
+        f'gpu_order = {{ "{node}" = [{", ".join(files)}] }}',
+    ]
 
 
 def check_gpu_types(host: Host) -> Iterator[Diagnosis]:
@@ -89,16 +132,23 @@ def check_gpu_types(host: Host) -> Iterator[Diagnosis]:
         if inventory is None:
             return
         types = inventory.types
-    unknown = [each for each in types if each.hardware.size is None]
+    for vendor in sorted(set(filter(None, map(_vendor, types)))):
+        yield ok(f"{not_measured(vendor)}, and no job is advised to move to one.")
+    measured = [each for each in types if not _vendor(each)]
+    unknown = [each for each in measured if each.hardware.size is None]
     yield from map(_unrecognised, unknown)
     if not types:
         cure = (
             "If GPU nodes have no GRES, list their partitions in [recorder] whole_node_partitions."
         )
         yield warning("Slurm lists no GPUs.", cure)
-    elif not unknown:
-        labels = dict.fromkeys(each.hardware.label for each in types)
+    elif measured and not unknown:
+        labels = dict.fromkeys(each.hardware.label for each in measured)
         yield ok(f"Every GPU type is recognised: {', '.join(labels)}.")
+
+
+def _vendor(gpu_type: GpuType) -> str | None:
+    return type_vendor(gpu_type.hardware.model or gpu_type.gres or "")
 
 
 def _unrecognised(gpu_type: GpuType) -> Diagnosis:

@@ -1,4 +1,4 @@
-"""Loads NVIDIA's bindings for a process that must stay small."""
+"""Checks NVIDIA's bindings, and loads them for a process that must stay small."""
 
 import contextlib
 import ctypes
@@ -6,7 +6,25 @@ import importlib
 import sys
 import types
 
+from slurm_hooks.errors import GpueffError
+
 _UTIL = "ctypes.util"
+_RECENT_NAME = "nvmlDeviceGetCurrentClocksEventReasons"  # In nvidia-ml-py since 12.535.
+
+
+def check_bindings() -> None:
+    """Raises GpueffError unless `pynvml` is nvidia-ml-py's. Older packages took the same name."""
+    cure = "pip install --force-reinstall nvidia-ml-py"
+    try:
+        module = importlib.import_module("pynvml")
+    except ImportError:
+        raise GpueffError(f"the Python package nvidia-ml-py is missing; run `{cure}`") from None
+    if hasattr(module, "__path__"):
+        raise GpueffError(
+            "the old Python package pynvml hides nvidia-ml-py; run `pip uninstall pynvml`"
+        )
+    if not hasattr(module, _RECENT_NAME):
+        raise GpueffError(f"an old pynvml.py has taken the place of nvidia-ml-py's; run `{cure}`")
 
 
 def load_bindings_lightly() -> None:

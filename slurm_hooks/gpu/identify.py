@@ -1,10 +1,12 @@
 """Finds the devices that Slurm means. Its numbers are positions in the node's GRES list."""
 
+import itertools
 import os
 import re
 import stat
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from slurm_hooks.errors import GpueffError
@@ -21,6 +23,14 @@ class Listed(Protocol):
     instance_ids: tuple[int, int] | None
 
 
+@dataclass
+class LostCard:
+    """A card that NVML counts but cannot reach. Only its index is known; it keeps its position."""
+
+    device: Device
+    instance_ids: tuple[int, int] | None = None
+
+
 G = TypeVar("G", bound=Listed)
 
 
@@ -32,19 +42,28 @@ def job_gpus(
     gpus: Sequence[G], wanted: Sequence[str], gres: NodeGres, order: Sequence[str] = ()
 ) -> tuple[list[G], str]:
     """The devices for the Prolog's UUIDs or positions, and how they were found."""
-    if not any(entry.isdigit() for entry in wanted):
-        return [_by_name(gpus, entry) for entry in wanted], "the UUIDs that Slurm gave"
-    table, how = positions(gpus, gres, order)
+    by_position = any(entry.isdigit() for entry in wanted)
+    table, how = positions(gpus, gres, order) if by_position else ([], "")
+    # What Slurm names and NVML does not show is among the lost cards, if there are any.
+    lost = itertools.cycle(gpu for gpu in gpus if isinstance(gpu, LostCard))
     found = []
     for entry in wanted:
         if not entry.isdigit():
-            found.append(_by_name(gpus, entry))
-        elif int(entry) < len(table) and (gpu := table[int(entry)]):
-            found.append(gpu)
+            gpu, complaint = (
+                _find(gpus, [entry]) or next(lost, None),
+                f"NVML shows no device {entry}",
+            )
         else:
-            raise AmbiguousError(f"Slurm's GPU {entry} matches no device, going by {how}")
-    if len({gpu.device.uuid for gpu in found}) < len(found):
+            gpu = (table[int(entry)] or next(lost, None)) if int(entry) < len(table) else None
+            complaint = f"Slurm's GPU {entry} matches no device, going by {how}"
+        if gpu is None:
+            raise AmbiguousError(complaint)
+        found.append(gpu)
+    uuids = [gpu.device.uuid for gpu in found if gpu.device.uuid]
+    if len(set(uuids)) < len(uuids):
         raise AmbiguousError(f"two of Slurm's GPUs are one device, going by {how}")
+    if not by_position:
+        return found, "the UUIDs that Slurm gave"
     return found, f"Slurm's GPU {', '.join(wanted)}, by {how}"
 
 
@@ -52,18 +71,18 @@ def positions(
     gpus: Sequence[G], gres: NodeGres, order: Sequence[str] = ()
 ) -> tuple[Sequence[G | None], str]:
     """The device at each of Slurm's positions; None where NVML shows no such device."""
-    if order:
+    if order and len(order) >= gres.gpu_count:  # With one left out, the rest may have moved up.
         return [_find(gpus, name.split(",")) for name in order], "the gpu_order setting"
     if gres.autodetect in ("nvml", "nvidia", "full"):
         return _detected(gpus, gres), f"the order of AutoDetect={gres.autodetect}"
     if gres.units:
-        return [_find(gpus, unit.files) for unit in _by_type(gres)], "the files in gres.conf"
+        return [_find(gpus, unit.files) for unit in ordered_units(gres)], "the files in gres.conf"
     if len(gpus) == 1 and sum(count for _, count in gres.counts) <= 1:
         return gpus, "the node having one GPU"
     raise AmbiguousError("gres.conf names neither device files nor AutoDetect for this node")
 
 
-def _by_type(gres: NodeGres) -> list[GresUnit]:
+def ordered_units(gres: NodeGres) -> list[GresUnit]:
     """slurmd takes gres.conf's units type by type, in the order and numbers of slurm.conf."""
     if not gres.counts:
         if len({unit.type for unit in gres.units}) > 1:
@@ -79,24 +98,38 @@ def _by_type(gres: NodeGres) -> list[GresUnit]:
 
 def _detected(gpus: Sequence[G], gres: NodeGres) -> list[G]:
     """slurmd sorts by device file and then, with NVML, by the rank that it gives each device."""
-    expected = sum(count for _, count in gres.counts) or len(gres.units)
+    expected = gres.gpu_count
+    if expected != len(gpus):  # Nothing says that Slurm counts a lost card.
+        gpus = [gpu for gpu in gpus if not isinstance(gpu, LostCard)]
     if expected > len(gpus):
         raise AmbiguousError(f"Slurm counts {expected} GPUs on the node and NVML {len(gpus)}")
-    chosen = sorted(gpus, key=lambda gpu: (gpu.device.minor or 0, gpu.instance_ids or ()))
+    chosen = _by_file(gpus)
     if 0 < expected < len(gpus):
         uuids = _configured_uuids(chosen, gres)
         chosen = [gpu for gpu in chosen if gpu.device.uuid in uuids]
         if len(chosen) != expected:
             raise AmbiguousError("it is not clear which of the node's GPUs Slurm was given")
     if gres.autodetect != "nvidia":  # "full" tries NVML first.
-        ranks = _ranks(gpus, gres)
-        chosen.sort(key=lambda gpu: ranks[gpu.device.uuid])
+        ranks = _slice_ranks(gpus, gres)
+        chosen.sort(key=lambda gpu: ranks.get(gpu.device.uuid, gpu.device.index or 0))
     return chosen
 
 
-def _ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
-    """A card has its index. Slices come last, but before 23.02.7 each had its place on its card."""
-    ranks = {gpu.device.uuid: gpu.device.index or 0 for gpu in gpus}
+def _by_file(gpus: Sequence[G]) -> list[G]:
+    """Lost cards have the minor numbers that the others leave out."""
+    taken = {gpu.device.minor for gpu in gpus}
+    spare = (minor for minor in itertools.count() if minor not in taken)
+
+    def place(gpu: G) -> tuple[int, tuple[int, ...]]:
+        minor = gpu.device.minor
+        return next(spare) if minor is None else minor, gpu.instance_ids or ()
+
+    return sorted(gpus, key=place)
+
+
+def _slice_ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
+    """Each slice's rank among cards' indices: last, but before 23.02.7 its place on its card."""
+    ranks: dict[str | None, int] = {}
     slices = [gpu.device for gpu in gpus if gpu.instance_ids]
     if not slices:
         return ranks
@@ -112,7 +145,7 @@ def _ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
 
 def _configured_uuids(gpus: Sequence[G], gres: NodeGres) -> set[str | None]:
     if gres.units:
-        return {gpu.device.uuid for unit in _by_type(gres) if (gpu := _find(gpus, unit.files))}
+        return {gpu.device.uuid for unit in ordered_units(gres) if (gpu := _find(gpus, unit.files))}
     uuids: set[str | None] = set()
     # A type is a part of the model's name; the longest is matched first.
     for gpu_type, count in sorted(gres.counts, key=lambda entry: -len(entry[0])):
@@ -124,13 +157,6 @@ def _configured_uuids(gpus: Sequence[G], gres: NodeGres) -> set[str | None]:
         ]
         uuids.update(fitting[:count])
     return uuids
-
-
-def _by_name(gpus: Sequence[G], name: str) -> G:
-    gpu = _find(gpus, [name])
-    if gpu is None:
-        raise AmbiguousError(f"NVML shows no device {name}")
-    return gpu
 
 
 def _find(gpus: Sequence[G], names: Sequence[str]) -> G | None:

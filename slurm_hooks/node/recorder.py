@@ -7,15 +7,16 @@ import sys
 
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import try_lock, write_atomically
-from slurm_hooks.gpu.bindings import load_bindings_lightly
+from slurm_hooks.gpu.bindings import check_bindings, load_bindings_lightly
 from slurm_hooks.log import log_lightly
-from slurm_hooks.node import finish
+from slurm_hooks.node import finish, selection
 from slurm_hooks.node.child import in_child
 from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, NodeDirectory
 from slurm_hooks.node.plan import Launch, make_plan
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.shapes import build
+from slurm_hooks.slurm.vendors import is_unsupported
 
 
 def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
@@ -32,19 +33,33 @@ def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
             # The parsers and a large slurm.conf would stay in memory for the whole job.
             plan = in_child(lambda: make_plan(config, record, launch))
         except GpueffError as error:
-            record.problem = "gpueff's configuration is broken on the node"
-            write_atomically(CHECKPOINT, encode(record))
-            log_lightly("error", "job not measured", job=job_id_raw, reason=str(error))
+            _give_up(node, record, "gpueff's configuration is broken on the node", error)
             return
         if plan is None:
             finish.discard(node, job_id_raw)
             return
-        load_bindings_lightly()
+        try:
+            plan.wanted = selection.measurable(plan.wanted, plan.gres)
+            load_bindings_lightly()
+            check_bindings()
+        except GpueffError as error:
+            _give_up(node, record, str(error), error)
+            return
         from slurm_hooks.node.job_recorder import Recorder
 
         recorder = Recorder(plan, node, record, launch)
         recorder.run()
     recorder.close()
+
+
+def _give_up(node: NodeDirectory, record: NodeRecord, problem: str, error: GpueffError) -> None:
+    """Leaves the reason for the Epilog and for the job's summary."""
+    record.problem = problem
+    level = "info" if is_unsupported(problem) else "error"
+    log_lightly(level, "job not measured", job=record.job_id_raw, reason=str(error))
+    content, snapshot = encode(record), node.snapshot_path(record.job_id_raw)
+    write_atomically(CHECKPOINT, content)
+    write_atomically(snapshot, content, 0o400, reader_uid=record.uid, give_away=True)
 
 
 def main() -> None:

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from slurm_hooks.config.recording import Slurm
-from slurm_hooks.gpu.identify import AmbiguousError, job_gpus
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.gpu.identify import AmbiguousError, LostCard, job_gpus, ordered_units
+from slurm_hooks.records.node import Device, GpuRecord
 from slurm_hooks.slurm.conf_files import slurm_conf_path
 from slurm_hooks.slurm.gres import NodeGres, read_node_gres
 from slurm_hooks.slurm.values import lists_host
+from slurm_hooks.slurm.vendors import not_measured
 
 if TYPE_CHECKING:  # The recorder never loads the first, and its planning never the second.
     from slurm_hooks.config.settings import Settings
     from slurm_hooks.gpu.library import Nvml
     from slurm_hooks.gpu.nvml import NvmlGpu
 
+_LOST_AND_UNORDERED = "one of the node's GPUs does not answer, so their order is unknown"
+
 
 @dataclass
 class Selection:
     gpus: list[NvmlGpu]
+    lost: list[GpuRecord]  # The job's cards that were dead from the start.
     others: list[NvmlGpu]
     how: str
     shareable: bool = False
@@ -70,14 +77,78 @@ def configured_order(settings: Settings, node: str) -> list[str]:
     return next((order for hosts, order in orders.items() if lists_host(hosts, node)), [])
 
 
+def measurable(wanted: list[str], gres: NodeGres) -> list[str]:
+    """The NVIDIA GPUs among `wanted`. Raises GpueffError, with the vendor, if there are none."""
+    vendor, kept = gres.vendor, wanted
+    if not vendor and any(unit.vendor for unit in gres.units):
+        vendors = {str(number): unit.vendor for number, unit in enumerate(ordered_units(gres))}
+        kept = [entry for entry in wanted if not vendors.get(entry)]
+        vendor = vendors[wanted[0]] if wanted and not kept else None
+    if vendor:
+        raise GpueffError(not_measured(vendor))
+    return kept
+
+
 def select(nvml: Nvml, wanted: list[str], gres: NodeGres, order: list[str]) -> Selection:
-    """With nothing wanted, the job holds the whole node."""
+    """The job's GPUs; with nothing wanted, the whole node's. It leaves every card open."""
     gpus = nvml.gpus()
-    if not gpus:
+    chosen, how = match(nvml, gpus, wanted, gres, order)
+    return Selection(
+        gpus=[gpu for gpu in chosen if not isinstance(gpu, LostCard)],
+        lost=[_lost_record(gpu.device) for gpu in chosen if isinstance(gpu, LostCard)],
+        others=[gpu for gpu in gpus if gpu not in chosen],
+        how=how,
+        shareable=bool(wanted) and gres.shareable,
+    )
+
+
+def match(
+    nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGres, order: list[str]
+) -> tuple[list[NvmlGpu | LostCard], str]:
+    """The one of `gpus`, or the lost card, for each that is wanted, and how they were found."""
+    listed: list[NvmlGpu | LostCard] = [*gpus, *(LostCard(Device(index=i)) for i in nvml.lost)]
+    if not listed:
         raise AmbiguousError("NVML shows no GPU on the node")
     if not wanted:
-        return Selection(gpus, [], "every GPU of the node, as whole_node_partitions says")
-    chosen, how = job_gpus(gpus, wanted, gres, order)
-    if nvml.unreachable and not gres.counts and "AutoDetect" in how:
-        raise AmbiguousError("one of the node's GPUs does not answer, so their order is unknown")
-    return Selection(chosen, [gpu for gpu in gpus if gpu not in chosen], how, gres.shareable)
+        return listed, "every GPU of the node, as whole_node_partitions says"
+    if nvml.without_instances:
+        usable = [gpu for gpu in listed if gpu.device.index not in nvml.without_instances]
+        if _counts_only_usable(gres, len(usable)):
+            listed = usable
+    try:
+        chosen, how = job_gpus(listed, wanted, gres, order)
+    except AmbiguousError:
+        if nvml.lost:
+            raise AmbiguousError(_LOST_AND_UNORDERED) from None
+        raise
+    if (nvml.lost or nvml.refused) and not gres.gpu_count and "AutoDetect" in how:
+        raise AmbiguousError(_LOST_AND_UNORDERED)
+    return chosen, how
+
+
+def _counts_only_usable(gres: NodeGres, usable: int) -> bool:
+    """Whether Slurm leaves out cards in MIG mode without instances. From 24.11 they are GPUs."""
+    if gres.autodetect not in ("nvml", "full") or gres.units or gres.gpu_count > usable:
+        return False
+    return (gres.release() or ()) < (24, 11)
+
+
+def _lost_record(device: Device) -> GpuRecord:
+    reasons = dict.fromkeys(("utilization", "memory", "power"), "the GPU was lost")
+    return GpuRecord(device, unmeasured=reasons, lost=True)
+
+
+def select_in_step(
+    nvml: Nvml, settings: Settings, environ: Mapping[str, str], node: str
+) -> Selection:
+    """As `select`, from inside a job, where a cgroup renumbers CUDA_VISIBLE_DEVICES."""
+    visible = environ.get("CUDA_VISIBLE_DEVICES", "")
+    positions = environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS", "")
+    wanted = requested_gpus(visible if "-" in visible else "", positions)
+    if not wanted:
+        raise GpueffError("Slurm names no GPU of the job here")
+    gres = site_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
+    wanted = measurable(wanted, gres)
+    if len(wanted) == len(nvml.gpus()) + len(nvml.lost):
+        wanted = []  # The node has no others, or a cgroup hides them.
+    return select(nvml, wanted, gres, configured_order(settings, node))

@@ -64,7 +64,7 @@ def node_gres(slurm_lines: list[Line], gres_lines: list[Line], node: str) -> Nod
         counts=[(gpu_type or "", count) for gpu_type, count in counts.items()],
         units=units,
         shareable=re.search(r"(^|,)(shard|mps)\b", offered, re.IGNORECASE) is not None,
-        vendor=node_vendor(entry or {}, autodetect.lower(), [unit.vendor for unit in units]),
+        vendor=node_vendor(entry or {}, autodetect.lower(), gpu_lines),
     )
 
 
@@ -72,6 +72,6 @@ def _units(line: Line) -> list[GresUnit]:
     gpu_type = line.get("type", "").lower()
     if "multiplefiles" in line:
         files = expand_hosts(line["multiplefiles"])
-        return [GresUnit(gpu_type, files, unit_vendor(line, files))] if files else []
+        return [GresUnit(gpu_type, files, unit_vendor(line))] if files else []
     files = expand_hosts(line.get("file") or line.get("files", ""))
-    return [GresUnit(gpu_type, [file], unit_vendor(line, [file])) for file in files]
+    return [GresUnit(gpu_type, [file], unit_vendor(line)) for file in files]

@@ -14,7 +14,7 @@ _BY_MODEL = {
     "AMD": re.compile(r"radeon|instinct|(?<![a-z])(mi[-_]?\d{2,3}|gfx\d{3}|rocm)"),
     "Intel": re.compile(r"gaudi|(?<![a-z])(pvc(?![a-z])|max[-_]?1[15]\d0)"),
 }
-_BY_MAKER = re.compile(r"(?<![a-z])(?:(amd)|intel)(?![a-z])")
+_BY_MAKER = {"amd": "AMD", "intel": "Intel"}
 _AMD_DEVICE, _NVIDIA_DEVICE = "/dev/kfd", "/dev/nvidiactl"
 
 
@@ -28,39 +28,39 @@ def is_unsupported(problem: str | None) -> bool:
 
 
 def type_vendor(gres_type: str) -> str | None:
-    if maker := _BY_MAKER.search(gres_type.lower()):
-        return _model_vendor(gres_type) or ("AMD" if maker[1] else "Intel")
-    return _model_vendor(gres_type)
+    """Within a longer name, as in a100_amd, a maker is the CPU's."""
+    return _BY_MAKER.get(gres_type.lower()) or _model_vendor(gres_type)
 
 
 def _model_vendor(text: str) -> str | None:
     return next((name for name, model in _BY_MODEL.items() if model.search(text.lower())), None)
 
 
-def unit_vendor(line: Line, files: list[str]) -> str | None:
+def unit_vendor(line: Line) -> str | None:
     """The vendor of one GPU in gres.conf."""
     flags = line.get("flags", "").lower().split(",")
     flagged = [_BY_FLAG[flag] for flag in flags if flag in _BY_FLAG]
     if len(flagged) == 1 and "nvidia_gpu_env" not in flags:
         return flagged[0]
-    if any("nvidia" in file for file in files):  # "amd" in the type is then about the CPU.
-        return _model_vendor(line.get("type", ""))
     return type_vendor(line.get("type", ""))
 
 
-def node_vendor(node: Line, autodetect: str, unit_vendors: list[str | None]) -> str | None:
+def node_vendor(node: Line, autodetect: str, gpu_lines: list[Line]) -> str | None:
     """The vendor of all GPUs of this host, whose line in slurm.conf is `node`."""
     if autodetect in _BY_AUTODETECT:
         return _BY_AUTODETECT[autodetect]
     if autodetect in ("nvml", "nvidia"):
         return None
     types = list(gres_counts(node.get("gres", "")))
-    named = unit_vendors or [type_vendor(gres_type or "") for gres_type in types]
+    named = list(map(unit_vendor, gpu_lines)) or [
+        type_vendor(gres_type or "") for gres_type in types
+    ]
     if any(named) or os.path.exists(_NVIDIA_DEVICE):
         return _common(named)
     # Among features, a bare "amd" or "intel" is the CPU's maker.
+    names_nvidia = any("nvidia" in value for line in gpu_lines for value in line.values())
     featured = _model_vendor(node.get("features") or node.get("feature", ""))
-    return featured or ("AMD" if os.path.exists(_AMD_DEVICE) and not any(types) else None)
+    return featured or ("AMD" if os.path.exists(_AMD_DEVICE) and not names_nvidia else None)
 
 
 def _common(vendors: Iterable[str | None]) -> str | None:
