@@ -73,7 +73,8 @@ class Lookup:
         if runs := runs or self._stored_runs(job_id):
             return runs
         where = f" on {self._cluster}, or no such cluster" if self._cluster else ""
-        raise self._failure or GpueffError(f"there is no job {job_id}{where}")
+        hidden = ", or it is another user's and private" if self._sources.hides_others else ""
+        raise self._failure or GpueffError(f"there is no job {job_id}{where}{hidden}")
 
     @cached_property
     def _sources(self) -> "Sources":

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from reports.absence import Absences
+from slurm_hooks.collect.folders import ARCHIVE
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.node.local import NodeDirectory
@@ -37,6 +38,12 @@ class Sources:
         self._settings = settings
         self._shared = SharedDirectory(settings)
         self._absences = Absences(settings)
+
+    @property
+    def hides_others(self) -> bool:
+        """Whether a job that is not found could be another user's on a closed site."""
+        archive = self._shared.path(ARCHIVE)
+        return os.path.isdir(archive) and not os.access(archive, os.R_OK)
 
     def finished_runs(self, jobs: list[Job]) -> list[Run]:
         """As the collector stored them, with all that sacct knew of each. All of them, or none."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host
 from reports.setup import jobstats
-from reports.setup.commands import OPERATOR_LEVELS, operator_line, own_command
+from reports.setup.commands import operator_line, own_command
 from reports.setup.comments import CommentPrivacy, comment_privacy, current_privacy
 from reports.setup.site import is_usual_dir
 from slurm_hooks.collect.commenter import check_format
@@ -15,7 +15,7 @@ from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import collector_account
 from slurm_hooks.slurm import pyslurm_backend
-from slurm_hooks.slurm.accounting import admin_level
+from slurm_hooks.slurm.accounting import OPERATOR_LEVELS, admin_level
 from slurm_hooks.slurm.command import SlurmError, program_path
 
 _PRIVATE = "Slurm keeps jobs private, by PrivateData=jobs"

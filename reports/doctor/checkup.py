@@ -63,7 +63,7 @@ def examine(host: Host, timeout_s: float) -> Iterator[Diagnosis]:
             for *_, checks in _GROUPS
         ]
         for (subject, cure, _), child in zip(_GROUPS, children, strict=True):
-            yield from _results(child, f"{subject} did not answer in {timeout_s:g} s.", cure)
+            yield from _results(child, subject, f"did not answer in {timeout_s:g} s", cure)
 
 
 def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
@@ -81,12 +81,17 @@ def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
     yield None
 
 
-def _results(child: Child[Diagnosis | None], silence: str, cure: str) -> Iterator[Diagnosis]:
+def _results(
+    child: Child[Diagnosis | None], subject: str, silence: str, cure: str
+) -> Iterator[Diagnosis]:
     for diagnosis in child:
         if diagnosis is None:
             return
         yield diagnosis
-    yield fault(silence if child.is_late else f"{silence} Its check crashed.", cure)
+    if child.is_late:
+        yield fault(f"{subject} {silence}.", cure)
+    else:
+        yield fault(f"{subject}: its check crashed.", "`dmesg` may say why.")
 
 
 def try_job(
@@ -102,6 +107,6 @@ def try_job(
     checks = [functools.partial(trial.follow, job_id=job_id, queue_s=queue_s, step_s=timeout_s)]
     try:
         with Child(lambda: _run(host, checks), trial.longest_s(queue_s, timeout_s)) as follower:
-            yield from _results(follower, f"Job {job_id} could not be followed.", _MOUNT)
+            yield from _results(follower, f"Job {job_id}", "could not be followed", _MOUNT)
     finally:
         trial.cancel(host, job_id)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.host import Host, run_as
 from reports.doctor.slurm_conf import plugin_file
-from reports.setup.chain import lost_programs
+from reports.setup.chain import is_chain_published, lost_programs
 from reports.setup.stubs import (
     HOOKS,
     NODE_HOOKS,
@@ -52,6 +52,11 @@ def check_hooks(host: Host) -> Iterator[Diagnosis]:
 
 
 def check_chain(host: Host) -> Iterator[Diagnosis]:
+    settings = host.settings
+    is_needed = not settings.one_machine and any(chained_program(settings, h) for h in HOOKS)
+    if is_needed and host.is_collector and not is_chain_published(settings):
+        cause = "The site's [hooks] are not published, so a node that lacks them goes unnoticed."
+        yield warning(cause, "Publish them:", host.setup_command)
     for lost in lost_programs(host.settings, host.site):
         yield fault(
             sentence(lost.cause),

@@ -50,6 +50,10 @@ def publish_chain(settings: Settings, site: SlurmSite) -> None:
             shared.publish(_FILE, content)
 
 
+def is_chain_published(settings: Settings) -> bool:
+    return SharedDirectory(settings).read(_FILE) is not None
+
+
 def lost_programs(settings: Settings, site: SlurmSite) -> Iterator[LostProgram]:
     """Those of the published chain that neither slurm.conf nor this host's settings name."""
     chain = read_record(_Chain, SharedDirectory(settings).path(_FILE)) or _Chain()

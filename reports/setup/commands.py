@@ -6,7 +6,6 @@ import sys
 
 from slurm_hooks.config.settings import SYSTEM_CONFIG, SYSTEM_STATE_DIR, Settings
 
-OPERATOR_LEVELS = ("Operator", "Administrator")
 _PACKAGE_COMMAND = "/usr/bin/gpueff"
 _PACKAGE_TIMER = "/usr/lib/systemd/system/gpueff-collect.timer"
 

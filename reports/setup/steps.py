@@ -5,7 +5,6 @@ import shlex
 from dataclasses import dataclass
 
 from reports.setup.commands import (
-    OPERATOR_LEVELS,
     link_line,
     operator_line,
     own_command,
@@ -17,6 +16,7 @@ from reports.setup.site import SlurmSite, users_config
 from reports.setup.stubs import NODE_HOOKS, hook_path
 from reports.views.layout import blocks, paragraph
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.slurm.accounting import OPERATOR_LEVELS
 from slurm_hooks.text import printable
 
 _INDENT = "   "

@@ -67,7 +67,9 @@ def job_report(
     """`voided` is an admin's reason. The text has sparklines, and no line break at its end."""
     if sentence := why_no_figures(run, settings, time.time()):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
-        return blocks(heading(run), paragraph(sentence), measures.host_lines(run.job) * ran)
+        return blocks(
+            heading(run), paragraph(sentence), measures.host_lines(run.job) if ran else []
+        )
     figures = [
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),

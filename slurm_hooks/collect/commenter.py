@@ -10,7 +10,9 @@ from slurm_hooks.privacy import comments_allowed
 from slurm_hooks.records import comment, js1
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
+from slurm_hooks.service import collector_account
 from slurm_hooks.slurm import accounting
+from slurm_hooks.slurm.accounting import OPERATOR_LEVELS
 from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store import comments
 from slurm_hooks.store.database import Database
@@ -67,10 +69,14 @@ def _write_batch(settings: Settings, db: Database, cluster: str, runs: dict[int,
         left = _still_to_write(settings, cluster, left)  # sacctmgr's status tells of no one job.
     comments.settle(db, wanted.keys() - left.keys())
     if left:
-        raise GpueffError(
-            f"Slurm did not take {len(left)} of the comments; the collector's account must be an "
-            "Operator (see `gpueff doctor`)"
-        )
+        raise GpueffError(f"Slurm did not take {len(left)} of the comments; {_cure(settings)}")
+
+
+def _cure(settings: Settings) -> str:
+    account = collector_account(settings)
+    if account and accounting.admin_level(settings.slurm, account.pw_name) not in OPERATOR_LEVELS:
+        return "the collector's account must be an Operator (see `gpueff doctor`)"
+    return "slurmdbd's log may say why"
 
 
 def _still_to_write(

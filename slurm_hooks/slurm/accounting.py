@@ -8,6 +8,7 @@ from slurm_hooks.slurm.command import Command, run
 from slurm_hooks.slurm.release import slurm_release
 from slurm_hooks.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
 
+OPERATOR_LEVELS = ("Operator", "Administrator")
 _IDS_PER_CALL = 2000
 # One sacctmgr writes under four comments a second, and is idle for nearly all of that time.
 _MAX_SESSIONS, _COMMENTS_WORTH_A_SESSION = 8, 10
