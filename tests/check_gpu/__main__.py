@@ -57,9 +57,9 @@ def passes(python, test):
 def python_with(package, test, first=None):
     """A Python that passes the test: one that is there already, else a venv of our own."""
     venv = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpueff/check-gpu")
-    ours = str(venv / "bin/python")
+    ours, clones = str(venv / "bin/python"), str(ROOT / ".venv/bin/python")
     on_path = (shutil.which("python3", path=folder) for folder in os.get_exec_path())
-    for python in dict.fromkeys(filter(None, (first, sys.executable, *on_path, ours))):
+    for python in dict.fromkeys(filter(None, (first, sys.executable, *on_path, clones, ours))):
         if passes(python, test):
             return python
     print(f"Installing {package} into {venv}", flush=True)

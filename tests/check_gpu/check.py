@@ -7,9 +7,13 @@ import sys
 import time
 from statistics import mean, stdev
 
+import pynvml
+
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.gpu.library import Nvml
-from tests.check_gpu import probes
+from tests.check_gpu import probes, ring_probes
+from tests.check_gpu.driver import attempt, opened
+from tests.check_gpu.probes import shown
 from tests.check_gpu.processes import Load, nvidia_smi, recording
 
 MAX_ERROR_POINTS = 1.0
@@ -27,10 +31,6 @@ LOADS = {
 }
 
 
-def shown(value, form):
-    return "-" if value is None else format(value, form)
-
-
 def slowdown_pct(rates_without, rates_with):
     """The mean over the pairs, and its noise as two standard errors."""
     losses = [100 * (a / b - 1) for a, b in zip(rates_without, rates_with, strict=True)]
@@ -40,6 +40,7 @@ def slowdown_pct(rates_without, rates_with):
 class Check:
     def __init__(self, seconds, pairs, interval_s):
         self.seconds, self.pairs, self.interval_s = seconds, pairs, interval_s
+        self.brief_s = max(1, seconds / 4)
         self.misses = []
         self.costs = []
         self.load = None
@@ -70,18 +71,37 @@ class Check:
             self.misses.append(f"the section '{title}' failed")
 
     def idle(self):
+        with opened(self.device.uuid) as driver:
+            yield from ring_probes.idle_ring(driver, self.seconds / 2)
+            yield from probes.at_rest(driver)
         with self.gpu() as gpu:
-            yield from probes.idle_ring(gpu, self.seconds / 2)
             reading = gpu.read()
             yield f"Memory in use: {shown(reading.mem_mib, 'd')} MiB ({reading.mem_method})"
             yield f"Power: {shown(reading.power_w, '.0f')} W"
 
     def busy(self):
-        with self.load.playing(self.seconds), self.gpu() as gpu:
-            time.sleep(0.8 * self.seconds)
-            yield from probes.busy_ring(gpu)
-        with self.gpu() as gpu:
-            yield from probes.gpm_scale(gpu, self.load, self.seconds / 4)
+        with opened(self.device.uuid) as driver:
+            cursor = driver.cursor()
+            with self.load.playing(self.seconds):
+                yield from ring_probes.busy_ring(driver, cursor, 0.8 * self.seconds)
+            time.sleep(MARGIN_S)
+            yield from ring_probes.duty_cycles(driver, self.load, self.brief_s)
+            yield from probes.gpm_scale(driver, self.load, self.seconds / 4)
+
+    def per_process(self, words):
+        with opened(self.device.uuid) as driver, contextlib.ExitStack() as stack:
+            loads = [self.load]
+            # Any other mode refuses a second process.
+            mode = attempt(pynvml.nvmlDeviceGetComputeMode, driver.card)
+            if mode == pynvml.NVML_COMPUTEMODE_DEFAULT:
+                loads.append(stack.enter_context(Load(words, self.device.uuid)))
+                loads[-1].answer()
+            time.sleep(MARGIN_S)
+            yield from ring_probes.use_per_process(driver, loads, self.brief_s)
+
+    def tiny_kernel(self):
+        with opened(self.device.uuid) as driver:
+            yield from probes.signals(driver, self.load, self.brief_s)
 
     def calls(self):
         with self.load.playing(self.seconds / 2), self.gpu() as gpu:
@@ -174,6 +194,8 @@ def main():
     with Load([python, "-m", module], check.device.uuid) as check.load:
         print(f"\nLoads are made by {check.load.answer().name}.")
         check.section("NVML under load", check.busy())
+        check.section("Use per process", check.per_process([python, "-m", module]))
+        check.section("A tiny kernel that is always running", check.tiny_kernel())
         check.section("Latency of each call, under load", check.calls())
         check.section("The recorder beside the truth and nvidia-smi", check.accuracy())
         check.section("The recorder's cost", check.cost())

@@ -1,9 +1,8 @@
-"""Questions put to NVML itself. Each yields lines of text."""
+"""Questions on GPM, power and the cost of calls. Each yields lines of text."""
 
 import sys
 import time
 from collections import defaultdict
-from itertools import pairwise
 from statistics import median
 
 import pynvml
@@ -12,50 +11,68 @@ from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording
 from slurm_hooks.records.node import NodeRecord
+from tests.check_gpu.driver import attempt
 
 POLLS = 20
+POINTS = 5
+COLUMNS = ("util %", "any work", "SM", "tensor", "DRAM", "power W", "energy W")
 
 
-def idle_ring(gpu, seconds):
-    if gpu.drain_ring() is None:
-        yield no_ring(gpu)
-        return
-    time.sleep(seconds)
-    values = [percent for _, percent in gpu.drain_ring() or ()]
-    highest = f", the highest {max(values)}%" if values else ""
-    yield f"Ring when idle: {len(values)} new entries in {seconds:g} s{highest}"
+def shown(value, form):
+    return "-" if value is None else format(value, form)
 
 
-def no_ring(gpu):
-    return f"Ring: none ({gpu.unmeasured.get('ring', 'the call fails')})"
+def at_rest(driver):
+    reasons = attempt(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, driver.card)
+    yield f"Throttle reasons: {shown(reasons, '#x')}"
 
 
-def busy_ring(gpu):
-    """For a GPU whose ring has not been read yet, and that has worked for a while."""
-    entries = gpu.drain_ring()
-    clocks = {"wall clock": time.time(), "monotonic clock": time.monotonic()}
-    if entries is None or len(entries) < 2:
-        yield no_ring(gpu) if entries is None else f"Ring when busy: {len(entries)} entries"
-        return
-    stamps_s = [stamp / 1e6 for stamp, _ in entries]
-    steps_ms = [1000 * (after - before) for before, after in pairwise(stamps_s)]
-    yield f"Ring's span: {len(entries)} entries over {stamps_s[-1] - stamps_s[0]:.1f} s"
-    extremes = f"{min(steps_ms):.0f} to {max(steps_ms):.0f}"
-    yield f"Ring's steps: {median(steps_ms):.0f} ms at the median, {extremes}"
-    lags = (f"{stamps_s[-1] - now_s:+.2f} s from the {name}" for name, now_s in clocks.items())
-    yield f"Ring's clock: the newest entry is {', '.join(lags)}"
-
-
-def gpm_scale(gpu, load, seconds):
-    gpu.read()
-    start_s = time.monotonic()
-    busy_s = load.play(seconds, 0.25, 0.25).busy_s
-    activity, true_pct = gpu.read().activity, 100 * busy_s / (time.monotonic() - start_s)
-    if activity is None:
+def gpm_scale(driver, load, seconds):
+    with driver.gpm() as activity:
+        start_s = time.monotonic()
+        busy_s = load.play(seconds, 0.25, 0.25).busy_s
+        true_pct = 100 * busy_s / (time.monotonic() - start_s)
+    if not activity:
         yield "GPM: this GPU or driver has none"
         return
-    figures = ", ".join(f"{name[:-4]} {value}" for name, value in vars(activity).items())
+    figures = ", ".join(f"{name} {value:.1f}" for name, value in activity.items())
     yield f"GPM's scale: at a true {true_pct:.1f}% it gives {figures}"
+
+
+def signals(driver, load, seconds):
+    """A table of what tells a tiny kernel that never ends from rest and from real work."""
+    yield f"{'load':<18}" + "".join(f"{title:>10}" for title in COLUMNS)
+    for name, playing in (
+        ("no kernel", load.playing(seconds, 0, seconds)),
+        ("one thread", load.spinning(seconds, 1)),
+        ("matrix products", load.playing(seconds)),
+    ):
+        with playing:
+            time.sleep(0.4 * seconds)  # Power is a mean over up to a second.
+            figures = read_signals(driver, 0.4 * seconds)
+        yield f"{name:<18}" + "".join(f"{shown(figures.get(key), '.1f'):>10}" for key in COLUMNS)
+    limit_mw = attempt(pynvml.nvmlDeviceGetEnforcedPowerLimit, driver.card)
+    yield f"Power limit: {shown(limit_mw and limit_mw / 1000, '.0f')} W"
+
+
+def read_signals(driver, seconds):
+    """The figures of COLUMNS that the GPU has, over some seconds."""
+    points = defaultdict(list)
+    start_s, start_mj = (
+        time.monotonic(),
+        attempt(pynvml.nvmlDeviceGetTotalEnergyConsumption, driver.card),
+    )
+    with driver.gpm() as figures:
+        for _ in range(POINTS):
+            time.sleep(seconds / POINTS)
+            if rates := attempt(pynvml.nvmlDeviceGetUtilizationRates, driver.handle):
+                points["util %"].append(rates.gpu)
+            if power_mw := attempt(pynvml.nvmlDeviceGetPowerUsage, driver.card):
+                points["power W"].append(power_mw / 1000)
+    if start_mj is not None:
+        joules = (pynvml.nvmlDeviceGetTotalEnergyConsumption(driver.card) - start_mj) / 1000
+        figures["energy W"] = joules / (time.monotonic() - start_s)
+    return figures | {name: median(values) for name, values in points.items()}
 
 
 def latencies(gpu, seconds):

@@ -49,11 +49,18 @@ class Load(Child):
     def __init__(self, words, uuid):
         super().__init__(*words, env=os.environ | {"CUDA_VISIBLE_DEVICES": uuid})
 
-    @contextlib.contextmanager
     def playing(self, seconds, on_s=None, off_s=0, mem_mib=0):
         """Works without a pause unless told otherwise. The result is filled in at the end."""
-        request = {"seconds": seconds, "on_s": seconds if on_s is None else on_s}
-        line = json.dumps(request | {"off_s": off_s, "mem_mib": mem_mib})
+        on_s = seconds if on_s is None else on_s
+        return self._running(seconds, on_s=on_s, off_s=off_s, mem_mib=mem_mib)
+
+    def spinning(self, seconds, share):
+        """Keeps one thread of the GPU busy for a share of the time."""
+        return self._running(seconds, share=share)
+
+    @contextlib.contextmanager
+    def _running(self, seconds, **request):
+        line = json.dumps({"seconds": seconds, **request})
         self._process.stdin.write(f"{line}\n".encode())
         result = SimpleNamespace()
         try:
@@ -63,6 +70,10 @@ class Load(Child):
 
     def play(self, *request):
         with self.playing(*request) as result:
+            return result
+
+    def spin(self, *request):
+        with self.spinning(*request) as result:
             return result
 
 

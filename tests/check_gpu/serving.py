@@ -1,12 +1,15 @@
 """The part that every load shares: a request on each line of input, and an answer to each.
 
-An engine has a `name`, `hold(mem_mib)`, and `work()`, which keeps the GPU busy for some
-milliseconds and returns when that is done.
+An engine has a `name`; `hold(mem_mib)`; `work()`, which keeps the GPU busy for some milliseconds
+and returns when that is done; and `spin(seconds, share)`, which keeps one thread of the GPU busy
+for a share of the time, in kernels of SHORT_KERNEL_S, and returns the busy seconds.
 """
 
 import json
 import sys
 import time
+
+SHORT_KERNEL_S = 0.0002  # Even at under 1%, each entry of the ring holds several.
 
 
 def play(engine, seconds, on_s, off_s, mem_mib):
@@ -28,4 +31,8 @@ def play(engine, seconds, on_s, off_s, mem_mib):
 def serve(engine):
     print(json.dumps({"name": engine.name}), flush=True)
     for line in sys.stdin:
-        print(json.dumps(play(engine, **json.loads(line))), flush=True)
+        request = json.loads(line)
+        result = (
+            {"busy_s": engine.spin(**request)} if "share" in request else play(engine, **request)
+        )
+        print(json.dumps(result), flush=True)

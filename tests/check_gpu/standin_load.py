@@ -3,7 +3,7 @@
 import os
 import time
 
-from tests.check_gpu.serving import serve
+from tests.check_gpu.serving import SHORT_KERNEL_S, serve
 from tests.standin import Machine
 
 BATCH_S = 0.02
@@ -25,6 +25,12 @@ class StandinEngine:
         kernel = self._start(util=100)
         time.sleep(BATCH_S)
         kernel.stop()
+
+    def spin(self, seconds, share):
+        burst = (SHORT_KERNEL_S, SHORT_KERNEL_S / share - SHORT_KERNEL_S) if share < 1 else None
+        self._machine.tiny_kernel(self._device, 0, pid=os.getpid(), burst=burst, seconds=seconds)
+        time.sleep(seconds)
+        return seconds * share
 
     def hold(self, mem_mib):
         now_s = time.monotonic()

@@ -46,6 +46,7 @@ def check_gpu(python, env, *options):
 def test_the_whole_check(standin, bare_python):
     machine, env = standin([H100()])
     machine.delay("nvmlDeviceGetTemperature", 0.02)
+    machine.count_calls()
     nvidia_smi = bare_python.with_name("nvidia-smi")
     nvidia_smi.write_text(f"#!{bare_python}{NVIDIA_SMI}")
     nvidia_smi.chmod(0o755)
@@ -73,6 +74,11 @@ def test_the_whole_check(standin, bare_python):
     assert 5 < figures("Peak memory:")[0] < 100
     assert "over 2 pairs; noise" in out
     assert "Devices held open: none" in out
+    assert "Holes under load: none in" in out
+    assert "Fractions of a percent: " in out
+    assert out.count("in 2 samples of 2 processes") == 2
+    assert len(figures("\n  one thread ")) == 7
+    assert not [name for name in machine.calls() if re.search("Set|Reset|Clear", name)]
 
 
 def test_an_absurd_counter_costs_no_section_where_structlog_is_absent(standin, bare_python):
@@ -111,5 +117,6 @@ def test_the_pytorch_load_keeps_its_duty_cycle_on_the_cpu(monkeypatch):
         assert "on cpu" in load.answer().name
         assert load.play(0.5, 0, 1).busy_s == 0
         result = load.play(4, 0.5, 0.5, 64)
+        assert load.spin(2, 0.1).busy_s == pytest.approx(0.2, abs=0.1)
     assert result.busy_s == pytest.approx(2, abs=0.5)
     assert result.batches_per_s > 0
