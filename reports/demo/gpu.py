@@ -76,8 +76,12 @@ class SimulatedGpu:
             mem_method="v2",
             power_w=limit_w and limit_w * power_share,
             temperature_c=round(25 + 50 * power_share),
+            video_pct=0,
             processes=[Process(PID, load.mem_mib)] if load.mem_mib else [],
         )
+
+    def memory_mib(self) -> int | None:
+        return self._load().mem_mib
 
     def utilization_pct(self) -> int | None:
         return self._load().util_pct
@@ -89,7 +93,7 @@ class SimulatedGpu:
         loads = [(second * 1_000_000, self._workload(second).util_pct) for second in seconds]
         return [(stamp + offset, pct) for stamp, pct in loads for offset in _ENTRY_OFFSETS_US]
 
-    def utilization_by_pid(self) -> dict[int, float] | None:
+    def utilization_by_pid(self, card_worked: bool = False) -> dict[int, float] | None:
         util_pct = self._load().util_pct
         return {PID: util_pct} if util_pct else {}
 

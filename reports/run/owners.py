@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reports.job_environment import has_gpu_shares
-from slurm_hooks.gpu.owners import Owner, job_of
+from slurm_hooks.gpu.owners import Owner, exists, is_mps_server, job_of
 from slurm_hooks.records.node import GpuRecord, NodeRecord, Usage
 
 _MAX_ANCESTORS = 64
@@ -27,11 +27,11 @@ class Owners:
     def __call__(self, pid: int) -> Owner:
         if self._is_descendant(pid) or self._is_task_of_our_srun(pid):
             return Owner.THIS_JOB
-        if _stat(pid)[0].startswith("nvidia-cuda-mps"):
+        if is_mps_server(pid):
             return Owner.UNKNOWN
         if pid in self._earlier:
             return Owner.ANOTHER_JOB
-        if not _exists(pid):
+        if not exists(pid):
             # It has just ended, or the driver names it by a pid from outside our container.
             # That is another's only if our own processes do go by the pids that we know.
             listed = self._listed()
@@ -62,14 +62,6 @@ def _stat(pid: int) -> tuple[str, int]:
         return head.partition("(")[2], int(tail.split()[1])
     except (OSError, IndexError):
         return "", 0
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.getpgid(pid)  # Unlike /proc, this answers under hidepid.
-    except ProcessLookupError:
-        return False
-    return True
 
 
 def commands_part(

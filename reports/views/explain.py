@@ -9,6 +9,7 @@ from reports.views.layout import blocks, paragraph
 from reports.views.report import group_report
 from reports.views.status import is_recorded, is_slurm_job
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.contradictions import MISSED_WORK, STRAY_WORK
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import NodeRecord, Span
 from slurm_hooks.records.run import Run
@@ -17,7 +18,7 @@ from slurm_hooks.text import printable
 _METHODS = {
     "ring": "every sample that the driver took, so that no burst is missed",
     "poll": "readings taken at intervals; a short burst can fall between two",
-    "mixed": "the driver's samples and, where it gave none, readings taken at intervals",
+    "mixed": "the driver's samples and, where they failed, GPM or readings taken at intervals",
     "gpm": "the GPU's performance counters (GPM)",
     "log": "the lines of a log",
 }
@@ -113,8 +114,13 @@ def _gpu_lines(name: str, gpu: HeldGpu) -> list[str]:
 def _utilization_facts(gpu: HeldGpu) -> list[str]:
     usage, record = gpu.usage, gpu.record
     if usage.util_pct is None:
-        return [f"Utilization: {measures.not_measured(gpu.not_measured)}."]
+        facts = [f"Utilization: {measures.not_measured(gpu.not_measured)}."]
+        if gpu.attached and gpu.attached.working:
+            facts.append(f"A process held its memory from {_spans([gpu.attached.working])}.")
+        return facts
     method = "the driver's figures for this job's processes" if gpu.shared else None
+    if gpu.attached:
+        method = "the slice reports no utilization, but no process was ever attached to it"
     method = method or _METHODS.get(record.method or "", record.method or "unknown")
     facts = [
         f"Utilization: {usage.util_pct:.1f}%, busy for {units.clock_time(usage.busy_s)} of the "
@@ -132,9 +138,10 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
         method = (
             "this job's processes" if gpu.shared else _MEMORY_METHODS.get(record.mem_method or "")
         )
-        facts.append(
-            f"Memory: {usage.mem_peak_mib:,} MiB at its peak{f' ({method})' * bool(method)}."
-        )
+        source = f" ({method})" if method else ""
+        facts.append(f"Memory: {usage.mem_peak_mib:,} MiB at its peak{source}.")
+    elif record.mem_ambiguous and record.own_mem_peak_mib:
+        facts.append(f"The job's processes held at least {record.own_mem_peak_mib:,} MiB.")
     if usage.power_mean_w is not None:
         facts.append(f"Power: {usage.power_mean_w:.0f} W on average.")
     if record.temperature_peak_c is not None:
@@ -142,6 +149,11 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
     if record.watched_s:
         own, foreign = map(units.clock_time, (record.own_attached_s, record.foreign_attached_s))
         facts.append(f"Processes seen on it: this job's for {own}, other jobs' for {foreign}.")
+    for seconds, why in ((record.missed_work_s, MISSED_WORK), (record.stray_work_s, STRAY_WORK)):
+        if seconds:
+            facts.append(f"Left out: {units.clock_time(seconds)} in which {why}.")
+    if gpu.fault and gpu.fault != gpu.not_measured:
+        facts.append(f"A fault of the node: {gpu.fault}.")
     if record.throttled_s:
         facts.append(f"Slowed by its hardware for {units.clock_time(record.throttled_s)}.")
     if record.lost:

@@ -74,7 +74,8 @@ class Agent:
             raise NvmlError("NVML shows no GPU")
         cluster = os.environ.get("SLURM_CLUSTER_NAME", "")
         record = NodeRecord(cluster, self._job, self._frame.node, os.getuid(), time.time())
-        return Recording(record, gpus, SteadyClock(time.monotonic()), self._owner, self._shared)
+        clock = SteadyClock(time.monotonic())
+        return Recording(record, gpus, clock, self._owner, self._shared, joins_late=True)
 
     def _given_gpus(self, nvml: Nvml) -> list[NvmlGpu]:
         """Those that Slurm gave this step. A cgroup renumbers CUDA_VISIBLE_DEVICES."""

@@ -9,15 +9,24 @@ from reports.views.people import user_name
 from reports.watch.frames import GpuNow, ProcessNow
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Gpu
-from slurm_hooks.measure.sharing import own_memory_mib, own_utilization
+from slurm_hooks.measure.reconcile import Reconciler, Signals
+from slurm_hooks.measure.sharing import accounting_for, own_memory_mib, own_utilization
+
+_MOMENT_S = 1.0
 
 
 def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) -> GpuNow:
     """Lists the job's processes alone. Of a shared GPU, utilization and memory are theirs too."""
-    reading, by_pid = gpu.read(), gpu.utilization_by_pid()
-    util_pct: float | None = gpu.utilization_pct()
-    if util_pct is None and reading.activity:
-        util_pct = reading.activity.any_pct
+    ring = [percent for _, percent in gpu.drain_ring() or ()]
+    reading, point = gpu.read(), gpu.utilization_pct()
+    signals = Signals(_MOMENT_S, [] if point is None else [point], "poll", reading, reading.power_w)
+    # Between two bursts, 0 is the truth, though power and GPM still show the last one.
+    if not (point == 0 and any(ring)):
+        signals, _ = Reconciler(gpu.device, signals).reconcile(signals)
+    util_pct = signals.util_pct
+    # Use per process is a mean since the last look, as the ring's is.
+    samples = ring if any(ring) and util_pct is not None else signals.samples
+    by_pid = gpu.utilization_by_pid(any(samples))
     now = GpuNow(gpu.device.uuid, util_pct, reading.mem_mib, reading.power_w, lost=gpu.lost)
     now.temperature_c = reading.temperature_c
     if reading.processes is None:
@@ -25,13 +34,15 @@ def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) ->
     owners = {pid: owner_of(pid) for pid in {p.pid for p in reading.processes}.union(by_pid or ())}
     ours = [process for process in reading.processes if owners[process.pid] is Owner.THIS_JOB]
     now.processes = [ProcessNow(process.pid, mem_mib=process.mem_mib) for process in ours]
-    for shown, process in zip(now.processes, ours, strict=True):
-        if by_pid is not None and not process.through_mps:  # MPS books use to its server.
-            shown.util_pct = by_pid.get(process.pid, 0)
+    if (by_pid := accounting_for(samples, by_pid)) is not None:
+        for shown, process in zip(now.processes, ours, strict=True):
+            if not process.through_mps:  # MPS books use to its server.
+                shown.util_pct = by_pid.get(process.pid, 0)
     if shared:
         clients = {process.pid for process in reading.processes if process.through_mps}
-        own = own_utilization([] if util_pct is None else [util_pct], by_pid, owners, clients)
-        now.util_pct, now.mem_mib = next(iter(own), None), own_memory_mib(reading.processes, owners)
+        own = own_utilization(samples, by_pid, owners, clients)
+        now.util_pct = sum(own) / len(own) if own else None
+        now.mem_mib = own_memory_mib(reading.processes, owners)
     return now
 
 

@@ -1,7 +1,7 @@
 """The live view's tables: a line for each GPU, and one for each process."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from rich.text import Text
@@ -10,6 +10,7 @@ from reports.views.layout import as_ascii, sparkline
 from reports.views.measures import gpu_names
 from reports.watch.frames import GpuNow
 from reports.watch.scene import Scene
+from slurm_hooks.records.contradictions import STRAY_WORK
 from slurm_hooks.records.figures import coarse_timeline
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.text import printable
@@ -91,6 +92,8 @@ def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
 
 def _now_cells(gpu: HeldGpu, now: GpuNow | None) -> list[str]:
     now, device = now or GpuNow(None), gpu.device
+    if gpu.not_measured == STRAY_WORK:
+        now = replace(now, util_pct=None, mem_mib=None)
     return [
         "lost" if now.lost else _figure(now.util_pct, "{:.0f}%"),
         f"{_figure(now.mem_mib)}/{_figure(device.mem_total_mib)}",

@@ -1,15 +1,16 @@
-"""Asks NVML for one device's counters, and stops asking for those that cannot answer."""
+"""Asks NVML for one device's counters, and only now and then for those that cannot answer."""
 
 from collections.abc import Callable
 from typing import Any
 
 import pynvml
 
+from slurm_hooks.gpu.readings import ABSURD
 from slurm_hooks.log import log_lightly
 
 NOTHING_NEW: Any = ()
-# Old drivers' missing symbols raise the second; the bindings' own slips, the third.
-FAILURES = (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, TypeError)
+# Besides NVMLError, the bindings raise whatever a missing symbol or a garbled answer leads to.
+FAILURES = Exception
 
 _UNSUPPORTED = "this GPU or its driver does not report it"
 _FINAL_ERRORS = {
@@ -19,6 +20,8 @@ _FINAL_ERRORS = {
     pynvml.NVML_ERROR_NO_PERMISSION: "the driver refuses to report it",
 }
 _ABSURD_IN_A_ROW = 3
+# How often a counter that was given up is passed over before the next try.
+_SHORT_REST, _LONG_REST = 4, 60
 
 
 def optional(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -33,25 +36,45 @@ class Counters:
     def __init__(self, label: str) -> None:
         self._label = label
         self._absurd: dict[str, int] = {}
-        self.given_up: dict[str, str] = {}  # Counter: why.
+        self._answered: set[str] = set()
+        self._rest: dict[str, int] = {}
+        # Counter: why. One that a caller enters here is never asked for.
+        self.given_up: dict[str, str] = {}
         self.lost = False
 
     def ask(self, counter: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """None on any failure, and NOTHING_NEW where a list of samples is empty."""
-        if self.lost or counter in self.given_up:
+        if self.lost or (counter in self.given_up and not self._is_due(counter)):
             return None
         try:
-            return function(*arguments)
+            answer = function(*arguments)
         except FAILURES as error:
             code = getattr(error, "value", None)
-            if code in (pynvml.NVML_ERROR_NOT_FOUND, pynvml.NVML_SUCCESS):
-                return NOTHING_NEW
-            if code == pynvml.NVML_ERROR_GPU_IS_LOST:
-                self.lost = True
-                log_lightly("error", "GPU lost", gpu=self._label)
-            elif code in _FINAL_ERRORS:
-                self.given_up[counter] = _FINAL_ERRORS[code]
-            return None
+            if code not in (pynvml.NVML_ERROR_NOT_FOUND, pynvml.NVML_SUCCESS):
+                self._note_failure(counter, code)
+                return None
+            answer = NOTHING_NEW
+        self._answered.add(counter)
+        if self.given_up.get(counter) != ABSURD:
+            self.given_up.pop(counter, None)
+        return answer
+
+    def _is_due(self, counter: str) -> bool:
+        rest = self._rest.get(counter)
+        if rest:
+            self._rest[counter] -= 1
+        return rest == 0
+
+    def _note_failure(self, counter: str, code: int | None) -> None:
+        if code == pynvml.NVML_ERROR_GPU_IS_LOST:
+            self.lost = True
+            log_lightly("error", "GPU lost", gpu=self._label)
+        elif code in _FINAL_ERRORS:
+            self._give_up(counter, _FINAL_ERRORS[code])
+
+    def _give_up(self, counter: str, why: str) -> None:
+        self.given_up[counter] = why
+        self._rest[counter] = _SHORT_REST if counter in self._answered else _LONG_REST
 
     def within(self, counter: str, value: Any, highest: float) -> Any:
         """The value if it is a plausible number, else None."""
@@ -59,10 +82,12 @@ class Counters:
             return None
         if 0 <= value <= highest:
             self._absurd.pop(counter, None)
+            self.given_up.pop(counter, None)
             return value
-        self._absurd[counter] = self._absurd.get(counter, 0) + 1
-        if self._absurd[counter] == _ABSURD_IN_A_ROW:
-            self.given_up[counter] = "the driver reports absurd values"
+        in_a_row = self._absurd[counter] = self._absurd.get(counter, 0) + 1
+        if in_a_row >= _ABSURD_IN_A_ROW:
+            self._give_up(counter, ABSURD)
+        if in_a_row == _ABSURD_IN_A_ROW:
             log_lightly(
                 "warning", "absurd counter left out", gpu=self._label, counter=counter, value=value
             )

@@ -8,6 +8,7 @@ from slurm_hooks.gpu.counters import Counters, optional
 from slurm_hooks.gpu.readings import Activity
 
 _METRIC_IDS = (1, 2, 5, 10)  # Any work, SMs, tensor cores, DRAM: the order of Activity.
+_DECODER_IDS = (*range(30, 38), *range(40, 48))  # Video and JPEG, which a slice reports only here.
 
 
 class Gpm:
@@ -22,6 +23,7 @@ class Gpm:
             if instance_id is None
             else (pynvml.nvmlGpmMigSampleGet, card, instance_id)
         )
+        self._metric_ids = _METRIC_IDS if instance_id is None else _METRIC_IDS + _DECODER_IDS
         self._has_earlier = False
 
     def activity(self) -> Activity | None:
@@ -34,14 +36,16 @@ class Gpm:
             return None
         request = pynvml.c_nvmlGpmMetricsGet_t()
         request.version = pynvml.NVML_GPM_METRICS_GET_VERSION
-        request.numMetrics = len(_METRIC_IDS)
+        request.numMetrics = len(self._metric_ids)
         request.sample1, request.sample2 = self._samples
-        metrics = request.metrics[: len(_METRIC_IDS)]
-        for metric, metric_id in zip(metrics, _METRIC_IDS, strict=True):
+        metrics = request.metrics[: len(self._metric_ids)]
+        for metric, metric_id in zip(metrics, self._metric_ids, strict=True):
             metric.metricId = metric_id
         if not self._counters.ask("activity", pynvml.nvmlGpmMetricsGet, request):
             return None
-        return Activity(*map(_percent, metrics))
+        any_work, sm, tensor, dram, *decoders = map(_percent, metrics)
+        video = max((pct for pct in decoders if pct is not None), default=None)
+        return Activity(any_work, sm, tensor, dram, video)
 
 
 def _percent(metric: Any) -> float | None:

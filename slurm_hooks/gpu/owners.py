@@ -3,10 +3,12 @@
 import enum
 import os
 import re
+import time
 
 _CGROUP = re.compile(r"(?:slurmstepd\.scope|/slurm[^/]*/uid_\d+)/(?:job_(\d+)|(s[0-9A-Z]{13}))\b")
 _STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+|s[0-9A-Z]{13})[.+]")
 _MAX_ANCESTORS = 64
+_START_TIME_FIELD = 19  # Of /proc/PID/stat, after the name.
 
 
 class Owner(enum.Enum):
@@ -57,6 +59,26 @@ def owner_of(pid: int, job_names: tuple[str, ...]) -> Owner:
     if job is None or not any(name.isdigit() == job.isdigit() for name in job_names):
         return Owner.UNKNOWN
     return Owner.ANOTHER_JOB
+
+
+def exists(pid: int) -> bool:
+    try:
+        os.getpgid(pid)  # Unlike /proc, this answers under hidepid.
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def is_older_than(pid: int, seconds: float) -> bool:
+    fields = _proc(pid, "stat").rpartition(")")[2].split()
+    if not fields:
+        return False
+    started_s = int(fields[_START_TIME_FIELD]) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - started_s > seconds
+
+
+def is_mps_server(pid: int) -> bool:
+    return _proc(pid, "comm").startswith("nvidia-cuda-mps")
 
 
 def find_stepd(job_names: tuple[str, ...]) -> str | None:

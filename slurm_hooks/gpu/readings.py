@@ -6,6 +6,9 @@ from typing import Protocol
 
 from slurm_hooks.records.node import Device
 
+MAX_PID = 1 << 22
+ABSURD = "the driver reports absurd values"
+
 
 @dataclass
 class Process:
@@ -22,6 +25,7 @@ class Activity:
     sm_pct: float | None
     tensor_pct: float | None
     dram_pct: float | None
+    video_pct: float | None = None  # Of a slice's busiest decoder.
 
 
 @dataclass
@@ -30,11 +34,12 @@ class Reading:
 
     mem_mib: int | None = None
     mem_method: str | None = None
+    mem_ambiguous: bool = False  # The GPU holds more than its processes list: cache, or theirs.
     power_w: float | None = None
     energy_mj: int | None = None
     temperature_c: int | None = None
     throttled: bool = False
-    video_pct: int | None = None
+    video_pct: float | None = None
     activity: Activity | None = None
     processes: list[Process] | None = None
 
@@ -48,14 +53,17 @@ class Gpu(Protocol):
 
     def read(self) -> Reading: ...
 
+    def memory_mib(self) -> int | None:
+        """By one cheap call, where the last reading's memory came from the device."""
+
     def utilization_pct(self) -> int | None:
         """For the last fraction of a second."""
 
     def drain_ring(self) -> list[tuple[int, int]] | None:
         """New (microsecond stamp, percent) samples, oldest first; None if there is no ring."""
 
-    def utilization_by_pid(self) -> dict[int, float] | None:
-        """Since the previous call; idle processes are left out."""
+    def utilization_by_pid(self, card_worked: bool = False) -> dict[int, float] | None:
+        """Since the previous call; idle processes are left out. None where it is unknown."""
 
     def accounted_peak_mib(self, pid: int) -> int | None:
         """The driver's own record of a process's peak, where the site has switched it on."""

@@ -18,9 +18,14 @@ class Meter:
         self._sums = Usage()
         self._timeline = TimelineBuilder()
         self._read_until_s = 0.0
+        self._missed_until_s = 0.0
         self._first_active_s: float | None = None
         self._last_active_s = 0.0
         self._plateau_mib = 0
+
+    @property
+    def busy_s(self) -> float:
+        return self._sums.busy_s
 
     def add_utilization(
         self,
@@ -53,6 +58,15 @@ class Meter:
             self._add_activity(start_s, end_s, 0, 0)
         else:
             self._add_idle(seconds)
+
+    def add_gap(self, end_s: float) -> None:
+        """Notes that utilization is unknown since the last reading. Unknown is not idle."""
+        self._missed_until_s = end_s
+        if self._ends_in_gap():
+            self._end_idle_streak(self._read_until_s)
+
+    def _ends_in_gap(self) -> bool:
+        return self._missed_until_s - self._read_until_s >= MIN_GAP_S
 
     def _add_idle(self, seconds: float) -> None:
         self._sums.idle_streak_s += seconds
@@ -116,6 +130,8 @@ class Meter:
         }
         usage = Usage(**sums)
         usage.idle_spans = self._idle_spans(self._read_until_s)
+        if usage.covered_s and self._ends_in_gap():
+            usage.gaps = _longest(usage.gaps, self._read_until_s, self._missed_until_s)
         usage.saturated_s_by_power = [round(s, 2) for s in usage.saturated_s_by_power]
         usage.timeline = self._timeline.timeline()
         if self._first_active_s is not None:

@@ -1,5 +1,6 @@
 """The loop that turns a set of GPUs into a node record."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from slurm_hooks.records.node import NodeRecord
 # For GPUs without a ring. It divides no round period, so regular bursts cannot hide between ticks.
 _TICK_S = 0.31
 _FIRST_INTERVAL_S = 1.0
+_MEMORY_TICK_S = 1.5  # So that a peak of two seconds is always seen.
+_WORKED_S = 60.0
 
 
 class Recording:
@@ -21,11 +24,17 @@ class Recording:
         clock: Clock,
         owner_of: Callable[[int], Owner],
         shareable: bool = False,
+        joins_late: bool = False,
     ) -> None:
-        """`record` says whose recording it is. With `shareable`, the job's own use is kept too."""
+        """`record` says whose recording it is. With `shareable`, the job's own use is kept too.
+
+        With `joins_late` the job is under way, so what the GPUs did before may be its work.
+        """
         self._record = record
         self._clock = clock
-        self.trackers = [Tracker(gpu, clock, owner_of, shareable) for gpu in gpus]
+        self.trackers = [
+            Tracker(gpu, clock, self._sleep, owner_of, shareable, joins_late) for gpu in gpus
+        ]
 
     def poll(self, is_last: bool = False) -> None:
         for tracker in self.trackers:
@@ -52,11 +61,31 @@ class Recording:
 
     def _pause(self, wait: Callable[[float], bool], seconds: float) -> bool:
         polled = [each.utilization for each in self.trackers if each.utilization.polling]
-        if not polled or seconds < _TICK_S:
+        watched = self._watched_for_peaks()
+        if polled:
+            step_s, steps = _TICK_S, int(seconds / _TICK_S)
+        else:
+            steps = math.ceil(seconds / _MEMORY_TICK_S) if watched else 1
+            step_s = seconds / steps
+        if steps < 1:
             return wait(seconds)
-        for _ in range(int(seconds / _TICK_S) - 1):
-            if wait(_TICK_S):
+        for step in range(1, steps):
+            if wait(step_s):
                 return True
             for utilization in polled:
                 utilization.tick()
-        return wait(_TICK_S)  # The poll is the last tick.
+            if step % int(_MEMORY_TICK_S / step_s) == 0:
+                for tracker in watched:
+                    tracker.read_memory()
+        return wait(step_s)  # The poll is the last tick.
+
+    def _watched_for_peaks(self) -> list[Tracker]:
+        """None of a job that works on several GPUs, since no smaller GPU is advised for it."""
+        working = sum(tracker.busy_s >= _WORKED_S for tracker in self.trackers)
+        return [each for each in self.trackers if each.can_read_memory] if working < 2 else []
+
+    def _sleep(self, seconds: float) -> None:
+        """A pause within a poll, in which no peak may hide either."""
+        for tracker in self._watched_for_peaks():
+            tracker.read_memory()
+        self._clock.sleep(seconds)

@@ -5,6 +5,20 @@ from collections.abc import Mapping, Sequence
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Process
 
+# Use per process is sampled, and so only roughly adds up to the card's.
+_ROUGHLY, _CLOSELY = 0.5, 0.75
+_ROUNDING_PCT = 1
+
+
+def accounting_for(
+    device_samples: Sequence[float], by_pid: Mapping[int, float] | None, share: float = _ROUGHLY
+) -> Mapping[int, float] | None:
+    """`by_pid` if it explains that share of the card's work, else None."""
+    if by_pid is None or not device_samples:
+        return None
+    device_pct = sum(device_samples) / len(device_samples)
+    return by_pid if sum(by_pid.values()) >= share * device_pct - _ROUNDING_PCT else None
+
 
 def own_utilization(
     device_samples: Sequence[float],
@@ -18,6 +32,9 @@ def own_utilization(
     pids = {kind: {pid for pid, owner in owners.items() if owner is kind} for kind in Owner}
     ours = pids[Owner.THIS_JOB]
     strangers = pids[Owner.UNKNOWN]
+    # To say that the job did nothing takes the better proof.
+    shows_ours = any(by_pid.get(pid) for pid in ours) if by_pid else False
+    by_pid = accounting_for(device_samples, by_pid, _ROUGHLY if shows_ours else _CLOSELY)
     if mps_clients:  # Their work is booked to MPS's server, which belongs to no job.
         strangers &= mps_clients
     elif by_pid is not None:

@@ -1,16 +1,17 @@
 """A GPU's utilization since the last poll: from the driver's ring if it can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from slurm_hooks.gpu.readings import Clock, Gpu
+from slurm_hooks.gpu.readings import ABSURD, Gpu
+from slurm_hooks.measure.holes import HOLE_PERIODS, Holes
 
 _TOLERANCE_PCT = 10
 _STRIKES = 2
 _RECENT_ENTRIES = 6  # A point reading looks up to a second back.
 _USUAL_PERIOD_S = 1 / 6
 _STEPS_KEPT = 32
-_HOLE_PERIODS = 1.75
 
 
 @dataclass
@@ -23,15 +24,24 @@ class _Entries:
     def __bool__(self) -> bool:
         return bool(self.percents)
 
+    def latest(self, seconds: float) -> "_Entries":
+        """Those stamped within that time of the newest."""
+        first = max(0, len(self.percents) - 1)
+        while first and (seconds := seconds - self.steps_s[first]) > 0:
+            first -= 1
+        return _Entries(self.steps_s[first:], self.percents[first:])
+
 
 class Utilization:
-    def __init__(self, gpu: Gpu, clock: Clock) -> None:
+    def __init__(self, gpu: Gpu, sleep: Callable[[float], None]) -> None:
         self._gpu = gpu
-        self._clock = clock
+        self._sleep = sleep
+        self._holes = Holes()
+        self._ring_failed = False
         self._last_stamp = 0
         self._steps_s: list[float] = []
         self._period_s: float | None = None  # Between entries: 1/6 to 1 s, by model.
-        self._drain()  # The backlog may hold the previous job's work.
+        self._backlog = self._drain()  # It may hold the previous job's work, and is not counted.
         self._recent: list[int] = []
         self._points: list[int] = []
         self._strikes = 0
@@ -40,8 +50,19 @@ class Utilization:
     def polling(self) -> bool:
         """Whether it needs `tick` between polls."""
         gpu = self._gpu
-        ringless = self._strikes >= _STRIKES or "ring" in gpu.unmeasured
-        return ringless and not gpu.lost and "utilization" not in gpu.unmeasured
+        wanted = self._strikes >= _STRIKES or self._ring_failed or self._holes.need_points
+        return wanted and not gpu.lost and gpu.unmeasured.get("utilization", ABSURD) == ABSURD
+
+    def history(self, seconds: float) -> tuple[list[int], list[int]]:
+        """The samples from before this object was made: the older, and those of the last seconds.
+
+        Without a ring, one point reading stands for both.
+        """
+        if self._backlog is None:
+            point = self._gpu.utilization_pct()
+            return ([], []) if point is None else ([point], [point])
+        latest = self._backlog.latest(seconds).percents
+        return self._backlog.percents[: -len(latest)], latest
 
     def tick(self) -> None:
         if (point := self._gpu.utilization_pct()) is not None:
@@ -49,7 +70,10 @@ class Utilization:
 
     def take(self, elapsed_s: float, is_last: bool) -> tuple[list[int], str]:
         """Samples that share the time since the last call equally, and the method."""
+        had_failed = self._ring_failed
         entries = None if self._strikes >= _STRIKES else self._drain()
+        if entries and had_failed:  # The older ones are of time that is counted, or a gap.
+            entries = entries.latest(elapsed_s)
         self.tick()
         points, self._points = self._points, []
         period_s = self._period_s or _USUAL_PERIOD_S
@@ -60,7 +84,7 @@ class Utilization:
         # The Epilog waits for the last poll, so there the ring has the benefit of the doubt.
         if points and not is_last and not self._agrees(points[-1], entries):
             catch_up_s = 1.2 * period_s + 0.2  # The ring lags a point reading.
-            self._clock.sleep(catch_up_s)
+            self._sleep(catch_up_s)
             if later := self._drain():
                 entries.steps_s += later.steps_s
                 entries.percents += later.percents
@@ -73,12 +97,16 @@ class Utilization:
             return points, "poll"
         if points and points[-1]:
             self._strikes = 0  # Agreeing that nothing runs proves little.
-        samples = self._fill_holes(entries, elapsed_s, idle_now=points == [0])
+        samples = entries.percents
+        if self._period_s or len(samples) == 1:
+            period_s = self._period_s or _USUAL_PERIOD_S
+            samples = self._holes.fill(samples, entries.steps_s, period_s, elapsed_s, points)
         self._recent = samples[-_RECENT_ENTRIES:]
         return samples, "ring"
 
     def _drain(self) -> _Entries | None:
         stamped = self._gpu.drain_ring()
+        self._ring_failed = stamped is None
         if not stamped:
             return None if stamped is None else _Entries([], [])
         stamps, percents = zip(*stamped, strict=True)
@@ -91,7 +119,7 @@ class Utilization:
         return _Entries(steps_s, list(percents))
 
     def _is_hole(self, step_s: float) -> bool:
-        return self._period_s is not None and step_s > _HOLE_PERIODS * self._period_s
+        return self._period_s is not None and step_s > HOLE_PERIODS * self._period_s
 
     def _agrees(self, point: int, entries: _Entries) -> bool:
         if not entries:
@@ -107,22 +135,3 @@ class Utilization:
             joined = (first + second - lowest for first, second in pairwise(values))
             return any(point <= value + _TOLERANCE_PCT for value in joined)
         return point >= lowest - _TOLERANCE_PCT or self._is_hole(max(entries.steps_s))
-
-    def _fill_holes(self, entries: _Entries, elapsed_s: float, idle_now: bool) -> list[int]:
-        """Some drivers write no entries while the GPU is idle."""
-        samples, steps_s = entries.percents, entries.steps_s
-        period_s = self._period_s or _USUAL_PERIOD_S
-        if self._period_s is None and len(samples) > 1:
-            return samples
-        longest_s = _HOLE_PERIODS * period_s
-        spanned_s = sum([step_s if step_s <= longest_s else period_s for step_s in steps_s])
-        missing = round((elapsed_s - spanned_s) / period_s)
-        if missing < 2:
-            return samples
-        # From the newest back, since the oldest hole may reach into time already counted.
-        for index in reversed(range(len(steps_s))):
-            if self._is_hole(steps_s[index]):
-                zeros = min(missing, round(steps_s[index] / period_s) - 1)
-                samples[index:index] = [0] * zeros
-                missing -= zeros
-        return samples + [0] * missing if idle_now else samples

@@ -111,7 +111,7 @@ def _why_no_utilization(gpu: GpuRecord, shared: bool) -> str | None:
     if contradiction(gpu) == MISSED_WORK:
         return MISSED_WORK
     if not gpu.usage.covered_s and not (shared and gpu.own and gpu.own.covered_s):
-        return gpu.unmeasured.get("utilization") or "no reading arrived"
+        return gpu.unmeasured.get("utilization") or contradiction(gpu) or "no reading arrived"
     if shared:
         # Only time in which the card worked is ever untold, so the rest says little without it.
         own = gpu.own or Usage()

@@ -85,7 +85,7 @@ def test_without_memory_calls_processes_are_summed_and_nothing_is_made_up(machin
     assert busy.usage.util_pct == pytest.approx(50, abs=0.1)
 
 
-def test_an_absurd_counter_is_left_out_logged_once_and_not_asked_again(machine, capsys):
+def test_an_absurd_counter_is_left_out_logged_once_and_given_a_rest(machine, capsys):
     machine.count_calls()
     machine.override("nvmlDeviceGetTemperature", 65535, device=0)
     spoilt, sound = record(polls=6)
@@ -127,6 +127,8 @@ def test_a_lost_gpu_keeps_its_figures_and_the_others_go_on(machine):
 
 
 def test_only_hardware_slowdowns_count_as_throttling(machine):
+    steady(machine, 0)
+    steady(machine, 1)
     machine.throttle(0, reasons=0x40)
     machine.throttle(1, reasons=0x4)
     hot, capped = record()
