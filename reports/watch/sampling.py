@@ -34,7 +34,7 @@ def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) ->
     owners = {pid: owner_of(pid) for pid in {p.pid for p in reading.processes}.union(by_pid or ())}
     ours = [process for process in reading.processes if owners[process.pid] is Owner.THIS_JOB]
     now.processes = [ProcessNow(process.pid, mem_mib=process.mem_mib) for process in ours]
-    if (by_pid := accounting_for(samples, by_pid)) is not None:
+    if by_pid is not None and accounting_for(samples, by_pid) is not None:
         for shown, process in zip(now.processes, ours, strict=True):
             if not process.through_mps:  # MPS books use to its server.
                 shown.util_pct = by_pid.get(process.pid, 0)

@@ -91,7 +91,7 @@ class Device:
     def idle_ceiling_w(self) -> float:
         """More than any idle card of this power limit draws, even with its clocks at the top."""
         limit_w = self.power_limit_w or _LARGE_LIMIT_W
-        return min(0.75 * limit_w, 60 + 0.35 * limit_w)
+        return min(0.75 * limit_w, 60 + 0.27 * limit_w)
 
 
 @dataclass
