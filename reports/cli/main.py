@@ -111,16 +111,21 @@ def warn(message: str) -> None:
 
 
 def command_settings(config: str | None) -> "Settings":
-    """The settings for a user's command, which warns of unknown keys in a file that was named.
-
-    Those in the site's own file are for the admins' commands to report.
-    """
+    """The settings for a user's command, after a warning for each key that means nothing."""
     from slurm_hooks.config.settings import load_settings
 
     settings = load_settings(config)
-    if config or os.environ.get("GPUEFF_CONFIG"):
-        warn_of_unknown_keys(settings)
+    for sentence in named_unknown_keys(settings, config):
+        warn(sentence)
     return settings
+
+
+def named_unknown_keys(settings: "Settings", config: str | None) -> list[str]:
+    """A sentence for each, in a file that was named. The site's own is the admins' to mend."""
+    from slurm_hooks.config.settings import describe_unknown
+
+    is_named = config or os.environ.get("GPUEFF_CONFIG")
+    return [describe_unknown(key) for key in settings.unknown_keys] if is_named else []
 
 
 def warn_of_unknown_keys(settings: "Settings") -> None:

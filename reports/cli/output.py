@@ -106,14 +106,16 @@ def _write_data(
 
 
 def _save_pictures(groups: list[Group], settings: Settings, args: argparse.Namespace) -> None:
-    if args.html:
-        from reports.pictures.page import save_page
+    try:
+        if args.html:
+            from reports.pictures.page import save_page
 
-        save_page(groups, settings, args.html)
-        warn(f"wrote {args.html}")
-    if args.plot:
-        from reports.pictures.plot import save_plot
+            save_page(groups, settings, args.html)
+            warn(f"wrote {args.html}")
+    finally:  # One that cannot be written does not cost the other.
+        if args.plot:
+            from reports.pictures.plot import save_plot
 
-        members = [member for group in groups for member in group.members]
-        save_plot([m.run for m in members], [m.verdict for m in members], args.plot)
-        warn(f"wrote {args.plot}")
+            members = [member for group in groups for member in group.members]
+            save_plot([m.run for m in members], [m.verdict for m in members], args.plot)
+            warn(f"wrote {args.plot}")

@@ -17,7 +17,7 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _plot_file(path: str) -> str:
-    from reports.pictures.plot import check_plot
+    from reports.pictures.plot import check_plot_name
 
-    check_plot(path)  # Now, and not once `gpueff run` has waited hours for its command.
+    check_plot_name(path)  # Now, and not once `gpueff run` has waited hours for its command.
     return path

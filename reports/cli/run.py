@@ -7,7 +7,7 @@ import os
 import sys
 from typing import TextIO
 
-from reports.cli.main import warn
+from reports.cli.main import named_unknown_keys, warn
 from reports.cli.output import show
 from reports.cli.output_options import add_output_arguments
 from reports.inventory.model import Inventory
@@ -18,7 +18,8 @@ from reports.run.process import end_by, run_command
 from reports.run.sidecar import Sidecar
 from reports.views.status import is_slurm_job
 from slurm_hooks.config.settings import ConfigError, Settings, load_settings, settings_from
-from slurm_hooks.errors import GpueffError, UsageError
+from slurm_hooks.errors import GpueffError, UsageError, cause_of, is_expected
+from slurm_hooks.log import failure_facts, log_lightly
 from slurm_hooks.records.run import Run
 
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127
@@ -39,8 +40,9 @@ def run(args: argparse.Namespace) -> int:
     if not words:
         raise UsageError("name a command, as in `gpueff run -- python train.py`")
     settings = _settings(args.config)
-    # Opened now, so that a wrong path does not show only after hours.
-    stream = open(args.output, "w", encoding="utf-8") if args.output else sys.stderr  # noqa: SIM115
+    # What is wrong with an output is said now, not after hours, and the command runs all the same.
+    stream = _report_stream(args.output)
+    args.plot = args.plot if args.plot and _can_plot() else None
     sidecar = Sidecar(settings.recorder.interval_s)
     sidecar.start()
     cpu_before_s = _job_cpu_s()
@@ -56,18 +58,43 @@ def run(args: argparse.Namespace) -> int:
         recorded = command_run(words, sidecar.stop(), status, os.environ)
         recorded.job.cpu_time_s = max(0, _job_cpu_s() - cpu_before_s) or None
         _report(recorded, settings, args, stream)
-    except (Exception, KeyboardInterrupt) as error:
-        cause = error if isinstance(error, GpueffError | OSError) else repr(error)
-        _say(f"cannot finish the report: {cause}")
+    except KeyboardInterrupt:
+        _say("the report was interrupted")
+    except Exception as error:
+        _say(f"cannot finish the report: {cause_of(error)}")
+        if sys.stderr and not is_expected(error):
+            log_lightly("error", "report failed", **failure_facts(error))
     return end_by(-status) if status < 0 else status
 
 
 def _settings(config: str | None) -> Settings:
     try:
-        return load_settings(config)
+        settings = load_settings(config)
     except ConfigError as error:
         _say(f"{error}; using the defaults")
         return settings_from({})
+    for sentence in named_unknown_keys(settings, config):
+        _say(sentence)
+    return settings
+
+
+def _report_stream(path: str | None) -> TextIO:
+    try:
+        return open(path, "w", encoding="utf-8") if path else sys.stderr
+    except OSError as error:
+        _say(f"{cause_of(error)}; the report will go to standard error")
+        return sys.stderr
+
+
+def _can_plot() -> bool:
+    from reports.pictures.plot import check_matplotlib
+
+    try:
+        check_matplotlib()
+    except GpueffError as error:
+        _say(f"{error}; going on without the plot")
+        return False
+    return True
 
 
 def _job_cpu_s() -> float:

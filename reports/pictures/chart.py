@@ -9,7 +9,7 @@ from reports.advice.findings import Verdict
 from reports.pictures.rows import Row, Step, rows_of
 from reports.views import units
 from reports.views.layout import shortened
-from reports.views.measures import gpu_label
+from reports.views.measures import gpu_label, has_gaps, wall_s
 from reports.views.status import is_recorded, is_slurm_job
 from slurm_hooks.measure.meter import MAX_SPANS
 from slurm_hooks.records.run import Run
@@ -203,7 +203,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
     if len(runs) > 1:
         parts[0] += f" in {len(runs):,} runs"
     elif (util_pct := runs[0].figures.util_pct) is not None:
-        parts.append(f"mean utilization {util_pct:.1f}%")
+        parts.append(f"mean utilization {util_pct:.1f}%{measured_part(runs)}")
     if (merged := max(row.gpu_count for row in rows)) > 1:
         parts.append(f"a row merges up to {merged:,} GPUs")
     if any(run.job.end is None and run.records for run in runs):
@@ -211,6 +211,12 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
     if any(run.partial for run in runs):
         parts.append("from a partial record")
     return ", ".join(parts)
+
+
+def measured_part(runs: list[Run]) -> str:
+    """What qualifies a mean that speaks for only some of the GPU time; else nothing."""
+    partly = any(has_gaps(run.figures.coverage_pct, wall_s(run)) for run in runs)
+    return " where measured" if partly else ""
 
 
 def round_ticks(top: float, at_most: int) -> list[float]:

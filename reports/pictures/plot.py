@@ -11,10 +11,12 @@ from slurm_hooks.records.run import Run
 _SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def check_plot(path: str) -> None:
-    """Raises if no plot of that name can be made, so that a command can fail before it works."""
+def check_plot_name(path: str) -> None:
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--plot needs a file name that ends in .png, .svg or .pdf, not {path}")
+
+
+def check_matplotlib() -> None:
     if find_spec("matplotlib") is None or _matplotlib_release() < (3, 7):
         raise GpueffError(
             "--plot needs matplotlib 3.7 or later in gpueff's Python (--html works without it)"
@@ -23,18 +25,23 @@ def check_plot(path: str) -> None:
 
 def _matplotlib_release() -> tuple[int, ...]:
     """A package of gpueff sees the system's, which can be older than the extra asks for."""
-    from importlib.metadata import version
+    from importlib.metadata import distributions
 
-    return tuple(map(int, version("matplotlib").split(".")[:2]))
+    versions = (each.version for each in distributions(name="matplotlib"))
+    return tuple(map(int, next(versions, "0").split(".")[:2]))
 
 
 def save_plot(runs: list[Run], verdicts: list[Verdict], path: str) -> None:
     """`verdicts` has one entry for each run."""
-    check_plot(path)
+    check_plot_name(path)
+    check_matplotlib()
     chart = chart_of(runs, verdicts)
     if chart is None:
         reason = next(filter(None, (run.figures.not_measured for run in runs)), None)
         raise GpueffError(f"nothing to plot: {reason or 'no readings over time are on record'}")
-    from reports.pictures.figure import draw
+    try:
+        from reports.pictures.figure import draw
+    except ImportError as error:
+        raise GpueffError(f"--plot needs matplotlib, which does not load: {error}") from None
 
     draw(chart, path)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from reports.job_environment import job_from, number
 from reports.plain_run import plain_run
+from reports.run.reach import within_reach
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
 
@@ -29,7 +30,7 @@ def command_run(
         run.job.gpu_count = None  # Which has each shared GPU judged by the command's own use.
     stopped = -status in _STOPPING or status - 128 in _STOPPING
     run.job.state = "COMPLETED" if status == 0 else "CANCELLED" if stopped else "FAILED"
-    return run
+    return within_reach(run, words, environ)
 
 
 def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:

@@ -235,3 +235,23 @@ def test_the_recorder_leaves_when_gpueff_is_killed(standin):
         wait_for(machine.in_use)
         process.kill()
         wait_for(lambda: not machine.in_use())
+
+
+def test_it_runs_without_matplotlib(tmp_path):
+    code = (
+        "import sys; sys.modules['matplotlib'] = None; import reports.cli.main as m; exit(m.main())"
+    )
+    command = [sys.executable, "-c", code, "run", "--plot=a.png", "sh", "-c", "echo ran; exit 3"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (3, "ran\n")
+    assert done.stderr.count("needs matplotlib") == 1
+
+
+def test_it_runs_and_reports_where_no_output_can_be_written(standin, tmp_path):
+    options = ("-o", tmp_path / "no/report", "--html", tmp_path / "no/a.html")
+    command = ("--plot", tmp_path / "a.svg", "sh", "-c", "sleep 2; echo ran; exit 3")
+    done = gpueff_run(*options, *command, env=standin().env)
+    assert (done.returncode, done.stdout) == (3, "ran\n")
+    assert "GPU Efficiency" in done.stderr
+    assert done.stderr.count("No such file or directory") == 2
+    assert (tmp_path / "a.svg").exists()
