@@ -1,6 +1,5 @@
 """Whether a command's work may lie on machines that the recorder beside it cannot see."""
 
-import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -71,8 +70,7 @@ def _part_of_job(run: Run, nodes: int, environ: Mapping[str, str]) -> Run:
         not_measured=f"{_only(run, f'{nodes} nodes')}; {_CURE}",
     )
     job = replace(run.job, gpu_count=run.job.gpu_count and figures.gpu_count)
-    with contextlib.suppress(ValueError):
-        job.nodes = expand_hosts(environ.get("SLURM_JOB_NODELIST", "")) or job.nodes
+    job.nodes = expand_hosts(environ.get("SLURM_JOB_NODELIST", "")) or job.nodes
     # The report would give their mean as the run's.
     gpus = [replace(gpu, sm_pct=None, tensor_pct=None, dram_pct=None) for gpu in record.gpus]
     return Run(job, [replace(record, gpus=gpus)], stated=figures)
