@@ -75,6 +75,11 @@ class Mover:
         shrinks = cpus_follow_gpus and not own.default_ram_mib_per_gpu
         return [] if self.ram_is_default() and not shrinks else self.same_ram()
 
+    def ram_with(self, gpus: int) -> float | None:
+        """The RAM that so many GPUs bring, where the job had the site's default per GPU."""
+        per_gpu = self._own_partition.default_ram_mib_per_gpu
+        return gpus * per_gpu if per_gpu and self.ram_is_default() else None
+
     def most_cpus(self) -> float:
         """That the job's QOS and partition accept."""
         most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
@@ -218,7 +223,7 @@ class Mover:
         totals, ram_mib = self._totals, self._totals.ram_mib
         kept = self.ram_for_fewer_gpus() if totals.held > 1 else []
         if not self.ram_is_default():
-            return ram_mib, kept
+            return ram_mib, kept if cpus == totals.cpus else self.same_ram()
         default_mib = _default_ram_mib(place.partition, cpus, 1)
         had_all = self._had_all_ram()
         if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:

@@ -77,6 +77,8 @@ def _fewer_gpus(case: Case, evidence: str) -> None:
         action += " and drop --exclusive, which takes all of a node's"
     options = _gpu_options(case, per_node) if len(job.gpu_types) <= 1 else []
     action += ", or make the code use them all."
+    if ram_mib := case.mover.ram_with(per_node * totals.nodes):
+        action += f" With fewer GPUs it gets {memory(ram_mib)} of RAM here."
     case.find(_CODE, evidence, action, options=options, replaced=["--ntasks-per-gpu"])
 
 
@@ -126,7 +128,9 @@ def _gpus_for_host(case: Case) -> tuple[int, str]:
         return 0, ""
     limits = mover.per_gpu(mover.own)
     cpus = max(totals.cpus_asked, totals.cpus_used)
-    ram_mib = totals.ram_used_mib if mover.ram_is_default() else totals.ram_mib
+    ram_mib = totals.ram_mib
+    if mover.ram_is_default():  # All that was used may have been on one node.
+        ram_mib = min(ram_mib, totals.ram_used_mib * totals.nodes)
     if case.is_exclusive:
         cpus, ram_mib = totals.cpus_used, totals.ram_used_mib
     return max(

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from reports.advice.outcome import condition, cut_short
 from reports.advice.restated import restated_gpus
 from reports.inventory.hardware import Hardware
-from reports.inventory.held import card_share, held_hardware, held_type
+from reports.inventory.held import held_hardware, held_type
 from reports.inventory.model import GpuType, Inventory
+from reports.site.hours import gpu_hours, wastable_hours
 from slurm_hooks.config.advising import Advice
 from slurm_hooks.records.figures import known_s
 from slurm_hooks.records.held import HeldGpu
@@ -97,10 +98,8 @@ class Totals:
             return  # It never started.
         covered_s = elapsed_s * (run.figures.coverage_pct or 0) / 100
         gpus, phase_known = restated_gpus(run, elapsed_s) if run.partial else (run.gpus, True)
-        if attached := [gpu.attached for gpu in gpus if gpu.attached and not gpu.usage.covered_s]:
-            self.by_attachment = True
-            attached_s = sum(min(elapsed_s, usage.covered_s) for usage in attached)
-            covered_s += attached_s / max(len(gpus), run.figures.gpu_count or 0)
+        if any(gpu.attached and not gpu.usage.covered_s for gpu in gpus):
+            covered_s += self._add_attachment(run, elapsed_s)
             gpus = [replace(gpu, usage=gpu.activity) for gpu in gpus]
         self.tasks += 1
         self.elapsed_s += elapsed_s
@@ -111,12 +110,21 @@ class Totals:
         self.cut_short = self.cut_short or cut_short(job, self._advice)
         self.condition = self.condition or condition(job)
         self._add_host(job, elapsed_s)
+        self.idle_gpu_hours += gpu_hours(run, self._inventory).wastable or 0
         self.phase_known &= phase_known
         held = max(len(gpus), run.figures.gpu_count or 0)
         if job.gpu_count is None:  # Accounting does not count GPUs, so a silent node may hold one.
             held += len(run.missing_nodes) + sum(not record.gpus for record in run.records)
             held = max(held, len(job.nodes))
         self._add_gpus(job, gpus, held, elapsed_s)
+
+    def _add_attachment(self, run: Run, elapsed_s: float) -> float:
+        """The covered time of slices that tell only when they had a process, per GPU held."""
+        self.by_attachment = True
+        slices = [replace(gpu, usage=gpu.activity) for gpu in run.gpus if not gpu.usage.covered_s]
+        self.idle_gpu_hours += sum(wastable_hours(run.job, gpu, self._inventory) for gpu in slices)
+        covered_s = sum(min(elapsed_s, gpu.usage.covered_s) for gpu in slices)
+        return covered_s / (run.figures.gpu_count or 1)
 
     def _add_host(self, job: Job, elapsed_s: float) -> None:
         self.cpus = max(self.cpus, job.cpus or 0)
@@ -185,9 +193,7 @@ class Totals:
         self.video |= self._is_work(record.video_busy_s, usage.covered_s)
         self.most_busy_s = max(self.most_busy_s, busy_s)
         self.most_busy_pct = max(self.most_busy_pct, 100 * busy_s / usage.covered_s)
-        hours = (usage.covered_s - busy_s) * (card_share(job, gpu, self._inventory) or 0) / 3600
-        self.idle_gpu_hours += hours
-        return self._is_work(busy_s, usage.covered_s), hours
+        return self._is_work(busy_s, usage.covered_s), wastable_hours(job, gpu, self._inventory)
 
     def _is_work(self, busy_s: float, covered_s: float) -> bool:
         advice = self._advice

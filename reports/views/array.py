@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from reports.absence import AbsentRun
 from reports.advice.findings import Verdict
 from reports.site.cost import RunCost, run_cost
 from reports.views import measures, units
@@ -92,6 +93,8 @@ def _why_no_figures(runs: list[Run], settings: Settings) -> str:
         return "No task of this array has run, so there is nothing to report."
     if words <= {"pending", "never-ran", "no-gpus"}:
         return "This array had no GPUs: Slurm lists none, and gpueff recorded none."
+    if absent := next((run for run in runs if isinstance(run, AbsentRun)), None):
+        return f"No task of this array has figures here. Task {absent.job.job_id} {absent.why}"
     if "no-figures-yet" in words:
         return "This array is running, and no figures have arrived yet."
     return "This array was not measured: gpueff has no record of any of its tasks."
@@ -167,8 +170,10 @@ def _weighted_mean(pairs: list[tuple[float | None, int]]) -> float | None:
 def _notes(group: Group, settings: Settings) -> list[str]:
     runs = group.runs
     started = [run for run in runs if status(run, settings) not in ("pending", "never-ran")]
+    elsewhere = sum(status(run, settings) == "not-available" for run in started)
     counts = {
-        "Not measured": sum(run.figures.util_pct is None for run in started),
+        "Not measured": sum(run.figures.util_pct is None for run in started) - elsewhere,
+        "Not available here": elsewhere,
         "Partial, from the summary in Slurm's accounting": sum(run.partial for run in runs),
         "Voided by an admin": sum(member.voided is not None for member in group.members),
     }

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from reports.advice.findings import Verdict
+from reports.inventory.model import Inventory
 from reports.site.cost import run_cost
+from reports.site.hours import gpu_hours
 from reports.views.array import task_states, totals
 from reports.views.guidance import quoted
 from reports.views.judged import Group, Judged
 from reports.views.measures import device_figure
 from reports.views.spreadsheet import write_csv
-from reports.views.status import is_slurm_job, status
+from reports.views.status import is_slurm_job, no_figures_reason, status
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.run import Run
@@ -69,7 +71,7 @@ def _entries(groups: list[Group], settings: Settings, detail: bool) -> Iterator[
     for group in groups:
         for member in group.members:
             entry = _run(member, group, settings)
-            yield {**entry, **_detail(member)} if detail else entry
+            yield {**entry, **_detail(member, settings)} if detail else entry
 
 
 def _run(member: Judged, group: Group, settings: Settings) -> Entry:
@@ -90,7 +92,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
             "cost": cost.money,
             "currency": None if cost.money is None else cost.currency,
             "co2_kg": cost.co2_kg,
-            "wasted_gpu_hours": None if in_array else _waste(wasted, run.figures.util_pct),
+            "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
             "partial": run.partial,
             "voided": member.voided,
             "findings": _findings(member.verdict),
@@ -98,9 +100,12 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
     )
 
 
-def _waste(hours: float, util_pct: float | None) -> float | None:
-    """Without utilization, only time with no process on a slice is known to be waste."""
-    return (hours or None) if util_pct is None else hours
+def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
+    """None in place of 0 where the idle hours are unknown."""
+    inventory = group.inventory or Inventory()
+    if hours or any(gpu_hours(run, inventory).idle is not None for run in runs):
+        return hours
+    return None
 
 
 def _stand_ins(run: Run) -> tuple[str, ...]:
@@ -110,13 +115,14 @@ def _stand_ins(run: Run) -> tuple[str, ...]:
     return ("cluster", "job_id", "job_id_raw", *(() if run.job.start else ("start", "end")))
 
 
-def _detail(member: Judged) -> Entry:
+def _detail(member: Judged, settings: Settings) -> Entry:
     run = member.run
     return {
+        "why_no_figures": no_figures_reason(run, settings),
         "interactive": member.verdict.interactive,
         "nodes": run.job.nodes,
         "missing_nodes": run.missing_nodes if run.records else [],
-        "timeline_util_pct": run.timeline or None,
+        "timeline_util_pct": run.timeline if any(pct is not None for pct in run.timeline) else None,
         "gpus": [_gpu(gpu) for gpu in run.gpus],
     }
 
@@ -155,7 +161,7 @@ def _array(group: Group, verdict: Verdict) -> Entry:
             "tasks": sum(task_states(runs).values()),
             "util_pct": whole.util_pct,
             "mem_peak_mib": whole.mem_peak_mib,
-            "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, whole.util_pct),
+            "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
             "findings": _findings(verdict),
         }
     )

@@ -17,7 +17,7 @@ def job_list(groups: list[Group], reader: str) -> str:
     lines = job_table(groups, reader)
     hint = "`gpueff JOBID` explains a job, and says what to request next time."
     if any(" - " in f"{line} " for line in lines):
-        hint = f"A dash means not measured. {hint}"
+        hint = f"A dash means not measured, or not available here. {hint}"
     return blocks(lines, paragraph(hint))
 
 

@@ -89,8 +89,6 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
     )
     if figures.util_pct is None:
         figures.not_measured = "the job's comment holds no utilization"
-    if "shared" in facts and job.gpu_count is None:
-        job.gpu_shares = job.gpu_shares or 1
     return Run(job, _records(job, figures, facts), partial=True, stated=figures)
 
 
@@ -100,7 +98,7 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
     each = [(_percent(util), _whole(mem)) for util, _, mem in listed]
     if figures.gpu_count == 1:
         each = [(figures.util_pct, figures.mem_peak_mib)]
-    if not each and facts.keys() & {"video", "throttled", "lost"}:
+    if not each and facts.keys() & {"shared", "video", "throttled", "lost"}:
         each = [(None, None)] * min(figures.gpu_count or 0, _MAX_GPUS)
     if not each:
         return []
@@ -112,6 +110,8 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
         gpu.video_busy_s = (job.elapsed_s or 0) * (_percent(facts.get("video")) or 0) / 100
         gpu.throttled_s = (job.elapsed_s or 0) * (_percent(facts.get("throttled")) or 0) / 100
         gpu.lost = "lost" in facts
+        if "shared" in facts:
+            gpu.own = gpu.usage
         if "peak_unsure" in facts:
             gpu.mem_method = "processes"  # The method whose peak is not relied on.
     return [stated_record(job, ",".join(job.nodes), gpus)]

@@ -64,13 +64,7 @@ def on_terminal(lab, command):
 
 
 def summarised_once(submit, lab, *words, **options):
-    """A loaded machine drops a summary at its deadline; then the job runs again."""
-
-    def attempt():
-        job, seen = submit(lab, *words, **options)
-        return SUMMARY in seen and (job, seen)
-
-    job, seen = lab.wait_for(attempt, "a summary")
+    job, seen = submit(lab, *words, **options)
     assert seen.count(SUMMARY) == 1
     return job, seen
 
@@ -107,6 +101,7 @@ class TestAlone:
         assert len(stored(lab, small)) == 1
         assert f"\n#SBATCH --gres=gpu:{SLICE_TYPE}:1\n" in output
         assert output.endswith(f"Full report: gpueff {small}\n")
+        assert "did not fail" not in output  # The plugin knows.
         assert "GPUEFF_QUIET" not in output  # A job that this one submits would inherit it.
         lab.gpueff("notify", "--send", user="root")
         assert [mail["X-RcptTo"] for mail in lab.mails()] == ["alice@example.org"]
@@ -145,6 +140,17 @@ class TestAlone:
         assert [gpu["node"] for gpu in lab.runs(wide)[0]["gpus"]] == ["n1", "n2"]
         assert lab.sacct(failed, "ExitCode") == [{"ExitCode": "3:0"}]
         assert sbatch(lab, "echo done", "--partition=cpu")[1] == "done\n"
+
+    def test_a_failure_gets_no_smaller_gpu_and_data_no_summary(self, lab):
+        light = load(10, 4096, 8)
+        exited = lab.sbatch(f"{light}; exit 3", ONE_GPU)
+        masked = lab.sbatch(f"{light}; echo 'CUDA out of memory' >&2; echo done", ONE_GPU)
+        data = lab.sbatch("echo 1,2", ONE_GPU, "--output=result.csv")
+        lab.wait(exited, masked, data)
+        for job, reason in ((exited, "failed or was stopped"), (masked, "output with an error")):
+            assert reason in " ".join(lab.output(job).split())
+            assert "#SBATCH" not in lab.output(job)
+        assert (lab.root / "home/alice/result.csv").read_text() == "1,2\n"
 
     def test_quiet_jobs_are_still_recorded(self, lab):
         by_variable = {"env": {"GPUEFF_QUIET": "1"}}

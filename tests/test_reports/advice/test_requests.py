@@ -303,7 +303,7 @@ def test_cpus_that_slurm_chose_excuse_no_gpu_and_shrink_if_unused():
     assert codes(verdict_at(sites.LIMITED, make_run(BUSY, IDLE, **job))) == ["some-unused"]
     assert codes(verdict_at(sites.LIMITED, make_run(BUSY, IDLE, **job, cpu_time_s=6 * 3600))) == []
     job = {"cpus": 20, "cpus_requested": 1}
-    assert advised(sites.LIMITED, small(**job)) == ["--partition=rtx", "--gres=gpu:rtx3090:1"]
+    assert advised(sites.LIMITED, small(**job))[1:] == ["--gres=gpu:rtx3090:1", "--mem=32G"]
     assert advised(sites.LIMITED, small(**job, cpu_time_s=6 * 21600)) == []
 
 
