@@ -1,6 +1,7 @@
 """gpueff notify: shows, sends or replays the mail that is due."""
 
 import argparse
+import os
 import sys
 
 from reports.cli.main import warn_of_unknown_keys
@@ -59,8 +60,11 @@ def _say(text: str) -> None:
 def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
     from reports.mail.notify import make_pass
     from reports.mail.post import Post
+    from reports.mail.snoozes import remove_stray_folders
 
     post = Post(settings, args.send, _say)
+    if args.send and os.geteuid() == 0:
+        remove_stray_folders(settings)
     with open_as_admin(settings, "see or send mail") as db:
         return 0 if make_pass(db, post, settings, args.only) else 1
 

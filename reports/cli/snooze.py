@@ -3,9 +3,9 @@
 import argparse
 import time
 
+from reports.cli.main import command_settings
 from reports.mail.snoozes import DAY_S, own_snooze, set_snooze
 from reports.views.units import local_time
-from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 
 _DEFAULT_DAYS = 30
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, now = load_settings(args.config), time.time()
+    settings, now = command_settings(args.config), time.time()
     if args.status:
         until = own_snooze(settings) or 0
     else:

@@ -6,6 +6,7 @@ the records that made it a candidate: each of its nodes must send a newer one wh
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from reports.idle.policy import is_due_cancellation
 from reports.idle.spells import Spell
@@ -16,10 +17,12 @@ from slurm_hooks.config.settings import Settings
 from slurm_hooks.log import log
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
-from slurm_hooks.slurm.control import cancel_job, running_jobs
-from slurm_hooks.store import mail_idle
+from slurm_hooks.slurm.command import SlurmError
+from slurm_hooks.slurm.control import cancel_job, is_still_there, running_jobs
 from slurm_hooks.store.database import Database
-from slurm_hooks.store.mail_idle import IdleWarning
+from slurm_hooks.store.mail import Ledger
+from slurm_hooks.store.mail_idle import Cancellation, Cancellations, IdleWarning, last_warning
+from slurm_hooks.store.runs import select_runs
 
 _POLL_S = 1.0
 
@@ -27,7 +30,23 @@ _POLL_S = 1.0
 class Canceller:
     def __init__(self, db: Database, settings: Settings, say: Callable[[str], None]) -> None:
         self._db, self._settings, self._idle, self._say = db, settings, settings.idle, say
+        self._ledger, self._cancellations = Ledger(settings), Cancellations(settings)
+        self._earlier = self._cancellations.recent(time.time())
+        self._arrivals: dict[tuple[str, int, str, float], float] = {}
         self.count = 0
+
+    def follow_up(self) -> None:
+        """Finds out what became of jobs for which a pass failed or died around its scancel."""
+        for each in self._earlier:
+            if each.state not in ("asked", "taken"):
+                continue
+            key = [each.cluster, each.job_id_raw, each.start]
+            stored = select_runs(self._db, "cluster = ? AND job_id_raw = ? AND start = ?", key)
+            state = next((run.job.state or "" for _, run in stored), None)
+            if self._is_still_there(each) or (state and not state.startswith("CANCELLED")):
+                self._cancellations.discard(each)
+            elif state or each.state == "taken":
+                self._note_done(each)
 
     def candidates(self, spells: list[Spell]) -> list[Spell]:
         return [spell for spell in spells if self._grounds(spell)]
@@ -48,7 +67,7 @@ class Canceller:
 
     def _grounds(self, spell: Spell) -> IdleWarning | None:
         """The warning on which the job may be cancelled now."""
-        warning = mail_idle.last_warning(self._db, spell.job, trial=False)
+        warning = last_warning(self._ledger, self._earlier, spell.job, trial=False)
         return warning if is_due_cancellation(spell, warning, self._idle, time.time()) else None
 
     def _settle(self, old: Spell, records: list[NodeRecord]) -> bool:
@@ -59,13 +78,18 @@ class Canceller:
             return True
         seen_s = {record.node: record.elapsed_s for record in old.run.records}
         is_new = all(record.elapsed_s > seen_s[record.node] for record in records)
+        for record in records:
+            self._arrivals.setdefault(_version(record), time.monotonic() - _POLL_S)
         if self._is_full() or not (is_new and self._is_fresh(spell)):
             return False
         self._check_and_cancel(old.job, records)
         return True
 
     def _is_fresh(self, spell: Spell) -> bool:
-        return spell.is_fresh(time.time(), self._idle.max_reading_age_s)
+        """Also by how long we have had each record: a node's clock that is ahead hides its age."""
+        first = min(self._arrivals[_version(record)] for record in spell.run.records)
+        age_s, max_age_s = time.monotonic() - first + spell.unread_s, self._idle.max_reading_age_s
+        return age_s <= max_age_s and spell.is_fresh(time.time(), max_age_s)
 
     def _check_and_cancel(self, job: Job, records: list[NodeRecord]) -> None:
         """Slurm has the last word on whether this is still that run, with those nodes."""
@@ -80,11 +104,53 @@ class Canceller:
         dry_run = self._idle.cancel != "on"
         facts = {**_facts(job), "idle_s": round(spell.idle_s), "dry_run": dry_run}
         log("info", "cancelling an idle job", **facts)
-        if not dry_run:
-            cancel_job(self._settings.slurm, job)
-        mail_idle.save_cancellation(self._db, job, warning, spell.idle_s, time.time(), dry_run)
-        self.count += 1
+        cancellation = _cancellation(spell, warning)
+        if dry_run:
+            self._cancellations.save(replace(cancellation, state="dry-run"))
+            self.count += 1
+        else:
+            self._cancel(job, cancellation)
         self._say(f"{'Dry run: would have cancelled' if dry_run else 'Cancelled'} {named(spell)}.")
+
+    def _cancel(self, job: Job, cancellation: Cancellation) -> None:
+        """Each step is noted, so that `follow_up` can go on from wherever this fails."""
+        self._cancellations.save(cancellation)
+        cancel_job(self._settings.slurm, job)
+        self._cancellations.save(replace(cancellation, state="taken"))
+        if self._is_still_there(cancellation):
+            self._cancellations.discard(cancellation)
+            raise SlurmError(
+                f"job {job.job_id} still runs after scancel; is this account an Operator?"
+            )
+        self._note_done(cancellation)
+
+    def _is_still_there(self, of: Cancellation) -> bool:
+        return is_still_there(self._settings.slurm, of.cluster, of.uid, of.job_id, of.start)
+
+    def _note_done(self, cancellation: Cancellation) -> None:
+        self._cancellations.save(replace(cancellation, state="done"))
+        self.count += 1
+
+
+def _cancellation(spell: Spell, warning: IdleWarning) -> Cancellation:
+    job = spell.job
+    return Cancellation(
+        time=time.time(),
+        state="asked",
+        cluster=job.cluster,
+        job_id_raw=job.job_id_raw,
+        start=job.start,
+        job_id=job.job_id,
+        user=job.user or "",
+        uid=job.uid,
+        name=job.name,
+        idle_s=spell.idle_s,
+        warned_at=warning.time,
+    )
+
+
+def _version(record: NodeRecord) -> tuple[str, int, str, float]:
+    return record.cluster, record.job_id_raw, record.node, record.elapsed_s
 
 
 def named(spell: Spell) -> str:

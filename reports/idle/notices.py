@@ -1,7 +1,5 @@
 """Mails users about their idle jobs: a warning, and word of a cancellation."""
 
-import functools
-import itertools
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -12,15 +10,14 @@ from reports.mail.post import Draft, Post
 from reports.mail.render import job_name
 from reports.mail.snoozes import snoozed_uids
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.store import mail_idle
-from slurm_hooks.store.database import Database
-from slurm_hooks.store.mail import IDLE_CANCELLED, IDLE_WARNING, last_mail
+from slurm_hooks.store.mail import IDLE_CANCELLED, IDLE_WARNING, Ledger, Notice, key_of
+from slurm_hooks.store.mail_idle import Cancellations, last_warning
 
 _JOBS_LISTED = 20
 
 
 def warn_users(
-    db: Database, post: Post, spells: list[Spell], settings: Settings, now: float
+    ledger: Ledger, post: Post, spells: list[Spell], settings: Settings, now: float
 ) -> None:
     idle, trial = settings.idle, settings.notify.trial
     # A pause must not become a way to hold idle GPUs for ever.
@@ -29,25 +26,24 @@ def warn_users(
     for spell in spells:
         job = spell.job
         if job.user and job.uid not in snoozed:
-            last = mail_idle.last_warning(db, job, trial)
+            last = last_warning(ledger, [], job, trial)
             if needs_warning(spell, last, idle):
                 unwarned[job.user].append(spell)
     for user, own in unwarned.items():
         # An array's tasks fall idle one by one; the later ones wait and share a mail.
-        mail = last_mail(db, IDLE_WARNING, user, trial)
+        mail = ledger.last(IDLE_WARNING, user, trial)
         if not (mail and abs(now - mail.time) < idle.warn_after_s) and post.has_room():
-            post.deliver(db, _warning(db, user, own, settings), now)
+            post.deliver(ledger, _warning(user, own, settings), now)
 
 
-def _warning(db: Database, user: str, spells: list[Spell], settings: Settings) -> Draft:
+def _warning(user: str, spells: list[Spell], settings: Settings) -> Draft:
     idle = settings.idle
     threatens = idle.cancel == "on" and any(can_be_cancelled(spell.job) for spell in spells)
     cancel_at = time.time() + idle.cancel_after_s if threatens else None
-
-    def remember(mail_id: int) -> None:
-        for spell in spells:
-            mail_idle.save_warning(db, spell.job, mail_id, spell.read_until, cancel_at)
-
+    notices = {
+        key_of(spell.job): Notice(spell.read_until, cancel_at, spell.job.suspended_s)
+        for spell in spells
+    }
     jobs = [
         {
             "job_id": spell.job.job_id,
@@ -64,13 +60,17 @@ def _warning(db: Database, user: str, spells: list[Spell], settings: Settings) -
         "cancel_at": cancel_at,
         "can_snooze": idle.cancel != "on" and settings.notify.max_snooze_days > 0,
     }
-    return Draft(IDLE_WARNING, user, spells[0].job.uid, context, remember)
+    return Draft(IDLE_WARNING, user, spells[0].job.uid, context, list(notices), notices=notices)
 
 
-def tell_of_cancellations(db: Database, post: Post, now: float) -> None:
+def tell_of_cancellations(ledger: Ledger, post: Post, settings: Settings, now: float) -> None:
     """The cap on cancellations limits these, so the cap on mails does not."""
-    for user, group in itertools.groupby(mail_idle.untold_cancellations(db), lambda c: c.user):
-        jobs = [replace(each, name=job_name(each.name)) for each in group]
+    untold = defaultdict(list)
+    for each in Cancellations(settings).recent(now):
+        mails = ledger.sent(IDLE_CANCELLED, each.user, trial=False, since=each.warned_at)
+        if each.state == "done" and not any(each.run_key in mail.run_keys for mail in mails):
+            untold[each.user].append(replace(each, name=job_name(each.name)))
+    for user, jobs in untold.items():
         context = {"cluster": " and ".join(sorted({job.cluster for job in jobs})), "jobs": jobs}
-        remember = functools.partial(mail_idle.mark_told, db, jobs)
-        post.deliver(db, Draft(IDLE_CANCELLED, user, jobs[0].uid, dict(context), remember), now)
+        runs = [job.run_key for job in jobs]
+        post.deliver(ledger, Draft(IDLE_CANCELLED, user, jobs[0].uid, dict(context), runs), now)

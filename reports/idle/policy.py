@@ -32,4 +32,6 @@ def is_due_cancellation(spell: Spell, last: IdleWarning | None, idle: Idle, now:
         return False
     if last.acted_on or (last.rehearsed and idle.cancel == "dry-run"):
         return False
-    return now >= max(last.cancel_at or 0, last.time + idle.cancel_after_s)
+    # A suspended job can neither work nor save, so the notice does not run meanwhile.
+    paused_s = max(0, spell.job.suspended_s - last.suspended_s)
+    return now - paused_s >= max(last.cancel_at or 0, last.time + idle.cancel_after_s)

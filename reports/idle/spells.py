@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
+from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
-from slurm_hooks.records.node import Usage
+from slurm_hooks.records.matching import CLOCK_SKEW_S, run_of
 from slurm_hooks.records.run import Run
-
-# A node's clock may lag Slurm's by this much; a record that began earlier is an older run's.
-_CLOCK_SLACK_S = 30
 
 
 @dataclass
@@ -16,17 +14,28 @@ class Spell:
 
     run: Run
     idle_s: float
-    since: float
-    read_until: float  # Of the GPU whose last reading is the oldest,
-    newest_reading: float  # and of the one whose is the newest.
+    since: float  # These two are by the nodes' clocks, so they are compared only with each other.
+    read_until: float  # Of the GPU whose last reading is the oldest.
 
     @property
     def job(self) -> Job:
         return self.run.job
 
+    @property
+    def unread_s(self) -> float:
+        """The longest time that a record went on after a GPU's last reading."""
+        ends = {record.node: record.end for record in self.run.records}
+        return max(ends[gpu.node] - gpu.start - _last_reading_s(gpu) for gpu in self.run.gpus)
+
     def is_fresh(self, now: float, max_age_s: float) -> bool:
-        """Readings from the future mean a wrong clock, which could hide their age."""
-        return now - max_age_s <= self.read_until and self.newest_reading <= now + max_age_s
+        """Whether every GPU was read within that time, by its node's clock or else by Slurm's."""
+        for gpu in self.run.gpus:
+            offset_s = _last_reading_s(gpu)
+            # A recording begins after its run, so Slurm's start dates a reading early if anything.
+            starts = (gpu.start, self.job.start or 0)
+            if all(abs(now - start - offset_s) > max_age_s for start in starts):
+                return False
+        return True
 
     def took_memory_since(self, earlier: "Spell") -> bool:
         """A program that starts loads its data before it runs a kernel."""
@@ -41,16 +50,21 @@ def idle_spell(run: Run) -> Spell | None:
     job, gpus = run.job, run.gpus
     if job.start is None or job.elapsed_s is None or not _is_complete(run, job.start):
         return None
-    if any(gpu.shared or gpu.not_measured or gpu.record.lost for gpu in gpus):
+    if not all(map(_would_show_work, gpus)):
         return None
     # Slurm's suspension is not the user's doing. When it was is unknown, so all of it is taken off.
-    streak_s = min(gpu.usage.idle_streak_s for gpu in gpus)
+    streak_s = min(gpu.activity.idle_streak_s for gpu in gpus)
     idle_s = min(streak_s - job.suspended_s, job.elapsed_s)
     if idle_s <= 0:
         return None
-    ends = [gpu.start + _last_reading_s(gpu.usage) for gpu in gpus]
-    since = max(end - gpu.usage.idle_streak_s for end, gpu in zip(ends, gpus, strict=True))
-    return Spell(run, idle_s, since, min(ends), max(ends))
+    ends = [gpu.start + _last_reading_s(gpu) for gpu in gpus]
+    since = max(end - gpu.activity.idle_streak_s for end, gpu in zip(ends, gpus, strict=True))
+    return Spell(run, idle_s, since, min(ends))
+
+
+def _would_show_work(gpu: HeldGpu) -> bool:
+    is_read = gpu.attached is not None or not gpu.not_measured
+    return is_read and not (gpu.shared or gpu.record.lost or gpu.may_work_unseen)
 
 
 def _is_complete(run: Run, start: int) -> bool:
@@ -63,14 +77,18 @@ def _is_complete(run: Run, start: int) -> bool:
             record.gpus
             and not (record.ended_by or record.problem or record.worked_elsewhere)
             and record.uid == job.uid
-            and record.start >= start - _CLOCK_SLACK_S
+            and record.start >= start - CLOCK_SKEW_S
+            and run_of(record, [job]) is job
             for record in records
         )
     )
 
 
-def _last_reading_s(usage: Usage) -> float:
+def _last_reading_s(gpu: HeldGpu) -> float:
     """Never later than the truth. A record can be new and its readings old: a driver can fail."""
+    usage = gpu.activity
+    if gpu.attached:
+        return usage.mem_covered_s
     bounds = [usage.covered_s + sum(gap.length_s for gap in usage.gaps)]
     bounds += [span.start_s + span.length_s for span in usage.idle_spans]
     if usage.working:

@@ -7,8 +7,10 @@ from reports.idle.spells import Spell, idle_spell
 from reports.site.voids import void_reason
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.records.attachment import attachment
 from slurm_hooks.records.job import Job
-from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.matching import CLOCK_SKEW_S
+from slurm_hooks.records.node import GpuRecord, NodeRecord
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm.control import running_jobs
 
@@ -27,13 +29,17 @@ def actionable_spell(job: Job, records: list[NodeRecord], settings: Settings) ->
     return spell if void_reason(spell.run, settings) is None else None
 
 
+def _idle_streak_s(gpu: GpuRecord) -> float:
+    return (gpu.usage if gpu.usage.covered_s else attachment(gpu) or gpu.usage).idle_streak_s
+
+
 def find_spells(settings: Settings, now: float) -> list[Spell]:
     """The most idle GPU time first. Slurm is asked only if some node looks idle."""
     max_age_s = settings.recorder.live_interval_s + settings.idle.max_reading_age_s
     suspects: dict[tuple[str, int], list[NodeRecord]] = defaultdict(list)
     for record in SharedDirectory(settings).live_records():
-        streak_s = min((gpu.usage.idle_streak_s for gpu in record.gpus), default=0)
-        is_live = record.ended_by is None and record.end >= now - max_age_s
+        streak_s = min(map(_idle_streak_s, record.gpus), default=0)
+        is_live = record.ended_by is None and record.end >= now - max_age_s - CLOCK_SKEW_S
         if is_live and streak_s >= settings.idle.warn_after_s:
             suspects[record.cluster, record.job_id_raw].append(record)
     spells = [

@@ -12,6 +12,7 @@ from reports.mail.render import Templates, job_name
 from reports.site.cost import co2_kg, co2_text, money_text, price_per_gpu_hour
 from reports.site.verdicts import refresh_verdicts
 from reports.views import units
+from reports.views.guidance import quoted
 from reports.views.measures import gpus_in_words, wall_s
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store import mail_due
@@ -74,7 +75,7 @@ def _entry(
     else:
         verdict, tasks = judge(worst, inventory, settings), 0
     findings = [
-        replace(finding, text=printable(finding.text), sbatch=list(map(printable, finding.sbatch)))
+        replace(finding, text=printable(finding.text), sbatch=list(map(quoted, finding.sbatch)))
         for finding in verdict.findings
     ]
     return Entry(
@@ -107,7 +108,7 @@ def preview_digests(
 ) -> Iterator[tuple[str, Letter]]:
     """Each user and a first digest of all their runs, the worst user first. Sends nothing."""
     refresh_verdicts(db, settings)
-    mail_due.select_due(db, settings.notify, 0, math.inf, unmailed=False)
+    mail_due.select_due(db, settings.notify, 0, math.inf)
     templates = Templates(settings)
     for waste in mail_due.waste_by_user(db):
         context = digest_context(db, waste, lambda _: inventory, settings)

@@ -1,4 +1,4 @@
-"""Prints the text that the mailprog hook adds to Slurm's END and FAIL mail."""
+"""Prints the text that the mailprog hook adds to Slurm's END, FAIL and TIME_LIMIT mail."""
 
 import argparse
 import os
@@ -6,12 +6,14 @@ import sys
 import time
 from collections.abc import Mapping
 
+from reports.absence import AbsentRun
 from reports.cli.output import judge_group
 from reports.inventory.published import load_inventory
 from reports.lookup import JobId, find_runs, parse_job_id
 from reports.views.layout import as_ascii
 from reports.views.report import group_report
 from reports.views.status import status
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.run import Run
@@ -41,6 +43,8 @@ def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> st
     runs = _await_runs(settings, job_id, environ)
     if runs and all(status(run, settings) == "never-ran" for run in runs):
         return ""
+    if _stay_hidden(runs, settings):
+        return f"This site keeps GPU reports private. For yours, run: gpueff {job_id}\n"
     if not any(_is_final(run) for run in runs):
         return f"The GPU report was not ready in time for this mail. Run: gpueff {job_id}\n"
     inventory = load_inventory(settings, runs[0].job.cluster)
@@ -59,10 +63,21 @@ def _await_runs(settings: Settings, job_id: JobId, environ: Mapping[str, str]) -
         # Until sacct has the job, the id may still be that of someone's old one.
         runs = [run for run in found if str(run.job.uid) == environ.get("SLURM_JOB_UID")]
         left_s = deadline - time.monotonic()
-        if left_s <= 0 or _are_ready(runs, settings):
+        if left_s <= 0 or _are_ready(runs, settings) or _stay_hidden(runs, settings):
             return runs
         time.sleep(min(pause_s, left_s))
         pause_s = min(pause_s * 1.5, _MAX_PAUSE_S)
+
+
+def _stay_hidden(runs: list[Run], settings: Settings) -> bool:
+    """On a closed site SlurmUser reads no records, and comments come only if asked for."""
+    shared = SharedDirectory(settings)
+    return (
+        any(isinstance(run, AbsentRun) and run.is_out_of_reach for run in runs)
+        and settings.comment.format in ("auto", "off")
+        and shared.exists()
+        and not shared.is_open
+    )
 
 
 def _is_final(run: Run) -> bool:

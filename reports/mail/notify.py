@@ -11,7 +11,6 @@ from reports.idle.notices import tell_of_cancellations, warn_users
 from reports.idle.spells import Spell
 from reports.idle.survey import find_spells
 from reports.mail.post import Post
-from reports.mail.publish import publish_sent_mail
 from reports.mail.rounds import send_digests
 from reports.mail.snoozes import tidy_snoozes
 from reports.views.units import counted
@@ -24,6 +23,9 @@ from slurm_hooks.log import log
 from slurm_hooks.node.local import node_directories
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import Database
+from slurm_hooks.store.mail import Ledger
+from slurm_hooks.store.mail_copies import publish_copies
+from slurm_hooks.store.mail_upgrade import move_mail_out
 
 _LOCK_WAIT_S = 300
 _COLLECTOR_WAIT_S = 10
@@ -34,15 +36,16 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
     spells: list[Spell] | None = []
     if settings.one_machine and only != "idle":
         _await_collector(settings)
-    with _turn_to_mail(db, post, settings):
+    move_mail_out(settings, db)
+    with _turn_to_mail(db, post, settings) as ledger:
         if only != "digests":
             if not settings.notify.trial:  # A trial's copy would be the only word of them.
-                tell_of_cancellations(db, post, time.time())
+                tell_of_cancellations(ledger, post, settings, time.time())
             spells = _survey(settings)
-            warn_users(db, post, spells or [], settings, time.time())
+            warn_users(ledger, post, spells or [], settings, time.time())
         if only != "idle":
-            send_digests(db, post, settings, time.time())
-    if spells and not settings.notify.trial:
+            send_digests(db, ledger, post, settings, time.time())
+    if only != "digests" and spells is not None and not settings.notify.trial:
         _cancel(db, post, spells, settings)
     _sum_up(post)
     return spells is not None and not post.failed
@@ -62,18 +65,18 @@ def _lock_path(settings: Settings, name: str) -> str:
 
 
 @contextlib.contextmanager
-def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[None]:
+def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledger]:
     """What is due must be decided under the lock, or two passes would both send it."""
     if not post.sending:
-        yield
+        yield Ledger(settings)
         return
     with FileLock(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
         if not had:
             raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
         try:
-            yield
+            yield Ledger(settings)
         finally:
-            publish_sent_mail(db, settings, time.time())
+            publish_copies(settings, db, time.time())
             tidy_snoozes(settings, time.time())
 
 
@@ -87,19 +90,24 @@ def _survey(settings: Settings) -> list[Spell] | None:
 
 
 def _cancel(db: Database, post: Post, spells: list[Spell], settings: Settings) -> None:
-    canceller = Canceller(db, settings, post.say)
     if not post.sending:
         verb = "cancel" if settings.idle.cancel == "on" else "rehearse cancelling"
-        for spell in canceller.candidates(spells)[: settings.idle.max_cancels_per_pass]:
+        candidates = Canceller(db, settings, post.say).candidates(spells)
+        for spell in candidates[: settings.idle.max_cancels_per_pass]:
             post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
         return
     # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
     with FileLock(_lock_path(settings, "cancel")) as had:
-        if had:
+        if not had:
+            return
+        canceller = Canceller(db, settings, post.say)
+        try:
+            canceller.follow_up()
             canceller.cancel_confirmed(canceller.candidates(spells))
-    if canceller.count:
-        with _turn_to_mail(db, post, settings):
-            tell_of_cancellations(db, post, time.time())
+        finally:
+            if canceller.count:
+                with _turn_to_mail(db, post, settings) as ledger:
+                    tell_of_cancellations(ledger, post, settings, time.time())
 
 
 def _sum_up(post: Post) -> None:

@@ -1,18 +1,22 @@
 """One pass's mail: addresses each, sends or only shows it, and records what went."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from reports.mail.addresses import AddressBook
 from reports.mail.message import Letter, compose, configured_address, sender_of
 from reports.mail.render import Templates
-from reports.mail.transport import DeliveryError, Transport, transport_for
+from reports.mail.transport import (
+    DeliveryError,
+    RelayError,
+    Transport,
+    UnansweredError,
+    transport_for,
+)
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.log import log
-from slurm_hooks.store.database import Database, set_bookmark, transaction
-from slurm_hooks.store.mail import StoredMail, save_mail
+from slurm_hooks.store.mail import Fate, Ledger, Notice, StoredMail
 from slurm_hooks.text import printable
 
 
@@ -22,8 +26,9 @@ class Draft:
     user: str
     uid: int | None
     context: dict[str, object]
-    remember: Callable[[int], None]  # Stores what the mail of this id was about.
+    runs: list[str]  # The `run_key` of each that it is about.
     wasted_gpu_hours: float | None = None
+    notices: dict[str, Notice] = field(default_factory=dict)
 
 
 class Post:
@@ -43,44 +48,54 @@ class Post:
         self.done = self.failed = self.held = 0
 
     def has_room(self) -> bool:
-        """Ask once for each mail that is due. Failures take no room, or they could take it all."""
+        """Ask once for each mail that is due. Refusals take no room, or they could take it all."""
         full = self.done >= self._notify.max_mails_per_pass
         self.held += full
         return not full
 
-    def deliver(self, db: Database, draft: Draft, now: float) -> None:
-        """Sends first and records next, so a crash can repeat this mail but never lose it."""
+    def deliver(self, ledger: Ledger, draft: Draft, now: float) -> None:
         try:
             to, letter = self._prepare(draft)
             if self._transport is None:
                 self.say(f"To: {', '.join(to)}\nSubject: {letter.subject}\n\n{letter.text}")
                 self.done += 1
                 return
-            # If this cannot be written, nor can the record, and every pass would send it again.
-            set_bookmark(db, "mail", time.time())
-            delivered = self._send(self._transport, draft, letter, to)
+            mail = StoredMail(
+                kind=draft.kind,
+                user=draft.user,
+                uid=draft.uid,
+                time=now,
+                trial=self._notify.trial,
+                fate="unknown",
+                address=", ".join(to),
+                subject=letter.subject,
+                text=letter.text,
+                runs="\n".join(draft.runs),
+                wasted_gpu_hours=draft.wasted_gpu_hours,
+                notices=draft.notices,
+            )
+            self._send_and_note(self._transport, ledger, mail, letter, to)
         except DeliveryError as error:
             self.failed += 1
             log("warning", "mail not sent; the next pass tries", user=draft.user, why=str(error))
-            return
-        stored = StoredMail(
-            kind=draft.kind,
-            user=draft.user,
-            uid=draft.uid,
-            time=now,
-            trial=self._notify.trial,
-            delivered=delivered,
-            address=", ".join(to),
-            subject=letter.subject,
-            text=letter.text,
-            wasted_gpu_hours=draft.wasted_gpu_hours,
-        )
-        with transaction(db):
-            draft.remember(save_mail(db, stored))
-        if delivered:
-            self.done += 1
+
+    def _send_and_note(
+        self, transport: Transport, ledger: Ledger, mail: StoredMail, letter: Letter, to: list[str]
+    ) -> None:
+        """Notes the mail before it goes, so that a crash leaves it as one of unknown fate."""
+        mail.is_repeat = ledger.would_repeat(mail)
+        ledger.save(mail)
+        try:
+            mail.fate = self._send(transport, mail, letter, to)
+        except (DeliveryError, RelayError):
+            ledger.discard(mail)
+            raise
+        ledger.save(mail)
+        self.done += mail.fate != "refused"
+        self.failed += mail.fate != "delivered"
+        if mail.fate == "delivered":
             self.say(f"Sent to {', '.join(to)}: {letter.subject}")
-            self._copy_to_admins(self._transport, letter, to)
+            self._copy_to_admins(transport, letter, to)
 
     def _prepare(self, draft: Draft) -> tuple[list[str], Letter]:
         if not self._notify.trial:
@@ -95,16 +110,19 @@ class Post:
         subject = f"[trial for {printable(draft.user)}] {letter.subject}"
         return self._admins, replace(letter, subject=subject)
 
-    def _send(self, transport: Transport, draft: Draft, letter: Letter, to: list[str]) -> bool:
+    def _send(self, transport: Transport, mail: StoredMail, letter: Letter, to: list[str]) -> Fate:
         try:
             transport.send(compose(letter, to, self._mail), self._sender, to)
+        except UnansweredError as error:
+            sequel = "it is not sent again" if mail.is_repeat else "the next pass repeats it once"
+            log("warning", f"mail may not have gone; {sequel}", user=mail.user, why=str(error))
+            return "unknown"
         except DeliveryError as error:
             if not error.permanent:
                 raise
-            self.failed += 1
-            log("error", "mail refused for good", user=draft.user, to=to, why=str(error))
-            return False
-        return True
+            log("error", "mail refused for good", user=mail.user, to=to, why=str(error))
+            return "refused"
+        return "delivered"
 
     def _copy_to_admins(self, transport: Transport, letter: Letter, to: list[str]) -> None:
         """Apart from the user's own, so that neither's fate depends on the other's."""

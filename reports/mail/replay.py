@@ -28,7 +28,7 @@ def replay(
 ) -> dict[str, list[ReplayedDigest]]:
     """Each wasteful user's digests, had mail been switched on at `start`."""
     refresh_verdicts(db, settings, start, end)
-    mail_due.select_due(db, settings.notify, start, end, unmailed=False)
+    mail_due.select_due(db, settings.notify, start, end)
     return {
         waste.user: replay_user(mail_due.waste_in_order(db, waste.user), settings.notify, end)
         for waste in mail_due.waste_by_user(db)

@@ -12,8 +12,8 @@ from reports.views.units import counted
 from slurm_hooks.config.mailing import Notify
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store import mail_due
-from slurm_hooks.store.database import Database
-from slurm_hooks.store.mail import DIGEST, last_mail
+from slurm_hooks.store.database import Database, is_catching_up
+from slurm_hooks.store.mail import DIGEST, Ledger
 
 # A weekly timer fires a moment earlier one week than the last, which must not cost a week.
 _TIMER_SLACK = 0.005
@@ -23,16 +23,22 @@ def pause_s(notify: Notify) -> float:
     return notify.min_days_between * DAY_S * (1 - _TIMER_SLACK)
 
 
-def send_digests(db: Database, post: Post, settings: Settings, now: float) -> None:
+def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, now: float) -> None:
+    if is_catching_up(db):
+        post.say("Digests wait until `gpueff collect` has brought the database up to date.")
+        return
     notify = settings.notify
     start, end = now - notify.lookback_days * DAY_S, now + DAY_S  # Slurm's clock may be ahead.
     refresh_verdicts(db, settings, start, end)
-    mail_due.select_due(db, notify, start, end, unmailed=True)
+    mail_due.select_due(db, notify, start, end)
+    for user in mail_due.users(db):
+        mails = ledger.sent(DIGEST, user, notify.trial, since=start - DAY_S)
+        mail_due.leave_out(db, user, (key for mail in mails for key in mail.run_keys))
     snoozed = snoozed_uids(settings, now)
     inventory_of = functools.cache(functools.partial(load_inventory, settings))
     spared: Counter[str] = Counter()
     for waste in mail_due.waste_by_user(db):
-        last = last_mail(db, DIGEST, waste.user, notify.trial)
+        last = ledger.last(DIGEST, waste.user, notify.trial)
         if waste.wasted_gpu_hours < notify.min_wasted_gpu_hours:
             spared[f"under [notify] min_wasted_gpu_hours = {notify.min_wasted_gpu_hours:g}"] += 1
         elif waste.uid in snoozed:
@@ -41,10 +47,11 @@ def send_digests(db: Database, post: Post, settings: Settings, now: float) -> No
             spared[f"within [notify] min_days_between = {notify.min_days_between:g}"] += 1
         elif post.has_room():
             context = digest_context(db, waste, inventory_of, settings)
-            context["previous"] = last if last and last.delivered else None
-            remember = functools.partial(mail_due.mark_mailed, db, waste.user)
-            draft = Draft(DIGEST, waste.user, waste.uid, context, remember, waste.wasted_gpu_hours)
-            post.deliver(db, draft, now)
+            is_known = last and last.fate == "delivered" and last.wasted_gpu_hours
+            context["previous"] = last if is_known else None
+            runs = list(mail_due.run_keys(db, waste.user))
+            draft = Draft(DIGEST, waste.user, waste.uid, context, runs, waste.wasted_gpu_hours)
+            post.deliver(ledger, draft, now)
     if not post.sending:
         for reason, users in spared.items():
             post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")

@@ -1,43 +1,37 @@
-"""Copies of sent mail in the shared directory, so that a login host can show them."""
+"""Shows users the mail that they got about a run."""
 
-from dataclasses import dataclass, field
+import os
 
 from reports.views.units import local_time
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.codec import read_record
 from slurm_hooks.records.run import Run
+from slurm_hooks.service import collector_account
+from slurm_hooks.store.mail import key_of
+from slurm_hooks.store.mail_copies import SentMail, copies_folder
 
-
-@dataclass
-class SentMail:
-    time: float
-    subject: str
-    text: str
-    runs: str  # A `run_key` on each line.
-
-
-@dataclass
-class SentMails:
-    mails: list[SentMail] = field(default_factory=list)
-
-
-def run_key(cluster: str, job_id_raw: int, start: int | None) -> str:
-    return f"{cluster} {job_id_raw} {start}"
-
-
-def path_for(uid: int | None) -> str:
-    return f"mail/{uid}.json"
+_PRIVATE = "only the job's owner can see it"
 
 
 def mail_about(run: Run, settings: Settings) -> str | None:
-    """Every mail that named or counted the run, oldest first, as its user got it."""
-    job = run.job
-    sent = read_record(SentMails, SharedDirectory(settings).path(path_for(job.uid)))
-    key = run_key(job.cluster, job.job_id_raw, job.start)
+    """Every mail that named or counted the run, oldest first. Raises if it is not ours to see."""
+    is_own, collector = os.geteuid() == run.job.uid, collector_account(settings)
+    if not is_own and os.geteuid() not in (0, collector and collector.pw_uid):
+        raise GpueffError(_PRIVATE)
+    folder = copies_folder(SharedDirectory(settings), run.job.uid)
+    try:
+        names = sorted(os.listdir(folder))
+    except PermissionError:
+        no_acls = "not shown, since the shared directory has no ACLs to keep it private"
+        raise GpueffError(no_acls if is_own else _PRIVATE) from None
+    except FileNotFoundError:
+        return None
+    mails = (read_record(SentMail, os.path.join(folder, name)) for name in names)
     shown = [
         f"Date: {local_time(mail.time)}\nSubject: {mail.subject}\n\n{mail.text}"
-        for mail in (sent or SentMails()).mails
-        if key in mail.runs.split("\n")
+        for mail in mails
+        if mail and key_of(run.job) in mail.runs.splitlines()
     ]
     return "\n".join(shown) or None

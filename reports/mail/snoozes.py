@@ -1,31 +1,58 @@
 """Pauses of mail. Each is an empty file whose owner is the user and whose mtime is its end.
 
 Only a file's owner can set its mtime to the future, so nobody can pause for another, whatever
-they name, link or move. Readers use lstat alone and open nothing.
+they name, link or move. Readers use lstat alone and open nothing. Users cannot list the folder,
+and a file's name ends in a secret from its owner's home, so nobody learns who has paused.
 """
 
 import contextlib
 import os
+import re
 import stat
+import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 
 from slurm_hooks.collect.folders import SNOOZE
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.files import read_regular, remove, write_atomically
+from slurm_hooks.log import log
+from slurm_hooks.service import as_account, collector_account
 
 DAY_S = 86400
 _IN_FLIGHT_S = 60
+_REMOVAL_TIMEOUT_S = 20
+_NO_GROUP = 65534
+# Unlike shutil.rmtree, these manage any depth and mode, and stay on the file system.
+_REMOVE_TREES = (
+    'find "$@" -xdev -type d ! -perm -700 -exec chmod u+rwx {} ";"; rm -rf --one-file-system "$@"'
+)
+_SECRET_FILE = "~/.gpueff-snooze"
 
 
 def _directory(settings: Settings) -> str:
     return SharedDirectory(settings).path(SNOOZE)
 
 
+def _own_names() -> list[str]:
+    """The secret name first, then the plain one, for a user whose home cannot be written."""
+    uid = str(os.geteuid())
+    with contextlib.suppress(OSError, GpueffError):
+        if secret := re.fullmatch(rb"\w{32}", read_regular(os.path.expanduser(_SECRET_FILE))):
+            return [f"{uid}.{secret[0].decode()}", uid]
+    return [uid]
+
+
 def set_snooze(settings: Settings, until: float) -> None:
     """For the calling user. A time that has passed ends the pause."""
     directory, uid = _directory(settings), os.geteuid()
+    if len(_own_names()) == 1:
+        with contextlib.suppress(OSError):
+            write_atomically(os.path.expanduser(_SECRET_FILE), os.urandom(16).hex().encode(), 0o600)
+    name, *others = (os.path.join(directory, name) for name in _own_names())
     try:
         handle, draft = tempfile.mkstemp(prefix=f"{uid}.", dir=directory)
         try:
@@ -36,19 +63,20 @@ def set_snooze(settings: Settings, until: float) -> None:
         raise GpueffError(f"cannot write to {directory}: {error.strerror}; ask an admin") from None
     # If another user has taken the name, the file counts under its draft's name.
     with contextlib.suppress(OSError):
-        os.rename(draft, os.path.join(directory, str(uid)))
+        os.rename(draft, name)
+        for other in others:
+            remove(other)
 
 
 def own_snooze(settings: Settings) -> float | None:
     """When the calling user's pause ends, or ended. Users cannot list the directory."""
-    path = os.path.join(_directory(settings), str(os.geteuid()))
-    try:
-        status = os.lstat(path)
-    except FileNotFoundError:
-        return None
-    if not _is_genuine(os.path.basename(path), status):
-        raise GpueffError(f"{path} is not your file, so your pause is hidden; set it again")
-    return _end(status, settings)
+    for name in _own_names():
+        path = os.path.join(_directory(settings), name)
+        with contextlib.suppress(FileNotFoundError):
+            if not _is_genuine(name, status := os.lstat(path)):
+                raise GpueffError(f"{path} is not your file, so your pause is hidden; set it again")
+            return _end(status, settings)
+    return None
 
 
 def snoozed_uids(settings: Settings, now: float) -> set[int]:
@@ -57,15 +85,46 @@ def snoozed_uids(settings: Settings, now: float) -> set[int]:
 
 
 def tidy_snoozes(settings: Settings, now: float) -> None:
-    """Leaves at most one file per user."""
+    """Leaves at most one file per user, and nothing else."""
     directory = _directory(settings)
     kept = {name for name, _ in _current(directory).values()}
+    stuck = []
     for name, status in _entries(directory):
         is_draft = _is_genuine(name, status) and now - status.st_ctime < _IN_FLIGHT_S
         if name not in kept and not is_draft:
-            remove = os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink
-            with contextlib.suppress(OSError):
-                remove(os.path.join(directory, name))
+            delete = os.rmdir if stat.S_ISDIR(status.st_mode) else remove
+            try:
+                delete(os.path.join(directory, name))
+            except OSError:
+                stuck.append(name)
+    if stuck:
+        event = "strays stay in snooze/; `gpueff notify --send` as root removes them"
+        log("warning", event, count=len(stuck), first=stuck[0])
+
+
+def remove_stray_folders(settings: Settings) -> None:
+    """Root removes each as its owner, so no link or race reaches what that user could not."""
+    directory = _directory(settings)
+    by_owner = defaultdict(list)
+    with as_account(collector_account(settings)):
+        for name, status in _entries(directory):
+            if stat.S_ISDIR(status.st_mode):
+                by_owner[status.st_uid].append(os.fsencode(os.path.join(directory, name)))
+    for uid, paths in by_owner.items():
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # `tidy_snoozes` logs it.
+            subprocess.run(
+                ["xargs", "-0", "sh", "-c", _REMOVE_TREES, "sh"],
+                input=b"\0".join(paths),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=_REMOVAL_TIMEOUT_S,
+                cwd="/",
+                env={"PATH": os.defpath},
+                user=uid,
+                group=_NO_GROUP,
+                extra_groups=[],
+                start_new_session=True,  # The user's process must not have root's terminal.
+            )
 
 
 def _entries(directory: str) -> Iterator[tuple[str, os.stat_result]]:
@@ -76,12 +135,12 @@ def _entries(directory: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def _current(directory: str) -> dict[int, tuple[str, os.stat_result]]:
-    """Each user's file: the one under the plain name, which every write replaces, else the last."""
+    """Each user's latest file."""
     best: dict[int, tuple[str, os.stat_result]] = {}
     for name, status in _entries(directory):
         if _is_genuine(name, status):
             rivals = (best.get(status.st_uid, (name, status)), (name, status))
-            best[status.st_uid] = max(rivals, key=lambda f: ("." not in f[0], f[1].st_ctime_ns))
+            best[status.st_uid] = max(rivals, key=lambda file: file[1].st_ctime_ns)
     return best
 
 

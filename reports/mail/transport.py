@@ -13,6 +13,7 @@ from typing import Protocol
 from slurm_hooks.config.mailing import Mail
 from slurm_hooks.errors import GpueffError
 
+_OK, _WILL_FORWARD = 250, 251
 _LOGIN_REQUIRED = 530  # A 5xx that is about us, whichever command it answers.
 _SENDMAIL_REFUSALS = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)
 
@@ -27,6 +28,10 @@ class DeliveryError(GpueffError):
     def __init__(self, reason: str, permanent: bool = False) -> None:
         super().__init__(reason)
         self.permanent = permanent
+
+
+class UnansweredError(DeliveryError):
+    """The mail was handed over, and no answer came: it may have gone."""
 
 
 class Transport(Protocol):
@@ -58,11 +63,13 @@ class Sendmail:
                 timeout=self._mail.timeout_s,
             )
         except subprocess.TimeoutExpired:
-            raise RelayError(f"{program} did not end in {self._mail.timeout_s:g} s") from None
+            raise UnansweredError(f"{program} did not end in {self._mail.timeout_s:g} s") from None
         except OSError as error:
             raise RelayError(
                 f"{program} cannot be run: {error.strerror}; set [mail] sendmail or smtp_host"
             ) from None
+        if done.returncode < 0:
+            raise UnansweredError(f"{program} was ended by signal {-done.returncode}")
         if done.returncode:
             complaint = " ".join(done.stderr.decode(errors="replace").split())[-200:]
             reason = f"{program} exited with {done.returncode}: {complaint or 'no message'}"
@@ -86,16 +93,31 @@ class Smtp:
 
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
         with self._session(log_in=bool(self._mail.smtp_user)) as relay:
+            self._offer(relay, sender, recipients)
             try:
-                relay.send_message(message, sender, recipients)
-            except smtplib.SMTPSenderRefused as error:
-                raise RelayError(f"{self._name} refuses the sender: {_reason(error)}") from None
-            except smtplib.SMTPRecipientsRefused as error:
-                raise self._refusal(*min(error.recipients.values())) from None
+                code, text = relay.data(
+                    message.as_bytes(policy=message.policy.clone(linesep="\r\n"))
+                )
             except smtplib.SMTPDataError as error:
                 raise self._refusal(error.smtp_code, error.smtp_error) from None
             except OSError as error:
-                raise DeliveryError(_reason(error)) from None
+                raise UnansweredError(_reason(error)) from None
+            if code >= 400:
+                raise self._refusal(code, text)
+            if code != _OK:
+                raise UnansweredError(_reply(code, text))
+
+    def _offer(self, relay: smtplib.SMTP, sender: str, recipients: list[str]) -> None:
+        """Gives the envelope. Up to here, a failure means that nothing has gone."""
+        try:
+            code, text = relay.mail(sender)
+            if code != _OK:
+                raise RelayError(f"{self._name} refuses the sender: {_reply(code, text)}")
+            code, text = min(relay.rcpt(recipient) for recipient in recipients)
+        except OSError as error:
+            raise DeliveryError(_reason(error)) from None
+        if code not in (_OK, _WILL_FORWARD):
+            raise self._refusal(code, text)
 
     @contextlib.contextmanager
     def _session(self, log_in: bool) -> Iterator[smtplib.SMTP]:

@@ -74,5 +74,12 @@ def cancel_job(slurm: Slurm, job: Job) -> None:
     """By the id that people write: one task's raw id is also the whole array's."""
     filters = (f"--clusters={job.cluster}", f"--user={job.uid}", "--state=RUNNING")
     run(slurm, "scancel", *filters, job.job_id)
-    if any(left.job_id == job.job_id for left in running_jobs(slurm, job.cluster, job.uid)):
-        raise SlurmError(f"job {job.job_id} still runs after scancel; is this account an Operator?")
+
+
+def is_still_there(
+    slurm: Slurm, cluster: str, uid: int | None, job_id: str, start: int | None
+) -> bool:
+    """Whether that run still holds its nodes, running or suspended."""
+    options = (f"--clusters={cluster}", f"--user={uid}", "--states=RUNNING,SUSPENDED,STOPPED")
+    rows = squeue(slurm, ("JobArrayID", "StartTime"), *options)
+    return {"JobArrayID": job_id, "StartTime": str(start)} in rows

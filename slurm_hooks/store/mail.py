@@ -1,14 +1,34 @@
-"""The record of mail that went out."""
+"""The ledger of mail: a private file for each, in the shared directory.
 
+It is not in the database, which users may read and an admin may restore from last night.
+"""
+
+import os
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeVar
+from urllib.parse import quote, unquote
 
-from slurm_hooks.store.database import Database, put
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError, cause_of
+from slurm_hooks.files import read_regular, remove, write_atomically
+from slurm_hooks.records.codec import decode, encode
+from slurm_hooks.records.job import Job
 
+T = TypeVar("T")
 DIGEST, IDLE_WARNING, IDLE_CANCELLED = "digest", "idle-warning", "idle-cancelled"
-# A trial heeds real mail and its own, so that it shows what is left; real mail ignores trials.
-HEEDED = "mail.trial <= :trial"
-_WORTH_SHOWING = "(delivered AND NOT trial AND time >= :since)"
+Fate = Literal["delivered", "refused", "unknown"]
+
+
+@dataclass
+class Notice:
+    """What a warning rested on, for one of its runs."""
+
+    read_until: float  # The time of the last reading, by the node's clock.
+    cancel_at: float | None  # The time that the warning named, if it named one.
+    suspended_s: float = 0.0  # How long the run had been suspended before.
 
 
 @dataclass
@@ -17,57 +37,146 @@ class StoredMail:
     user: str
     uid: int | None
     time: float
-    trial: bool
-    delivered: bool
+    trial: bool  # It went to the admins instead.
+    fate: Fate
     address: str
     subject: str
     text: str
+    runs: str  # A `run_key` on each line. A digest may count a million.
     wasted_gpu_hours: float | None = None
+    notices: dict[str, Notice] = field(default_factory=dict)  # By `run_key`.
+    is_repeat: bool = False
+
+    @property
+    def is_due_again(self) -> bool:
+        """A mail that may not have arrived gets one more try."""
+        return self.fate == "unknown" and not self.is_repeat
+
+    @property
+    def run_keys(self) -> list[str]:
+        return self.runs.splitlines()
 
 
-_COLUMNS = ", ".join(each.name for each in fields(StoredMail))
+class Entry(NamedTuple):
+    """What a mail's file name says, so that a pass opens few files."""
+
+    time: float
+    kind: str
+    trial: bool
+    uid: int | None
+    user: str
+
+    @classmethod
+    def of(cls, mail: StoredMail) -> "Entry":
+        return cls(round(mail.time, 6), mail.kind, mail.trial, mail.uid, mail.user)
+
+    @classmethod
+    def parse(cls, name: str) -> "Entry":
+        time, kind, audience, uid, user = name.removesuffix(".json").split("+")
+        number = None if uid == "None" else int(uid)
+        return cls(float(time), kind, audience == "trial", number, unquote(user))
+
+    @property
+    def name(self) -> str:
+        audience, user = "trial" if self.trial else "real", quote(self.user, safe="")
+        return f"{self.time:.6f}+{self.kind}+{audience}+{self.uid}+{user}.json"
 
 
-def save_mail(db: Database, mail: StoredMail) -> int:
-    return put(db, "mail", asdict(mail))
+def run_key(cluster: str, job_id_raw: int, start: int | None) -> str:
+    """A name for the run that, unlike its row's id, outlasts the database."""
+    return f"{cluster} {job_id_raw} {start}"
 
 
-def last_mail(db: Database, kind: str, user: str, trial: bool) -> StoredMail | None:
-    row = db.execute(
-        f"""SELECT {_COLUMNS} FROM mail WHERE user = :user AND kind = :kind AND {HEEDED}
-        ORDER BY id DESC LIMIT 1""",
-        {"user": user, "kind": kind, "trial": trial},
-    ).fetchone()
-    return StoredMail(*row) if row else None
+def key_of(job: Job) -> str:
+    return run_key(job.cluster, job.job_id_raw, job.start)
 
 
-def uids_to_publish(db: Database, since: float) -> list[int]:
-    """Users whose published mail lacks a new one, or holds one from before `since`."""
-    query = f"SELECT DISTINCT uid FROM mail WHERE published != {_WORTH_SHOWING} AND uid NOT NULL"
-    return [uid for (uid,) in db.execute(query, {"since": since})]
+class PrivateFolder:
+    """Records that only the collector's account can reach."""
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        shared = SharedDirectory(settings)
+        shared.require()  # A missing mount must not pass for a site that has sent nothing.
+        self._top = shared.path("private")
+        self.path = os.path.join(self._top, name)
+
+    def names(self) -> list[str]:
+        try:
+            names = os.listdir(self.path)
+        except FileNotFoundError:
+            return []
+        return sorted(name for name in names if name.endswith(".json") and name[0].isdecimal())
+
+    def read(self, shape: type[T], name: str) -> T:
+        """The record. One that cannot be read stops the pass, or its mail would go again."""
+        path = os.path.join(self.path, name)
+        try:
+            return decode(shape, read_regular(path))
+        except GpueffError as error:
+            raise GpueffError(f"{path}: {cause_of(error)}; restore it or move it away") from None
+
+    def write(self, name: str, record: object) -> None:
+        for folder in (self._top, self.path):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        write_atomically(os.path.join(self.path, name), encode(record), 0o600, durable=True)
+
+    def remove(self, name: str) -> None:
+        remove(os.path.join(self.path, name))
 
 
-def mails_to_publish(db: Database, uid: int, since: float) -> list[tuple[int, StoredMail]]:
-    query = f"SELECT id, {_COLUMNS} FROM mail WHERE uid = :uid AND {_WORTH_SHOWING} ORDER BY id"
-    rows = db.execute(query, {"uid": uid, "since": since})
-    return [(mail_id, StoredMail(*row)) for mail_id, *row in rows]
+class Ledger:
+    """Knows the mail that had gone when it was made, and what it has saved since."""
 
+    def __init__(self, settings: Settings) -> None:
+        self._folder = PrivateFolder(settings, "mail")
+        self._entries: dict[str, set[Entry]] = defaultdict(set)
+        self._read: dict[Entry, StoredMail] = {}
+        for name in self._folder.names():
+            try:
+                entry = Entry.parse(name)
+            except ValueError:
+                raise GpueffError(f"{self._folder.path} holds a stray file, {name!r}") from None
+            self._entries[entry.user].add(entry)
 
-def mark_published(db: Database, uid: int, since: float) -> None:
-    db.execute(
-        f"""UPDATE mail SET published = {_WORTH_SHOWING}
-        WHERE uid = :uid AND published != {_WORTH_SHOWING}""",
-        {"uid": uid, "since": since},
-    )
+    def entries(self) -> list[Entry]:
+        return [entry for own in self._entries.values() for entry in own]
 
+    def read(self, entry: Entry) -> StoredMail:
+        mail = self._read.get(entry) or self._folder.read(StoredMail, entry.name)
+        if mail.kind != DIGEST:  # These are small, and asked for again for each job.
+            self._read[entry] = mail
+        return mail
 
-def runs_in_mail(db: Database, mail_id: int, mail: StoredMail) -> Iterator[tuple[str, int, int]]:
-    """Cluster, raw job id and start of each."""
-    source = {
-        DIGEST: """mailed_run JOIN stored_run ON id = run_id
-            WHERE mailed_run.user = :user AND mail_id = :id""",
-        IDLE_WARNING: "idle_warning WHERE mail_id = :id",
-        IDLE_CANCELLED: "idle_cancellation WHERE notice_id = :id",
-    }[mail.kind]
-    query = f"SELECT cluster, job_id_raw, start FROM {source}"
-    return map(tuple, db.execute(query, {"user": mail.user, "id": mail_id}))
+    def save(self, mail: StoredMail) -> None:
+        entry = Entry.of(mail)
+        self._folder.write(entry.name, mail)
+        self._entries[mail.user].add(entry)
+        self._read.pop(entry, None)
+
+    def discard(self, mail: StoredMail) -> None:
+        entry = Entry.of(mail)
+        self._folder.remove(entry.name)
+        self._entries[mail.user].discard(entry)
+
+    def sent(self, kind: str, user: str, trial: bool, since: float = 0) -> Iterator[StoredMail]:
+        """The user's mails that are not due again, the newest first."""
+        return (mail for mail in self._tried(kind, user, trial, since) if not mail.is_due_again)
+
+    def last(self, kind: str, user: str, trial: bool) -> StoredMail | None:
+        return next(self.sent(kind, user, trial), None)
+
+    def would_repeat(self, mail: StoredMail) -> bool:
+        """Whether one of its runs is in a mail that may or may not have arrived."""
+        keys = set(mail.run_keys)
+        for earlier in self._tried(mail.kind, mail.user, mail.trial, 0):
+            if not earlier.is_due_again:
+                break
+            if earlier.trial == mail.trial and not keys.isdisjoint(earlier.run_keys):
+                return True
+        return False
+
+    def _tried(self, kind: str, user: str, trial: bool, since: float) -> Iterator[StoredMail]:
+        # A trial heeds real mail and its own, so that it shows what is left; real mail does not.
+        for entry in sorted(self._entries[user], key=lambda entry: -entry.time):
+            if entry.kind == kind and entry.time >= since and (trial or not entry.trial):
+                yield self.read(entry)

@@ -1,19 +1,15 @@
 """Selects and sums the wasteful runs that digests are made of. Verdicts must be fresh."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from slurm_hooks.config.mailing import Notify
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.store.database import Database
-from slurm_hooks.store.mail import HEEDED
+from slurm_hooks.store.mail import run_key
 from slurm_hooks.store.verdicts import runs_of, whole_array
-
-_UNMAILED = f"""NOT EXISTS (
-    SELECT 1 FROM mailed_run JOIN mail ON mail.id = mail_id
-    WHERE mailed_run.user = r.user AND mailed_run.run_id = r.id AND {HEEDED})"""
 
 
 @dataclass
@@ -38,14 +34,14 @@ class Fold:
     wasted_gpu_hours: float
 
 
-def select_due(db: Database, notify: Notify, start: float, end: float, unmailed: bool) -> None:
+def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
     """Fills the temporary table that the other functions read.
 
     The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
     """
     conditions = ["r.end BETWEEN :start AND :end", "wasted_gpu_hours > 0", "NOT voided"]
-    conditions += ["r.user NOT NULL", *([_UNMAILED] if unmailed else [])]
-    values: dict[str, object] = {"start": start, "end": end, "trial": notify.trial}
+    conditions += ["r.user NOT NULL"]
+    values: dict[str, object] = {"start": start, "end": end}
     db.execute("DROP TABLE IF EXISTS temp.exempt")
     db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
     for field, names in notify.exemptions().items():
@@ -56,9 +52,9 @@ def select_due(db: Database, notify: Notify, start: float, end: float, unmailed:
     db.execute("DROP TABLE IF EXISTS temp.due")
     db.execute(
         f"""CREATE TEMP TABLE due AS
-        SELECT r.user, r.uid, run_id, r.cluster, r.base_id, r.end, r.energy_wh, r.partition,
-            r.gpu_type, gpu_label, card_share, code, target, wasted_gpu_hours, allocated_gpu_hours,
-            rtrim(r.name, '0123456789_-.') AS stem
+        SELECT r.user, r.uid, run_id, r.cluster, r.job_id_raw, r.start, r.base_id, r.end,
+            r.energy_wh, r.partition, r.gpu_type, gpu_label, card_share, code, target,
+            wasted_gpu_hours, allocated_gpu_hours, rtrim(r.name, '0123456789_-.') AS stem
         FROM stored_run AS r JOIN verdict ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
         values,
@@ -102,9 +98,22 @@ def waste_in_order(db: Database, user: str) -> Iterator[tuple[int, float]]:
     return map(tuple, db.execute(query, (user,)))
 
 
-def mark_mailed(db: Database, user: str, mail_id: int) -> None:
-    statement = "INSERT INTO mailed_run SELECT user, run_id, ? FROM due WHERE user = ?"
-    db.execute(statement, (mail_id, user))
+def users(db: Database) -> list[str]:
+    return [user for (user,) in db.execute("SELECT DISTINCT user FROM due")]
+
+
+def run_keys(db: Database, user: str) -> dict[str, int]:
+    """The key of each of the user's runs, and its row."""
+    query = "SELECT rowid, cluster, job_id_raw, start FROM due WHERE user = ?"
+    return {run_key(*run): row for row, *run in db.execute(query, (user,))}
+
+
+def leave_out(db: Database, user: str, keys: Iterable[str]) -> None:
+    if mailed := set(keys):
+        rows = [(row,) for key, row in run_keys(db, user).items() if key in mailed]
+        db.execute("BEGIN")  # Without one, each row would be a transaction.
+        with db:
+            db.executemany("DELETE FROM due WHERE rowid = ?", rows)
 
 
 def job_count(db: Database, user: str) -> int:

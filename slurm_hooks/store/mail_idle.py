@@ -1,28 +1,35 @@
 """The record of warnings about idle jobs, and of their cancellation."""
 
 from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
 
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.job import Job
-from slurm_hooks.store.database import Database, put
-from slurm_hooks.store.mail import HEEDED
+from slurm_hooks.store.mail import IDLE_WARNING, Ledger, PrivateFolder, key_of, run_key
+
+_RECENT_S = 30 * 86400  # Word of an older cancellation would help nobody.
 
 
 @dataclass
 class IdleWarning:
-    mail_id: int
     time: float
     reached_user: bool
     read_until: float
     cancel_at: float | None
-    acted_on: bool  # A cancellation followed,
-    rehearsed: bool  # or a dry run of one.
+    suspended_s: float = 0.0
+    acted_on: bool = False  # A cancellation followed,
+    rehearsed: bool = False  # or a dry run of one.
 
 
 @dataclass
 class Cancellation:
-    id: int
     time: float
+    # It is `asked` before scancel runs, `taken` once that returns, and `done` once the job is gone.
+    state: Literal["asked", "taken", "done", "dry-run"]
     cluster: str
+    job_id_raw: int
+    start: int | None
     job_id: str
     user: str
     uid: int | None
@@ -30,51 +37,46 @@ class Cancellation:
     idle_s: float
     warned_at: float
 
+    @property
+    def run_key(self) -> str:
+        return run_key(self.cluster, self.job_id_raw, self.start)
 
-def _key(job: Job) -> dict[str, object]:
-    return {"cluster": job.cluster, "job_id_raw": job.job_id_raw, "start": job.start}
-
-
-def save_warning(
-    db: Database, job: Job, mail_id: int, read_until: float, cancel_at: float | None
-) -> None:
-    row = {"mail_id": mail_id, "read_until": read_until, "cancel_at": cancel_at}
-    put(db, "idle_warning", {**_key(job), **row})
+    @property
+    def file_name(self) -> str:
+        return f"{self.time:.6f}+{self.job_id_raw}+{quote(self.cluster, safe='')}.json"
 
 
-def last_warning(db: Database, job: Job, trial: bool) -> IdleWarning | None:
-    followed = """EXISTS (SELECT 1 FROM idle_cancellation AS c
-        WHERE warning_id = mail_id AND c.cluster = w.cluster AND c.job_id_raw = w.job_id_raw
-        AND dry_run = {})"""
-    row = db.execute(
-        f"""SELECT mail_id, time, delivered AND NOT trial, read_until, cancel_at,
-            {followed.format(0)}, {followed.format(1)}
-        FROM idle_warning AS w JOIN mail ON mail.id = mail_id
-        WHERE cluster = :cluster AND job_id_raw = :job_id_raw AND start = :start AND {HEEDED}
-        ORDER BY mail_id DESC LIMIT 1""",
-        {**_key(job), "trial": trial},
-    ).fetchone()
-    return IdleWarning(*row) if row else None
+class Cancellations:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = PrivateFolder(settings, "cancellations")
+
+    def recent(self, now: float) -> list[Cancellation]:
+        """The oldest first. File names sort by time."""
+        first = f"{now - _RECENT_S:.6f}"
+        names = (name for name in self._folder.names() if name >= first)
+        return [self._folder.read(Cancellation, name) for name in names]
+
+    def save(self, cancellation: Cancellation) -> None:
+        self._folder.write(cancellation.file_name, cancellation)
+
+    def discard(self, cancellation: Cancellation) -> None:
+        self._folder.remove(cancellation.file_name)
 
 
-def save_cancellation(
-    db: Database, job: Job, warning: IdleWarning, idle_s: float, time: float, dry_run: bool
-) -> None:
-    about = {column: getattr(job, column) for column in ("job_id", "user", "uid", "name")}
-    row = {"time": time, "dry_run": dry_run, "idle_s": idle_s, "warning_id": warning.mail_id}
-    put(db, "idle_cancellation", {**_key(job), **about, **row})
-
-
-def untold_cancellations(db: Database) -> list[Cancellation]:
-    """In order of user."""
-    query = """SELECT c.id, c.time, cluster, job_id, c.user, c.uid, name, idle_s, mail.time
-        FROM idle_cancellation AS c JOIN mail ON mail.id = warning_id
-        WHERE notice_id IS NULL AND NOT dry_run ORDER BY c.user, c.id"""
-    return [Cancellation(*row) for row in db.execute(query)]
-
-
-def mark_told(db: Database, cancellations: list[Cancellation], mail_id: int) -> None:
-    db.executemany(
-        "UPDATE idle_cancellation SET notice_id = ? WHERE id = ?",
-        [(mail_id, each.id) for each in cancellations],
-    )
+def last_warning(
+    ledger: Ledger, cancellations: list[Cancellation], job: Job, trial: bool
+) -> IdleWarning | None:
+    key = key_of(job)
+    for mail in ledger.sent(IDLE_WARNING, job.user or "", trial):
+        if notice := mail.notices.get(key):
+            followed = {c.state for c in cancellations if c.run_key == key and c.time >= mail.time}
+            return IdleWarning(
+                time=mail.time,
+                reached_user=mail.fate == "delivered" and not mail.trial,
+                read_until=notice.read_until,
+                cancel_at=notice.cancel_at,
+                suspended_s=notice.suspended_s,
+                acted_on="done" in followed,
+                rehearsed="dry-run" in followed,
+            )
+    return None

@@ -105,6 +105,33 @@ def test_slurms_end_and_fail_mail_gets_the_report_and_other_mail_does_not(lab):
     assert "GPU Efficiency" in slurm_mail(lab, f"Job_id={hetjob} ")
 
 
+def test_the_mail_of_a_time_limit_gets_the_report(lab):
+    """Slurm looks at time limits only twice a minute, so this calls the hook as Slurm would."""
+    lab.wait(job := lab.sbatch("gpu-load --util 40 --seconds 3", "--gres=gpu:1"))
+    env = {
+        "SLURM_JOB_MAIL_TYPE": "Reached time limit",
+        "SLURM_JOB_ID": job,
+        "SLURM_JOB_UID": lab.run("id -u alice").stdout.strip(),
+        "SLURM_JOB_PARTITION": "gpu",
+    }
+    subject = f"Slurm Job_id={job} Name=sbatch Reached time limit"
+    lab.run([lab.prefix / "hooks/mailprog", "-s", subject, "alice"], host="admin", env=env)
+    assert "GPU Efficiency" in slurm_mail(lab, subject)
+
+
+def test_whatever_a_user_leaves_among_the_pauses_is_removed_and_nothing_else(lab):
+    snoozes, kept = lab.prefix / "shared/snooze", lab.home("bob") / "kept"
+    deep = "/".join(["d"] * 1500)
+    litter = f"""mkdir -p {kept} && touch {kept}/file && chmod 500 {kept} && cd {snoozes} &&
+        mkdir -p -- -rf/locked deep/{deep} && touch -- -rf/locked/file && ln -s {kept} deep/link &&
+        ln -s {kept} link && chmod 0 -- -rf/locked -rf"""
+    lab.run(litter, "bob")
+    lab.gpueff("notify", "--send", "--only", "idle", user="root")
+    assert [path.name for path in snoozes.iterdir() if not path.name[0].isdecimal()] == []
+    assert (kept / "file").exists()
+    assert kept.stat().st_mode & 0o777 == 0o500
+
+
 def test_mail_about_a_job_without_gpus_or_a_start_does_not_wait(lab):
     lab.configure(mail={"record_wait_s": 90})
     started = time.monotonic()
@@ -129,7 +156,8 @@ def test_the_mail_goes_without_a_record_and_with_a_broken_configuration(lab):
 
 
 def test_a_closed_site_with_its_own_mail_program(make_lab):
-    lab = make_lab(Site(settings={**SETTINGS, "service": {"access": "closed"}}))
+    closed = {"service": {"access": "closed"}, "comment": {"format": "text"}}
+    lab = make_lab(Site(settings={**SETTINGS, **closed}))
     own = lab.root / "bin" / "own-mail"
     body = 'printf "Our words.\\n%s\\n" "$GPUEFF_REPORT"'
     write_program(own, f'#!/bin/sh\n{body} | {lab.root}/bin/mail "$@"\n')
@@ -143,5 +171,9 @@ def test_a_closed_site_with_its_own_mail_program(make_lab):
 
     lab.gpueff("notify", "--send", user="root")
     assert lab.mails()[-1]["Subject"] in lab.gpueff(job, "--explain").stdout
-    (copy,) = lab.prefix.glob("shared/mail/*")
+    (copy,) = lab.prefix.glob("shared/mail/*/sent/*")
     assert lab.run(["cat", copy], user="bob", check=False).returncode
+
+    lab.configure(comment={"format": None})
+    job = lab.sbatch("true", "--gres=gpu:1", "--mail-type=END")
+    assert f"For yours, run: gpueff {job}" in slurm_mail(lab, f"Job_id={job} ")

@@ -26,7 +26,7 @@ layout = next(word for word in sys.argv if word.startswith("--Format=")).partiti
 last_check = any(word.startswith("--user=") for word in sys.argv)
 for row in json.load(open("queue.json")):
     row.update(row["at_last_check"] if last_check else {{}})
-    row["TimeUsed"] = "%d:%d" % divmod(time.time() - row["StartTime"], 60)
+    row["TimeUsed"] = "%d:%d" % divmod(time.time() - row["StartTime"] - row["suspended_s"], 60)
     if row["JobArrayID"] not in open("cancelled").read().split():
         print(*(f"{{row[f.split(':')[0]]}}{{f.split(':')[1]}}" for f in layout.split(",")), sep="")
 """
@@ -39,6 +39,7 @@ class Queue:
         self.worked_at = {}  # Job id: when its GPU last did something.
         self.silent_nodes = set()
         self.mem_mib = 500
+        self.clock_ahead_s = {}  # By node.
         site.file("cancelled", "")
         for name in ("squeue", "scancel"):
             write_program(site.root / name, _PROGRAM)
@@ -55,11 +56,18 @@ class Queue:
         owner = {"UserName": job.user, "UserID": job.uid, "Account": job.account, "QOS": job.qos}
         place = {"Partition": job.partition, "NodeList": ",".join(job.nodes)}
         rest = {"StartTime": job.start, "tres-alloc": f"gres/gpu={len(job.nodes)}"}
+        rest["suspended_s"] = 0
         self._rows.append({**names, **owner, **place, **rest, "at_last_check": at_last_check or {}})
         self._site.file("queue.json", json.dumps(self._rows))
         self.runs.append(run)
         self.report()
         return run
+
+    def suspend_all(self, seconds):
+        """As if each job had been suspended for that much longer, and ran again."""
+        for row in self._rows:
+            row["suspended_s"] += seconds
+        self._site.file("queue.json", json.dumps(self._rows))
 
     def report(self, ago_s=0):
         for run in self.runs:
@@ -69,6 +77,7 @@ class Queue:
             phases = [(busy_s, 50, 500)] if busy_s else []
             record.gpus = [make_gpu(*phases, (record.elapsed_s - busy_s, 0, self.mem_mib))]
             for record.node in set(job.nodes) - self.silent_nodes:
+                record.start = job.start + self.clock_ahead_s.get(record.node, 0)
                 name = live_name(job.cluster, job.job_id_raw, record.node)
                 write_atomically(self._shared.path(LIVE, name), encode(record))
 

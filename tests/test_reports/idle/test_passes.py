@@ -91,7 +91,7 @@ def test_a_job_that_stays_idle_is_cancelled_logged_and_its_user_told(site, queue
     assert queue.cancelled == ["7_3"]
     assert notice["Subject"] == "Job 7_3 on lab was cancelled: idle GPUs"
     assert "event='cancelling an idle job'" in site.err
-    assert site.sql("SELECT job_id, dry_run FROM idle_cancellation") == [("7_3", 0)]
+    assert [(each.job_id, each.state) for each in site.cancellations()] == [("7_3", "done")]
     assert site.send() == []
 
 
@@ -199,3 +199,51 @@ def test_an_owner_whom_squeue_cannot_name_is_the_one_that_the_node_saw(site, que
     for record.user, expected in ((None, []), ("bob", []), ("alice", [ALICE])):
         queue.report()
         assert site.send_to() == expected
+
+
+def test_a_cancellation_is_kept_and_told_although_squeue_fails_after_it(site, queue):
+    queue.start()
+    warn_and_wait(site, queue)
+    (site.root / "squeue").rename(site.root / "real")
+    site.program("squeue", '[ -s cancelled ] && exit 1; exec "$PWD/real" "$@"')
+    with queue.reporting():
+        assert (site.send(code=1), queue.cancelled) == ([], ["100"])
+    (site.root / "real").rename(site.root / "squeue")
+    assert [mail["Subject"] for mail in site.send()] == ["Job 100 on lab was cancelled: idle GPUs"]
+    assert site.send() == []
+
+
+@pytest.mark.parametrize(("state", "told"), [("CANCELLED", [ALICE]), ("COMPLETED", [])])
+def test_after_a_scancel_without_an_answer_the_jobs_end_decides(site, queue, state, told):
+    run = queue.start()
+    warn_and_wait(site, queue)
+    site.program("scancel", "echo 100 > cancelled; exit 1")
+    with queue.reporting():
+        site.send(code=1)
+    assert site.send() == []
+    run.job.state, run.job.end = state, int(time.time())
+    site.store(run)
+    assert site.send_to("--only", "idle") == told
+    assert len(site.cancellations()) == len(told)
+
+
+def test_a_suspension_pauses_the_notice(site, queue):
+    queue.start(hours=9)
+    queue.suspend_all(HOUR)  # One before the warning does not.
+    warn_and_wait(site, queue)
+    queue.suspend_all(HOUR / 2)
+    site.gpueff("notify")
+    assert site.out == "No mail is due.\n"
+    site.age_mail(HOUR / 2 + 5)
+    site.gpueff("notify")
+    assert "Would cancel job 100" in site.out
+
+
+@pytest.mark.parametrize("ahead_s", [-290, 290])
+def test_a_wrong_clock_does_not_hide_an_idle_job(site, queue, ahead_s):
+    queue.clock_ahead_s = {"n1": ahead_s}
+    queue.start(nodes=["n1", "n2"])
+    assert len(warn_and_wait(site, queue)) == 1
+    with queue.reporting():
+        site.send()
+    assert queue.cancelled == ["100"]

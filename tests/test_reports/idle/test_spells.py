@@ -74,7 +74,7 @@ def test_a_spell_never_claims_time_that_was_busy_or_unread(phases):
 
 ON = Idle(warn_after_s=600, cancel="on", cancel_after_s=1000)
 NOW = START + 3600
-WARNING = IdleWarning(1, START + 2000, True, START + 1990, START + 3000, False, False)
+WARNING = IdleWarning(START + 2000, True, START + 1990, START + 3000)
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,27 @@ def test_a_cancellation_rests_on_a_delivered_warning_of_this_spell(warning, idle
 
 def test_a_heterogeneous_job_is_never_cancelled():
     assert not is_due_cancellation(idle_spell(running(job_id="41+0")), WARNING, ON, NOW)
+
+
+def a_slice(*phases):
+    return make_gpu(*phases, slice_profile="1g.10gb", card_share=1 / 7)
+
+
+def test_a_slice_without_utilization_is_idle_only_while_no_process_is_attached():
+    empty = idle_spell(running(a_slice((3600, None, 0))))
+    assert empty.idle_s == 3600
+    assert empty.is_fresh(START + 3600, 60)
+    assert 2800 < idle_spell(running(a_slice((600, None, 900), (3000, None, 0)))).idle_s <= 3000
+    assert idle_spell(running(a_slice((3600, None, 900)))) is None
+
+
+def test_a_slice_whose_video_engines_cannot_be_read_is_not_idle_under_a_process():
+    gpu = a_slice(REST)
+    gpu.attached_s = gpu.own_attached_s = 3000
+    assert idle_spell(running(gpu)) is None
+
+
+def test_a_gpu_that_says_0_while_it_computes_is_not_idle():
+    gpu = make_gpu((3600, 0, 40000, 390))
+    gpu.sm_pct, gpu.attached_s, gpu.own_attached_s = 95, 3600, 3600
+    assert idle_spell(running(gpu)) is None

@@ -11,5 +11,6 @@ def relay():
 
 
 @pytest.fixture
-def site(tmp_path, relay, capsys):
+def site(tmp_path, relay, capsys, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     return MailSite(tmp_path, relay, capsys)

@@ -8,6 +8,8 @@ import time
 from reports.cli.main import main
 from slurm_hooks.config.settings import load_settings
 from slurm_hooks.store.database import open_database, transaction
+from slurm_hooks.store.mail import Ledger
+from slurm_hooks.store.mail_idle import Cancellations
 from slurm_hooks.store.runs import save_run
 from tests.builders import make_gpu, make_run
 from tests.lab.install import toml_text, write_program
@@ -78,9 +80,22 @@ class MailSite:
         with open_database(self.settings.paths.database, write=True) as db:
             return [tuple(row) for row in db.execute(statement, values)]
 
+    def ledger(self):
+        """Every mail on record, the oldest first."""
+        ledger = Ledger(self.settings)
+        return sorted(map(ledger.read, ledger.entries()), key=lambda mail: mail.time)
+
+    def cancellations(self):
+        return Cancellations(self.settings).recent(time.time())
+
     def age_mail(self, seconds):
-        self.sql("UPDATE mail SET time = time - ?", seconds)
-        self.sql("UPDATE idle_warning SET cancel_at = cancel_at - ?", seconds)
+        ledger = Ledger(self.settings)
+        for mail in self.ledger():
+            ledger.discard(mail)
+            mail.time -= seconds
+            for notice in mail.notices.values():
+                notice.cancel_at = notice.cancel_at and notice.cancel_at - seconds
+            ledger.save(mail)
 
     def gpueff(self, *args):
         code = main([*args, "--config", str(self.config)])

@@ -15,6 +15,7 @@ class Relay:
         self.attempts = []  # Every recipient that was offered.
         self.rcpt_replies = {}  # Address: the reply that refuses it.
         self.sender_reply = None
+        self.hangs_up = False  # After it has taken a mail, and before it says so.
         self.on_data = lambda mail: None  # May return a reply that refuses the mail.
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -48,6 +49,8 @@ class Relay:
         refusal = self.on_data(mail)
         if not refusal:
             self.mails.append(mail)
+        if self.hangs_up:
+            server.transport.abort()
         return refusal or "250 OK"
 
 

@@ -57,7 +57,7 @@ def test_sbatch_lines_can_be_pasted_as_they_are(site):
 
 def test_an_interactive_job_gets_options_instead(site):
     text = text_of(some_unused(site, batch=False))
-    assert "\n--gres=gpu:a100:1\n" in text
+    assert "\n--gres=gpu:a100:1 --mem=32G\n" in text
     assert "#SBATCH" not in text
 
 

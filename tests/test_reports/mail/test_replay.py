@@ -20,7 +20,7 @@ def test_a_replay_shows_whom_the_settings_would_have_mailed_and_sends_nothing(si
     site.configure(notify={"min_days_between": 0, "min_wasted_gpu_hours": 1})
     site.gpueff("notify", "--replay")
     assert "21 digests to 2 users" in " ".join(site.out.split())
-    assert site.relay.attempts == site.sql("SELECT * FROM mail") == []
+    assert site.relay.attempts == site.ledger() == []
 
 
 def test_waste_that_falls_out_of_the_lookback_never_adds_up():

@@ -39,7 +39,7 @@ def test_without_send_the_mails_are_shown_and_nothing_changes(site):
     shown = site.out
     assert f"To: {ALICE}\n" in shown
     assert shown.endswith("1 mail shown and none sent; --send sends them.\n")
-    assert site.relay.attempts == site.sql("SELECT * FROM mail") == []
+    assert site.relay.attempts == site.ledger() == []
     assert mail_about(run, site.settings) is None
     (mail,) = site.send()
     assert text_of(mail) in shown
@@ -186,9 +186,10 @@ def test_sent_mail_is_shown_without_the_database_and_then_pruned(site):
     run.job.start -= 400 * DAY  # An older job with the same id.
     assert mail_about(run, elsewhere) is None
 
-    site.age_mail(91 * DAY)
+    site.configure(collector={"archive_days": 2})
+    site.age_mail(3 * DAY)
     assert site.send() == []
-    assert list(site.root.glob("shared/mail/*")) == []
+    assert list(site.root.glob("shared/mail/*/sent/*")) == []
 
 
 def test_a_host_without_the_database_says_so_and_makes_none(site):

@@ -15,6 +15,19 @@ def leave(path, days=5):
     return path
 
 
+def own_name(site):
+    return f"{ME}.{(site.root / '.gpueff-snooze').read_text()}"
+
+
+def test_a_pause_under_the_plain_name_holds_until_it_is_changed(site):
+    leave(site.snoozes / str(ME))
+    assert site.gpueff("snooze", "--status") == 0
+    assert "is paused" in site.out
+    site.gpueff("snooze", "--off")
+    assert snoozed_uids(site.settings, time.time()) == set()
+    assert os.listdir(site.snoozes) == [own_name(site)]
+
+
 def test_a_pause_holds_back_my_mail_alone_until_it_is_ended(site):
     site.add(uid=ME), site.add(user="bob", uid=ME + 1)
     assert site.gpueff("snooze", "10") == 0
@@ -25,7 +38,7 @@ def test_a_pause_holds_back_my_mail_alone_until_it_is_ended(site):
     assert site.gpueff("snooze", "--off") == 0
     assert "not paused" in site.out
     assert site.send_to() == ["alice@example.org"]
-    assert os.listdir(site.snoozes) == [str(ME)]
+    assert os.listdir(site.snoozes) == [own_name(site)]
 
 
 def test_a_pause_ends_by_itself_and_no_later_than_the_site_allows(site):
@@ -34,7 +47,7 @@ def test_a_pause_ends_by_itself_and_no_later_than_the_site_allows(site):
 
     site.gpueff("snooze")
     assert (paused_after(29), paused_after(31)) == (True, False)
-    leave(site.snoozes / str(ME), days=3000)
+    leave(site.snoozes / own_name(site), days=3000)
     assert (paused_after(89), paused_after(91)) == (True, False)
 
 
@@ -47,7 +60,8 @@ def test_nobody_can_pause_for_another(site):
     assert snoozed_uids(site.settings, time.time()) == set()
 
 
-def test_a_name_that_is_taken_does_not_stop_a_pause_or_its_end(site):
+def test_a_name_that_is_taken_does_not_stop_a_pause_or_its_end(site, monkeypatch):
+    monkeypatch.setenv("HOME", "/nonexistent")
     (site.snoozes / str(ME) / "stuck").mkdir(parents=True)
     assert site.gpueff("snooze") == 0
     assert snoozed_uids(site.settings, time.time()) == {ME}
@@ -60,14 +74,15 @@ def test_a_name_that_is_taken_does_not_stop_a_pause_or_its_end(site):
 
 
 def test_a_pass_leaves_one_file_per_user_and_follows_no_link(site):
-    site.gpueff("snooze")
     for number in range(50):
         leave(site.snoozes / f"{ME}.{number}")
+    time.sleep(0.02)  # File times move in ticks.
+    site.gpueff("snooze")
     os.mkfifo(site.snoozes / "pipe")
     (site.snoozes / "link").symlink_to(site.config)
     (site.snoozes / "folder").mkdir()
     tidy_snoozes(site.settings, time.time() + 3600)
-    assert os.listdir(site.snoozes) == [str(ME)]
+    assert os.listdir(site.snoozes) == [own_name(site)]
     assert site.config.exists()
 
 

@@ -6,12 +6,13 @@ from datetime import datetime
 
 import pytest
 
-from reports.mail.sent import SentMail, SentMails, path_for, run_key
 from reports.site.voids import publish_voids
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.void import Void
 from slurm_hooks.store.database import open_database, transaction
+from slurm_hooks.store.mail import run_key
+from slurm_hooks.store.mail_copies import SentMail
 from slurm_hooks.store.runs import save_run
 from tests.builders import START, make_run
 from tests.test_reports.views.samples import SLICE_OPTION, queued, task, words
@@ -157,9 +158,10 @@ def test_a_void_shows_in_the_report_the_json_and_the_list(host):
 
 
 def test_explain_shows_the_mail_that_named_the_run(host):
-    host.add(make_run(), make_run(job_id_raw=42))
-    sent = SentMails([SentMail(START, "Idle GPUs", "Hello alice", run_key("lab", 41, START))])
-    SharedDirectory(host.settings).publish(path_for(2001), encode(sent))
+    uid = os.geteuid()
+    host.add(make_run(uid=uid), make_run(job_id_raw=42, uid=uid))
+    sent = SentMail(START, "Idle GPUs", "Hello alice", run_key("lab", 41, START))
+    SharedDirectory(host.settings).publish(f"mail/{uid}/sent/1.json", encode(sent))
     assert host.gpueff("41", "--explain").stdout.endswith("Subject: Idle GPUs\n\nHello alice\n")
     assert host.gpueff("42", "--explain").stdout.endswith("Mail: none on record.\n")
 
