@@ -8,7 +8,7 @@ import sys
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import try_lock, write_atomically
 from slurm_hooks.gpu.bindings import check_bindings, load_bindings_lightly
-from slurm_hooks.log import log_lightly
+from slurm_hooks.log import failure_facts, log_lightly
 from slurm_hooks.node import finish, selection
 from slurm_hooks.node.child import in_child
 from slurm_hooks.node.local import CHECKPOINT, RECORDER_LOCK, START, NodeDirectory
@@ -72,7 +72,7 @@ def main() -> None:
     except FileNotFoundError:
         return  # The job ended before its recorder was up.
     except Exception as error:
-        log_lightly("error", "recorder failed", job=job_id, error=repr(error))
+        log_lightly("error", "recorder failed", job=job_id, **failure_facts(error))
 
 
 if __name__ == "__main__":

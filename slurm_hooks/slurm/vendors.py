@@ -51,12 +51,10 @@ def node_vendor(node: Line, autodetect: str, gpu_lines: list[Line]) -> str | Non
         return _BY_AUTODETECT[autodetect]
     if autodetect in ("nvml", "nvidia"):
         return None
-    types = list(gres_counts(node.get("gres", "")))
-    named = list(map(unit_vendor, gpu_lines)) or [
-        type_vendor(gres_type or "") for gres_type in types
-    ]
-    if any(named) or os.path.exists(_NVIDIA_DEVICE):
-        return _common(named)
+    by_type = [type_vendor(gres_type or "") for gres_type in gres_counts(node.get("gres", ""))]
+    by_line = list(map(unit_vendor, gpu_lines))
+    if any(by_type + by_line) or os.path.exists(_NVIDIA_DEVICE):
+        return _common(by_type) or _common(by_line)
     # Among features, a bare "amd" or "intel" is the CPU's maker.
     names_nvidia = any("nvidia" in value for line in gpu_lines for value in line.values())
     featured = _model_vendor(node.get("features") or node.get("feature", ""))
