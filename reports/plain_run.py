@@ -8,9 +8,10 @@ NO_JOB_ID = 0
 
 
 def plain_run(name: str, records: list[NodeRecord]) -> Run:
-    start = round(min(record.start for record in records))
+    first = min(record.start for record in records)
+    start = round(first)
     # Rounding up would show the fraction as time without readings.
-    elapsed_s = int(max(record.elapsed_s for record in records) + 0.1)
+    elapsed_s = int(max(record.start - first + record.elapsed_s for record in records) + 0.1)
     job = Job(
         cluster="",
         job_id=str(NO_JOB_ID),

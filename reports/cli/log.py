@@ -1,9 +1,11 @@
-"""gpueff log FILE"""
+"""gpueff log FILE..."""
 
 import argparse
 import os
 import re
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from reports.cli.main import command_settings, warn
 from reports.cli.output import show
@@ -13,7 +15,7 @@ from reports.inventory.model import Inventory
 from reports.logs.columns import Layout
 from reports.logs.lines import MAX_LINE_CHARS, Progress, numbered_lines, open_log
 from reports.logs.pacing import MAX_STEP_S
-from reports.logs.reader import read_log
+from reports.logs.reader import Reader
 from reports.logs.samples import MAX_GPUS, LogError, LogOptions
 from reports.logs.stamps import DATE_ORDERS
 from reports.logs.values import decimal
@@ -35,10 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class, parser.epilog = argparse.RawDescriptionHelpFormatter, _EPILOG
     add = parser.add_argument
     add(
-        "file",
+        "files",
+        nargs="+",
         metavar="FILE",
         help="CSV from `nvidia-smi --query-gpu`, `nvidia-smi dmon`, or repeated `nvidia-smi` "
-        "tables; - is standard input",
+        "tables; several files are several nodes; - is standard input",
     )
     add(
         "--columns",
@@ -61,16 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = command_settings(args.config)
-    if args.file == "-" and os.isatty(0):
+    if "-" in args.files and os.isatty(0):
         raise UsageError("- reads a log from a pipe, as in `zcat gpu.csv.gz | gpueff log -`")
-    name = "standard input" if args.file == "-" else args.file
     options = LogOptions(args.columns, args.interval, args.gpu_count, args.date_order, args.id)
-    try:
-        with open_log(args.file) as stream, closing(Progress(stream)) as progress:
-            lines = numbered_lines(stream, progress)
-            logged, notes = read_log(os.path.basename(name), lines, options)
-    except LogError as error:
-        raise GpueffError(f"{name}: {error}") from None
+    logged, notes = _read(args.files, options)
     if args.gpu:
         _name_gpus(logged, args.gpu)
     elif not all(gpu.device.name for gpu in logged.gpus):
@@ -79,6 +76,36 @@ def run(args: argparse.Namespace) -> int:
         warn(note)
     show([logged], Inventory(without_slurm=True), settings, args)
     return 0
+
+
+def _read(paths: list[str], options: LogOptions) -> tuple[Run, list[str]]:
+    """The run, and what the user should know about how it was read."""
+    files = {os.path.realpath(path): path for path in paths}.values()  # Each counts once.
+    names = {path: "standard input" if path == "-" else path for path in files}
+    reader, notes = Reader(options), []
+    for path, node in zip(names, _node_names(list(names.values())), strict=True):
+        with _about(names[path]), open_log(path) as stream, closing(Progress(stream)) as progress:
+            own_notes = reader.read(numbered_lines(stream, progress), node)
+        notes += [f"{names[path]}: {note}" if node else note for note in own_notes]
+    with _about(", ".join(names.values())):
+        logged, more_notes = reader.run(", ".join(map(os.path.basename, names.values())))
+    return logged, notes + more_notes
+
+
+def _node_names(paths: list[str]) -> list[str]:
+    """What tells several files apart; nothing for one."""
+    if len(paths) == 1:
+        return [""]
+    stems = [Path(path).stem for path in paths]
+    return stems if len(set(stems)) == len(paths) else paths
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except LogError as error:
+        raise GpueffError(f"{name}: {error}") from None
 
 
 def _name_gpus(logged: Run, model: str) -> None:

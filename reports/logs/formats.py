@@ -5,7 +5,7 @@ from itertools import chain
 
 from reports.logs.lines import Line
 from reports.logs.rows import Rows
-from reports.logs.samples import LogError, LogOptions, Notes, Sample
+from reports.logs.samples import LogOptions, NoReadingsError, Notes, Sample
 from reports.logs.tables import Tables
 
 _DECIDING_SAMPLES = 1000
@@ -37,7 +37,7 @@ def read_samples(
             )
         return chain(of_tables, _rest(tables, lines)), False
     if rows.layout is None:
-        raise LogError(rows.why_no_layout())
+        raise NoReadingsError(rows.why_no_layout(), rows.has_unnamed_rows)
     return chain(of_rows, _rest(rows, lines)), rows.layout.is_dmon
 
 

@@ -8,23 +8,22 @@ from statistics import median_low
 
 from reports.logs.samples import Notes, Sample
 
-_HEAD_ROWS = 2000
-_MOST_PER_POLL = 16
+HEAD_ROWS = 2000
+MOST_PER_POLL = 16
 # How far apart the rows of one poll may lie; without persistence mode each GPU takes longer.
 _ROW_STEPS_S = (0.0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Iterator[Sample]:
-    head = list(islice(samples, _HEAD_ROWS))
+    head = list(islice(samples, HEAD_ROWS))
     if any(sample.gpu for sample in head):
-        _note_repeats(head, notes)
         # Rows that lack the name which the others have belong to nobody.
         yield from _named(chain(head, samples), notes)
         return
     own_rows = [sample for sample in head if sample.host == head[0].host]
-    steps_s = _steps_s(own_rows)
-    resolution_s = _resolution_s(own_rows)
-    timed_count, pause_s = _count_by_time(steps_s, resolution_s)
+    steps_s = steps_between(own_rows)
+    finest_s = resolution_s(own_rows)
+    timed_count, pause_s = _count_by_time(steps_s, finest_s)
     if count is None:
         count = timed_count or _count_by_values(own_rows)
         if count > 1:
@@ -39,19 +38,13 @@ def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Ite
             )
     if count != timed_count:
         pause_s = 3 * median_low([step_s for step_s in steps_s if step_s > 0] or [math.inf])
-        pause_s = max(pause_s, 3 * resolution_s, 2)
+        pause_s = max(pause_s, 3 * finest_s, 2)
     yield from _in_turn(chain(head, samples), count, pause_s)
 
 
-def _note_repeats(head: Sequence[Sample], notes: Notes) -> None:
-    """Under srun every node writes to one file, and each has a GPU 0."""
-    rows = [row for row in head if (row.host, row.gpu) == (head[0].host, head[0].gpu)]
-    count, _ = _count_by_time(_steps_s(rows), _resolution_s(rows))
-    if count:
-        notes.assumptions.append(
-            f"each poll lists the same GPU {count} times; if several nodes wrote this log, their "
-            "GPUs are mixed up and the figures are wrong: log `uuid` too, or a file for each node"
-        )
+def burst_size(rows: Sequence[Sample]) -> int | None:
+    """How many rows come at once, where several do."""
+    return _count_by_time(steps_between(rows), resolution_s(rows))[0]
 
 
 def _named(samples: Iterator[Sample], notes: Notes) -> Iterator[Sample]:
@@ -73,18 +66,18 @@ def _in_turn(samples: Iterator[Sample], count: int, pause_s: float) -> Iterator[
         yield sample
 
 
-def _steps_s(rows: Sequence[Sample]) -> list[float]:
+def steps_between(rows: Sequence[Sample]) -> list[float]:
     return [after.at_s - before.at_s for before, after in pairwise(rows)]
 
 
-def _resolution_s(rows: Sequence[Sample]) -> float:
+def resolution_s(rows: Sequence[Sample]) -> float:
     for resolution_ms in (60_000, 1000, 100):
         if not any(round(row.at_s * 1000) % resolution_ms for row in rows):
             return resolution_ms / 1000
     return 0.001
 
 
-def _count_by_time(steps_s: list[float], resolution_s: float) -> tuple[int | None, float]:
+def _count_by_time(steps_s: list[float], finest_s: float) -> tuple[int | None, float]:
     """The size of the bursts in which rows come, and a pause that only lies between bursts."""
     for limit_s in _ROW_STEPS_S:
         pauses = [at for at, step_s in enumerate(steps_s) if step_s > limit_s + 1e-6]
@@ -93,8 +86,8 @@ def _count_by_time(steps_s: list[float], resolution_s: float) -> tuple[int | Non
         sizes = Counter(after - before for before, after in pairwise([-1, *pauses, len(steps_s)]))
         size, bursts = sizes.most_common(1)[0]
         pause_s = median_low(steps_s[at] for at in pauses)
-        regular = bursts >= max(2, 0.7 * len(pauses)) and 1 < size <= _MOST_PER_POLL
-        if regular and pause_s > max(2 * limit_s, 1.5 * resolution_s):
+        regular = bursts >= max(2, 0.7 * len(pauses)) and 1 < size <= MOST_PER_POLL
+        if regular and pause_s > max(2 * limit_s, 1.5 * finest_s):
             return size, pause_s / 2
     return None, math.inf
 
@@ -109,7 +102,7 @@ def _count_by_values(rows: Sequence[Sample]) -> int:
         pairs = list(zip(traits, traits[lag:], strict=False))
         return sum(a != b for pair in pairs for a, b in zip(*pair, strict=True)) / len(pairs)
 
-    lags = range(1, min(_MOST_PER_POLL, len(rows) // 3) + 1)
+    lags = range(1, min(MOST_PER_POLL, len(rows) // 3) + 1)
     scores = {lag: unlikeness(lag) for lag in lags}
     best = min(scores.values(), default=0)
     count = next((lag for lag in lags if scores[lag] <= 1.5 * best), 1)
@@ -118,5 +111,5 @@ def _count_by_values(rows: Sequence[Sample]) -> int:
 
 
 def _evenly_timed(rows: Sequence[Sample]) -> bool:
-    steps_s = sorted(_steps_s(rows))
+    steps_s = sorted(steps_between(rows))
     return not steps_s or steps_s[len(steps_s) // 4] * 3 > steps_s[len(steps_s) * 19 // 20]

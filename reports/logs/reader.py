@@ -1,46 +1,113 @@
-"""From a log's lines to a run, in one pass and in flat memory."""
+"""From logs' lines to a run, in one pass and in flat memory."""
 
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
 
 from reports.logs.formats import read_samples
+from reports.logs.labels import Labels
 from reports.logs.lines import Line
+from reports.logs.mixing import unmixed
+from reports.logs.nodes import joined
+from reports.logs.order import Order
 from reports.logs.polls import with_gpus
-from reports.logs.samples import MAX_GPUS, LogError, LogOptions, Notes, Sample
+from reports.logs.samples import MAX_GPUS, LogError, LogOptions, NoReadingsError, Notes, Sample
 from reports.logs.stamps import Stamps
+from reports.logs.timing import timed
 from reports.logs.track import Track
-from reports.plain_run import NO_JOB_ID, plain_run
+from reports.plain_run import NO_JOB_ID
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
 
 DMON_INTERVAL_S = 1.0
 _FEW_STEPS_BACK = 3
+_STRAY_STEPS, _STRAY_SHARE = 2, 0.05
 
 
 def read_log(name: str, lines: Iterator[Line], options: LogOptions) -> tuple[Run, list[str]]:
-    """The run, and what the user should know about how it was read."""
-    notes, stamps = Notes(), Stamps(options.date_order)
-    samples, is_dmon = read_samples(lines, options, notes)
-    first = next(samples, None)
-    if first is None:
-        line = notes.first_skipped_line
-        raise LogError(f"line {line} does not match its header" if line else "it has no readings")
-    samples = chain([first], samples)
-    interval_s = options.interval_s or _assumed_interval_s(first, is_dmon, notes)
-    if not interval_s:
-        samples = _timed(samples, stamps, notes)
-    samples = _chosen(with_gpus(samples, options.gpu_count, notes), options.only)
-    tracks, origin_s = _tracks(samples, interval_s)
-    _check_order(tracks, notes)
-    if stamps.ambiguous:
-        notes.assumptions.append("the log's date reads in two ways; --date-order dmy or mdy says")
-    records = _records(tracks, stamps.epoch_s(origin_s) or 0.0)
-    if not any(track.pacer.covers_time for track in tracks):
-        notes.assumptions.append(
-            "its polls are too few or too far apart to tell what the GPU did between them; "
-            "`gpueff log --help` shows how to make a log"
-        )
-    return plain_run(name, records), notes.sentences()
+    """The run of one file, and what the user should know about how it was read."""
+    reader = Reader(options)
+    notes = reader.read(lines)
+    run, more_notes = reader.run(name)
+    return run, notes + more_notes
+
+
+class Reader:
+    """Each file, each label in a file, and each log joined to another is one node's."""
+
+    def __init__(self, options: LogOptions) -> None:
+        self._options = options
+        self._records: list[NodeRecord] = []
+        self._ids_unseen = set(options.only)
+
+    def read(self, lines: Iterator[Line], node: str = "") -> list[str]:
+        """Adds a file, and gives what was assumed or left out. `node` names one file of several."""
+        notes, logs = Notes(), 0
+        failures: dict[str, NoReadingsError] = {}
+        with closing(Labels(notes)) as labels:
+            for label, own in chain([("", labels.unlabelled(lines))], labels.labelled()):
+                own_notes = Notes()
+                try:
+                    self._read_log(own, f"{node} {label}".strip(), own_notes)
+                except NoReadingsError as error:
+                    failures[label] = error
+                else:
+                    logs += 1
+                    notes.include(own_notes)
+        if not logs:
+            raise max(failures.values(), key=attrgetter("has_rows"))
+        if unread := [label for label, error in failures.items() if label and error.has_rows]:
+            more = f" and {len(unread) - 1:,} more" if unread[1:] else ""
+            notes.assumptions.append(f"left out {unread[0]}{more}: {failures[unread[0]]}")
+        return notes.sentences()
+
+    def run(self, name: str) -> tuple[Run, list[str]]:
+        """The run of all files, and what was assumed in joining them."""
+        if self._ids_unseen:
+            raise LogError(f"it has no GPU {min(self._ids_unseen)}")
+        return joined(name, self._records)
+
+    def _read_log(self, lines: Iterator[Line], node: str, notes: Notes) -> None:
+        options, stamps = self._options, Stamps(self._options.date_order)
+        samples, is_dmon = read_samples(lines, options, notes)
+        first = next(samples, None)
+        if first is None:
+            line = notes.first_skipped_line
+            why = f"line {line} does not match its header" if line else "it has no readings"
+            raise NoReadingsError(why)
+        samples = chain([first], samples)
+        interval_s = options.interval_s or _assumed_interval_s(first, is_dmon, notes)
+        if not interval_s:
+            samples = Order(notes).sorted_out(timed(samples, stamps, notes))
+        parts = []
+        for _, part in groupby(samples, attrgetter("part")):
+            named = with_gpus(part, options.gpu_count, notes)
+            chosen = unmixed(self._chosen(named), options.gpu_count, is_dmon, notes)
+            tracks, origin_s = _tracks(chosen, interval_s, notes)
+            if tracks:
+                parts.append(_records(tracks, stamps.epoch_s(origin_s) or 0.0, notes))
+        if stamps.ambiguous:
+            notes.assumptions.append(
+                "the log's date reads in two ways; --date-order dmy or mdy says"
+            )
+        if len(parts) > 1:
+            notes.assumptions.append(
+                f"it holds {len(parts)} logs of the same time, each read as a node of its own"
+            )
+        for number, records in enumerate(parts, 1):
+            name = f"{node} log {number}".strip() if len(parts) > 1 else node
+            self._records += [replace(record, node=record.node or name) for record in records]
+
+    def _chosen(self, samples: Iterator[Sample]) -> Iterator[Sample]:
+        only = self._options.only
+        for sample in samples:
+            if not only:
+                yield sample
+            elif names := {sample.index, sample.uuid, sample.bus_id}.intersection(only):
+                self._ids_unseen -= names
+                yield sample
 
 
 def _assumed_interval_s(first: Sample, is_dmon: bool, notes: Notes) -> float | None:
@@ -54,41 +121,9 @@ def _assumed_interval_s(first: Sample, is_dmon: bool, notes: Notes) -> float | N
     return DMON_INTERVAL_S
 
 
-def _timed(samples: Iterator[Sample], stamps: Stamps, notes: Notes) -> Iterator[Sample]:
-    stamp, at_s, found, unread = None, None, False, None
-    for sample in samples:
-        if sample.stamp != stamp:
-            stamp = sample.stamp
-            try:
-                at_s = stamps.seconds(stamp or "")
-            except LogError as error:
-                raise LogError(f"line {sample.line}: {error}") from None
-        if at_s is None:
-            unread = unread or sample
-            notes.skip(sample.line)
-        else:
-            sample.at_s, found = at_s, True
-            yield sample
-    if unread and not found:
-        raise LogError(
-            f"line {unread.line}: '{(unread.stamp or '').strip()[:60]}' is not a time of day; "
-            "give the time between polls with --interval SECONDS"
-        )
-
-
-def _chosen(samples: Iterator[Sample], only: list[str]) -> Iterator[Sample]:
-    missing = set(only)
-    for sample in samples:
-        if not only:
-            yield sample
-        elif names := {sample.index, sample.uuid, sample.bus_id}.intersection(only):
-            missing -= names
-            yield sample
-    if missing:
-        raise LogError(f"it has no GPU {min(missing)}")
-
-
-def _tracks(samples: Iterator[Sample], interval_s: float | None) -> tuple[list[Track], float]:
+def _tracks(
+    samples: Iterator[Sample], interval_s: float | None, notes: Notes
+) -> tuple[list[Track], float]:
     tracks: dict[tuple[str | None, str | None], Track] = {}
     polls: dict[Track, int] = {}
     origin_s = 0.0
@@ -102,7 +137,19 @@ def _tracks(samples: Iterator[Sample], interval_s: float | None) -> tuple[list[T
             polls[track] = polls.get(track, -1) + 1
             sample.at_s = polls[track] * interval_s
         track.pacer.add(sample)
-    return list(tracks.values()), origin_s
+    return _without_strays(list(tracks.values()), notes), origin_s
+
+
+def _without_strays(tracks: list[Track], notes: Notes) -> list[Track]:
+    """A torn row can name a GPU that does not exist."""
+    most = max((track.pacer.steps for track in tracks), default=0)
+    kept = []
+    for track in tracks:
+        if track.pacer.steps > _STRAY_STEPS or track.pacer.steps + 1 > _STRAY_SHARE * most:
+            kept.append(track)
+        else:
+            notes.skip(track.first_line)
+    return kept
 
 
 def _check_order(tracks: list[Track], notes: Notes) -> None:
@@ -118,7 +165,8 @@ def _check_order(tracks: list[Track], notes: Notes) -> None:
     notes.assumptions.append(f"{where}; what follows was taken to come straight after")
 
 
-def _records(tracks: list[Track], start: float) -> list[NodeRecord]:
+def _records(tracks: list[Track], start: float, notes: Notes) -> list[NodeRecord]:
+    _check_order(tracks, notes)
     records: dict[str, NodeRecord] = {}
     for track in tracks:
         record = records.setdefault(track.host, NodeRecord("", NO_JOB_ID, track.host, 0, start))
@@ -127,4 +175,9 @@ def _records(tracks: list[Track], start: float) -> list[NodeRecord]:
         record.ended_by, record.identified_by = "log", "as the log lists them"
     for record in records.values():
         record.gpus.sort(key=lambda gpu: gpu.device.index or 0)
+    if not any(track.pacer.covers_time for track in tracks):
+        notes.assumptions.append(
+            "its polls are too few or too far apart to tell what the GPU did between them; "
+            "`gpueff log --help` shows how to make a log"
+        )
     return list(records.values())

@@ -23,6 +23,11 @@ class Rows:
         self._previous = ""
         self._first_above: Line | None = None  # Of the rows of numbers above any header.
         self._count_above = 0
+        self._headers = 0  # Since the last row.
+
+    @property
+    def has_unnamed_rows(self) -> bool:
+        return self._first_above is not None
 
     def sample(self, line: int, text: str) -> Sample | None:
         self.layout = layout = self.layout or self._first_layout(line, text)
@@ -31,11 +36,16 @@ class Rows:
         damaged = "\0" in text or _cut_short(text, self._previous)
         sample = None if damaged else layout.sample(line, text)
         if sample:
+            if self._headers:
+                if not self._previous:
+                    self._notes.headers_in_a_row = self._headers
+                sample.after_header, self._headers = True, 0
             self._previous = text
             if sample.stamp is None and not layout.is_dmon:
                 sample.stamp = self._stamp
         elif header := header_layout(text):
             self.layout = header
+            self._headers += 1
         elif not layout.has_times and has_clock(text):
             self._stamp = text
         elif _DIGIT.search(text):

@@ -9,6 +9,7 @@ from reports.logs.values import decimal
 DATE_ORDERS = ("dmy", "mdy")
 _DAY_S = 86_400
 _MAX_STAMP_CHARS = 64
+_START_APART_S = 600  # Between the nodes of one job.
 _CLOCK = re.compile(
     r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d))?(?:[.,](\d+))?(?![\d:])"
     r"\s*(?:([ap])\.?m\b\.?)?\s*(z\b|(?:utc|gmt)\b(?![+-])|[+-]\d\d(?::?\d\d)?\b)?",
@@ -39,8 +40,7 @@ class Stamps:
         self._date_text = ""
         self._days = 0
         self._zone: timezone | None = None  # None for local time.
-        self._turns_s = 0.0  # The midnights that a clock without a date has passed.
-        self._last_s = 0.0
+        self._undated_s: tuple[float, ...] = ()  # The first, last but one and last such time.
         self._unit_s: float | None = None  # Of times that are plain numbers.
         self._minute_text: str | None = None  # The last time, if dated, without its seconds.
         self._minute_s = 0
@@ -97,11 +97,23 @@ class Stamps:
         return self._days * _DAY_S + at_s
 
     def _by_turning_clock(self, at_s: float, turn_s: int) -> float:
-        # A small step back is a clock being set, not a whole turn.
-        if at_s < self._last_s - turn_s / 20:
-            self._turns_s += turn_s
-        self._last_s = at_s
-        return self._turns_s + at_s
+        """A clock without a date goes forward, unless it is near where it has just been."""
+        first_s, before_s, last_s = self._undated_s or (at_s,) * 3
+        near_s = turn_s / 20
+
+        def nearest_to(known_s: float) -> float:
+            return at_s + round((known_s - at_s) / turn_s) * turn_s
+
+        if abs(nearest_to(last_s) - last_s) <= near_s:  # Also a clock that was set back a little.
+            at_s = nearest_to(last_s)
+        elif 0 < nearest_to(before_s) - before_s <= near_s:  # The last one was torn.
+            at_s = nearest_to(before_s)
+        elif turn_s == _DAY_S and abs(nearest_to(first_s) - first_s) <= _START_APART_S:
+            at_s = nearest_to(first_s)  # Another node's log follows.
+        else:
+            at_s = last_s + (at_s - last_s) % turn_s
+        self._undated_s = first_s, last_s, at_s
+        return at_s
 
     def _read_date(self, text: str) -> bool:
         dates = {order: day for order in self._orders if (day := _date(text, order))}

@@ -26,21 +26,25 @@ class Tables:
 
     def __init__(self) -> None:
         self.count = 0
+        self._is_torn = False
         self._stamp_above: str | None = None
         self._stamp: str | None = None
         self._named: Sample | None = None  # A GPU whose second row comes next.
 
     def sample(self, line: int, text: str) -> Sample | None:
         if "|" not in text:
+            if "\0" in text:  # What follows may be the rest of a later table.
+                self._is_torn, self._stamp_above = True, None
             if has_clock(text := text.strip('\t\n ;,"')):
                 self._stamp_above = text
             return None
         if "| NVIDIA-SMI " in text:
             self.count += 1
             self._stamp, self._stamp_above, self._named = self._stamp_above, None, None
+            self._is_torn = False
             return None
         cells = [" ".join(cell.split()) for cell in text[:_MAX_ROW_CHARS].split("|")[1:-1]]
-        if len(cells) != 3:
+        if len(cells) != 3 or self._is_torn:
             return None
         named, self._named = self._named, None
         if (bus_id := _BUS_ID.match(cells[1])) and (gpu := _NAME_CELL.fullmatch(cells[0])):

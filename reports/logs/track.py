@@ -12,6 +12,7 @@ from slurm_hooks.records.node import Device, GpuRecord
 class Track:
     def __init__(self, first: Sample, origin_s: float) -> None:
         self.host = first.host or ""
+        self.first_line = first.line
         self.pacer = Pacer(origin_s, self._add)
         index = int(first.index) if first.index and first.index.isdecimal() else None
         device = Device(first.uuid, power_limit_w=first.power_limit_w or None, index=index)

@@ -79,8 +79,10 @@ def test_a_few_polls_count_if_they_are_near_or_keep_a_beat(times_s):
 @pytest.mark.parametrize("lag_s", [0, 0.03, 0.4])
 def test_two_nodes_in_one_file_are_pointed_out(lag_s):
     polls = steady(40, (90, 9), (80, 9)) + steady(40, (0, 9), (0, 9), start_s=lag_s)
-    (note,) = read(query_csv(sorted(polls)))[1]
-    assert "the same GPU 2 times; if several nodes" in note
+    with pytest.raises(LogError, match="several nodes are mixed"):
+        read(query_csv(sorted(polls)))
+    alike = [(at_s, [(90, 9)]) for at_s, _ in sorted(polls)]
+    assert "the same GPU 2 times" in read(query_csv(alike))[1][0]
 
 
 @pytest.mark.parametrize(("stamp", "step_s"), [(by_minute, 5), (by_second, 0.25), (by_second, 5)])

@@ -138,3 +138,13 @@ def tables(polls, layout=NEW_TABLE):
         + foot
         for at_s, gpus in polls
     )
+
+
+# Every kind of log that has times.
+WRITERS = {
+    "csv": query_csv,
+    "csv without index": lambda polls: query_csv(polls, columns=WITHOUT_INDEX, units=False),
+    "dmon": lambda polls: dmon(polls, "DT"),
+    "dmon without dates": lambda polls: dmon(polls, "T"),
+    "tables": tables,
+}
