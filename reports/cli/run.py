@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     # What is wrong with an output is said now, not after hours, and the command runs all the same.
     stream = _report_stream(args.output)
     args.plot = args.plot if args.plot and _can_plot() else None
-    sidecar = Sidecar(settings.recorder.interval_s)
+    sidecar = Sidecar(settings)
     sidecar.start()
     cpu_before_s = _job_cpu_s()
     try:

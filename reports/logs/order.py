@@ -99,8 +99,13 @@ class Order:
 
     def _starts_anew(self, sample: Sample, known: _Sequence, ahead: Lookahead) -> bool:
         """Whether the log goes on from this earlier time: by another clock, or of another node."""
-        rows, resumes = _stretch(sample, known, ahead)
-        if resumes or len(rows) < _FEW_ROWS:
+        if self._late_rows > max(_FEW_ROWS, self._rows / 20):
+            return False  # A second writer is at work.
+        rows, next_s = _stretch(sample, known, ahead)
+        if len(rows) < (_FEW_ROWS if next_s is None else _WITNESSES):
+            return False
+        # Only one more node's log, or clock, would begin where this did.
+        if next_s is not None and next_s - sample.at_s > (rows[-1].at_s - sample.at_s) / 4:
             return False
         span_s, back_s = known.last_s - known.first_s, known.last_s - sample.at_s
         if back_s > 2 * span_s + known.step_s or _ends_summer_time(sample.at_s, known):
@@ -114,7 +119,7 @@ class Order:
             self._headers = int(sample.after_header)
             return True
         # A clock is corrected by little. More than that, with like readings, is a second writer.
-        return back_s <= span_s / 2
+        return back_s <= span_s / 2 and next_s is None
 
     def _conclude_part(self) -> None:
         for known in self._sequences.values():
@@ -165,18 +170,18 @@ def _is_stray_ahead(sample: Sample, known: _Sequence, ahead: Lookahead) -> bool:
     return 2 * sum(known.last_s <= at_s < sample.at_s for at_s in times_s) > len(times_s)
 
 
-def _stretch(sample: Sample, known: _Sequence, ahead: Lookahead) -> tuple[list[Sample], bool]:
-    """The rows that go on from a step back, and whether what came before it then resumes."""
+def _stretch(
+    sample: Sample, known: _Sequence, ahead: Lookahead
+) -> tuple[list[Sample], float | None]:
+    """The rows that go on from a step back, and the time to which the log leaps after them."""
     rows = [sample]
     for row in _same_gpu(sample, ahead):
         step_s = row.at_s - rows[-1].at_s
-        if step_s < 0:
-            # One more node's log would begin where these two did.
-            return rows, row.at_s > (sample.at_s + rows[-1].at_s) / 2 or len(rows) < _WITNESSES
-        if rows[-1].at_s <= known.last_s < row.at_s and step_s > 1.5 * _usual_step_s(rows, known):
-            return rows, True
+        catches_up = rows[-1].at_s <= known.last_s < row.at_s
+        if step_s < 0 or (catches_up and step_s > 1.5 * _usual_step_s(rows, known)):
+            return rows, row.at_s
         rows.append(row)
-    return rows, False
+    return rows, None
 
 
 def _usual_step_s(rows: list[Sample], known: _Sequence) -> float:

@@ -26,7 +26,7 @@ class Tables:
 
     def __init__(self) -> None:
         self.count = 0
-        self._is_torn = False
+        self._after_nuls = self._is_torn = False
         self._stamp_above: str | None = None
         self._stamp: str | None = None
         self._named: Sample | None = None  # A GPU whose second row comes next.
@@ -34,14 +34,14 @@ class Tables:
     def sample(self, line: int, text: str) -> Sample | None:
         if "|" not in text:
             if "\0" in text:  # What follows may be the rest of a later table.
-                self._is_torn, self._stamp_above = True, None
+                self._after_nuls, self._is_torn, self._stamp_above = True, True, None
             if has_clock(text := text.strip('\t\n ;,"')):
                 self._stamp_above = text
             return None
         if "| NVIDIA-SMI " in text:
             self.count += 1
             self._stamp, self._stamp_above, self._named = self._stamp_above, None, None
-            self._is_torn = False
+            self._after_nuls, self._is_torn = False, self._after_nuls and not self._stamp
             return None
         cells = [" ".join(cell.split()) for cell in text[:_MAX_ROW_CHARS].split("|")[1:-1]]
         if len(cells) != 3 or self._is_torn:

@@ -12,8 +12,9 @@ from dataclasses import replace
 from reports.job_environment import node_name
 from reports.plain_run import NO_JOB_ID
 from reports.run.owners import Owners, commands_part
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError, cause_of
-from slurm_hooks.gpu.identify import visible_gpus
+from slurm_hooks.gpu.owners import job_of
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.measure.recording import Recording
 from slurm_hooks.records.codec import RecordError, decode, encode
@@ -28,7 +29,7 @@ class Sidecar:
     After each poll it rewrites a nameless file, which outlasts a hang.
     """
 
-    def __init__(self, interval_s: float) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._record = NodeRecord("", NO_JOB_ID, node_name(os.environ), os.getuid(), time.time())
         self._start_s = time.monotonic()
         self._pid = 0
@@ -38,7 +39,7 @@ class Sidecar:
             with childs_end:
                 self._pid = os.fork()
                 if not self._pid:
-                    _Child(self._record, childs_end, self._checkpoint.fileno()).live(interval_s)
+                    _Child(self._record, childs_end, self._checkpoint.fileno()).live(settings)
         except OSError as error:
             self._record.problem = f"the recorder cannot start: {error.strerror}"
 
@@ -83,11 +84,11 @@ class _Child:
         self._parent_pid = os.getppid()
         self._checkpoint = checkpoint
 
-    def live(self, interval_s: float) -> None:
+    def live(self, settings: Settings) -> None:
         """Never returns."""
         try:
             self._detach()
-            self._follow(interval_s)
+            self._follow(settings)
         except GpueffError as error:
             self._save(replace(self._record, problem=str(error)))
         except Exception as error:
@@ -105,15 +106,15 @@ class _Child:
         for descriptor in descriptors - {self._parent.fileno(), self._checkpoint}:
             os.dup2(nowhere, descriptor)
 
-    def _follow(self, interval_s: float) -> None:
+    def _follow(self, settings: Settings) -> None:
+        from reports.run.watched import check_vendor, watched_gpus
         from slurm_hooks.gpu.library import Nvml
+        from slurm_hooks.node.strays import StraySearch
 
+        check_vendor(settings, os.environ)
         with Nvml() as nvml:
-            present = nvml.gpus()
-            visible = visible_gpus(present, os.environ)
-            if not visible:
-                none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
-                raise GpueffError(none_named if present else "the driver shows no GPU")
+            present, uuids, other_uuids = watched_gpus(nvml, settings, os.environ)
+            strays = StraySearch(other_uuids, [job_of(self._parent_pid) or ""])
 
             def listed() -> set[int]:
                 return {process.pid for gpu in present for process in gpu.processes() or ()}
@@ -124,16 +125,15 @@ class _Child:
             clock = SteadyClock(float(self._parent.recv(64)))
             how = "those that the command could see, by CUDA_VISIBLE_DEVICES if set"
             record = replace(self._record, driver=nvml.driver, identified_by=how)
-            # All are watched, since CUDA's numbers need not be NVML's.
             recording = Recording(record, present, clock, owners, shareable=True)
-            uuids = {gpu.device.uuid for gpu in visible}
 
             def save() -> None:
-                self._save(
-                    commands_part(recording.record(), uuids, owners.saw_newcomer, os.environ)
-                )
+                part = commands_part(recording.record(), uuids, owners.saw_newcomer, os.environ)
+                if not all(gpu.own_attached_s for gpu in part.gpus):
+                    strays.look(clock.now_s())
+                self._save(replace(part, worked_elsewhere=strays.found()))
 
-            recording.run(self._told, interval_s, save)
+            recording.run(self._told, settings.recorder.interval_s, save)
             save()
 
     def _told(self, within_s: float) -> bool:

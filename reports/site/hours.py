@@ -101,7 +101,8 @@ def _allocated_without_gpus(run: Run, inventory: Inventory) -> GpuHours:
     hours = GpuHours(_label(held), sum(each.card_share for each in held) / len(held))
     count: float | None = figures.gpu_count or job.gpu_count
     if job.gpu_shares:
-        count = job.gpu_shares / known.shares_per_gpu if known and known.shares_per_gpu else None
+        per_gpu = known.shares_on(next(iter(job.nodes), "")) if known else None
+        count = job.gpu_shares / per_gpu if per_gpu else None
     if count and job.elapsed_s is not None:
         hours.allocated = count * hours.card_share * job.elapsed_s / 3600
     return hours

@@ -42,3 +42,21 @@ def test_slurms_signals_reach_the_command_once(lab):
     lab.wait(job)
     assert lab.output(job).count("heard") == 1
     assert re.search(rf"Job ID: {job} .* State: CANCELLED", lab.output(job))
+
+
+def test_srun_on_two_nodes_gives_no_totals_and_inside_srun_each_node_its_own(lab):
+    load = "gpu-load --util 95 --mem-mib 4096 --seconds 3"
+    job = lab.sbatch(
+        f"gpueff run --json -o around-$SLURM_JOB_ID.json -- srun {load}\n"
+        f"srun sh -c 'gpueff run --json -o inside-$SLURM_JOB_ID-$SLURM_NODEID.json -- {load}'",
+        "--nodes=2",
+        "--gres=gpu:1",
+    )
+    lab.wait(job)
+    around, *inside = (
+        json.loads((lab.home("alice") / f"{name}.json").read_text())["runs"][0]
+        for name in (f"around-{job}", f"inside-{job}-0", f"inside-{job}-1")
+    )
+    assert (around["util_pct"], around["wasted_gpu_hours"], around["gpu_count"]) == (None, None, 2)
+    assert around["missing_nodes"] == inside[1]["nodes"]
+    assert [(each["gpu_count"], each["mem_peak_mib"]) for each in inside] == [(1, 4096)] * 2

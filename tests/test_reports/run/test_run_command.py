@@ -255,3 +255,12 @@ def test_it_runs_and_reports_where_no_output_can_be_written(standin, tmp_path):
     assert "GPU Efficiency" in done.stderr
     assert done.stderr.count("No such file or directory") == 2
     assert (tmp_path / "a.svg").exists()
+
+
+def test_in_a_job_only_its_own_card_stays_open(standin):
+    machine, env = standin([A100(minor=0), A100(minor=1), A100(minor=2)])
+    env |= {"SLURM_JOB_GPUS": "1", "CUDA_VISIBLE_DEVICES": machine.gpus[1].uuid}
+    command = [*GPUEFF_RUN, "sh", "-c", "echo started; cat"]
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        wait_for(lambda: machine.open_cards() == [1])

@@ -1,0 +1,55 @@
+"""Which GPUs the recorder beside a command keeps open."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from reports.job_environment import node_name
+from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
+from slurm_hooks.gpu.identify import AmbiguousError, visible_gpus
+from slurm_hooks.gpu.library import Nvml
+from slurm_hooks.gpu.nvml import NvmlGpu
+from slurm_hooks.node import selection
+
+
+class Watched(NamedTuple):
+    gpus: list[NvmlGpu]
+    visible_uuids: set[str | None]  # Those that the command is expected to use.
+    other_uuids: list[str]  # Of the cards that were closed again.
+
+
+def check_vendor(settings: Settings, environ: Mapping[str, str]) -> None:
+    """Raises where a job's GPUs are not NVIDIA's, before a missing driver gets the blame."""
+    if _has_job_gpus(environ):
+        cluster = environ.get("SLURM_CLUSTER_NAME", "")
+        selection.measurable([], selection.site_gres(settings, cluster, node_name(environ)))
+
+
+def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> Watched:
+    """All, since CUDA's numbers need not be NVML's; in a job, its own.
+
+    An open card cannot be reset, which another job's Epilog may need to do.
+    """
+    present = nvml.gpus()
+    visible = visible_gpus(present, environ)
+    uuids = {gpu.device.uuid for gpu in visible}
+    if _has_job_gpus(environ) and environ.get("CUDA_VISIBLE_DEVICES") != "":
+        with contextlib.suppress(AmbiguousError):
+            chosen = selection.select_in_step(nvml, settings, environ, node_name(environ))
+            if not chosen.gpus:
+                raise GpueffError("the GPU was lost")
+            own = {gpu.device.uuid for gpu in chosen.gpus}
+            others = [gpu.uuid for gpu in chosen.others]
+            # Where the numbers name other cards, CUDA counts them otherwise than NVML.
+            return Watched(
+                nvml.keep_only(chosen.gpus), uuids if uuids and uuids <= own else own, others
+            )
+    if not visible:
+        none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
+        raise GpueffError(none_named if present else "the driver shows no GPU")
+    return Watched(present, uuids, [])
+
+
+def _has_job_gpus(environ: Mapping[str, str]) -> bool:
+    return bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
