@@ -13,6 +13,7 @@ from slurm_hooks.collect.folders import INBOX, REJECTED
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.service import as_account, collector_account
+from slurm_hooks.slurm.vendors import is_unsupported
 from slurm_hooks.store.database import Database, StoreError, open_database
 from slurm_hooks.store.silence import first_measured_start, silent_nodes
 
@@ -74,7 +75,8 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
 
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
     first = first_measured_start(db)
-    silent = silent_nodes(db, time.time() - _RECENT_S)
+    unmeasured = silent_nodes(db, time.time() - _RECENT_S)
+    silent = [row for row in unmeasured if not is_unsupported(row["problem"])]
     if first is None and not host.tries_job:
         try_one = own_command(host.settings, "doctor", "--submit")
         yield warning("No job has been measured yet.", "Try one:", try_one)

@@ -21,6 +21,7 @@ from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
 from slurm_hooks.slurm.accounting import rows_for_ids
 from slurm_hooks.slurm.command import SlurmError, run
+from slurm_hooks.slurm.vendors import is_unsupported
 
 T = TypeVar("T")
 
@@ -111,11 +112,14 @@ def _check_record(trial: Run, nodes: str) -> Diagnosis:
     if not (trial.stated or any(record.ended_by for record in trial.records)):
         return fault(f"No final record of the job came from {nodes}.", cure)
     figures = trial.figures
+    if is_unsupported(figures.not_measured):
+        cause = f"The hooks ran on {nodes}, but {figures.not_measured}."
+        return warning(cause, "To try an NVIDIA GPU, name its partition after --.")
     if figures.util_pct is None and figures.mem_peak_mib is None:
         reason = figures.not_measured or "its comment has no figures"
         return fault(f"The hooks ran, but the job was not measured: {reason}.", cure)
     gpus = f"{counted(figures.gpu_count or 0, 'GPU')}: {figures.gpu_name}"
-    if figures.util_pct is None:  # As on every slice of an A100, which nobody can mend.
+    if figures.util_pct is None:
         reason = f": {figures.not_measured}" if figures.not_measured else ""
         return warning(f"The hooks measured the memory of {gpus}, but no utilization{reason}.")
     return ok(f"Its Prolog, recorder and Epilog measured {gpus}.")

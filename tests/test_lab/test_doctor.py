@@ -331,7 +331,7 @@ def test_submit_follows_a_job_to_its_comment(one):
 def test_submit_on_a_slice_without_utilization_finds_no_fault(make_lab):
     lab = make_lab(Site([mig_node("m1")], {"mig": "Nodes=m1"}))
     report = Report(lab, "--submit", host="admin")
-    report.has("warning", "but no utilization: the driver reports none for a slice")
+    report.has("ok", "measured 1 GPU: NVIDIA A100 80GB PCIe MIG")  # Without a process, it is idle.
     report.has("ok", "sacct has its comment")
 
 
