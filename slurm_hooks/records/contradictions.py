@@ -35,7 +35,7 @@ def contradiction(gpu: GpuRecord) -> str | None:
         return None
     if (gpu.sm_pct or 0) > 2 * usage.util_pct + 1:  # SMs are active only while a kernel runs.
         return MISSED_WORK
-    if _powered_idle_s(gpu) > min(usage.busy_s, _NOTABLE_SHARE * usage.covered_s):
+    if _powered_idle_s(gpu) > min(usage.busy_s, max(_NOTABLE_S, _NOTABLE_SHARE * usage.covered_s)):
         return MISSED_WORK
     return STRAY_WORK if _is_stuck_busy(gpu) else None
 

@@ -51,11 +51,15 @@ class HeldGpu:
 
     @property
     def may_work_unseen(self) -> bool:
-        """Whether a process may be using video engines that could not be read."""
+        """Whether work that utilization does not show cannot be ruled out at the last reading."""
         record = self.record
+        if self.attached:
+            return False
         if record.cross_checked:
-            return not record.video_known and self.attached is None
-        return bool(self.device.slice_profile and record.attached_s and self.attached is None)
+            return not record.video_known
+        last_w = next(reversed(self.usage.timeline.power_w), None) or 0
+        may_decode = bool(self.device.slice_profile and record.attached_s)
+        return may_decode or last_w > self.device.idle_ceiling_w
 
 
 def held_gpus(job: Job, records: list[NodeRecord]) -> list[HeldGpu]:
