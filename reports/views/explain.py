@@ -9,6 +9,7 @@ from reports.views.layout import blocks, paragraph
 from reports.views.report import group_report
 from reports.views.status import is_recorded, is_slurm_job
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import GpueffError
 from slurm_hooks.records.contradictions import MISSED_WORK, STRAY_WORK
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import NodeRecord, Span
@@ -46,7 +47,7 @@ def explained_report(
     return blocks(
         [group_report(group, settings)],
         threshold_lines(group.array_verdict),
-        mail_lines(mail_about(recorded[0])),
+        mail_lines(recorded[0], mail_about),
         [f"`gpueff {recorded[0].job.job_id} --explain` says how a task was measured."],
     )
 
@@ -55,7 +56,7 @@ def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str
     run = member.run
     if not is_recorded(run):
         return ""
-    mail = mail_lines(mail_about(run)) if is_slurm_job(run) else []
+    mail = mail_lines(run, mail_about) if is_slurm_job(run) else []
     names = iter(zip(measures.gpu_names(run), run.gpus, strict=True))
     nodes = [
         _node_lines(record) + [line for _ in record.gpus for line in _gpu_lines(*next(names))]
@@ -189,7 +190,11 @@ def threshold_lines(verdict: Verdict) -> list[str]:
     return lines
 
 
-def mail_lines(mail: str | None) -> list[str]:
+def mail_lines(run: Run, mail_about: Callable[[Run], str | None]) -> list[str]:
+    try:
+        mail = mail_about(run)
+    except GpueffError as error:  # It may be hidden from this reader.
+        return [f"Mail: {error}."]
     if mail is None:
         return ["Mail: none on record."]
     return ["The mail, as it was sent:", "", *map(printable, mail.splitlines())]

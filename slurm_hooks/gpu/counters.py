@@ -5,8 +5,11 @@ from typing import Any
 
 import pynvml
 
+from slurm_hooks.gpu.bindings import check_bindings
 from slurm_hooks.gpu.readings import ABSURD
 from slurm_hooks.log import log_lightly
+
+check_bindings()  # Every module that calls NVML imports this one first.
 
 NOTHING_NEW: Any = ()
 # Besides NVMLError, the bindings raise whatever a missing symbol or a garbled answer leads to.

@@ -81,9 +81,11 @@ def is_mps_server(pid: int) -> bool:
     return _proc(pid, "comm").startswith("nvidia-cuda-mps")
 
 
-def find_stepd(job_names: tuple[str, ...]) -> str | None:
+def find_stepd(job_names: tuple[str, ...], step: str = "") -> str | None:
+    """The pid of a slurmstepd of the job; with `step`, of that step, such as "batch"."""
     pids = filter(str.isdigit, os.listdir("/proc"))
-    return next((pid for pid in pids if stepd_job(pid) in job_names), None)
+    ours = (pid for pid in pids if stepd_job(pid) in job_names)
+    return next((pid for pid in ours if f".{step}" in _proc(pid, "cmdline")), None)
 
 
 def is_suspended(stepd: str) -> bool:

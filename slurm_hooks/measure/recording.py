@@ -26,8 +26,9 @@ class Recording:
         shareable: bool = False,
         joins_late: bool = False,
     ) -> None:
-        """`record` says whose recording it is. With `shareable`, the job's own use is kept too.
+        """`record` says whose recording it is, and lists any GPUs that cannot be read at all.
 
+        With `shareable`, the job's own use is kept too.
         With `joins_late` the job is under way, so what the GPUs did before may be its work.
         """
         self._record = record
@@ -41,7 +42,7 @@ class Recording:
             tracker.poll(is_last)
 
     def record(self) -> NodeRecord:
-        gpus = [tracker.record() for tracker in self.trackers]
+        gpus = [*(tracker.record() for tracker in self.trackers), *self._record.gpus]
         return replace(self._record, elapsed_s=round(self._clock.now_s(), 3), gpus=gpus)
 
     def run(

@@ -18,8 +18,6 @@ from slurm_hooks.records.node import Device, GpuRecord, NodeRecord, Usage
 _FOREIGN_SHARE = 0.02
 _UNTOLD_SHARE = 0.1
 _UNTOLD = "the GPU is shared, and the job's own use cannot be told from the others'"
-# Killing a job takes a while. A record that goes on for longer holds time that was not the job's.
-_OVERRUN_S, _OVERRUN_SHARE = 60, 0.05
 
 
 @dataclass
@@ -82,7 +80,7 @@ def _held(job: Job, record: NodeRecord, gpu: GpuRecord) -> HeldGpu:
     shared = job.gpu_shares > 0 or (gpu.own is not None and job.gpu_count is None)
     gpu = without_doubtful_extras(gpu)
     held = HeldGpu(record.node, record.start, gpu, Usage(), shared, fault=card_fault(gpu))
-    held.not_measured = _why_not_the_jobs(job, record, gpu, shared)
+    held.not_measured = _why_not_the_jobs(record, gpu, shared)
     if held.not_measured:
         return held
     held.not_measured = _why_no_utilization(gpu, shared)
@@ -100,10 +98,8 @@ def _held(job: Job, record: NodeRecord, gpu: GpuRecord) -> HeldGpu:
     return held
 
 
-def _why_not_the_jobs(job: Job, record: NodeRecord, gpu: GpuRecord, shared: bool) -> str | None:
+def _why_not_the_jobs(record: NodeRecord, gpu: GpuRecord, shared: bool) -> str | None:
     """Why none of the readings count."""
-    if _overran(job, record):
-        return "the node went on recording long after the job had ended"
     if not shared and gpu.foreign_attached_s > _FOREIGN_SHARE * gpu.watched_s:
         return "another job's processes ran on this GPU"
     if record.worked_elsewhere and not gpu.own_attached_s:
@@ -139,10 +135,3 @@ def _without_suspension(gpu: GpuRecord, suspended_s: float) -> GpuRecord:
 
 def _less_time(usage: Usage, idle_s: float) -> Usage:
     return replace(usage, covered_s=max(usage.busy_s, usage.covered_s - idle_s))
-
-
-def _overran(job: Job, record: NodeRecord) -> bool:
-    if job.start is None or job.end is None:
-        return False
-    held_s = job.end - job.start
-    return record.elapsed_s - held_s > max(_OVERRUN_S, _OVERRUN_SHARE * held_s)
