@@ -67,15 +67,20 @@ def let_read(descriptor: int, mode: int, uid: int, rights: int = 4) -> bool:
 def read_regular(
     path: str, max_bytes: int = MAX_FILE_BYTES, owners: "Container[int] | None" = None
 ) -> bytes:
-    if not stat.S_ISREG(os.lstat(path).st_mode):
-        raise UnsafeFileError("it is not a plain file")
+    _check(os.lstat(path), max_bytes, owners)  # Also tells why a file cannot be opened.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
         status = os.fstat(stream.fileno())
-        if owners is not None and status.st_uid not in owners:
-            raise UnsafeFileError(f"it belongs to uid {status.st_uid}")
-        if status.st_size > max_bytes:
-            raise UnsafeFileError(f"it is larger than {max_bytes} bytes")
+        _check(status, max_bytes, owners)
         return stream.read(status.st_size)
+
+
+def _check(status: os.stat_result, max_bytes: int, owners: "Container[int] | None") -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise UnsafeFileError("it is not a plain file")
+    if owners is not None and status.st_uid not in owners:
+        raise UnsafeFileError(f"it belongs to uid {status.st_uid}")
+    if status.st_size > max_bytes:
+        raise UnsafeFileError(f"it is larger than {max_bytes} bytes")
 
 
 def remove(path: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from slurm_hooks.accounts import become, find_account
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.store.place import reclaim
 
 
 def collector_account(settings: Settings) -> pwd.struct_passwd | None:
@@ -15,7 +16,9 @@ def collector_account(settings: Settings) -> pwd.struct_passwd | None:
 
 def become_service_account(settings: Settings) -> None:
     """For the commands that write the database."""
-    become(collector_account(settings))
+    account = collector_account(settings)
+    reclaim(settings, account)
+    become(account)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """gpueff collect: ships what waits on this host, and makes a pass of the collector."""
 
 import argparse
+import contextlib
 import gc
 import os
 
@@ -10,18 +11,26 @@ from reports.site.upkeep import after_collect
 from reports.views.units import counted
 from slurm_hooks.accounts import find_account
 from slurm_hooks.collect.collector import collect
+from slurm_hooks.collect.role import claim_role, collector_host, other_collector, require_role
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.node.courier import refresh_inventory
 from slurm_hooks.node.local import NodeDirectory, node_directories
 from slurm_hooks.node.shipper import prepare, ship_outbox
-from slurm_hooks.service import as_account, become_service_account
+from slurm_hooks.privacy import refresh_privacy
+from slurm_hooks.service import as_account, become_service_account, collector_account
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="print only what went wrong")
-    parser.add_argument(
+    role = parser.add_mutually_exclusive_group()
+    role.add_argument(
+        "--take-over",
+        action="store_true",
+        help="make this host the one that collects and sends mail, in place of the present one",
+    )
+    role.add_argument(
         "--ship-only",
         action="store_true",
         help="on a compute node: only send records that are still waiting there",
@@ -39,12 +48,15 @@ def run(args: argparse.Namespace) -> int:
     with as_account(find_account(settings.service.account)):
         writable = [node for node in nodes if os.access(node.outbox, os.W_OK, effective_ids=True)]
         shipped, problems = _ship_leftovers(settings, writable)
+    only_ships = args.ship_only or (bool(nodes) and not args.take_over and _is_mere_node(settings))
+    if args.take_over:
+        _take_over(settings)
+    if not only_ships:
+        with as_account(collector_account(settings)):
+            require_role(settings)
+        refresh_privacy(settings)
     become_service_account(settings)
-    # A compute node must not start a database of its own.
-    is_mere_node = (
-        nodes and not settings.one_machine and not os.path.exists(settings.paths.database)
-    )
-    if args.ship_only or is_mere_node:
+    if only_ships:
         if nodes and not writable:
             raise GpueffError(f"{nodes[0].outbox} cannot be written; ship as root")
         summary = f"Shipped {counted(shipped, 'record')}."
@@ -56,6 +68,9 @@ def run(args: argparse.Namespace) -> int:
         stored, waiting = counted(status.stored, "run"), counted(status.waiting, "record")
         due = counted(status.comments_due, "comment")
         summary = f"Stored {stored}; {waiting} waiting, {status.rejected} set aside; {due} due."
+        if status.restored or status.catching_up:
+            more = "; the next pass goes on" if status.catching_up else ""
+            summary += f" Read {counted(status.restored, 'run')} back into the database{more}."
     if not args.quiet:
         print(summary)
     for node in nodes:
@@ -63,6 +78,27 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         warn(problem)
     return 1 if problems else 0
+
+
+def _is_mere_node(settings: Settings) -> bool:
+    """A compute node must not start a database of its own, unless it is the collector's host."""
+    if settings.one_machine or os.path.exists(settings.paths.database):
+        return False
+    with contextlib.suppress(GpueffError, OSError), as_account(collector_account(settings)):
+        return collector_host(settings) is None or other_collector(settings) is not None
+    return True
+
+
+def _take_over(settings: Settings) -> None:
+    from reports.setup.layout import link_database, make_database_folder
+
+    SharedDirectory(settings).require()
+    umask = os.umask(0o022)
+    make_database_folder(settings)
+    link_database(settings)
+    os.umask(umask)
+    with as_account(collector_account(settings)):
+        claim_role(settings)
 
 
 def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> tuple[int, list[str]]:

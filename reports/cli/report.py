@@ -2,7 +2,7 @@
 
 import argparse
 
-from reports.cli.main import warn_of_unknown_keys
+from reports.cli.main import warn, warn_of_unknown_keys
 from reports.cli.periods import add_period_arguments, period
 from reports.site.access import is_writable
 from reports.site.data import TABLES
@@ -10,10 +10,11 @@ from reports.site.gather import gather
 from reports.site.model import SiteReport
 from reports.site.output import DEFAULT_TOP, opened_page, show_site
 from reports.site.verdicts import refresh_verdicts
+from slurm_hooks.collect.role import other_collector
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.service import become_service_account
-from slurm_hooks.store.database import open_database
+from slurm_hooks.store.database import is_catching_up, open_database
 from slurm_hooks.store.runs import clusters
 from slurm_hooks.store.totals import GROUPS
 
@@ -70,6 +71,10 @@ def _report(args: argparse.Namespace, settings: Settings, start: int, end: int) 
     path = settings.paths.database
     writable = is_writable(path)
     with open_database(path, write=writable) as db:
+        if host := other_collector(settings):
+            warn(f"the collector runs on {host}, so this host's database may be out of date")
+        if is_catching_up(db):
+            warn("the database is still being refilled from the archive, so some runs are missing")
         if args.cluster and args.cluster not in (known := clusters(db)):
             listed = ", ".join(known) or "none"
             raise GpueffError(f"no run of cluster {args.cluster} is stored; there are: {listed}")

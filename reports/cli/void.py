@@ -1,21 +1,22 @@
 """gpueff void: keeps a job, or some nodes for a period, out of mail and waste figures."""
 
 import argparse
-import math
 import os
 import re
 import time
 
+from reports.cli.main import warn_of_unknown_keys
 from reports.cli.periods import parse_time
 from reports.lookup import find_runs, parse_job_id
 from reports.site.access import open_as_admin
-from reports.site.voids import describe, publish_voids
+from reports.site.voids import describe
 from reports.views.people import user_name
 from reports.views.units import counted
+from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.records.void import Void
-from slurm_hooks.slurm.values import expand_hosts
+from slurm_hooks.slurm.values import count_hosts, expand_hosts
 from slurm_hooks.store.database import open_database, transaction
 from slurm_hooks.store.voids import add_void, load_voids, remove_void
 from slurm_hooks.text import printable
@@ -48,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if not adding and (args.reason or args.starttime or args.endtime or args.cluster):
         raise UsageError("name a job or --node to void; --list and --undo take no other options")
     settings = load_settings(args.config)
+    warn_of_unknown_keys(settings)
     if adding:
         _add(_void_from(args, settings), settings)
     elif args.undo is not None:
@@ -90,18 +92,11 @@ def _aim_at_job(void: Void, text: str, settings: Settings) -> None:
     void.start = min(run.job.start or void.made for run in runs)
 
 
-def _most_hosts(text: str) -> int:
-    """About a host list's size, without expanding it. The brackets of one name multiply."""
-    ranges = re.findall(r"(\d{1,12})-(\d{1,12})(?=[^[]*\])", text)
-    brackets = max(part.count("[") for part in re.split(r",(?![^[]*\])", text))
-    sizes = sorted(abs(int(last) - int(first)) + 1 for first, last in ranges)
-    return max(sum(sizes), math.prod(sizes[-brackets:] if brackets else []))
-
-
 def _hosts(text: str) -> list[str]:
-    if _most_hosts(text) > _MAX_NODES:
+    listed = ",".join(text.split())
+    if count_hosts(listed) > _MAX_NODES:
         raise UsageError(f"--node names more than {_MAX_NODES:,} nodes")
-    hosts = expand_hosts(",".join(text.split()))
+    hosts = list(dict.fromkeys(expand_hosts(listed)))
     if not hosts or not all(re.fullmatch(r"[\w.-]+", host) for host in hosts):
         raise UsageError(f"'{text[:40]}' is not a host list; write it like gpu01 or gpu[01-04]")
     return hosts
@@ -110,7 +105,7 @@ def _hosts(text: str) -> list[str]:
 def _add(void: Void, settings: Settings) -> None:
     with open_as_admin(settings, "change voids") as db, transaction(db):
         runs = add_void(db, void)
-        publish_voids(load_voids(db), void.uid, settings)
+        SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
     print(f"{describe(void)}\nIt covers {counted(runs, 'run')} so far.", end=" ")
     print(f"To take it back: gpueff void --undo {void.id}")
 
@@ -121,5 +116,5 @@ def _undo(number: int, settings: Settings) -> None:
         if void is None:
             raise GpueffError(f"there is no void {number}; see `gpueff void --list`")
         remove_void(db, void)
-        publish_voids(load_voids(db), void.uid, settings)
+        SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
     print(f"Taken back:\n{describe(void)}")

@@ -1,8 +1,12 @@
 """Opens the database for the admin's commands."""
 
+import contextlib
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 
+from slurm_hooks.collect.role import require_role
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.collect.voids import follow_voids
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.service import become_service_account
@@ -15,10 +19,15 @@ def is_writable(path: str) -> bool:
     return all(os.access(each, os.W_OK) for each in (real, os.path.dirname(real)))
 
 
-def open_as_admin(settings: Settings, purpose: str) -> AbstractContextManager[Database]:
+@contextlib.contextmanager
+def open_as_admin(settings: Settings, purpose: str) -> Iterator[Database]:
     """Never makes a database: an empty one on a login host would hide the real one's absence."""
     become_service_account(settings)
-    path = settings.paths.database
+    path, shared = settings.paths.database, SharedDirectory(settings)
+    require_role(settings)
     if os.path.exists(path) and not is_writable(path):
         raise GpueffError(f"only an admin can {purpose}: {path} cannot be written")
-    return open_database(path, write=os.path.exists(path))
+    with open_database(path, write=os.path.exists(path)) as db:
+        if shared.exists():
+            follow_voids(db, shared)  # The database may have been restored since the last pass.
+        yield db

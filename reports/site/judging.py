@@ -6,7 +6,7 @@ from reports.advice.findings import WASTE_CODES, Verdict
 from reports.advice.judge import judge, judge_together, smallest_slice
 from reports.inventory.fingerprint import fingerprint
 from reports.inventory.model import Inventory
-from reports.inventory.published import load_inventory
+from reports.inventory.published import known_inventory, load_inventory
 from reports.site.hours import gpu_hours
 from reports.site.voids import covering
 from slurm_hooks import __version__
@@ -19,6 +19,7 @@ from slurm_hooks.store.verdicts import Batch, Judgement
 from slurm_hooks.store.voids import load_voids
 
 _UNDERUSED = frozenset({"too-large", "low-use"})
+_UNINFORMED = " without inventory"
 
 
 class Judge:
@@ -26,9 +27,15 @@ class Judge:
 
     def __init__(self, db: Database, settings: Settings, adopt: bool) -> None:
         self._db, self._settings = db, settings
-        self.inventories = {name: load_inventory(settings, name) for name in clusters(db)}
+        known = {name: known_inventory(settings, name, db) for name in clusters(db)}
+        self.inventories = {name: found or Inventory(name) for name, found in known.items()}
         facts = [fingerprint(inventory, settings) for inventory in self.inventories.values()]
-        self.generation = cache.generation_of(db, " ".join([__version__, *facts]), adopt)
+        is_informed = bool(known) and None not in known.values()
+        rules = " ".join([__version__, *facts]) + ("" if is_informed else _UNINFORMED)
+        cached = cache.rules_fingerprint(db)
+        # Verdicts that knew the site's GPUs are not traded for ones that do not.
+        self.lacks_inventory = not is_informed and cached != "" and not cached.endswith(_UNINFORMED)
+        self.generation = cache.generation_of(db, cached if self.lacks_inventory else rules, adopt)
 
     def judgements(self, batch: Batch) -> list[Judgement]:
         """A task outside its array's batch gets its hours, and its verdict stays due."""
@@ -78,17 +85,19 @@ def _is_underused(verdict: Verdict) -> bool:
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
-    """Each run bears the waste in proportion to its idle hours."""
-    idle = sum(row.idle_gpu_hours or 0 for row in rows)
-    wasted_share = min(1.0, verdict.wasted_gpu_hours / idle) if idle else 0.0
+    """Each run bears the waste in proportion to its idle hours, or else to all its hours."""
+    hours = [row.idle_gpu_hours or 0 for row in rows]
+    if not any(hours):  # A slice without utilization can still be seen to have had no process.
+        hours = [row.allocated_gpu_hours or 0 for row in rows]
+    wasted_share = min(1.0, verdict.wasted_gpu_hours / sum(hours)) if any(hours) else 0.0
     target = next((finding.target for finding in verdict.findings if finding.target), None)
     codes = [finding.code for finding in verdict.findings]
     # Waste is listed under the finding that makes it waste, even if another leads the report.
     code = min(codes, key=lambda each: each not in WASTE_CODES, default=None)
     underused = _is_underused(verdict)
-    for row in rows:
+    for row, own_hours in zip(rows, hours, strict=True):
         row.code = code
-        row.wasted_gpu_hours = wasted_share * (row.idle_gpu_hours or 0)
+        row.wasted_gpu_hours = wasted_share * own_hours
         row.target = target
         if not underused:
             row.slice = row.slice_hours = None

@@ -10,6 +10,7 @@ from reports.site.judging import Judge
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.store import verdicts as cache
 from slurm_hooks.store.database import Database, transaction
+from slurm_hooks.store.recompute import recompute
 
 _RUNS_PER_SAVE = 500
 _RUNS_WORTH_PROGRESS = 2000
@@ -25,7 +26,9 @@ def refresh_verdicts(
 ) -> None:
     """Gives each run that ended in the period a current row in the view `verdict`."""
     judge = Judge(db, settings, adopt=True)
-    _save_in_cache(db, judge, _due(db, cache.CACHE, judge, start, end))
+    if not judge.lacks_inventory:
+        recompute(db, start=start, end=end)
+        _save_in_cache(db, judge, _due(db, cache.CACHE, judge, start, end))
 
 
 def refresh_copy(db: Database, judge: Judge, table: str) -> None:
@@ -41,6 +44,8 @@ def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: floa
     """Does what the time allows, newest first. The next pass goes on from there."""
     deadline = time.monotonic() + budget_s
     judge = Judge(db, settings, adopt=True)
+    if judge.lacks_inventory:
+        return
 
     def in_time(batches: Iterable[cache.Batch]) -> Iterator[cache.Batch]:
         return itertools.takewhile(lambda _: time.monotonic() < deadline, batches)

@@ -2,26 +2,15 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from reports.views.units import local_time
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.records.codec import decode, encode
 from slurm_hooks.records.run import Run
 from slurm_hooks.records.void import FOREVER, Void
+from slurm_hooks.slurm.values import fold_hosts
 from slurm_hooks.text import printable
-
-
-@dataclass
-class _Published:
-    voids: list[Void]
-
-
-def _path(uid: int | None) -> str:
-    """A job's void is its owner's business; a node's is everyone's."""
-    return "node-voids.json" if uid is None else f"voids/{uid}.json"
 
 
 def covering(voids: Iterable[Void], run: Run) -> Void | None:
@@ -39,8 +28,7 @@ def void_finder(settings: Settings) -> Callable[[Run], str | None]:
     @functools.cache
     def published(uid: int | None) -> list[Void]:
         try:
-            content = SharedDirectory(settings).read(_path(uid))
-            return decode(_Published, content).voids if content else []
+            return SharedDirectory(settings).voids(uid) or []
         except (GpueffError, OSError):
             return []  # A note about the report must not cost the report.
 
@@ -52,11 +40,7 @@ def void_finder(settings: Settings) -> Callable[[Run], str | None]:
 
 
 def describe(void: Void) -> str:
-    what = f"job {void.job_id}"
-    if void.nodes is not None:
-        from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
-
-        what = f"node {NodeSet.fromlist(void.nodes, resolver=RESOLVER_NOGROUP)}"
+    what = f"job {void.job_id}" if void.nodes is None else f"node {fold_hosts(void.nodes)}"
     where = f" on {void.cluster}" if void.cluster else ""
     until = "" if void.end == FOREVER else f" to {local_time(void.end)}"
     lines = (
@@ -64,9 +48,3 @@ def describe(void: Void) -> str:
         f"  {void.reason} ({void.author}, {local_time(void.made)})",
     )
     return "\n".join(map(printable, lines))
-
-
-def publish_voids(voids: list[Void], uid: int | None, settings: Settings) -> None:
-    """Writes the file of one user's jobs or, for None, of the nodes."""
-    content = encode(_Published([void for void in voids if void.uid == uid]))
-    SharedDirectory(settings).publish(_path(uid), content, uid)

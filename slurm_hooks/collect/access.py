@@ -4,33 +4,51 @@ import contextlib
 import os
 import stat
 
-from slurm_hooks.collect.folders import INBOX, REJECTED, SNOOZE
+from slurm_hooks.collect.folders import ARCHIVE, INBOX, LIVE, REJECTED, VOIDS
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.slurm.accounting import hides_jobs
-
-_FIXED = (INBOX, REJECTED, SNOOZE)
+from slurm_hooks.privacy import jobs_are_private
+from slurm_hooks.store import place
 
 
 def should_be_open(settings: Settings) -> bool:
     """Raises SlurmError where it cannot be told."""
     access = settings.service.access
-    return access == "open" or (access == "auto" and not hides_jobs(settings.slurm))
+    return access == "open" or (access == "auto" and jobs_are_private(settings) is False)
 
 
 def set_access(settings: Settings, is_open: bool) -> None:
     """Files at the top stay public. The archive comes last, so a broken-off change is redone."""
-    root = settings.paths.shared_dir
-    with contextlib.suppress(FileNotFoundError):
-        _set_others_read(os.path.realpath(settings.paths.database), is_open)
-    for name in sorted(set(os.listdir(root)) - set(_FIXED), reverse=True):
-        for folder, _, files in os.walk(os.path.join(root, name), topdown=False):
-            for path in (*(os.path.join(folder, file) for file in files), folder):
-                # The shipper's files are not ours to change where the accounts differ.
-                with contextlib.suppress(FileNotFoundError, PermissionError):
-                    _set_others_read(path, is_open)
+    check_modes(settings, is_open)
+    _set_tree(os.path.join(settings.paths.shared_dir, ARCHIVE), is_open)
+
+
+def check_modes(settings: Settings, is_open: bool) -> None:
+    """Mends the modes of all but the archive, which is too large to walk on each pass."""
+    root, database = settings.paths.shared_dir, os.path.realpath(settings.paths.database)
+    for suffix in ("", *place.SIDE_FILES):
+        _set_others_read(database + suffix, is_open)
+    for path in place.private_files(database):
+        _change_mode(path, stat.S_IRWXG | stat.S_IRWXO)
+    for name in (INBOX, REJECTED):
+        _change_mode(os.path.join(root, name), stat.S_IRWXO)
+    for name in (VOIDS, LIVE):
+        _set_tree(os.path.join(root, name), is_open)
+
+
+def _set_tree(top: str, is_open: bool) -> None:
+    for folder, _, files in os.walk(top, topdown=False):
+        for path in (*(os.path.join(folder, file) for file in files), folder):
+            _set_others_read(path, is_open)
 
 
 def _set_others_read(path: str, allowed: bool) -> None:
-    mode = os.lstat(path).st_mode
-    if not stat.S_ISLNK(mode) and bool(mode & stat.S_IROTH) != allowed:
-        os.chmod(path, stat.S_IMODE(mode) ^ stat.S_IROTH)
+    _change_mode(path, stat.S_IROTH | stat.S_IWOTH, stat.S_IROTH if allowed else 0)
+
+
+def _change_mode(path: str, taken: int, given: int = 0) -> None:
+    # The shipper's files are not ours to change where the accounts differ.
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        mode = os.lstat(path).st_mode
+        wanted = mode & ~taken | given
+        if not stat.S_ISLNK(mode) and wanted != mode:
+            os.chmod(path, stat.S_IMODE(wanted))

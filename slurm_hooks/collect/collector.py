@@ -2,80 +2,109 @@
 
 import contextlib
 import os
+import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from slurm_hooks.collect.access import set_access, should_be_open
+from slurm_hooks.collect.access import check_modes, set_access, should_be_open
 from slurm_hooks.collect.commenter import write_due_comments
 from slurm_hooks.collect.folders import INBOX, INVENTORY, STATUS
+from slurm_hooks.collect.healing import Refill, notice_gap
 from slurm_hooks.collect.inbox import Arrival, Inbox
 from slurm_hooks.collect.merge import Merger
 from slurm_hooks.collect.pruning import prune, pruned_until
+from slurm_hooks.collect.role import claim_role, collector_host, require_role
 from slurm_hooks.collect.shared import SharedDirectory
-from slurm_hooks.collect.status import Status
+from slurm_hooks.collect.status import Status, read_status
 from slurm_hooks.collect.unrecorded import store_unrecorded
+from slurm_hooks.collect.voids import follow_voids
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.errors import GpueffError
+from slurm_hooks.errors import GpueffError, cause_of, is_expected
 from slurm_hooks.files import FileLock
+from slurm_hooks.log import failure_facts, log
 from slurm_hooks.records.codec import encode
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.slurm.sacct import Row
+from slurm_hooks.store import place
 from slurm_hooks.store.comments import count_due
 from slurm_hooks.store.database import (
+    SERIAL,
+    DamagedError,
     Database,
     bookmark,
-    note_first_pass,
+    is_catching_up,
     open_database,
     set_bookmark,
+    store_error,
 )
+from slurm_hooks.store.recompute import recompute
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
+_RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
 
 Step = Callable[[Settings, Database], object]
 
 
 def collect(settings: Settings, survey_site: Step, after_pass: Step) -> Status:
     """`survey_site` runs every `site_interval_s`, and `after_pass` each time."""
-    shared = SharedDirectory(settings)
-    shared.require()
+    SharedDirectory(settings).require()
+    require_role(settings)
     database = os.path.realpath(settings.paths.database)
-    if not os.access(os.path.dirname(database), os.W_OK):
+    if not os.access(os.path.dirname(database), os.W_OK) or (
+        os.path.exists(database) and not os.access(database, os.W_OK)
+    ):
         raise GpueffError(
-            f"{settings.paths.database} cannot be written; collect as root or as gpueff's account, "
+            f"{settings.paths.database} cannot be written; collect as root, "
             "on the host where `gpueff setup` made the database"
         )
+    if collector_host(settings) is None:
+        claim_role(settings)
+
+    def make_pass() -> Status:
+        with open_database(settings.paths.database, write=True) as db:
+            return _Pass(settings, db).run(survey_site, after_pass)
+
     with FileLock(database + ".lock", _LOCK_WAIT_S) as held:
         if not held:
             raise GpueffError("another pass of the collector is still running")
-        with open_database(settings.paths.database, write=True) as db:
-            return _Pass(settings, db, shared).run(survey_site, after_pass)
+        try:
+            return make_pass()
+        except DamagedError:
+            log("warning", "damaged database set aside", file=place.set_aside(database))
+            return make_pass()
 
 
 class _Pass:
-    def __init__(self, settings: Settings, db: Database, shared: SharedDirectory) -> None:
+    def __init__(self, settings: Settings, db: Database) -> None:
         self._settings = settings
         self._db = db
-        self._shared = shared
+        self._shared = SharedDirectory(settings)
         self._status = Status(time.time())
+        self._last = read_status(self._shared)
 
     def run(self, survey_site: Step, after_pass: Step) -> Status:
         settings, db, status = self._settings, self._db, self._status
-        note_first_pass(db, status.time)
+        notice_gap(settings, db, self._last, status.time)
         is_survey_due = self._is_survey_due()
         if is_survey_due:
             self._follow_privacy()
+        with self._step():
+            status.is_open = self._shared.is_open
+            check_modes(settings, status.is_open)
+        self._heal()
         inbox, merger = Inbox(self._shared), Merger(settings, db, self._shared, status.time)
         if is_survey_due:
             with self._step():
                 survey_site(settings, db)
-                set_bookmark(db, "surveyed", status.time)
+                if not status.catching_up:
+                    set_bookmark(db, "surveyed", status.time)
             with self._step():
                 prune(settings, db, self._shared, status.time)
         with self._step():
             self._empty_inbox(inbox, merger)
-        if is_survey_due:
+        if is_survey_due and not status.catching_up:
             with self._step():
                 store_unrecorded(settings, db, self._shared, merger, status.time)
         with self._step():
@@ -83,19 +112,38 @@ class _Pass:
         with self._step():
             after_pass(settings, db)
         status.stored, status.rejected = merger.stored, inbox.rejected
-        status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
-        status.first_pass, status.pruned_until = bookmark(db, "first pass") or 0, pruned_until(db)
-        with self._step():
-            self._shared.publish(STATUS, encode(status))
+        self._publish_status()
         return status
 
+    def _heal(self) -> None:
+        refill = Refill(self._db, self._shared)
+        with self._step():
+            follow_voids(self._db, self._shared)
+        with self._step():
+            refill.run()
+        with self._step():
+            recompute(self._db, _RECOMPUTE_BUDGET_S)
+        self._status.restored, self._status.catching_up = refill.restored, is_catching_up(self._db)
+
+    def _publish_status(self) -> None:
+        db, status = self._db, self._status
+        status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
+        status.first_pass, status.pruned_until = bookmark(db, "first pass") or 0, pruned_until(db)
+        status.serial = int(bookmark(db, SERIAL) or 0) + 1
+        with self._step():
+            set_bookmark(db, SERIAL, status.serial)
+        with self._step():
+            self._shared.publish(STATUS, encode(status))
+
     def _is_survey_due(self) -> bool:
-        """Also after the admin has edited the configuration."""
+        """Also after the admin has edited the configuration, or changed the archive's mode."""
         surveyed, file = bookmark(self._db, "surveyed") or 0, self._settings.file
         return (
             not 0 <= self._status.time - surveyed < self._settings.collector.site_interval_s
             or (file is not None and os.path.getmtime(file) > surveyed)
             or not os.path.exists(self._shared.path(INVENTORY))
+            or self._last is None
+            or self._last.is_open != self._shared.is_open
         )
 
     def _follow_privacy(self) -> None:
@@ -136,6 +184,18 @@ class _Pass:
         try:
             yield
         except Exception as error:  # Even a bug in one step must not keep runs from being stored.
-            problem = str(error) if isinstance(error, GpueffError | OSError) else repr(error)
+            if isinstance(error, sqlite3.Error):
+                problem = self._database_problem(error)
+            else:
+                problem = cause_of(error)
+                if not is_expected(error):
+                    log("error", "step failed", **failure_facts(error))
             if problem not in self._status.problems:
                 self._status.problems.append(problem)
+
+    def _database_problem(self, error: sqlite3.Error) -> str:
+        """Damage ends the pass, so that it can start again on a new file."""
+        failure = store_error(self._settings.paths.database, error)
+        if isinstance(failure, DamagedError):
+            raise failure from None
+        return str(failure)

@@ -12,6 +12,7 @@ from slurm_hooks.files import read_regular, write_atomically
 INVENTORY = "inventory.json"
 STATUS = "collector.json"
 INBOX, LIVE, ARCHIVE, REJECTED, SNOOZE = "inbox", "live", "archive", "rejected", "snooze"
+VOIDS = "voids"
 
 
 class SharedFolders:

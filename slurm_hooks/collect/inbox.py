@@ -57,7 +57,7 @@ class Inbox:
             pass
         except NewerRecordError as error:
             _leave(name, error)
-        except (GpueffError, PermissionError) as error:
+        except GpueffError as error:
             self.reject(name, str(error))
         except OSError as error:
             _leave(name, error)
@@ -70,14 +70,20 @@ class Inbox:
             return 0.0
 
     def reject(self, name: str, reason: str) -> None:
-        log("warning", "file set aside", file=name, reason=reason)
         self.rejected += 1
-        new_name = f"{name[:60]}.{os.urandom(4).hex()}"
-        # Someone else's folder cannot be moved out, only hidden.
-        for target in ((REJECTED, new_name), (INBOX, f".{new_name}")):
-            with contextlib.suppress(OSError):
-                os.rename(self._shared.path(INBOX, name), self._shared.path(*target))
-                return
+        set_aside(self._shared, INBOX, name, reason)
+
+
+def set_aside(shared: SharedDirectory, folder: str, name: str, reason: str) -> None:
+    log("warning", "file set aside", file=name, reason=reason)
+    new_name = f"{name[:60]}.{os.urandom(4).hex()}"
+    with contextlib.suppress(OSError):  # Its time there counts from now.
+        os.utime(shared.path(folder, name), follow_symlinks=False)
+    # Someone else's folder cannot be moved out, only hidden.
+    for target in ((REJECTED, new_name), (folder, f".{new_name}")):
+        with contextlib.suppress(OSError):
+            os.rename(shared.path(folder, name), shared.path(*target))
+            return
 
 
 def _leave(name: str, error: Exception) -> None:

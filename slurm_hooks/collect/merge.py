@@ -12,8 +12,10 @@ from slurm_hooks.collect.names import archive_path, live_name
 from slurm_hooks.collect.pruning import pruned_until
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
+from slurm_hooks.errors import cause_of
 from slurm_hooks.files import remove
-from slurm_hooks.records.codec import encode
+from slurm_hooks.log import log
+from slurm_hooks.records.codec import NewerRecordError, encode, read_intact
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.matching import one_per_node, records_of, run_of
 from slurm_hooks.records.node import NodeRecord
@@ -22,9 +24,9 @@ from slurm_hooks.slurm.accounting import rows_for_ids
 from slurm_hooks.slurm.sacct import Row
 from slurm_hooks.store import comments
 from slurm_hooks.store.database import Database, transaction
-from slurm_hooks.store.runs import load_run, save_run
+from slurm_hooks.store.runs import last_end, load_run, save_run
 
-_UNMATCHED_WAIT_S = 3 * 86400  # slurmctld can hold accounting back over a weekend.
+_UNMATCHED_WAIT_S = 3 * 86400
 _STEP_WAIT_S = 60
 _START_WAIT_S = 7
 
@@ -67,8 +69,8 @@ class Merger:
         for arrival in batch:
             if job := run_of(arrival.record, runs_by_id[arrival.record.job_id_raw]):
                 arrived[id(job)].append(arrival)
-            elif inbox.age_s(arrival.name, self._now) > _UNMATCHED_WAIT_S:
-                inbox.reject(arrival.name, "Slurm's accounting has no such run")
+            else:
+                self._give_up_if_due(inbox, arrival)
         done = []
         for row in rows:
             records = [arrival.record for arrival in arrived.get(id(row.job), ())]
@@ -76,9 +78,21 @@ class Merger:
                 done.append(run)
         self.store(done)
         for run in done:
-            self._drop_live(run, runs_by_id[run.job.job_id_raw])
+            self._drop_live(run)
             for arrival in arrived[id(run.job)]:
                 remove(self._shared.path(INBOX, arrival.name))
+
+    def _give_up_if_due(self, inbox: Inbox, arrival: Arrival) -> None:
+        """Age alone proves little: slurmctld holds accounting back for as long as an outage lasts.
+
+        It then sends in order, so a run that ended days later shows that the backlog is through.
+        """
+        age_s = inbox.age_s(arrival.name, self._now)
+        if age_s < _UNMATCHED_WAIT_S:
+            return
+        overdue = self._now - age_s + _UNMATCHED_WAIT_S
+        if last_end(self._db, arrival.record.cluster) > overdue:
+            inbox.reject(arrival.name, "Slurm's accounting has no such run")
 
     def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
         job = row.job
@@ -86,13 +100,24 @@ class Merger:
             return None
         if row.steps_running and self._now - job.end < _STEP_WAIT_S:
             return None
+        try:
+            archived = self.archived_records(job)
+        except (OSError, NewerRecordError) as error:
+            log("warning", "run left waiting", job=job.job_id, reason=cause_of(error))
+            return None
         stored = load_run(self._db, job)
-        run = Run(job, one_per_node(records + (stored.records if stored else [])))
+        run = Run(job, one_per_node(records + archived + (stored.records if stored else [])))
         if not run.missing_nodes and all(record.ended_by for record in run.records):
             return run
-        if stored is None and self._now - job.end < self._settings.collector.node_wait_s:
+        if not (stored or archived) and self._now - job.end < self._settings.collector.node_wait_s:
             return None
         return self.with_live_records(job, run.records, runs)
+
+    def archived_records(self, job: Job) -> list[NodeRecord]:
+        """The database may lack them. Raises while the file cannot be read."""
+        path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
+        run = read_intact(Run, self._shared.path(path))
+        return run.records if run else []
 
     def with_live_records(self, job: Job, records: list[NodeRecord], runs: Sequence[Job]) -> Run:
         """A node that went silent may have shipped a part of its figures while the job ran."""
@@ -115,11 +140,12 @@ class Merger:
                     comments.mark_due(self._db, run_id)
         self.stored += len(runs)
 
-    def _drop_live(self, run: Run, runs: list[Job]) -> None:
-        records = run.records
-        if len(runs) > 1:  # The file may by now be the next run's.
-            records = records_of(run.job, self._shared.live_records_of(run.job), runs)
-        for record in records:
+    def _drop_live(self, run: Run) -> None:
+        """A file that cannot be read, or is by now the next run's, stays."""
+        starts = {record.node: record.start for record in run.records}
+        for record in self._shared.live_records_of(run.job):
+            if starts.get(record.node) != record.start:
+                continue
             name = live_name(record.cluster, record.job_id_raw, record.node)
             with contextlib.suppress(OSError):
                 os.unlink(self._shared.path(LIVE, name))

@@ -6,29 +6,31 @@ import shutil
 from collections.abc import Iterator
 
 from slurm_hooks.collect.folders import INBOX, LIVE, REJECTED
-from slurm_hooks.collect.names import archive_path, retired_name
+from slurm_hooks.collect.inbox import set_aside
+from slurm_hooks.collect.names import archive_path
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.errors import GpueffError
+from slurm_hooks.errors import cause_of
 from slurm_hooks.files import remove
-from slurm_hooks.records.codec import read_record
+from slurm_hooks.log import log
+from slurm_hooks.records.codec import NewerRecordError, RecordError, load_record
 from slurm_hooks.records.node import NodeRecord
-from slurm_hooks.store.database import Database, bookmark, set_bookmark
+from slurm_hooks.store.database import Database, bookmark, is_catching_up, set_bookmark
 from slurm_hooks.store.runs import ended_between
 
 _DAY_S = 86400
 _REJECTED_DAYS = 30
 _MAX_REJECTED = 1000
-_INBOX_DAYS = 90
 
 
 def prune(settings: Settings, db: Database, shared: SharedDirectory, now: float) -> None:
-    _prune_archive(db, shared, now - settings.collector.archive_days * _DAY_S)
+    """Records in the inbox have no age limit here: only Slurm's answer can set one aside."""
+    if not is_catching_up(db):
+        _prune_archive(db, shared, now - settings.collector.archive_days * _DAY_S)
     silent_s = settings.collector.node_wait_s + 3 * settings.recorder.live_interval_s
     for path in _older(shared.path(LIVE), now - silent_s):
-        _retire_live(shared, path)
-    for path in _older(shared.path(INBOX), now - _INBOX_DAYS * _DAY_S):
-        _delete(path)
+        if not os.path.basename(path).startswith("."):
+            _retire_live(shared, path)
     for folder in (INBOX, LIVE):
         for path in _older(shared.path(folder), now - _DAY_S):
             if os.path.basename(path).startswith("."):  # Its writer died.
@@ -60,12 +62,13 @@ def _prune_archive(db: Database, shared: SharedDirectory, ended_before: float) -
 
 def _retire_live(shared: SharedDirectory, path: str) -> None:
     """The node fell silent. What it had measured goes the way of a final record."""
-    record = read_record(NodeRecord, path)
-    with contextlib.suppress(OSError, GpueffError):
-        if record is None:
-            os.unlink(path)
-        else:
-            os.replace(path, shared.path(INBOX, retired_name(record)))
+    try:
+        if record := load_record(NodeRecord, path):
+            shared.retire(path, record)
+    except (OSError, NewerRecordError) as error:
+        log("warning", "live record kept", file=os.path.basename(path), reason=cause_of(error))
+    except RecordError as error:
+        set_aside(shared, LIVE, os.path.basename(path), str(error))
 
 
 def _older(folder: str, cutoff: float) -> Iterator[str]:

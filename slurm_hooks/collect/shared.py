@@ -2,14 +2,26 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from slurm_hooks.collect.folders import LIVE, SharedFolders
-from slurm_hooks.collect.names import archive_folder, archive_path, live_name
+from slurm_hooks.collect.folders import INBOX, LIVE, VOIDS, SharedFolders
+from slurm_hooks.collect.names import archive_folder, archive_path, live_name, retired_name
 from slurm_hooks.config.settings import Settings
-from slurm_hooks.records.codec import read_record
+from slurm_hooks.records.codec import encode, read_intact, read_record
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
+from slurm_hooks.records.void import Void
+
+
+@dataclass
+class _Voids:
+    voids: list[Void]
+
+
+def _voids_path(uid: int | None) -> str:
+    """A job's void is its owner's business; a node's is everyone's."""
+    return "node-voids.json" if uid is None else f"{VOIDS}/{uid}.json"
 
 
 class SharedDirectory(SharedFolders):
@@ -39,3 +51,16 @@ class SharedDirectory(SharedFolders):
         for name in self.names(LIVE):
             if record := read_record(NodeRecord, self.path(LIVE, name)):
                 yield record
+
+    def retire(self, path: str, record: NodeRecord) -> None:
+        """Moves a live record that will get no further to the inbox."""
+        os.replace(path, self.path(INBOX, retired_name(record)))
+
+    def voids(self, uid: int | None) -> list[Void] | None:
+        """Of one user's jobs or, for None, of the nodes. Raises while the file cannot be read."""
+        published = read_intact(_Voids, self.path(_voids_path(uid)))
+        return published.voids if published else None
+
+    def publish_voids(self, voids: list[Void], uid: int | None) -> None:
+        content = encode(_Voids([void for void in voids if void.uid == uid]))
+        self.publish(_voids_path(uid), content, uid, durable=True)

@@ -18,6 +18,9 @@ class Status:
     first_pass: float = 0.0  # Jobs that started before this ran without gpueff.
     pruned_until: float = 0.0  # Runs that ended before this have left the archive.
     is_open: bool | None = None
+    serial: int = 0  # Counts passes. A database with a lower one has missed some.
+    restored: int = 0  # Runs that were read back into the database.
+    catching_up: bool = False
 
 
 def read_status(shared: SharedDirectory) -> Status | None:

@@ -1,5 +1,6 @@
 """Finds GPU runs for which no record came, so that the site sees what it does not measure."""
 
+import time
 from collections import defaultdict
 
 from slurm_hooks.collect.folders import INBOX
@@ -12,6 +13,7 @@ from slurm_hooks.store.database import Database, bookmark, set_bookmark
 from slurm_hooks.store.runs import clusters, is_stored
 
 _MAX_WINDOW_S = 6 * 3600  # Bounds sacct's answer; a collector that was off catches up in steps.
+_BUDGET_S = 10
 _PATIENCE_S = 3600  # For a run whose record is in the inbox, or whose start is not in accounting.
 
 
@@ -19,12 +21,21 @@ def store_unrecorded(
     settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
 ) -> None:
     """A record that can be used only later is merged into its run then."""
+    deadline = time.monotonic() + _BUDGET_S
+    while _search_window(settings, db, shared, merger, now) and time.monotonic() < deadline:
+        continue
+
+
+def _search_window(
+    settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
+) -> bool:
+    """Whether there is more to search."""
     first_pass = bookmark(db, "first pass") or now
     since = bookmark(db, "searched") or first_pass
     overdue = now - settings.collector.node_wait_s
     until = min(overdue, since + _MAX_WINDOW_S)
     if until <= since:
-        return
+        return False
     in_inbox = {tuple(name.split("+")[:2]) for name in shared.names(INBOX)}
     runs_by_id: dict[tuple[str, int], list[Job]] = defaultdict(list)
     known_clusters = ",".join(clusters(db)) or None
@@ -39,9 +50,10 @@ def store_unrecorded(
             if may_yet_come and job.end > overdue - _PATIENCE_S:
                 resume_at = min(resume_at, job.end)
             elif job.uid is not None and _held_gpus(job, settings) and not is_stored(db, job):
-                unrecorded.append(merger.with_live_records(job, [], runs))
+                unrecorded.append(merger.with_live_records(job, merger.archived_records(job), runs))
     merger.store(unrecorded)
     set_bookmark(db, "searched", resume_at)
+    return resume_at == until < overdue
 
 
 def _held_gpus(job: Job, settings: Settings) -> bool:

@@ -33,6 +33,14 @@ def refresh_inventory(node: NodeDirectory, shared: SharedFolders) -> None:
         return  # The old copy serves until the next time.
 
 
+def _is_free_for(path: str, content: bytes) -> bool:
+    """Whether no other run's record lies there. A record begins with its job, node and start."""
+    try:
+        return read_regular(path).startswith(content.partition(b'"elapsed_s"')[0])
+    except FileNotFoundError:
+        return True
+
+
 def deliver(arguments: list[str]) -> bool:
     """False where the shipper is needed."""
     config, local_dir, node_name, modified_ns, account, root, group_reads, job, uid, to = arguments
@@ -44,7 +52,10 @@ def deliver(arguments: list[str]) -> bool:
         if os.stat(config).st_mtime_ns != int(modified_ns):
             return False  # What the recorder knows may be out of date.
         shared.require()
-        shared.publish(to, read_regular(node.live_path(int(job))), int(uid))
+        content = read_regular(node.live_path(int(job)))
+        if not _is_free_for(shared.path(to), content):
+            return False
+        shared.publish(to, content, int(uid))
         remove(node.live_path(int(job)))
         refresh_inventory(node, shared)
     # On one machine, it is the shipper that has the first inventory made.

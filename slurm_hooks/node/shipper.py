@@ -19,11 +19,11 @@ from slurm_hooks.collect.status import read_status
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import FileLock, read_regular, remove
-from slurm_hooks.log import log
+from slurm_hooks.log import failure_facts, log
 from slurm_hooks.node.courier import ROUND_LIMIT_S, refresh_inventory
 from slurm_hooks.node.finish import finish_abandoned
 from slurm_hooks.node.local import LIVE_PREFIX, NodeDirectory
-from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, encode
+from slurm_hooks.records.codec import NewerRecordError, RecordError, decode, encode, read_intact
 from slurm_hooks.records.node import NodeRecord
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
@@ -65,11 +65,34 @@ def _ship(shared: SharedDirectory, content: bytes, is_final: bool) -> list[str]:
         record.ended_by = "abandoned"  # A checkpoint: the recorder had no last word.
         content = encode(record)
     # Readers find a final record here too, until the collector has archived it.
-    shared.publish(live_path(record), content, record.uid)
+    if _make_room(shared, record):
+        shared.publish(live_path(record), content, record.uid)
     if not is_final:
         return []
     shared.publish(f"{INBOX}/{name}", content, record.uid, durable=True)
     return [name]
+
+
+def _make_room(shared: SharedDirectory, record: NodeRecord) -> bool:
+    """Whether the record may take its live file's place, once an earlier run's is out of harm.
+
+    After a diskless node has rebooted, that file is all that is left of the earlier run.
+    """
+    path = shared.path(live_path(record))
+    try:
+        present = read_intact(NodeRecord, path)
+    except (OSError, NewerRecordError):
+        with contextlib.suppress(FileNotFoundError):  # Pruning tries it again under this name.
+            os.rename(path, f"{path}+{os.urandom(4).hex()}")
+        return True
+    if present is None or present.start == record.start:
+        return True
+    if record.ended_by and (present.restarts or 0) > (record.restarts or 0):
+        return False
+    if present.ended_by is None:  # Else the inbox has had it.
+        with contextlib.suppress(FileNotFoundError):
+            shared.retire(path, present)
+    return True
 
 
 def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
@@ -168,6 +191,17 @@ def prepare(settings: Settings, node: NodeDirectory) -> None:
                 os.unlink(node.outbox_lock)  # From before the site had the account.
 
 
+def _prepare_to_collect(settings: Settings) -> None:
+    """What `gpueff collect` does as root, which the shipper no longer is when it calls that."""
+    from slurm_hooks.privacy import refresh_privacy
+    from slurm_hooks.service import collector_account
+    from slurm_hooks.store.place import reclaim
+
+    with contextlib.suppress(OSError):  # The pass then says what is wrong.
+        reclaim(settings, collector_account(settings))
+    refresh_privacy(settings)
+
+
 def main() -> None:
     config, local_dir, node_name = sys.argv[1:]
     signal.alarm(ROUND_LIMIT_S)
@@ -177,11 +211,13 @@ def main() -> None:
     try:
         settings = load_settings(config)
         prepare(settings, node)
+        if settings.one_machine:
+            _prepare_to_collect(settings)
         become(find_account(settings.service.account))
         cap_outbox(node, settings.shipper.max_outbox_mib * (1 << 20))
         Shipper(settings, node).run()
     except Exception as error:
-        log("error", "shipper failed", error=repr(error))
+        log("error", "shipper failed", **failure_facts(error))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 from typing import Any, TypeVar
 
 from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import read_regular
+from slurm_hooks.files import UnsafeFileError, read_regular
 from slurm_hooks.shapes import build
 
 T = TypeVar("T")
@@ -44,6 +44,26 @@ def decode(shape: type[T], content: bytes) -> T:
         return build(shape, data)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"not a gpueff record: {error}") from None
+
+
+def load_record(shape: type[T], path: str) -> T | None:
+    """None only where there is no such file. OSError and NewerRecordError may pass with time."""
+    try:
+        return decode(shape, read_regular(path))
+    except FileNotFoundError:
+        return None
+    except UnsafeFileError as error:
+        raise RecordError(str(error)) from None
+
+
+def read_intact(shape: type[T], path: str) -> T | None:
+    """For whoever would replace the file: None where there is nothing to lose, else it raises."""
+    try:
+        return load_record(shape, path)
+    except NewerRecordError:
+        raise
+    except RecordError:
+        return None
 
 
 def read_record(shape: type[T], path: str) -> T | None:

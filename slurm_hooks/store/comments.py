@@ -1,14 +1,23 @@
 """The runs whose comment is still to be written."""
 
+import time
 from collections.abc import Iterable
 
 from slurm_hooks.records.run import Run
 from slurm_hooks.store.database import Database, put, transaction
 from slurm_hooks.store.runs import select_runs
 
+_RECENT_S = 7 * 86400
+
 
 def mark_due(db: Database, run_id: int) -> None:
     put(db, "due_comment", {"run_id": run_id})
+
+
+def mark_due_if_recent(db: Database, run_id: int, run: Run) -> None:
+    """For a run that is stored anew. Its comment is written only where it then differs."""
+    if run.records and (run.job.end or 0) > time.time() - _RECENT_S:
+        mark_due(db, run_id)
 
 
 def due_runs(db: Database, after_id: int, limit: int) -> dict[int, Run]:

@@ -5,20 +5,42 @@ import functools
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.store import place
+from slurm_hooks.store.seal import Seal
 
 FORMAT = 2
 # Steps are named FORMAT_topic.sql or .py, and run once each, in the order of their names.
 _SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
+_CHECKPOINT_WAIT_MS = 200
+SERIAL = "serial"  # The bookmark that counts passes.
 
 Database = sqlite3.Connection
 
 
 class StoreError(GpueffError):
     """The database cannot be used."""
+
+
+class DamagedError(StoreError):
+    """The database's file is corrupt."""
+
+    def __init__(self, path: str, cause: object) -> None:
+        super().__init__(
+            f"the database {path} is damaged ({cause}); the next `gpueff collect` rebuilds it"
+        )
+
+
+def store_error(path: str, error: sqlite3.Error) -> StoreError:
+    if type(error) is sqlite3.DatabaseError:  # Every other cause has a subclass.
+        return DamagedError(path, error)
+    if "database is locked" in str(error):
+        return StoreError(f"the database {path} is locked by another program")
+    return StoreError(f"the database {path} cannot be used: {error}")
 
 
 @contextlib.contextmanager
@@ -28,23 +50,85 @@ def open_database(path: str, write: bool = False) -> Iterator[Database]:
         raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
     if os.path.exists(path) and not os.access(path, os.R_OK, effective_ids=True):
         raise StoreError(f"only an admin can read the database {path}")
-    # The rollback journal stays: under WAL, a reader would need the right to write.
-    address = f"{Path(path).absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
     try:
-        with contextlib.closing(
-            sqlite3.connect(address, uri=True, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
-        ) as db:
-            version = _version(db)
-            if version > FORMAT:
-                raise StoreError(f"the database {path} has format {version}; upgrade gpueff")
-            if version < FORMAT and not write:
-                raise StoreError(f"the database {path} is not ready; run `gpueff collect` first")
-            if version < FORMAT:
-                _migrate(db)
+        with _writer(path) if write else _reader(path) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:
-        raise StoreError(f"the database {path} cannot be used: {error}") from None
+        raise store_error(path, error) from None
+
+
+def connect(path: str, options: str) -> AbstractContextManager[Database]:
+    address = f"{Path(path).absolute().as_uri()}?{options}"
+    return contextlib.closing(
+        sqlite3.connect(address, uri=True, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+    )
+
+
+@contextlib.contextmanager
+def _reader(path: str) -> Iterator[Database]:
+    real = os.path.realpath(path)
+    # Another program that wrote takes the log away, and only a writer can make a new one.
+    lacks_log = not os.path.exists(real + "-wal") and not os.access(os.path.dirname(real), os.W_OK)
+    with connect(path, "immutable=1" if lacks_log else "mode=ro") as db:
+        if _known_version(db, path) == 0:
+            raise StoreError(f"the database {path} is not ready; run `gpueff collect` first")
+        yield db
+
+
+@contextlib.contextmanager
+def _writer(path: str) -> Iterator[Database]:
+    real = os.path.realpath(path)
+    with Seal(real) as seal:
+        if seal.is_damaged:
+            raise DamagedError(path, "its last use failed")
+        if seal.is_replaced:
+            place.remove_side_files(real)
+        place.create(real)
+        is_released = is_damaged = False
+        try:
+            with connect(path, "mode=ro") as keeper, connect(path, "mode=rw") as db:
+                _prepare(db, path, seal)
+                seal.release()
+                is_released = True
+                # The last connection to close deletes the log, without which users cannot read,
+                # unless it is a read-only one.
+                _version(keeper)
+                try:
+                    yield db
+                finally:
+                    _empty_log(db)
+        except sqlite3.Error as error:
+            is_damaged = isinstance(store_error(path, error), DamagedError)
+            raise
+        finally:
+            if is_released:
+                seal.close(is_damaged)
+
+
+def _prepare(db: Database, path: str, seal: Seal) -> None:
+    version = _known_version(db, path)
+    if seal.is_doubtful and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+        raise DamagedError(path, "it fails SQLite's integrity check")
+    db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
+    if version < FORMAT:
+        _migrate(db)
+    if seal.is_replaced:
+        db.execute("DELETE FROM bookmark WHERE name = ?", (SERIAL,))
+
+
+def _empty_log(db: Database) -> None:
+    """Between passes the file alone is then the database. A reader puts this off to the next."""
+    with contextlib.suppress(sqlite3.Error):
+        db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
+        db.execute("PRAGMA main.wal_checkpoint(TRUNCATE)")
+
+
+def _known_version(db: Database, path: str) -> int:
+    version = _version(db)
+    if version > FORMAT:
+        raise StoreError(f"the database {path} has format {version}; upgrade gpueff")
+    return version
 
 
 @contextlib.contextmanager
@@ -76,7 +160,8 @@ def set_bookmark(db: Database, name: str, time: float) -> None:
 
 def is_catching_up(db: Database) -> bool:
     """Whether runs are still being read back from the archive, so that sums would fall short."""
-    return db.execute("SELECT 1 FROM due_source").fetchone() is not None
+    query = "SELECT 1 FROM due_source WHERE NOT failed"
+    return _version(db) > 1 and db.execute(query).fetchone() is not None
 
 
 def note_first_pass(db: Database, time: float) -> None:

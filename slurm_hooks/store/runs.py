@@ -1,12 +1,16 @@
 """Stores runs and reads them back."""
 
+import contextlib
+import os
+import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 
-from slurm_hooks.records.codec import decode, encode
+from slurm_hooks.records.codec import RecordError, decode, encode
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.run import Run
-from slurm_hooks.store.database import Database, put
+from slurm_hooks.slurm.vendors import is_unsupported
+from slurm_hooks.store.database import Database, connect, put
 
 _JOB_COLUMNS = (
     *("cluster", "job_id_raw", "start", "end", "job_id", "base_id", "user", "uid", "name"),
@@ -36,13 +40,18 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     run_id = put(db, "stored_run", row)
     if old:
         db.execute("DELETE FROM stored_gpu WHERE run_id = ?", (run_id,))
+        db.execute("DELETE FROM due_figures WHERE run_id = ?", (run_id,))
         db.execute("DELETE FROM silent_node WHERE run_id = ?", (run_id,))
     put(db, "stored_record", {"run_id": run_id, "body": zlib.compress(encoded or encode(run), 1)})
     _save_gpus(db, run_id, run)
     silent: dict[str, str | None] = dict.fromkeys(run.missing_nodes)
     silent.update({record.node: record.problem for record in run.records if not record.gpus})
+    silent.update(
+        {gpu.node: f"GPU {gpu.device.index}: {gpu.fault}" for gpu in run.gpus if gpu.fault}
+    )
     for node, problem in silent.items():
-        put(db, "silent_node", {"run_id": run_id, "node": node, "problem": problem})
+        if not is_unsupported(problem):  # Another maker's GPUs are no fault of the node.
+            put(db, "silent_node", {"run_id": run_id, "node": node, "problem": problem})
     return run_id
 
 
@@ -73,7 +82,33 @@ def select_runs(
     """Streams (id, run). `condition` is our own SQL over stored_run; users' text is a value."""
     query = f"SELECT id, body FROM stored_run JOIN stored_record ON run_id = id WHERE {condition}"
     for run_id, body in db.execute(query, values):
-        yield run_id, decode(Run, zlib.decompress(body))
+        yield run_id, _unpacked(body)
+
+
+def _unpacked(body: bytes) -> Run:
+    try:
+        return decode(Run, zlib.decompress(body))
+    except (zlib.error, TypeError):
+        raise sqlite3.DatabaseError("a stored run is malformed") from None
+
+
+def salvaged_runs(path: str, after_id: int, size: int) -> Iterator[tuple[int, list[Run]]]:
+    """Batches of what a damaged database still gives up, each with the last id that was tried."""
+    with contextlib.suppress(sqlite3.Error), connect(path, "immutable=1") as db:
+        db.execute("PRAGMA writable_schema = ON")  # Reads on in a file that was cut short.
+        last_ids = [0]
+        for table in ("stored_record", "stored_run", "judgement"):
+            with contextlib.suppress(sqlite3.Error):
+                last_ids += db.execute(f"SELECT ifnull(max(rowid), 0) FROM {table}").fetchone()
+        # Each run takes some bytes, which bounds an id that the damage has made up.
+        last_id = min(max(last_ids), os.path.getsize(path) // 100)
+        for first in range(after_id, last_id, size):
+            runs = []
+            for run_id in range(first + 1, first + size + 1):
+                with contextlib.suppress(sqlite3.Error, RecordError):
+                    rows = db.execute("SELECT body FROM stored_record WHERE run_id = ?", (run_id,))
+                    runs += [_unpacked(body) for (body,) in rows]
+            yield first + size, runs
 
 
 def load_run(db: Database, job: Job) -> Run | None:
@@ -100,6 +135,13 @@ def clusters(db: Database) -> list[str]:
     while name := db.execute(query, names[-1:]).fetchone()[0]:
         names.append(name)
     return names[1:]
+
+
+def last_end(db: Database, cluster: str) -> int:
+    """When the cluster's latest stored run ended; 0 if there is none."""
+    query = "SELECT end FROM stored_run WHERE +cluster = ? ORDER BY end DESC LIMIT 1"
+    row = db.execute(query, (cluster,)).fetchone()
+    return int(row[0]) if row else 0
 
 
 def ended_between(db: Database, since: float, until: float) -> Iterator[tuple[str, str, int, int]]:

@@ -44,6 +44,11 @@ class Batch:
     array_cluster: str | None = None  # Set for an array.
 
 
+def rules_fingerprint(db: Database) -> str:
+    """Of the rules that filled the cache; empty before any did."""
+    return str(db.execute("SELECT fingerprint FROM advice_rules").fetchone()[0])
+
+
 def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
     """Of the verdicts that these rules made. If others filled the cache, none has it yet."""
     query = "SELECT generation, fingerprint != ? FROM advice_rules"
@@ -114,7 +119,7 @@ def _ids(db: Database, query: str, values: Sequence[object]) -> Sequence[int]:
 
 
 def runs_of(db: Database, batch: Batch) -> Iterator[tuple[int, Run]]:
-    """Reads a few at a time, since an open query would keep the collector from committing."""
+    """Reads a few at a time, since an open query would keep the log from being emptied."""
     query = f"SELECT id FROM stored_run WHERE {batch.condition} ORDER BY id"
     for part in _apart(_ids(db, query, batch.values)):
         yield from list(select_runs(db, part.condition, part.values))

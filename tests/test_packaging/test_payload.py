@@ -102,7 +102,7 @@ def test_zsh_reads_its_completions(root):
 def test_systemd_accepts_the_units(root, tmp_path):
     for unit in (root / "usr/lib/systemd/system").iterdir():
         text = unit.read_text()
-        assert "ConditionPathExists=/var/lib/gpueff/gpueff.db" in text
+        assert "ConditionPathExists=/var/lib/gpueff/gpueff.db" in text.replace("=|", "=")
         for command in re.findall("ExecStart=/usr/bin/gpueff (.*)", text):
             name, *words = command.split()
             parser_for(name).parse_args(words)

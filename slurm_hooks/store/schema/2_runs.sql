@@ -1,5 +1,9 @@
--- Archive folders and damaged databases from which runs are still to be read back.
-CREATE TABLE due_source (path TEXT PRIMARY KEY, done INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+-- Parts of the archive, and damaged databases, from which runs are still to be read back.
+CREATE TABLE due_source (
+    path TEXT NOT NULL UNIQUE,
+    done INTEGER NOT NULL DEFAULT 0, -- How many of its runs have been read.
+    failed INTEGER NOT NULL DEFAULT 0 -- A file that could not be read. Nothing waits for it.
+);
 
 -- Runs whose figures an earlier release computed. This one reads the same records more strictly.
 CREATE TABLE due_figures (run_id INTEGER PRIMARY KEY REFERENCES stored_run (id));

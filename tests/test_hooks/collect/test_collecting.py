@@ -8,7 +8,7 @@ import pytest
 from slurm_hooks.collect.commenter import needs_writing
 from slurm_hooks.collect.inbox import Inbox
 from slurm_hooks.collect.merge import Merger
-from slurm_hooks.collect.names import inbox_name, retired_name
+from slurm_hooks.collect.names import archive_path, inbox_name, retired_name
 from slurm_hooks.collect.pruning import prune
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.unrecorded import store_unrecorded
@@ -64,11 +64,67 @@ def test_a_record_that_arrives_again_changes_nothing(settings, db, shared):
     assert shared.names("inbox") == []
 
 
-@pytest.mark.parametrize(("age_days", "waiting"), [(1, 1), (4, 0)])
-def test_a_record_without_a_row_waits_for_some_days(settings, db, shared, age_days, waiting):
+@pytest.mark.parametrize("age_days", [1, 4, 200])
+def test_a_record_waits_for_as_long_as_accounting_is_behind(settings, db, shared, age_days):
+    now = int(time.time())
+    before, run = (
+        make_run(job_id_raw=job_id_raw, start=now - age_days * DAY_S - 21600)
+        for job_id_raw in (1, 2)
+    )
+    Merger(settings, db, shared, now).store([before])
+    arrive(shared, run.records[0], age_s=age_days * DAY_S)
+    prune(settings, db, shared, now)
+    one_pass(settings, db, shared)
+    assert (len(shared.names("inbox")), shared.names("rejected")) == (1, [])
+    one_pass(settings, db, shared, run.job)
+    assert load_run(db, run.job) == run
+
+
+@pytest.mark.parametrize(("age_days", "waiting"), [(1, 1), (4, 0), (100, 0)])
+def test_a_record_is_set_aside_once_accounting_is_days_past_it(
+    settings, db, shared, age_days, waiting
+):
+    now = int(time.time())
+    Merger(settings, db, shared, now).store([make_run(job_id_raw=1, start=now - 21600)])
     arrive(shared, make_run().records[0], age_s=age_days * DAY_S)
     one_pass(settings, db, shared)
+    prune(settings, db, shared, now)
     assert (len(shared.names("inbox")), len(shared.names("rejected"))) == (waiting, 1 - waiting)
+
+
+def test_a_silent_nodes_record_outlasts_a_read_error_and_a_newer_format(settings, db, shared):
+    record = make_run().records[0]
+    arrive(shared, record, "live", age_s=DAY_S)
+    for name, content in (("newer.json", b'{"format": 99}'), ("junk.json", b"junk")):
+        shared.publish(f"live/{name}", content)
+        os.utime(shared.path("live", name), (0, 0))
+    with unreadable(inbox_name(record)):
+        prune(settings, db, shared, time.time())
+    assert shared.names("live") == [inbox_name(record), "newer.json"]
+    prune(settings, db, shared, time.time())
+    assert (shared.names("live"), shared.names("inbox")) == (["newer.json"], [retired_name(record)])
+    assert len(shared.names("rejected")) == 1
+
+
+def test_a_late_node_joins_the_archived_run_that_the_database_lacks(settings, db, shared):
+    run = make_run(nodes=["n1", "n2"], gpu_count=2)
+    path = archive_path("lab", "41", 41, START)
+    shared.publish(path, encode(run))
+    arrive(shared, replace(run.records[0], node="n2"))
+    with unreadable(os.path.basename(path)):
+        one_pass(settings, db, shared, run.job)
+    assert (shared.archived_run(run.job), len(shared.names("inbox"))) == (run, 1)
+    one_pass(settings, db, shared, run.job)
+    assert [record.node for record in shared.archived_run(run.job).records] == ["n1", "n2"]
+
+
+def test_storing_a_run_leaves_the_next_runs_live_record(settings, db, shared):
+    run = make_run(state="REQUEUED")
+    following = replace(run.records[0], start=run.job.end + 200, restarts=1, ended_by=None)
+    arrive(shared, run.records[0])
+    shared.publish("live/lab+41+n1.json", encode(following))
+    one_pass(settings, db, shared, run.job)
+    assert (load_run(db, run.job), list(shared.live_records())) == (run, [following])
 
 
 def test_a_row_without_its_owner_is_waited_for(settings, db, shared):
@@ -108,7 +164,6 @@ def test_pruning_bounds_every_folder(settings, db, shared):
     arrive(shared, silent, "live", age_s=DAY_S)
     arrive(shared, make_run(job_id_raw=8).records[0], "live")
     arrive(shared, make_run(job_id_raw=9).records[0], "rejected", age_s=40 * DAY_S)
-    arrive(shared, make_run(job_id_raw=10).records[0], "inbox", age_s=100 * DAY_S)
     prune(settings, db, shared, now)
     assert (shared.names("archive/lab"), shared.archived_run(new.job)) == (["2"], new)
     assert (shared.names("inbox"), shared.names("rejected")) == ([retired_name(silent)], [])

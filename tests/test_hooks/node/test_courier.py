@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from slurm_hooks.collect.folders import ARCHIVE, INBOX, INVENTORY, LIVE
-from slurm_hooks.collect.names import inbox_name, live_path
+from slurm_hooks.collect.names import inbox_name, live_path, retired_name
 from slurm_hooks.config.settings import PREFIX_MARKER
 from slurm_hooks.files import FileLock
 from slurm_hooks.node.detach import courier_command
@@ -60,6 +60,36 @@ def test_the_routine_copy_needs_no_shipper(rig, archive_mode, others_read):
     assert bool(live.stat().st_mode & stat.S_IROTH) == others_read
     assert Path(rig.node.cached_inventory).read_text() == "{}"
     assert rig.node.waiting() == []
+
+
+def test_a_requeued_run_does_not_overwrite_what_a_rebooted_node_left(rig):
+    earlier = replace(RECORD, start=RECORD.start + 20, elapsed_s=12)  # The clock was ahead.
+    (rig.shared / live_path(RECORD)).write_bytes(encode(earlier))
+    assert rig.send()
+    assert (rig.shared / INBOX / retired_name(earlier)).read_bytes() == encode(earlier)
+    assert (rig.shared / live_path(RECORD)).read_bytes() == encode(RECORD)
+
+
+def test_a_later_copy_of_the_same_run_needs_no_shipper(rig):
+    (rig.shared / live_path(RECORD)).write_bytes(encode(replace(RECORD, elapsed_s=12)))
+    assert not rig.send()
+    assert os.listdir(rig.shared / INBOX) == []
+
+
+def test_an_earlier_runs_late_record_leaves_the_present_runs(rig):
+    present, final = replace(RECORD, start=2000.0, restarts=1), replace(RECORD, ended_by="epilog")
+    Path(rig.node.live_path(7)).write_bytes(encode(present))
+    Path(rig.node.outbox, "7.1.json").write_bytes(encode(final))
+    rig.send()
+    assert os.listdir(rig.shared / INBOX) == [inbox_name(final)]
+    assert (rig.shared / live_path(RECORD)).read_bytes() == encode(present)
+
+
+def test_a_live_record_of_a_newer_format_is_not_overwritten(rig):
+    (rig.shared / live_path(RECORD)).write_bytes(b'{"format": 99}')
+    rig.send()
+    found = {path.read_bytes() for path in (rig.shared / LIVE).iterdir()}
+    assert found == {b'{"format": 99}', encode(RECORD)}
 
 
 def test_a_final_record_that_came_meanwhile_is_shipped_and_stays_on_top(rig):
