@@ -39,6 +39,7 @@ from slurm_hooks.store.database import (
     set_bookmark,
     store_error,
 )
+from slurm_hooks.store.mail_upgrade import move_mail_out
 from slurm_hooks.store.recompute import recompute
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
@@ -88,6 +89,8 @@ class _Pass:
         settings, db, status = self._settings, self._db, self._status
         notice_gap(settings, db, self._last, status.time)
         is_survey_due = self._is_survey_due()
+        with self._step():
+            move_mail_out(settings, db)
         if is_survey_due:
             self._follow_privacy()
         with self._step():
