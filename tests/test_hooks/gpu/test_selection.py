@@ -123,3 +123,12 @@ def test_a_library_that_is_there_but_does_not_load(tmp_path):
     said = complaint(LD_LIBRARY_PATH=str(tmp_path))
     assert "does not load" in said
     assert "file too short" in said
+
+
+@pytest.mark.parametrize(
+    ("file", "cure"), [("pynvml/__init__.py", "pip uninstall pynvml"), ("pynvml.py", "reinstall")]
+)
+def test_old_bindings_under_the_same_name(tmp_path, file, cure):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text("class NVMLError(Exception): pass")
+    assert cure in complaint(PYTHONPATH=str(tmp_path))
