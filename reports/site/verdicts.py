@@ -25,9 +25,9 @@ def refresh_verdicts(
     db: Database, settings: Settings, start: float = 0, end: float = math.inf
 ) -> None:
     """Gives each run that ended in the period a current row in the view `verdict`."""
+    recompute(db, start=start, end=end)
     judge = Judge(db, settings, adopt=True)
     if not judge.lacks_inventory:
-        recompute(db, start=start, end=end)
         _save_in_cache(db, judge, _due(db, cache.CACHE, judge, start, end))
 
 

@@ -111,6 +111,7 @@ def _prepare(db: Database, path: str, seal: Seal) -> None:
     if seal.is_doubtful and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise DamagedError(path, "it fails SQLite's integrity check")
     db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
+    db.execute("PRAGMA wal_autocheckpoint = 1")  # The file itself follows each commit, if it can.
     if version < FORMAT:
         _migrate(db)
     if seal.is_replaced:

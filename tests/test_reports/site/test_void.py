@@ -112,6 +112,7 @@ def test_a_reason_stays_text(site):
         (["--node", "n[1-", "-S", "today", "--reason", "x"], 2, "not a host list"),
         (["--node", "n[1-999999999]", "-S", "today", "--reason", "x"], 2, "more than 100,000"),
         (["--node", "r[1-999]n[1-999]", "-S", "today", "--reason", "x"], 2, "more than 100,000"),
+        (["--node", "n" + "[0,1,2,3,4,5,6,7,8,9]" * 9, "-S", "today", "--reason", "x"], 2, "more"),
         (["--node", "n1", "-S", "today", "-E", "yesterday", "--reason", "x"], 2, "ends before"),
         (["--undo", "99999999999999999999"], 1, "there is no void"),
     ],

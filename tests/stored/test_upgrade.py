@@ -1,0 +1,73 @@
+"""A database of format 1 is migrated, and its figures are computed anew from its records."""
+
+import contextlib
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+from slurm_hooks.store import recompute as recomputing
+from slurm_hooks.store.comments import due_runs
+from slurm_hooks.store.database import FORMAT, open_database, transaction
+from slurm_hooks.store.recompute import recompute
+from slurm_hooks.store.runs import save_run
+from tests.builders import make_gpu, make_run
+from tests.test_reports.site.stored_site import StoredSite
+
+SAMPLES = Path(__file__).parent
+
+
+def load_sample(path, name, more=""):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript((SAMPLES / name / "database.sql").read_text() + more)
+    return str(path)
+
+
+def test_an_upgraded_database_has_what_the_newest_sample_has(tmp_path):
+    """So a change of the schema needs a new format."""
+
+    def schema(name):
+        with open_database(load_sample(tmp_path / name, name), write=True) as db:
+            assert db.execute("PRAGMA user_version").fetchone()[0] == FORMAT
+            return {tuple(row) for row in db.execute("SELECT name, sql FROM sqlite_master")}
+
+    upgraded, newest = schema("format-1"), schema(f"format-{FORMAT}")
+    assert newest <= upgraded
+    # The collector drops these once it has moved the mail out.
+    assert all("mail" in name or "idle_" in name for name, _ in upgraded - newest)
+
+
+def test_a_reader_needs_no_migration(tmp_path):
+    with open_database(load_sample(tmp_path / "db", "format-1")) as db:
+        assert db.execute("SELECT job_id FROM runs").fetchone()[0] == "41"
+
+
+def test_a_report_computes_its_periods_figures_and_hours_anew(tmp_path):
+    site = StoredSite(tmp_path)
+    for path in tmp_path.glob("gpueff.db*"):
+        path.unlink()
+    wrong = """UPDATE stored_run SET util_pct = 1; UPDATE stored_gpu SET util_pct = 1;
+        UPDATE judgement SET generation = 1, used_gpu_hours = 9"""
+    load_sample(site.settings.paths.database, "format-1", wrong)
+    site.report()
+    query = "SELECT runs.util_pct, run_gpus.util_pct, used_gpu_hours FROM runs, run_gpus"
+    assert site.rows(query) == [pytest.approx((12.77, 12.77, 120 / 3600), rel=0.001)]
+
+
+def test_a_pass_does_the_newest_first_and_renews_only_recent_comments(tmp_path, monkeypatch):
+    monkeypatch.setattr(recomputing, "_RUNS_PER_SAVE", 2)
+    now = int(time.time())
+    with open_database(str(tmp_path / "db"), write=True) as db:
+        with transaction(db):
+            for days in (30, 2, 1):
+                gpu = make_gpu((60, 90, 1))
+                save_run(db, make_run(gpu, job_id_raw=days, start=now - days * 86400))
+        db.execute("UPDATE stored_run SET util_pct = 36")
+        db.execute("INSERT INTO due_figures SELECT id FROM stored_run")
+        figures = []
+        for _ in range(2):
+            recompute(db, budget_s=0)
+            figures.append([row[0] for row in db.execute("SELECT util_pct FROM runs ORDER BY end")])
+        assert figures == [[36, 90, 90], [90, 90, 90]]
+        assert {run.job.job_id for run in due_runs(db, 0, 10).values()} == {"1", "2"}

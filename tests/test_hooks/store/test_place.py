@@ -1,0 +1,36 @@
+import os
+import pwd
+
+import pytest
+
+from slurm_hooks.config.settings import settings_from
+from slurm_hooks.store.place import reclaim
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root gives files away")
+ACCOUNT = pwd.getpwnam("nobody")
+
+
+@pytest.fixture
+def settings(tmp_path):
+    (tmp_path / "db").mkdir()
+    os.chown(tmp_path / "db", ACCOUNT.pw_uid, ACCOUNT.pw_gid)
+    return settings_from({}, str(tmp_path))
+
+
+def test_a_backup_that_was_moved_over_the_link_goes_to_the_accounts_folder(settings, tmp_path):
+    (tmp_path / "db" / "gpueff.db").write_text("old")
+    link = tmp_path / "gpueff.db"
+    link.write_text("backup")
+    reclaim(settings, ACCOUNT)
+    assert (link.is_symlink(), link.read_text()) == (True, "backup")
+    assert (link.stat().st_uid, link.stat().st_mode & 0o777) == (ACCOUNT.pw_uid, 0o640)
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("name", ["gpueff.db", "gpueff.db-wal"])
+def test_a_link_to_another_file_gives_nothing_away(settings, tmp_path, link, name):
+    other = tmp_path / "other"
+    other.touch()
+    link(other, tmp_path / "db" / name)
+    reclaim(settings, ACCOUNT)
+    assert other.stat().st_uid == 0
