@@ -1,6 +1,7 @@
 """Checks Slurm's accounting: reading it, writing comments, and its privacy."""
 
 import os
+import stat
 from collections.abc import Iterator
 
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
@@ -116,5 +117,12 @@ def check_privacy(host: Host) -> Iterator[Diagnosis]:
         yield ok("Users can read each other's runs.")
     elif access == "open" or (access == "auto" and is_private is False):
         yield warning("Jobs are not private here, but stored runs still are.", cure, setup)
+    elif host.is_collector and _is_public(settings.paths.database):
+        cause = "Stored runs are private here, but every user can read the database."
+        yield fault(cause, "A pass closes it:", own_command(settings, "collect"))
     else:
         yield ok("Users can read only their own runs.")
+
+
+def _is_public(path: str) -> bool:
+    return os.path.exists(path) and bool(os.stat(path).st_mode & stat.S_IROTH)

@@ -21,6 +21,7 @@ from reports.doctor.host import Host, survey_host
 from reports.doctor.mail import check_mail
 from reports.doctor.slurm_conf import check_running_conf, check_slurm_conf
 from reports.setup.site import impatient
+from slurm_hooks.collect.role import collector_host, other_collector
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError, cause_of
 from slurm_hooks.slurm.command import SlurmError
@@ -51,9 +52,19 @@ def find_host(settings: Settings, config: str, timeout_s: float) -> Host:
     settings.slurm = impatient(settings.slurm, timeout_s / 4)
     settings.mail.timeout_s = min(settings.mail.timeout_s, timeout_s / 2)
     with Child(lambda: [survey_host(settings, config)], timeout_s) as child:
-        for host in child:
-            return host
-    raise GpueffError(f"slurm.conf or the database's place was not read in {timeout_s:g} s")
+        host = next(iter(child), None)
+    if host is None:
+        raise GpueffError(f"slurm.conf or the database's place was not read in {timeout_s:g} s")
+    # Apart, since a mount that hangs is for a later check to name.
+    with Child(lambda: _published_role(settings), timeout_s / 4) as child:
+        for other in child:
+            host.other_collector, host.is_collector = other, other is None
+    return host
+
+
+def _published_role(settings: Settings) -> list[str | None]:
+    """The other host that collects, or None for this one. Empty while no host has the role."""
+    return [other_collector(settings)] if collector_host(settings) else []
 
 
 def examine(host: Host, timeout_s: float) -> Iterator[Diagnosis]:

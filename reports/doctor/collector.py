@@ -14,7 +14,14 @@ from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.slurm.vendors import is_unsupported
-from slurm_hooks.store.database import Database, StoreError, open_database
+from slurm_hooks.store.database import (
+    DamagedError,
+    Database,
+    StoreError,
+    is_catching_up,
+    open_database,
+)
+from slurm_hooks.store.place import damaged_copies
 from slurm_hooks.store.silence import first_measured_start, silent_nodes
 
 _LATE_S = 600  # Ten passes.
@@ -60,17 +67,28 @@ def _count(host: Host, folder: str, cutoff: float) -> int:
 
 def check_runs(host: Host) -> Iterator[Diagnosis]:
     path = host.settings.paths.database
+    collect = own_command(host.settings, "collect")
+    if host.other_collector and os.path.exists(path):
+        cause = f"The collector runs on {host.other_collector}, so {path} here is not used."
+        yield warning(cause, "Remove it, or move the collector here:", f"{collect} --take-over")
     if not host.is_collector or (os.path.exists(path) and not os.access(path, os.R_OK)):
         return
     if not os.path.exists(path):
-        yield warning(f"There is no database at {path} yet.", "Make it:", host.setup_command)
+        yield warning(f"There is no database at {path}.", "Make it, and fill it:", collect)
         return
     try:
         with open_database(path) as db:
-            yield from _check_nodes(host, db)
+            if is_catching_up(db):
+                yield warning("The database is still reading runs back from the archive.")
+            else:
+                yield from _check_nodes(host, db)
+    except DamagedError as error:
+        yield fault(sentence(error), "As root:", collect)
     except StoreError as error:
-        cure = "If it is damaged, restore it from a backup or move it away. Then:"
-        yield fault(sentence(error), cure, host.setup_command)
+        yield fault(sentence(error), "Once that is mended:", collect)
+    if copies := damaged_copies(os.path.realpath(path)):
+        cause = "A damaged database was set aside. It may hold runs older than the archive."
+        yield warning(cause, "Remove it once you do not need it:", *copies)
 
 
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:

@@ -160,6 +160,13 @@ def _check_writers(host: Host, folders: dict[str, str]) -> Iterator[Diagnosis]:
         yield from _check_writer(host, path, account)
 
 
+def _check_database_owner(host: Host) -> Iterator[Diagnosis]:
+    path, account = host.settings.paths.database, collector_account(host.settings)
+    if account and account.pw_uid and os.path.exists(path) and os.stat(path).st_uid == 0:
+        cause = f"The database belongs to root, and {account.pw_name} must write it."
+        yield warning(cause, "A pass as root hands it over:", own_command(host.settings, "collect"))
+
+
 def check_database_place(host: Host) -> Iterator[Diagnosis]:
     if not host.is_collector:
         return
@@ -169,6 +176,7 @@ def check_database_place(host: Host) -> Iterator[Diagnosis]:
         return
     yield from _check_space(home, "database")
     yield from _check_writer(host, home, collector_account(host.settings))
+    yield from _check_database_owner(host)
     cure = "Move it to a local disk, set [paths] database, and run:"
     if (kind := file_system(home)) in _NETWORKED:
         cause = f"The database is on {kind}, where SQLite's locks cannot keep it from corruption."

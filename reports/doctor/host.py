@@ -24,6 +24,7 @@ class Host:
     nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
     is_controller: bool = False
     is_collector: bool = False
+    other_collector: str | None = None  # The host that collects, if it is known to be another.
     tries_job: bool = False  # `--submit` follows the checks.
 
     @property

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from reports.setup import chain, jobstats, layout, safety
+from reports.setup.commands import own_command
 from reports.setup.comments import comment_privacy
 from reports.setup.config_file import add_setting, write_config
 from reports.setup.keeping import Plan, plan_hook
@@ -21,10 +22,11 @@ from reports.setup.stubs import (
     script_text,
     stub_values,
 )
+from slurm_hooks.collect.role import claim_role, other_collector
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.privacy import refresh_privacy
-from slurm_hooks.service import collector_account
+from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.slurm.accounting import admin_level
 from slurm_hooks.slurm.command import SlurmError
 
@@ -36,6 +38,12 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
         f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
     ]
     settings = _load(config)
+    if with_database and (other := other_collector(settings)):
+        with_database = False
+        done.append(
+            f"The collector runs on {other}, so this host gets no database. To move it here, run "
+            f"`{own_command(settings, 'collect', '--take-over')}`."
+        )
     site = read_site(settings.slurm)
     level, is_accounting_up = None, False
     account = collector_account(settings)
@@ -71,10 +79,14 @@ def _make_state(
     settings: Settings, site: SlurmSite, with_database: bool, is_accounting_up: bool
 ) -> None:
     # On a node, a new one would lie under an empty mount point, where no collector finds a record.
-    has_shared = with_database or settings.one_machine or SharedDirectory(settings).exists()
+    was_there = SharedDirectory(settings).exists()
+    has_shared = with_database or settings.one_machine or was_there
     if has_shared:
         layout.make_shared_directory(settings)
     if with_database:
+        if not was_there:  # On an older site, the next pass shows which host collects.
+            with as_account(collector_account(settings)):
+                claim_role(settings)
         layout.make_database_folder(settings)
         layout.make_database(settings, time.time())
         layout.link_database(settings)

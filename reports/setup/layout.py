@@ -16,7 +16,9 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.service import as_account, collector_account
 from slurm_hooks.slurm.command import SlurmError
-from slurm_hooks.store.database import note_first_pass, open_database
+from slurm_hooks.store.database import DamagedError, note_first_pass, open_database
+from slurm_hooks.store.mail_upgrade import move_mail_out
+from slurm_hooks.store.place import reclaim
 
 Account = pwd.struct_passwd | None
 
@@ -132,9 +134,13 @@ def link_database(settings: Settings) -> None:
 
 
 def make_database(settings: Settings, now: float) -> None:
-    with as_account(collector_account(settings)):
-        with open_database(settings.paths.database, write=True) as db:
+    """A damaged one is left to the next pass, which rebuilds it."""
+    account, path = collector_account(settings), settings.paths.database
+    reclaim(settings, account)
+    with as_account(account):
+        with contextlib.suppress(DamagedError), open_database(path, write=True) as db:
             note_first_pass(db, now)
+            move_mail_out(settings, db)
         set_access(settings, SharedDirectory(settings).is_open)
 
 

@@ -67,5 +67,5 @@ def role_cautions(settings: Settings, with_database: bool) -> Iterator[str]:
         yield (
             f"{paths.shared_dir} was set up before, and this host had no database. If the "
             f"collector runs on another host, remove {paths.database} here and use --no-database "
-            "from now on: two collectors would each store only some of the runs."
+            "from now on: of two collectors, the second is refused."
         )

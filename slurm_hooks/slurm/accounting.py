@@ -125,11 +125,6 @@ def admin_level(slurm: Slurm, user: str) -> str | None:
     return run(slurm, "sacctmgr", "-nP", "show", "user", user, "format=admin").strip() or None
 
 
-def hides_jobs(slurm: Slurm) -> bool:
-    """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs, or does not say."""
-    return private_jobs_setting(slurm) is not False
-
-
 def private_jobs_setting(slurm: Slurm) -> bool | None:
     """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs. None if Slurm does not say."""
     is_told = True

@@ -284,7 +284,7 @@ def test_a_database_in_memory_on_nfs_or_damaged(one):
     table = "mount -t tmpfs proc /proc; echo 'server:/ /run nfs4 rw 0 0' > /proc/mounts"
     Report(one, before=table).has("FAULT", "database is on nfs4")
     one.run("echo not a database, but long enough > /run/db/gpueff.db", host="n1")
-    Report(one).has("FAULT", "cannot be used")
+    Report(one).has("FAULT", "is damaged")
 
 
 def test_the_one_machine_default_on_several_hosts(one):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from slurm_hooks.config.settings import load_settings
@@ -292,3 +294,18 @@ def test_bad_input_gets_one_line(machine, args, config, code, cause):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
     assert cause in done.stderr
     assert not (machine.prefix / "hooks").exists()
+
+
+def test_a_second_host_gets_no_database_and_is_told_which_one_collects(machine):
+    machine.has_slurm("23.02")
+    machine.configure(f'[paths]\nshared_dir = "{machine.root}/nfs"')
+    machine.setup()
+    role = machine.root / "nfs/collector-host.json"
+    role.write_text(role.read_text().replace(os.uname().nodename, "far"))
+    said = machine.gpueff("doctor", "--config", machine.config).stdout
+    assert "The collector runs on far" in said
+    assert "the collector's host)" not in said
+    (machine.prefix / "gpueff.db").unlink()
+    machine.setup()
+    assert "The collector runs on far" in machine.words
+    assert not (machine.prefix / "gpueff.db").exists()
