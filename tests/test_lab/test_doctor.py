@@ -95,7 +95,8 @@ def cluster(open_lab):
 
 def test_a_fresh_install_has_only_warnings_and_doctor_changes_nothing(make_lab):
     lab = make_lab(Site(**SITE, service_account=False))
-    listing = ["find", lab.prefix, "-printf", "%p %m %U %s %T@ %C@\n"]
+    side_files = ("-name", "*.db-shm", "-o", "-name", "*.db-wal")  # Each reader stamps these.
+    listing = ["find", lab.prefix, *side_files, "-o", "-printf", "%p %m %U %s %T@ %C@\n"]
     before = lab.run(listing).stdout
     report = Report(lab)
     assert lab.run(listing).stdout == before
