@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 
+from reports.doctor.cards import check_cards
 from reports.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from reports.doctor.directories import files_before
 from reports.doctor.host import Host
@@ -13,7 +14,6 @@ from slurm_hooks.collect.folders import INBOX, REJECTED
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.collect.status import read_status
 from slurm_hooks.service import as_account, collector_account
-from slurm_hooks.slurm.vendors import is_unsupported
 from slurm_hooks.store.database import (
     DamagedError,
     Database,
@@ -82,6 +82,7 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
                 yield warning("The database is still reading runs back from the archive.")
             else:
                 yield from _check_nodes(host, db)
+                yield from check_cards(db, time.time() - _RECENT_S)
     except DamagedError as error:
         yield fault(sentence(error), "As root:", collect)
     except StoreError as error:
@@ -93,8 +94,7 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
 
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
     first = first_measured_start(db)
-    unmeasured = silent_nodes(db, time.time() - _RECENT_S)
-    silent = [row for row in unmeasured if not is_unsupported(row["problem"])]
+    silent = silent_nodes(db, time.time() - _RECENT_S)
     if first is None and not host.tries_job:
         try_one = own_command(host.settings, "doctor", "--submit")
         yield warning("No job has been measured yet.", "Try one:", try_one)
