@@ -9,8 +9,10 @@ demo: $(READY)
 	@$(BIN)/gpueff demo
 	@printf '\nIn this clone, `. $(BIN)/activate` puts gpueff on your PATH.\n'
 
+# The lab's tests mostly wait, so there are more workers than cores.
+WORKERS ?= 8
 test: $(READY) test-packages
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=$(WORKERS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
