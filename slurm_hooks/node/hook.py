@@ -16,6 +16,7 @@ _WAIT_SHARE = 0.5  # Of the deadline, for the recorder's last poll.
 
 def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> None:
     environ = os.environ
+    restarts = environ.get("SLURM_JOB_RESTART_COUNT", "")
     facts = {
         "format": 1,
         "cluster": environ.get("SLURM_CLUSTER_NAME", "").lower(),
@@ -27,7 +28,7 @@ def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
         "start": round(time.time(), 3),
         "problem": "the recorder did not start",
         "monotonic_start_s": time.monotonic(),
-        "restart_count": environ.get("SLURM_JOB_RESTART_COUNT", ""),
+        "restarts": int(restarts) if restarts.isdecimal() else None,
         "sluid": environ.get("SLURM_JOB_SLUID", ""),
         "visible_devices": environ.get("CUDA_VISIBLE_DEVICES", ""),
         "job_gpus": environ.get("SLURM_JOB_GPUS", ""),
@@ -53,7 +54,7 @@ def _same_run(directory: str, facts: dict[str, object]) -> bool:
             earlier = json.load(stream)
     except (OSError, ValueError):
         return False
-    return all(earlier.get(key) == facts[key] for key in ("uid", "restart_count", "job_gpus"))
+    return all(earlier.get(key) == facts[key] for key in ("uid", "restarts", "job_gpus"))
 
 
 def epilog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> None:
@@ -71,10 +72,10 @@ def main() -> None:
     try:
         hook(node, int(os.environ["SLURM_JOB_ID"]), config, float(deadline_s) * _WAIT_SHARE)
     except Exception as error:
-        from slurm_hooks.log import log
+        from slurm_hooks.log import failure_facts, log
 
         node.log_to_file()
-        log("error", f"{name} failed", job=os.environ.get("SLURM_JOB_ID"), error=repr(error))
+        log("error", f"{name} failed", job=os.environ.get("SLURM_JOB_ID"), **failure_facts(error))
 
 
 if __name__ == "__main__":

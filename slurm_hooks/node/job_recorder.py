@@ -9,7 +9,7 @@ from dataclasses import replace
 from slurm_hooks.errors import GpueffError
 from slurm_hooks.files import remove, write_atomically
 from slurm_hooks.gpu.library import Nvml
-from slurm_hooks.gpu.owners import Owner, owner_of
+from slurm_hooks.gpu.owners import owner_of
 from slurm_hooks.gpu.readings import SteadyClock
 from slurm_hooks.log import log_lightly
 from slurm_hooks.measure.recording import Recording
@@ -17,6 +17,7 @@ from slurm_hooks.node import detach, finish, selection
 from slurm_hooks.node.local import CHECKPOINT, START, STOP, NodeDirectory
 from slurm_hooks.node.plan import Launch, Plan
 from slurm_hooks.node.presence import Presence
+from slurm_hooks.node.strays import StraySearch
 from slurm_hooks.records.codec import RecordError, encode
 from slurm_hooks.records.node import NodeRecord
 
@@ -34,6 +35,7 @@ class Recorder:
         self._record = record
         self._clock = SteadyClock(launch.monotonic_start_s)
         job_names = tuple(filter(None, (str(record.job_id_raw), launch.sluid)))
+        self._job_names = job_names
         self._owner_of = functools.partial(owner_of, job_names=job_names)
         self._presence = Presence(plan.slurm, job_names, plan.recorder.job_check_s)
         self._while_present = record  # The last record from when the job was known to run.
@@ -41,7 +43,6 @@ class Recorder:
         self._next_live_s = min(_FIRST_MINUTE_S, plan.recorder.live_interval_s)
         if not os.path.exists(node.cached_inventory):
             self._next_live_s = 0.0  # The courier brings it, and the summary needs it.
-        self._next_search_s = 0.0
         self._polled_s = 0.0
         self._disk_failed = False
 
@@ -52,13 +53,16 @@ class Recorder:
         try:
             with Nvml() as nvml:
                 record.driver = nvml.driver
-                self._follow(selection.select(nvml, plan.wanted, plan.gres, plan.order))
+                chosen = selection.select(nvml, plan.wanted, plan.gres, plan.order)
+                self._follow(replace(chosen, gpus=nvml.keep_only(chosen.gpus)))
         except GpueffError as error:
             self._save(replace(record, problem=str(error)))
             log_lightly("warning", "job not measured", job=record.job_id_raw, reason=str(error))
 
     def _follow(self, chosen: selection.Selection) -> None:
         record, clock = self._record, self._clock
+        record.gpus = chosen.lost
+        strays = StraySearch([gpu.uuid for gpu in chosen.others], self._job_names)
         recording = Recording(record, chosen.gpus, clock, self._owner_of, chosen.shareable)
         record.identified_by, record.problem = chosen.how, None
         self._while_present = recording.record()
@@ -68,8 +72,9 @@ class Recorder:
         recording.run(
             self._wait,
             self._plan.recorder.interval_s,
-            lambda: self._after_poll(recording, chosen),
+            lambda: self._after_poll(recording, strays),
         )
+        record.worked_elsewhere = strays.found()
         remove(_RESERVE)
         if self._job_gone:
             # Whatever the GPUs did after that may be the next job's.
@@ -81,22 +86,23 @@ class Recorder:
     def _wait(self, seconds: float) -> bool:
         return self._job_gone or signal.sigtimedwait(finish.STOP_SIGNALS, seconds) is not None
 
-    def _after_poll(self, recording: Recording, chosen: selection.Selection) -> None:
+    def _after_poll(self, recording: Recording, strays: StraySearch) -> None:
         now_s = self._clock.now_s()
-        if now_s >= self._next_search_s and not self._record.worked_elsewhere:
-            self._next_search_s = now_s + min(now_s / 2, _FIRST_MINUTE_S)
-            if not all(tracker.saw_own_process for tracker in recording.trackers):
-                strays = [each for gpu in chosen.others for each in gpu.processes() or ()]
-                owners = {self._owner_of(process.pid) for process in strays}
-                self._record.worked_elsewhere = Owner.THIS_JOB in owners
+        if not all(tracker.saw_own_process for tracker in recording.trackers):
+            strays.look(now_s)
+        self._record.worked_elsewhere = strays.found()
         record = recording.record()
         is_idle = all(gpu.usage.idle_streak_s or not gpu.usage.covered_s for gpu in record.gpus)
         if is_idle and self._presence.is_suspended():
             suspended_s = round(record.suspended_s + now_s - self._polled_s, 3)
             record.suspended_s = self._record.suspended_s = suspended_s
         self._polled_s = now_s
-        content = self._save(record)
+        if self._presence.has_just_ended(now_s):  # Its Epilog may be minutes behind the site's.
+            self._while_present, self._job_gone = record, True
+            return
         present = self._presence.check(now_s)
+        record.steps_seen_s = self._record.steps_seen_s = self._presence.steps_seen_s
+        content = self._save(record)
         # Without either file, the Epilog has been here and gave up waiting.
         self._job_gone = present is False or not (os.path.exists(START) or os.path.exists(STOP))
         if present:

@@ -18,8 +18,23 @@ class Presence:
         self._job_names = job_names
         self._check_s = check_s
         self._stepd: str | None = None
-        self._searches_left = 5  # A batch step appears within the first polls.
+        self._searches_left = self._batch_searches_left = 5  # Steps appear within the first polls.
         self._seen_s = self._title_read_s = 0.0
+        self._follows_batch_step = False
+        self.steps_seen_s: float | None = None
+
+    def has_just_ended(self, now_s: float) -> bool:
+        """Whether the batch step, and with it the job, has ended since the last call."""
+        if self._follows_batch_step:
+            if self._stepd_lives(now_s):
+                return False
+            self._follows_batch_step = False
+            return not self._ask_slurm()
+        if self._batch_searches_left > 0:
+            self._batch_searches_left -= 1
+            if stepd := find_stepd(self._job_names, step="batch"):
+                self._stepd, self._follows_batch_step = stepd, True
+        return False
 
     def check(self, now_s: float) -> bool | None:
         """None while it is not known. Slurm is asked only for a job that has no step here."""
@@ -33,6 +48,7 @@ class Presence:
                 self._seen_s = now_s if overdue else self._seen_s
                 return self._ask_slurm() if overdue else None
         self._seen_s = now_s
+        self.steps_seen_s = round(now_s, 3)
         return True
 
     def _stepd_lives(self, now_s: float) -> bool:

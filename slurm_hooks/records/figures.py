@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.window import within_run
 
 COARSE_BUCKETS = 24
 
@@ -69,6 +70,7 @@ def _coverage_pct(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> f
 
 def time_range(job: Job, records: list[NodeRecord]) -> tuple[float, float]:
     """The epoch times that a picture of the run spans."""
+    records = [within_run(job, record) for record in records]
     start = min(record.start for record in records)
     return start, max(start + (job.elapsed_s or 0), *(record.end for record in records))
 

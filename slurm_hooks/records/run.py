@@ -7,6 +7,7 @@ from slurm_hooks.records.figures import Figures, coarse_timeline, summarize, tim
 from slurm_hooks.records.held import HeldGpu, held_gpus
 from slurm_hooks.records.job import Job
 from slurm_hooks.records.node import NodeRecord
+from slurm_hooks.records.window import within_run
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Run:
 
     @cached_property
     def gpus(self) -> list[HeldGpu]:
-        return held_gpus(self.job, self.records)
+        return held_gpus(self.job, [within_run(self.job, record) for record in self.records])
 
     @cached_property
     def figures(self) -> Figures:

@@ -78,11 +78,11 @@ def test_copies_of_a_nodes_record_count_once():
     assert one_per_node(copies) == one_per_node(copies[::-1]) == [final]
 
 
-@pytest.mark.parametrize(("late_s", "util_pct"), [(0, 90), (36000, None)])
-def test_time_long_after_the_jobs_end_is_not_the_jobs(late_s, util_pct):
+@pytest.mark.parametrize("late_s", [0, 45, 36000])
+def test_time_after_the_jobs_end_is_not_the_jobs(late_s):
     late = make_run(make_gpu((3600, 90, 1), (late_s, 0, 0)), elapsed_s=3600)
     late.records[0].elapsed_s += late_s
-    assert late.figures.util_pct == util_pct
+    assert (late.figures.util_pct, late.figures.coverage_pct) == (90, 100)
 
 
 def test_suspended_time_is_not_the_jobs():
