@@ -1,14 +1,16 @@
 """`make soak`: many short jobs of mixed kinds through the lab, while faults strike at random."""
 
 import argparse
+import functools
 import random
 import sys
 import time
-from collections import Counter
+from dataclasses import replace
 
 from tests.lab import SLICE_TYPE, Lab
+from tests.soak_check import check
 from tests.test_lab import faults
-from tests.test_lab.helpers import load, query
+from tests.test_lab.helpers import load
 
 FAULTS = [
     faults.recorder_killed,
@@ -26,14 +28,28 @@ FAULTS = [
     faults.shared_read_only,
     faults.shared_full,
     faults.shared_hanging,
+    functools.partial(faults.epilog_late, seconds=4),
+    functools.partial(faults.clock_skewed, offset_s=20),
+    functools.partial(faults.clock_skewed, offset_s=-200),
+    faults.database_lost,
+    faults.database_restored,
+    faults.diskless_reboot,
 ]
+SITE = replace(
+    faults.SITE,
+    # A requeued job waits until its old credential has expired.
+    slurm_conf=[*faults.SITE.slurm_conf, "AuthInfo=cred_expire=20"],
+    settings=faults.SITE.settings
+    | {"recorder": faults.SITE.settings["recorder"] | {"live_interval_s": 4}},
+)
 QUEUE_LENGTH = 25
 GPU_NODES = ("n1", "n2", "m1")
 
 
 def submit(lab, rng, mem_mib):
-    """Each submission holds its own amount of memory, which shows a mix-up of GPUs or jobs."""
-    work = load(rng.choice([0, 10, 50, 100]), mem_mib, rng.choice([0.2, 2, 3, 4]))
+    """Each run holds its own amount of memory, which tells its load and shows a mix-up."""
+    own_mib = f"$(({mem_mib} + ${{SLURM_ARRAY_TASK_ID:-0}} + 4 * ${{SLURM_RESTART_COUNT:-0}}))"
+    work = load(rng.choice([0, 10, 50, 100]), own_mib, rng.choice([0.2, 2, 4, 8]))
     script, options, count = rng.choice(
         [
             (work, "--gres=gpu:1", 1),
@@ -47,7 +63,7 @@ def submit(lab, rng, mem_mib):
         ]
     )
     user = rng.choice(["alice", "bob"])
-    lab.sbatch(script, *options.split(), f"--job-name={mem_mib}", "--no-requeue", user=user)
+    lab.sbatch(script, *options.split(), f"--job-name={mem_mib}", "--requeue", user=user)
     return count
 
 
@@ -61,9 +77,10 @@ def run_jobs(lab, total, rng):
             queued = len(lab.run("squeue -h -r").stdout.splitlines())
             for _ in range(QUEUE_LENGTH - queued):
                 if submitted < total:
-                    submitted += submit(lab, rng, 1000 + submitted % 8000)
+                    submitted += submit(lab, rng, 1000 + 16 * (submitted % 500))
             time.sleep(0.5)
 
+    due = []
     while submitted < total:
         keep_busy(rng.uniform(3, 9))
         # Some passes are killed part of the way through.
@@ -72,8 +89,8 @@ def run_jobs(lab, total, rng):
             host="admin",
             check=False,
         )
-        fault = rng.choice(FAULTS)
-        with fault(lab, rng.choice(GPU_NODES)):
+        due = due or rng.sample(FAULTS, len(FAULTS))  # Each strikes once before any does again.
+        with due.pop()(lab, rng.choice(GPU_NODES)):
             keep_busy(rng.uniform(1, 5))
         struck += 1
         print(f"{submitted} jobs, {struck} faults", file=sys.stderr, flush=True)
@@ -95,47 +112,13 @@ def drain(lab):
     )
 
 
-def check(lab):
-    listing = lab.run("sacct -anPXD -S now-1days -o JobID,JobName,AllocTRES,AdminComment").stdout
-    jobs = [line.split("|") for line in listing.splitlines()]
-    gpu_jobs = {
-        job_id: (int(name), line) for job_id, name, tres, line in jobs if "gres/gpu" in tres
-    }
-    rows = query(lab, "SELECT job_id, util_pct, mem_peak_mib, not_measured FROM runs")
-    times_stored = Counter(row["job_id"] for row in rows)
-    failures = {
-        "drained nodes": list(lab.drained_nodes().items()),
-        "stray processes": lab.gpueff_processes(),
-        "runs not stored once": [
-            job
-            for job in {*gpu_jobs, *times_stored}
-            if times_stored[job] != 1 or job not in gpu_jobs
-        ],
-        "runs with another job's memory": [
-            row
-            for row in rows
-            if row["mem_peak_mib"] not in (None, 0, gpu_jobs.get(row["job_id"], [None])[0])
-        ],
-        "measured runs without a comment": [
-            row for row in rows if row["util_pct"] is not None and not gpu_jobs[row["job_id"]][1]
-        ],
-        "files left in the inbox": list(lab.shared.glob("inbox/[!.]*")),
-    }
-    print(f"{len(gpu_jobs)} GPU runs, {len(rows)} stored")
-    for reason, count in Counter(row["not_measured"] for row in rows).most_common():
-        print(f"{count:6} {f'not measured: {reason}' if reason else 'measured'}")
-    for what, found in failures.items():
-        print(f"{len(found):6} {what} {found[:5] or ''}")
-    return not any(failures.values())
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     began = time.monotonic()
-    with Lab(faults.SITE) as lab:
+    with Lab(SITE) as lab:
         jobs, struck = run_jobs(lab, args.jobs, random.Random(args.seed))
         drain(lab)
         print(

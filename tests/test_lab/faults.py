@@ -1,11 +1,15 @@
 """Things that go wrong on a cluster. Each lasts for a `with` block; the soak uses them too."""
 
 import contextlib
+import os
+import shutil
+from pathlib import Path
 
 from tests.lab import Site
-from tests.test_lab.helpers import recorders
+from tests.test_lab.helpers import copy_database, recorders
 
 LOCAL_DIR = "/var/lib/gpueff/local"
+DATABASE = "/var/lib/gpueff/db/gpueff.db"
 SITE = Site(
     several_hosts=True,
     # Slurm drains a node whose hook overruns this, so a node that stays up kept the 5 s deadline.
@@ -68,7 +72,7 @@ nvml_hanging = _scripted(lambda machine: machine.hang(ignore_signals=True))
 @contextlib.contextmanager
 def _covered(lab, node, path, text):
     """On one node, another file lies over `path`."""
-    cover = lab.root / "tmp" / f"cover-{node}"
+    cover = lab.root / "tmp" / f"cover-{node}-{os.urandom(4).hex()}"
     cover.write_text(text)
     cover.chmod(0o755)
     lab.run(["mount", "--bind", cover, path], host=node)
@@ -104,6 +108,61 @@ def configuration_broken(lab, node):
 
 def local_disk_full(lab, node):
     return lab.remount(LOCAL_DIR, "full", node)
+
+
+@contextlib.contextmanager
+def epilog_late(lab, node, seconds=3):
+    """The site's own Epilog takes this long, and gpueff's follows it."""
+    hook, copy = lab.prefix / "hooks" / "epilog", lab.root / "tmp" / "gpueff-epilog"
+    if not copy.exists():
+        shutil.copy(hook, copy)
+    with _covered(lab, node, hook, f"#!/bin/sh\n/bin/sleep {seconds}\nexec {copy}\n"):
+        yield
+
+
+@contextlib.contextmanager
+def clock_skewed(lab, node, offset_s=20):
+    """The lab's hosts share one clock, so it is each new Python on the node that is misled."""
+    (libraries,) = lab.root.glob("lib/*/site-packages")
+    if not (libraries / "skewed_clock.pth").exists():
+        shutil.copy(Path(__file__).with_name("skewed_clock.py"), libraries)
+        (libraries / "skewed_clock.pth").write_text("import skewed_clock\n")
+    setting = lab.path("/run/clock-offset", node)
+    setting.write_text(str(offset_s))
+    try:
+        yield
+    finally:
+        setting.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def diskless_reboot(lab, node):
+    lab.crash(node)
+    shutil.rmtree(lab.path(LOCAL_DIR, node), ignore_errors=True)
+    lab.boot(node)
+    yield
+
+
+def _database_files(lab):
+    return list(lab.path(DATABASE, "admin").parent.glob("gpueff.db*"))
+
+
+@contextlib.contextmanager
+def database_lost(lab, _node):
+    for path in _database_files(lab):
+        path.unlink()
+    yield
+
+
+@contextlib.contextmanager
+def database_restored(lab, _node):
+    """Root moves a backup from before the next pass into its place."""
+    database, backup = lab.path(DATABASE, "admin"), lab.root / "tmp" / "backup.db"
+    lab.gpueff("collect", user="root", check=False)
+    copy_database(database, backup)
+    yield
+    lab.gpueff("collect", user="root", check=False)
+    shutil.move(backup, database)
 
 
 def _shared(how):

@@ -16,17 +16,21 @@ def codes(run):
     return [finding["code"] for finding in run["findings"]]
 
 
+def copy_database(source, target):
+    """As `sqlite3 SOURCE ".backup TARGET"` does."""
+    with (
+        contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", 60, uri=True)) as db,
+        contextlib.closing(sqlite3.connect(target)) as copy,
+    ):
+        db.backup(copy)
+
+
 def query(lab, sql, *values):
     paths = tomli.loads(lab.config.read_text()).get("paths", {})
-    path = lab.path(paths["database"], "admin") if "database" in paths else lab.prefix / "gpueff.db"
-    # SQLite would resolve /proc/PID/root to this machine's own root, so it reads a copy.
-    copy = lab.root / "tmp" / "copy.db"
-    while True:
-        before = path.stat().st_mtime_ns
-        copy.write_bytes(path.read_bytes())
-        if not list(path.parent.glob("**/*-journal")) and path.stat().st_mtime_ns == before:
-            break
-    with contextlib.closing(sqlite3.connect(copy)) as db:
+    path = lab.prefix / paths.get("database", "gpueff.db")
+    if not path.is_relative_to(lab.root):
+        path = lab.path(path, "admin")
+    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 60, uri=True)) as db:
         db.row_factory = sqlite3.Row
         return [dict(row) for row in db.execute(sql, values)]
 
