@@ -108,7 +108,9 @@ def _fewer_nodes(case: Case, evidence: str) -> None:
 
 
 def _gpu_options(case: Case, per_node: int) -> list[str]:
-    ram = [] if case.is_exclusive else case.mover.ram_for_fewer_gpus()
+    # --exclusive also brings CPUs, and RAM for each, that the job never asked for.
+    unasked = case.is_exclusive and case.totals.cpus > case.totals.cpus_asked
+    ram = [] if unasked else case.mover.ram_for_fewer_gpus()
     return [gres_option(_own_gres(case), per_node), *ram]
 
 
