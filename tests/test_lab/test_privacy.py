@@ -71,7 +71,7 @@ def leaks(lab, text):
 
 
 def test_no_file_gives_her_away(site):
-    paths = site.run(["find", site.prefix, site.root / "tmp", "-type", "f,d"]).stdout
+    paths = site.run(["find", site.prefix, "-type", "f,d"]).stdout
     reader = [site.python, "-c", READ_ALL]
     everything = site.run(reader, input=paths).stdout
     assert all(word in everything for word in (*HER_MAIL, *HER_JOBS[:-1]))
