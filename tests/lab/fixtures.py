@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 
 import pytest
 
@@ -61,6 +62,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "open_lab" in item.fixturenames:
             item.add_marker(pytest.mark.lab)
+    # Files with a lab take longest, so workers start them first, and the rest fills the gaps.
+    with_lab = Counter(item.path for item in items if item.get_closest_marker("lab"))
+    items.sort(key=lambda item: -with_lab[item.path])
 
 
 @pytest.hookimpl(wrapper=True)
