@@ -22,6 +22,7 @@ from slurm_hooks.store.database import StoreError, open_database
 if TYPE_CHECKING:  # It cannot be imported over the wrong bindings.
     from slurm_hooks.gpu.library import Nvml
 
+_LOST_CURE = "Drain the node, and look at `nvidia-smi` and the kernel's Xid messages."
 _UUIDS_FROM = "25.11"  # From then on the Prolog gets an autodetected GPU's UUID.
 
 
@@ -57,7 +58,7 @@ def _check_driver(host: Host, positions: dict[str, list[str]]) -> Iterator[Diagn
                 indices = ", ".join(map(str, nvml.lost))
                 yield fault(
                     f"NVML has lost {counted(len(nvml.lost), 'GPU')}, at index {indices}.",
-                    "Drain the node, and look at `nvidia-smi` and the kernel's Xid messages.",
+                    _LOST_CURE,
                 )
             if nvml.refused:
                 cause = f"NVML cannot reach {counted(len(nvml.refused), 'more GPU')}."
@@ -90,6 +91,8 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
         cause = f"Jobs on {node} cannot be matched to GPUs: {error}."
         yield (warning if gets_uuids else fault)(cause, *_matching_cure(nvml, node, len(wanted)))
         return
+    if not nvml.lost and any(isinstance(gpu, LostCard) for gpu in gpus):
+        yield fault(f"A GPU of {node} is lost: Slurm has it, and NVML does not.", _LOST_CURE)
     rows = [
         (position, "lost", "", "")
         if isinstance(gpu, LostCard)

@@ -10,6 +10,7 @@ from reports.inventory.terms import (
     places,
     preemption,
 )
+from reports.views.guidance import quoted
 from reports.views.layout import blocks, paragraph, table
 from reports.views.units import memory, rough_time
 from slurm_hooks.config.settings import Settings
@@ -119,12 +120,13 @@ def _type_cells(entry: Entry) -> list[str]:
 
 
 def _offer_cells(offer: Entry) -> list[str]:
+    request = " ".join(map(quoted, offer["sbatch"][1:]))
     return [
         offer["partition"],
         _number(offer["cpus_per_gpu"]),
         f"{offer['ram_mib_per_gpu'] // 1024} GiB" if offer["ram_mib_per_gpu"] else "-",
         "-" if offer["wait_s"] is None else rough_time(offer["wait_s"]),
-        " ".join(offer["sbatch"][1:]) + " !" * (not offer["exact"]),
+        request if offer["exact"] else f"{request} !",
     ]
 
 
@@ -138,7 +140,9 @@ def _remarks(entries: list[Entry]) -> list[str]:
         label = _name(entry)
         for offer in entry["offers"]:
             for condition in offer["conditions"]:
-                place = f"{label} in " * (condition == "reserved") + offer["partition"]
+                place = offer["partition"]
+                if condition == "reserved":
+                    place = f"{label} in {place}"
                 where.setdefault(condition, {})[place] = None
         if entry["down"]:
             where.setdefault("down or drained", {})[f"{label} ({entry['down']})"] = None

@@ -25,7 +25,7 @@ class Listed(Protocol):
 
 @dataclass
 class LostCard:
-    """A card that NVML counts but cannot reach. Only its index is known; it keeps its position."""
+    """A card that NVML cannot reach. At most its index is known, but it keeps its position."""
 
     device: Device
     instance_ids: tuple[int, int] | None = None

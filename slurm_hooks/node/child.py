@@ -8,6 +8,9 @@ import signal
 from collections.abc import Callable
 from typing import TypeVar, cast
 
+from slurm_hooks.errors import is_expected
+from slurm_hooks.log import failure_facts, log_lightly
+
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
 
@@ -48,6 +51,8 @@ def _answer(work: Callable[[], object], descriptor: int) -> None:
     try:
         answer = pickle.dumps((work(), None))
     except Exception as error:
+        if not is_expected(error):  # Its traceback does not survive pickling.
+            log_lightly("error", "child failed", **failure_facts(error))
         answer = pickle.dumps((None, error))
     with open(descriptor, "wb") as stream:
         stream.write(answer)

@@ -107,6 +107,7 @@ def match(
 ) -> tuple[list[NvmlGpu | LostCard], str]:
     """The one of `gpus`, or the lost card, for each that is wanted, and how they were found."""
     listed: list[NvmlGpu | LostCard] = [*gpus, *(LostCard(Device(index=i)) for i in nvml.lost)]
+    listed += [LostCard(Device()) for _ in range(_uncounted(nvml, gpus, wanted, gres))]
     if not listed:
         raise AmbiguousError("NVML shows no GPU on the node")
     if not wanted:
@@ -124,6 +125,15 @@ def match(
     if (nvml.lost or nvml.refused) and not gres.gpu_count and "AutoDetect" in how:
         raise AmbiguousError(_LOST_AND_UNORDERED)
     return chosen, how
+
+
+def _uncounted(nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGres) -> int:
+    """How many of Slurm's cards the driver has dropped. Only UUIDs and files can tell which."""
+    by_uuid = all(entry.startswith("GPU-") for entry in wanted)
+    has_slices = nvml.without_instances or any(gpu.is_slice for gpu in gpus)
+    if has_slices or nvml.refused or not (by_uuid or gres.names_cards):
+        return 0
+    return gres.gpu_count - len(gpus) - len(nvml.lost)
 
 
 def _counts_only_usable(gres: NodeGres, usable: int) -> bool:
@@ -149,6 +159,7 @@ def select_in_step(
         raise GpueffError("Slurm names no GPU of the job here")
     gres = site_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
     wanted = measurable(wanted, gres)
-    if len(wanted) == len(nvml.gpus()) + len(nvml.lost):
-        wanted = []  # The node has no others, or a cgroup hides them.
+    is_certain = "-" in visible or (gres.names_cards and len(wanted) < gres.gpu_count)
+    if not is_certain and len(wanted) == len(nvml.gpus()) + len(nvml.lost):
+        wanted, gres = [], NodeGres()  # The node has no others, or a cgroup hides them.
     return select(nvml, wanted, gres, configured_order(settings, node))

@@ -15,7 +15,7 @@ from slurm_hooks.errors import GpueffError
 from slurm_hooks.gpu.library import Nvml
 from slurm_hooks.gpu.owners import Owner, owner_of
 
-_LONGEST_PAUSE_S = 60.0
+_LONGEST_PAUSE_S = 600.0
 _LONGEST_LOOK_S = 60
 
 
@@ -30,7 +30,7 @@ class StraySearch:
         self._found = False
 
     def look(self, now_s: float) -> None:
-        """Starts a look if one is due."""
+        """Starts a look if one is due: each time that the job has doubled its age."""
         if self.found() or self._answer is not None or now_s < self._next_s:
             return
         self._next_s = now_s + min(now_s, _LONGEST_PAUSE_S)

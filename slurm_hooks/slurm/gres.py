@@ -38,6 +38,12 @@ class NodeGres:
     def gpu_count(self) -> int:
         return sum(count for _, count in self.counts) or len(self.units)
 
+    @property
+    def names_cards(self) -> bool:
+        """Whether the positions are gres.conf's files, each of a whole NVIDIA card."""
+        are_cards = all(len(unit.files) == 1 and not unit.vendor for unit in self.units)
+        return self.autodetect == "off" and bool(self.units) and are_cards
+
 
 def read_node_gres(slurm_conf: str, cluster: str, node: str) -> NodeGres:
     try:

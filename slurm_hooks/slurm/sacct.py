@@ -122,6 +122,7 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
     )
     add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
     job.batch = _is_batch(fields, steps)
+    job.step_failed = any(step["State"] in ("FAILED", "OUT_OF_MEMORY") for step in steps)
     _add_usage(job, steps)
     # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
     if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:

@@ -48,6 +48,17 @@ def test_a_dead_card_keeps_its_position(standin, gres, gres_conf, dead, code):
         assert indices(nvml, node) == ["lost" if index == dead else index for index in healthy]
 
 
+def test_a_dead_card_that_the_driver_no_longer_counts(standin, gres):
+    machine, _ = standin([A100(minor=n) for n in range(3)], in_process=True)
+    machine.quirk("unlisted", device=1)
+    detected = gres("Gres=gpu:3", "AutoDetect=nvml")
+    with Nvml() as nvml:
+        assert indices(nvml, gres("Gres=gpu:3", FILES)) == [0, "lost", 1]
+        assert select(nvml, [machine.gpus[1].uuid], detected, []).lost
+        with pytest.raises(GpueffError, match="Slurm counts 3 GPUs on the node and NVML 2"):
+            indices(nvml, detected)
+
+
 def test_a_dead_card_by_uuid_in_a_whole_node_and_in_a_step(standin, gres):
     machine, _ = standin([A100()] * 2, in_process=True)
     machine.lose(0)
