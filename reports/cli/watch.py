@@ -6,12 +6,12 @@ import shutil
 import sys
 from contextlib import closing
 
+from reports.cli.main import command_settings
 from reports.lookup import parse_job_id
 from reports.views.layout import WIDTH, for_stream
 from reports.watch import choose
 from reports.watch.follow import Follower, final_report, stored_runs
 from reports.watch.sources import Pace, Scenes, local_scenes
-from slurm_hooks.config.settings import load_settings
 from slurm_hooks.errors import UsageError
 from slurm_hooks.slurm.command import SlurmError
 
@@ -64,7 +64,7 @@ def _source(args: argparse.Namespace, pace: Pace) -> Scenes | str:
         from reports.watch.demo import demo_scenes
 
         return demo_scenes(pace)
-    settings = load_settings(args.config)
+    settings = command_settings(args.config)
     if args.job is not None:
         job_id = str(parse_job_id(args.job))
         found = choose.named_jobs(settings, job_id)

@@ -41,56 +41,66 @@ class Agent:
         node = node_name(os.environ)
         self._directory = NodeDirectory(self._settings.paths.local_dir, node)
         self._job_names = (str(self._job), job_of(os.getpid()) or str(self._job))
+        self._cluster = os.environ.get("SLURM_CLUSTER_NAME", "")
         self._frame = Frame(node)
+        self._nvml: Nvml | None = None
         self._gpus: list[NvmlGpu] = []
+        self._opened_for: set[str | None] = set()  # The UUIDs that were last looked for.
         self._recording: Recording | None = None
+        self._is_polling = False  # Its own recording needs the handles to stay as they are.
         self._sent: NodeRecord | None = None
 
     def serve(self) -> None:
         with contextlib.ExitStack() as stack:
             try:
-                nvml = stack.enter_context(Nvml())
+                if self._job:
+                    gres = selection.site_gres(self._settings, self._cluster, self._frame.node)
+                    selection.measurable([], gres)
+                nvml = self._nvml = stack.enter_context(Nvml())
                 self._frame.driver, self._frame.cuda = nvml.driver, details.cuda_version()
-                self._gpus = nvml.gpus()
                 if self._snapshot() is None:
                     self._recording = self._own_recording(nvml)
             except GpueffError as error:
                 self._frame.problem = str(error)
+                self._open(set())
+            recording = self._recording
+            self._is_polling = recording is not None
             self._look(self._record())
             time.sleep(_WARM_UP_S)
-            if self._recording:
-                self._recording.poll()
-                self._recording.run(self._answer_for, _POLL_S)
+            if recording:
+                recording.poll()
+                recording.run(self._answer_for, _POLL_S)
+            self._is_polling = False
             while True:
                 self._answer_for(PATIENCE_S)
+
+    def _open(self, uuids: set[str | None]) -> None:
+        """Leaves only these GPUs open, since an open card cannot be reset for another job."""
+        self._gpus, self._opened_for = [], uuids
+        if self._nvml:
+            try:
+                found = [gpu for gpu in self._nvml.gpus() if gpu.uuid in uuids] if uuids else []
+                self._gpus = self._nvml.keep_only(found)
+            except NvmlError as error:
+                self._frame.problem = str(error)
 
     def _snapshot(self) -> NodeRecord | None:
         record = self._directory.snapshot(self._job) if self._job else None
         return record if record and record.gpus and not record.ended_by else None
 
     def _own_recording(self, nvml: Nvml) -> Recording:
-        gpus = self._given_gpus(nvml) if self._job else nvml.gpus()
-        if not gpus:
+        node = self._frame.node
+        record = NodeRecord(self._cluster, self._job, node, os.getuid(), time.time())
+        if self._job:
+            chosen = selection.select_in_step(nvml, self._settings, os.environ, node)
+            self._gpus, record.gpus = nvml.keep_only(chosen.gpus), chosen.lost
+        else:
+            self._gpus = nvml.gpus()
+        if not (self._gpus or record.gpus):
             raise NvmlError("NVML shows no GPU")
-        cluster = os.environ.get("SLURM_CLUSTER_NAME", "")
-        record = NodeRecord(cluster, self._job, self._frame.node, os.getuid(), time.time())
+        self._opened_for = {gpu.uuid for gpu in self._gpus}
         clock = SteadyClock(time.monotonic())
-        return Recording(record, gpus, clock, self._owner, self._shared, joins_late=True)
-
-    def _given_gpus(self, nvml: Nvml) -> list[NvmlGpu]:
-        """Those that Slurm gave this step. A cgroup renumbers CUDA_VISIBLE_DEVICES."""
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
-        uuids = visible if "-" in visible else ""
-        positions = os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS", "")
-        wanted = selection.requested_gpus(uuids, positions)
-        if not wanted:
-            raise GpueffError("Slurm names no GPU of the job here")
-        if len(wanted) == len(self._gpus):  # The node has no others, or a cgroup hides them.
-            return nvml.gpus()
-        node, cluster = self._frame.node, os.environ.get("SLURM_CLUSTER_NAME", "")
-        gres = selection.site_gres(self._settings, cluster, node)
-        order = selection.configured_order(self._settings, node)
-        return selection.select(nvml, wanted, gres, order).gpus
+        return Recording(record, self._gpus, clock, self._owner, self._shared, joins_late=True)
 
     def _owner(self, pid: int) -> Owner:
         owner = owner_of(pid, self._job_names) if self._job else Owner.THIS_JOB
@@ -103,6 +113,9 @@ class Agent:
         """The recorder's, from when there is one."""
         if snapshot := self._snapshot():
             self._frame.from_recorder, self._recording = True, None
+            uuids = {gpu.device.uuid for gpu in snapshot.gpus}
+            if uuids != self._opened_for and not self._is_polling:
+                self._open(uuids)
             if self._gpus:
                 self._frame.problem = None
         return snapshot or (self._recording.record() if self._recording else self._sent)

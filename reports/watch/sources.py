@@ -12,6 +12,7 @@ from reports.watch.frames import Frame
 from reports.watch.scene import Scene, scene_of
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.errors import GpueffError
+from slurm_hooks.gpu.bindings import check_bindings
 from slurm_hooks.records.job import Job
 
 Scenes = Generator[Scene, None, None]
@@ -43,6 +44,7 @@ class Pace:
 
 def local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
     """`without_gpus` begins the message for a machine that has none."""
+    check_bindings()  # Here it is one line; in the agent, a traceback.
     # Inside a job whose container lacks Slurm's commands, only that job's GPUs are shown.
     around = number(os.environ, "SLURM_JOB_ID") or 0
     shared = bool(around) and has_gpu_shares(os.environ)

@@ -64,6 +64,7 @@ def once(env, *options):
 
 def test_values_agree_with_gpustat_and_nvitop(standin, worker):
     machine, env = standin([A100(), RTX_3090()], driver="550.54.15", cuda="12.4")
+    machine.set_clock(behind_s=0)  # nvitop takes the driver's clock to be the host's.
     for index, use in enumerate([(37, 4096, 123), (81, 20000, 301)]):
         machine.load(index, *use, pid=worker, start=time.monotonic() - 600)
     shown = once(env, "--once").stdout
