@@ -100,7 +100,8 @@ class Agent:
             raise NvmlError("NVML shows no GPU")
         self._opened_for = {gpu.uuid for gpu in self._gpus}
         clock = SteadyClock(time.monotonic())
-        return Recording(record, self._gpus, clock, self._owner, self._shared, joins_late=True)
+        gpus = [gpu.another_reader() for gpu in self._gpus]
+        return Recording(record, gpus, clock, self._owner, self._shared, joins_late=True)
 
     def _owner(self, pid: int) -> Owner:
         owner = owner_of(pid, self._job_names) if self._job else Owner.THIS_JOB

@@ -69,6 +69,10 @@ class NvmlGpu:
     def lost(self) -> bool:
         return self._counters.lost
 
+    def another_reader(self) -> "NvmlGpu":
+        """The same GPU, with cursors of its own: a reading takes the samples since the last."""
+        return NvmlGpu(self.card, self.index, self.handle if self.is_slice else None)
+
     def _describe(self) -> Device:
         memory = optional(pynvml.nvmlDeviceGetMemoryInfo, self.handle)
         total_mib = memory.total // _MIB if memory else 0
