@@ -121,7 +121,8 @@ def _verdict(scene: Scene, look: Look) -> list[Text]:
     if not findings:
         return [Text("Verdict: nothing to change so far.", "green")]
     style = "" if findings[0].code == "too-little-data" else "yellow"
-    lines = _wrapped(f"Verdict: {' '.join(finding.text for finding in findings)}", look, style)
+    said = filter(None, [scene.verdict.condition, *(finding.text for finding in findings)])
+    lines = _wrapped(f"Verdict: {' '.join(said)}", look, style)
     pasted = [line for line in advice_lines(scene.verdict) if line.startswith(("#", " "))]
     return lines + [Text(look.plain(line), style) for line in pasted]
 

@@ -10,6 +10,8 @@ from slurm_hooks.records.node import EMPTY_MIB, SATURATED_PCT, Device
 _QUIET_PCT = 1
 _GPM_NOISE_PCT = 0.5
 _FAR_LESS = 0.25
+_PARTLY_PCT = 70
+_ENOUGH_SAMPLES = 4
 _RING_LAG_S = 0.25  # Work that has just begun shows in GPM, and not yet in the ring.
 
 
@@ -91,8 +93,19 @@ def _is_empty(reading: Reading) -> bool:
 def _gpm_knows_better(before: Signals, now: Signals) -> bool:
     if not now.samples:
         return now.reading.activity is not None and now.reading.activity.any_pct is not None
+    if _overstates(now):
+        return True
     missed_pct = _missed_pct(now)
     return missed_pct * now.seconds / 100 > _RING_LAG_S or min(missed_pct, _missed_pct(before)) > 0
+
+
+def _overstates(signals: Signals) -> bool:
+    """Whether utilization was full throughout, while GPM shows work for only part of the time."""
+    activity = signals.reading.activity
+    if activity is None or activity.any_pct is None or len(signals.samples) < _ENOUGH_SAMPLES:
+        return False
+    is_partial = _GPM_NOISE_PCT <= (signals.gpm_pct or 0) < _PARTLY_PCT
+    return is_partial and min(signals.samples) > SATURATED_PCT
 
 
 def _missed_pct(signals: Signals) -> float:

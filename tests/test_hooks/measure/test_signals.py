@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from slurm_hooks.gpu.counters import Counters
 from slurm_hooks.gpu.owners import Owner
 from slurm_hooks.gpu.readings import Activity, Process, Reading
 from slurm_hooks.measure.recording import Recording
@@ -111,6 +112,7 @@ def after(start_s, value, before=0):
         pytest.param({"sizes": {VANISHED: 10000}}, 0, 0, id="a ghost that only holds memory"),
         pytest.param({"watts": 350, "gpm": 95}, 95, 4096, id="stuck at 0 beside GPM"),
         pytest.param({"util": 1, "gpm": 60}, 60, 4096, id="stuck at 1 beside GPM"),
+        pytest.param({"util": 100, "gpm": 20}, 20, 4096, id="stuck at 100 under some work"),
         pytest.param({"gpm": 3}, 3, 4096, id="stuck at 0 under light work"),
         pytest.param({"util": 60, "gpm": 0}, 60, 4096, id="GPM stuck at 0"),
     ],
@@ -199,3 +201,22 @@ def test_memory_is_read_only_at_polls_once_several_gpus_have_worked():
 @pytest.mark.parametrize(("util", "expected_s"), [(0, 0), (after(200, 90), 100)])
 def test_throttling_counts_only_under_load(util, expected_s):
     assert held(util=util, throttled=True).record.throttled_s == pytest.approx(expected_s, abs=6)
+
+
+def test_absurd_readings_for_a_while_leave_a_gap_of_that_length():
+    clock = Clock()
+    gpu, counters = ScriptedGpu(clock, util=60), Counters("GPU-0")
+    gpu.unmeasured, drain = counters.given_up, gpu.drain_ring
+
+    def percent():
+        return 2619 if 30 <= clock.time_s < 46 else 60
+
+    def drain_ring():
+        entries = drain()
+        return None if counters.number("ring", 100, percent) is None else entries
+
+    gpu.utilization_pct = lambda: counters.number("utilization", 100, percent)
+    gpu.drain_ring = drain_ring
+    run = make_run(*record([gpu], clock, 90))
+    (gap,) = run.gpus[0].usage.gaps
+    assert (run.figures.util_pct, gap.length_s) == (pytest.approx(60), pytest.approx(16, abs=5))
