@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from reports.doctor import trial
 from reports.doctor.accounting import check_accounting, check_privacy
 from reports.doctor.child import Child
+from reports.doctor.clock import check_nodes_clocks, check_own_clock
 from reports.doctor.collector import check_collector, check_runs
 from reports.doctor.configuration import check_settings
 from reports.doctor.diagnosis import Diagnosis, fault, sentence
@@ -33,7 +34,7 @@ _DAEMONS = "See whether slurmctld and slurmdbd answer."
 # What each group depends on, the cure if that hangs, and its checks.
 _GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
     ("The hooks and their Python", _MOUNT, (check_settings, check_slurm_conf, check_hooks)),
-    ("Slurm's controller", _DAEMONS, (check_running_conf,)),
+    ("Slurm's controller", _DAEMONS, (check_running_conf, check_own_clock)),
     ("NVML", "The driver hangs: see `nvidia-smi` and `dmesg`, or reboot.", (check_nvml,)),
     ("The node's directory", _MOUNT, (check_local_directory,)),
     (
@@ -41,7 +42,11 @@ _GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
         _MOUNT,
         (check_shared_directory, check_chain, check_collector, check_privacy, check_gpu_types),
     ),
-    ("The database", "See what holds its lock.", (check_database_place, check_runs)),
+    (
+        "The database",
+        "See what holds its lock.",
+        (check_database_place, check_runs, check_nodes_clocks),
+    ),
     ("Slurm's accounting", _DAEMONS, (check_accounting,)),
     ("The mail relay", "Mend smtp_host and smtp_port in [mail].", (check_mail,)),
 )
