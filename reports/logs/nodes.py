@@ -4,19 +4,30 @@ from dataclasses import replace
 
 from reports.logs.samples import MAX_GPUS, LogError
 from reports.plain_run import plain_run
+from reports.views.report import some_of
 from slurm_hooks.records.node import NodeRecord
 from slurm_hooks.records.run import Run
 
 
 def joined(name: str, records: list[NodeRecord]) -> tuple[Run, list[str]]:
     """The run, and what was assumed. A record without a date starts with the first that has one."""
+    notes = []
+    # A job's script often runs nvidia-smi once or twice beside its nodes' loggers.
+    if (timed := list(filter(_covers_time, records))) and len(timed) < len(records):
+        names = [record.node or "the unlabelled lines" for record in records if record not in timed]
+        notes.append(f"left out {some_of(names)}: too few polls")
+        records = timed
     start = min((record.start for record in records if record.start), default=0.0)
     records = [replace(record, start=record.start or start) for record in records]
-    notes = _drop_repeats(records)
+    notes += _drop_repeats(records)
     records = [record for record in records if record.gpus]
     if sum(len(record.gpus) for record in records) > MAX_GPUS:
         raise LogError(f"more than {MAX_GPUS} GPUs in one log")
     return plain_run(name, records), notes
+
+
+def _covers_time(record: NodeRecord) -> bool:
+    return any(gpu.usage.covered_s or gpu.usage.mem_covered_s for gpu in record.gpus)
 
 
 def _drop_repeats(records: list[NodeRecord]) -> list[str]:

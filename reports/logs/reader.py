@@ -155,7 +155,9 @@ def _without_strays(tracks: list[Track], notes: Notes) -> list[Track]:
 def _check_order(tracks: list[Track], notes: Notes) -> None:
     pacers = [track.pacer for track in tracks]
     if not any(pacer.steps for pacer in pacers):
-        raise LogError("all its readings bear one time; it needs two polls, or --interval SECONDS")
+        raise NoReadingsError(
+            "all its readings bear one time; it needs two polls, or --interval SECONDS"
+        )
     worst = max(pacers, key=lambda pacer: pacer.steps_back)
     if not worst.steps_back:
         return

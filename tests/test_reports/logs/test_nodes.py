@@ -68,6 +68,13 @@ def test_labelled_rows_under_one_header():
     assert figures(read(text)[0]) == [BUSY] * 2
 
 
+@pytest.mark.parametrize("looks_s", [(0,), (0, 1800)])
+def test_the_scripts_own_looks_are_no_further_node(looks_s):
+    lines = query_csv(node(BUSY)).splitlines(keepends=True)
+    looks = WRITERS["tables"]([(at_s, [IDLE]) for at_s in looks_s])
+    assert figures(read(looks + "".join(f"0: {line}" for line in lines))[0]) == [BUSY]
+
+
 def test_a_task_without_readings_is_named():
     lines = query_csv(node(BUSY)).splitlines(keepends=True)
     _, notes = read("".join(f"0: {line}" for line in lines) + f"1: {lines[0]}")
