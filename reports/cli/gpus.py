@@ -5,14 +5,14 @@ import json
 import sys
 from dataclasses import replace
 
-from reports.cli.main import warn
+from reports.cli.main import command_settings, warn
 from reports.inventory.listing import type_entries, type_table
 from reports.inventory.model import Inventory
 from reports.inventory.published import current_inventory, published_inventory
 from reports.views.data import SCHEMA
 from reports.views.layout import for_stream
 from reports.views.units import local_time
-from slurm_hooks.config.settings import Settings, load_settings
+from slurm_hooks.config.settings import Settings
 from slurm_hooks.slurm.command import SlurmError
 from slurm_hooks.store.database import StoreError, open_database
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = load_settings(args.config)
+    settings = command_settings(args.config)
     try:
         inventory = _ask(settings, args.cluster)
     except SlurmError as error:

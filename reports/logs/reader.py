@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
 
 from reports.logs.formats import read_samples
@@ -72,13 +72,13 @@ class Reader:
     def _read_log(self, lines: Iterator[Line], node: str, notes: Notes) -> None:
         options, stamps = self._options, Stamps(self._options.date_order)
         samples, is_dmon = read_samples(lines, options, notes)
-        first = next(samples, None)
-        if first is None:
+        head = list(islice(samples, MAX_GPUS + 1))  # The first table may have lost its time.
+        if not head:
             line = notes.first_skipped_line
             why = f"line {line} does not match its header" if line else "it has no readings"
             raise NoReadingsError(why)
-        samples = chain([first], samples)
-        interval_s = options.interval_s or _assumed_interval_s(first, is_dmon, notes)
+        samples = chain(head, samples)
+        interval_s = options.interval_s or _assumed_interval_s(head, is_dmon, notes)
         if not interval_s:
             samples = Order(notes).sorted_out(timed(samples, stamps, notes))
         parts = []
@@ -110,8 +110,8 @@ class Reader:
                 yield sample
 
 
-def _assumed_interval_s(first: Sample, is_dmon: bool, notes: Notes) -> float | None:
-    if first.stamp is not None:
+def _assumed_interval_s(head: list[Sample], is_dmon: bool, notes: Notes) -> float | None:
+    if any(sample.stamp is not None for sample in head):
         return None
     if not is_dmon:
         raise LogError("it has no times: give the time between polls with --interval SECONDS")

@@ -39,12 +39,11 @@ def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> 
             chosen = selection.select_in_step(nvml, settings, environ, node_name(environ))
             if not chosen.gpus:
                 raise GpueffError("the GPU was lost")
-            own = {gpu.device.uuid for gpu in chosen.gpus}
+            own = [gpu.device.uuid for gpu in chosen.gpus]
+            if not uuids or not uuids.issubset(own):  # CUDA's numbers tell only how many, then.
+                uuids = set(own[: len(uuids) or None])
             others = [gpu.uuid for gpu in chosen.others]
-            # Where the numbers name other cards, CUDA counts them otherwise than NVML.
-            return Watched(
-                nvml.keep_only(chosen.gpus), uuids if uuids and uuids <= own else own, others
-            )
+            return Watched(nvml.keep_only(chosen.gpus), uuids, others)
     if not visible:
         none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
         raise GpueffError(none_named if present else "the driver shows no GPU")

@@ -14,6 +14,7 @@ from tests.test_reports.logs.writers import WRITERS, figures, query_csv, read, s
 
 POLLS = steady(121, (10, 3000), step_s=10)
 writers = st.sampled_from(list(WRITERS)).map(WRITERS.get)
+rows = st.sampled_from([0, 1, 120]) | st.integers(0, 120)
 
 
 def assert_twenty_minutes_at_ten_percent(text, lost_s=0):
@@ -27,7 +28,7 @@ def stamped(lines):
     return [at for at, line in enumerate(lines) if line.count(":") == 2 and line[0] not in "|#"]
 
 
-@given(writers, st.integers(0, 120), st.integers(0, 23), st.integers(1, 12))
+@given(writers, rows, st.integers(0, 23), st.integers(1, 12))
 def test_a_stamp_that_lost_some_characters(write, row, place, lost):
     lines = write(POLLS).splitlines(keepends=True)
     at = stamped(lines)[row]
@@ -38,7 +39,7 @@ def test_a_stamp_that_lost_some_characters(write, row, place, lost):
     assert run.figures.coverage_pct > 99
 
 
-@given(writers, st.integers(0, 120), st.integers(2, 22), st.sampled_from([-1, 1]))
+@given(writers, rows, st.integers(2, 22), st.sampled_from([-1, 1]))
 def test_a_stamp_that_is_hours_off(write, row, hours, sign):
     polls = list(POLLS)
     polls[row] = (polls[row][0] + sign * hours * 3600, polls[row][1])
