@@ -18,7 +18,8 @@ def plain_run(name: str, records: list[NodeRecord]) -> Run:
         job_id_raw=NO_JOB_ID,
         name=name,
         start=start,
-        end=start + elapsed_s,
+        # What was read over a second after a run's end is cut off, and all of this is the run's.
+        end=max(start + elapsed_s, *(int(record.end) for record in records)),
         elapsed_s=elapsed_s,
         nodes=[record.node for record in records if record.node],
         gpu_count=sum(len(record.gpus) for record in records) or None,

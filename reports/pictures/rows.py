@@ -13,6 +13,7 @@ from slurm_hooks.records.figures import coarse_timeline, time_range
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.node import Span
 from slurm_hooks.records.run import Run
+from slurm_hooks.records.window import within_run
 
 MAX_ROWS = 128
 _MERGED_BUCKETS = 128
@@ -84,14 +85,14 @@ def _has_timeline(gpu: HeldGpu) -> bool:
 
 
 def _origin(run: Run) -> float:
-    return min(record.start for record in run.records)
+    return time_range(run.job, run.records)[0]
 
 
 def _length_s(run: Run) -> float:
     if not run.records:
         return run.job.elapsed_s or 0
     if run.job.end is None:  # What follows a running job's last record is late, not missing.
-        return max(record.end for record in run.records) - _origin(run)
+        return max(within_run(run.job, record).end for record in run.records) - _origin(run)
     start, end = time_range(run.job, run.records)
     return end - start
 

@@ -21,7 +21,8 @@ class Totals:
     allocated: float = 0.0
     used: float = 0.0
     idle: float = 0.0
-    wasted: float = 0.0  # A part of `idle`.
+    vacant: float = 0.0  # Wasted on slices without utilization, by having no process there.
+    wasted: float = 0.0  # That, and a part of `idle`.
     energy_wh: float | None = None
     money: float | None = None  # Of the allocated hours that have a price,
     wasted_money: float | None = None
@@ -36,6 +37,7 @@ class Totals:
         self.allocated += sums["allocated"]
         self.used += sums["used"]
         self.idle += sums["idle"]
+        self.vacant += sums["vacant"]
         self.wasted += sums["wasted"]
         if sums["energy_wh"] is not None:
             self.energy_wh = (self.energy_wh or 0.0) + sums["energy_wh"]
@@ -61,11 +63,11 @@ class Totals:
 
     @property
     def unmeasured(self) -> float:
-        return _rest(self.allocated, self.measured)
+        return _rest(self.allocated, self.measured + self.vacant)
 
     @property
     def other_idle(self) -> float:
-        return _rest(self.idle, self.wasted)
+        return _rest(self.idle + self.vacant, self.wasted)
 
     @property
     def known_allocated(self) -> float | None:
@@ -89,7 +91,7 @@ class Totals:
 
     @property
     def known_other_idle(self) -> float | None:
-        return self._if_known(self.other_idle, self.judged_runs > 0)
+        return self._if_known(self.other_idle, self.judged_runs > 0 and self.measured > 0)
 
     def _if_known(self, hours: float, known: bool) -> float | None:
         """Where nothing ran, 0 is the truth."""

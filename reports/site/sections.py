@@ -67,9 +67,12 @@ def headline(report: SiteReport) -> str:
     if total.known_allocated is None:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
     held = f"{counted(total.runs, 'run')} held {hours(total.allocated)} GPU-hours"
-    if total.util_pct is None:
+    if total.util_pct is not None:
+        used = f"{held} and used {percent(total.util_pct)} of those that were measured."
+    elif total.wasted:
+        used = f"{held}, whose use was not measured."
+    else:
         return f"{held}, none of which were measured."
-    used = f"{held} and used {percent(total.util_pct)} of those that were measured."
     if not total.wasted:
         return f"{used} None count as wasted."
     share = percent(100 * total.wasted / total.allocated)

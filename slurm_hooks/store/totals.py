@@ -21,8 +21,10 @@ GROUPS = {
 PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share")
 _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     count(*) - count(allocated_gpu_hours) AS uncounted_runs,
-    count(CASE WHEN generation != {VERDICT_DUE} AND used_gpu_hours + idle_gpu_hours > 0 THEN 1 END)
+    count(CASE WHEN generation != {VERDICT_DUE}
+        AND (used_gpu_hours + idle_gpu_hours > 0 OR wasted_gpu_hours > 0) THEN 1 END)
         AS judged_runs,
+    total(CASE WHEN idle_gpu_hours IS NULL THEN wasted_gpu_hours END) AS vacant,
     total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
     total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
     sum(p.energy_wh) AS energy_wh"""

@@ -78,7 +78,7 @@ def test_marks_and_lines_lie_where_the_axes_say(show):
     assert (advised - capacity) / per_gib == pytest.approx(80 - 15, abs=0.2)
     assert (box(memory.locator(".series"))[1] - capacity) / per_gib == pytest.approx(72, abs=0.2)
     assert page.locator(".tiles dd").all_inner_texts() == [
-        "24%",
+        "24% where measured",
         "8.0 GiB of 80.0 GiB",
         "60 minutes",
     ]

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reports.advice.judge import judge
 from reports.site.hours import gpu_hours
 from reports.site.metrics import write_metrics_if_due
 from slurm_hooks.records.comment import read_text_comment, text_comment
-from tests.builders import START
+from tests.builders import START, make_gpu
 from tests.test_reports.site.stored_site import DAY, HOUR, SLICE, gpu, inventory, run, unrecorded
 from tests.test_reports.site.test_forms import WITH_METRICS, samples
 
@@ -66,3 +67,27 @@ def test_a_comment_gives_the_hours_of_the_record(utils, device, held_hours):
     # The comment rounds coverage to a whole percent.
     close = pytest.approx(asdict(expected), abs=0.006 * expected.allocated)
     assert asdict(gpu_hours(stated, inventory())) == close
+
+
+def test_a_slice_without_utilization_wastes_its_time_without_a_process(site):
+    left = make_gpu((HOUR, None, 4096), (6 * HOUR, None, 0), **SLICE)
+    left.attached_s = left.own_attached_s = HOUR
+    site.store(run(left))
+    total = site.report()["total"]
+    wasted = total["wasted_gpu_hours"]
+    assert (wasted, total["used_gpu_hours"]) == (pytest.approx(6 / 7, abs=0.02), None)
+    assert total["unmeasured_gpu_hours"] == pytest.approx(1 - wasted)
+    query = "SELECT used_gpu_hours, wasted_gpu_hours, unmeasured_gpu_hours FROM runs"
+    assert site.rows(query) == [pytest.approx((None, wasted, 1 - wasted))]
+    assert "GPU-hours (8" in " ".join(site.text().split())
+
+
+@pytest.mark.parametrize("from_comment", [False, True])
+@pytest.mark.parametrize("count", [1, 2, 16])
+def test_a_jobs_own_waste_is_the_site_reports(site, count, from_comment):
+    whole = run(*(gpu(10, mem_mib=4096) for _ in range(count)), elapsed_s=11 * HOUR)
+    site.store(whole)
+    own = read_text_comment(whole.job, text_comment(whole)) if from_comment else whole
+    wasted = judge(own, inventory(), site.settings).wasted_gpu_hours
+    assert wasted == pytest.approx(9 * count, rel=0.005)
+    assert site.report()["total"]["wasted_gpu_hours"] == pytest.approx(9 * count)
