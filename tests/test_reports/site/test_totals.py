@@ -45,7 +45,11 @@ def on_shards(own_pct, shares=1):
         pytest.param(run(), (10, 0, 10, 0, 0), id="unused"),
         pytest.param(run(gpu(90), gpu(0)), (20, 9, 11, 0, 0), id="one of two unused"),
         pytest.param(run(gpu(0, 7, **SLICE)), (1, 0, 1, 0, 0), id="slice"),
-        pytest.param(run(gpu(None, 7, **SLICE)), (1, None, None, None, 1), id="unmeasured slice"),
+        pytest.param(
+            run(make_gpu((7 * HOUR, None, 4096), **SLICE)),
+            (1, None, None, None, 1),
+            id="unmeasured slice",
+        ),
         pytest.param(run(gpu(0, 5), elapsed_s=10 * HOUR), (10, 0, 0, 5, 5), id="half covered"),
         pytest.param(run(gpu(80, 11), elapsed_s=10 * HOUR), (10, 8, 0, 2, 0), id="long prolog"),
         pytest.param(unrecorded(gpu_count=4), (40, None, None, None, 40), id="no record"),
