@@ -247,3 +247,22 @@ def test_a_wrong_clock_does_not_hide_an_idle_job(site, queue, ahead_s):
     with queue.reporting():
         site.send()
     assert queue.cancelled == ["100"]
+
+
+def test_a_clock_that_is_ahead_does_not_pass_an_old_reading_for_fresh(site, queue):
+    queue.clock_ahead_s = {"n1": 4}
+    queue.start(nodes=["n1", "n2"])
+    warn_and_wait(site, queue)
+    site.configure(recorder={"live_interval_s": 4}, idle={"max_reading_age_s": 2})
+    queue.report()
+    times = []
+
+    def n1_once_and_n2_much_later():
+        times.append(time.monotonic())
+        queue.silent_nodes = {"n1"} if times[-1] - times[0] > 3.5 else {"n1", "n2"}
+        if len(times) == 1:
+            queue.silent_nodes = {"n2"}
+
+    with queue.reporting(n1_once_and_n2_much_later):
+        site.send()
+    assert queue.cancelled == []

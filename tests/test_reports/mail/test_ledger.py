@@ -1,6 +1,7 @@
 """Mail goes once, whatever becomes of the database or of the relay's answer."""
 
 import contextlib
+import errno
 import json
 import os
 import sqlite3
@@ -143,3 +144,14 @@ def test_a_pass_that_always_dies_on_a_mail_repeats_it_once(site):
         assert victim.wait(120) == -9
     site.send()
     assert site.relay.recipients == [ALICE, ALICE]
+
+
+def test_without_acls_the_copies_are_closed_to_everyone_else(site, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    monkeypatch.setattr(os, "setxattr", unsupported)
+    site.add()
+    site.send()
+    (copy,) = site.root.glob("shared/mail/2001/sent/*")
+    assert [path.stat().st_mode & 0o777 for path in (copy, copy.parents[1])] == [0o600, 0o700]
