@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 
-from reports.site.voids import publish_voids
 from slurm_hooks.collect.shared import SharedDirectory
 from slurm_hooks.records.codec import encode
 from slurm_hooks.records.void import Void
@@ -150,7 +149,9 @@ def test_a_whole_array_is_a_summary_and_named_tasks_are_reports(host):
 
 def test_a_void_shows_in_the_report_the_json_and_the_list(host):
     host.add(make_run())
-    publish_voids([Void("bad fan", "root", START, nodes=["n1"])], None, host.settings)
+    SharedDirectory(host.settings).publish_voids(
+        [Void("bad fan", "root", START, nodes=["n1"])], None
+    )
     assert "Voided" in host.gpueff("41").stdout
     (run,) = json.loads(host.gpueff("41", "--json").stdout)["runs"]
     assert (run["voided"], run["wasted_gpu_hours"]) == ("bad fan", 0)
