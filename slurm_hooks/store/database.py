@@ -70,7 +70,7 @@ def _reader(path: str) -> Iterator[Database]:
     real = os.path.realpath(path)
     # Another program that wrote takes the log away, and only a writer can make a new one.
     lacks_log = not os.path.exists(real + "-wal") and not os.access(os.path.dirname(real), os.W_OK)
-    with connect(path, "immutable=1" if lacks_log else "mode=ro") as db:
+    with connect(path, "mode=ro&immutable=1" if lacks_log else "mode=ro") as db:
         if _known_version(db, path) == 0:
             raise StoreError(f"the database {path} is not ready; run `gpueff collect` first")
         yield db

@@ -94,7 +94,7 @@ def _unpacked(body: bytes) -> Run:
 
 def salvaged_runs(path: str, after_id: int, size: int) -> Iterator[tuple[int, list[Run]]]:
     """Batches of what a damaged database still gives up, each with the last id that was tried."""
-    with contextlib.suppress(sqlite3.Error), connect(path, "immutable=1") as db:
+    with contextlib.suppress(sqlite3.Error), connect(path, "mode=ro&immutable=1") as db:
         db.execute("PRAGMA writable_schema = ON")  # Reads on in a file that was cut short.
         last_ids = [0]
         for table in ("stored_record", "stored_run", "judgement"):
