@@ -9,7 +9,7 @@ from itertools import groupby
 
 from slurm_hooks.records.node import EMPTY_MIB, GpuRecord, Usage
 
-MISSED_WORK = "the driver reported no work while the GPU's power or activity showed some"
+MISSED_WORK = "the driver reported no work, but power or SM activity showed some"
 STRAY_WORK = "the GPU was reported busy with work that was not the job's"
 _GHOST = "a process that ended before the job began still holds memory on the GPU"
 _PAGE_CACHE = "this GPU's driver does not tell the job's memory from the host's page cache"

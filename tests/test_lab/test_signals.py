@@ -1,7 +1,10 @@
 """GPUs whose signals disagree, from the Prolog to the report."""
 
+import json
+
 import pytest
 
+from slurm_hooks.records.contradictions import MISSED_WORK, STRAY_WORK
 from tests.lab import Node, Site, mig_gres_line
 from tests.standin import A100, H100, NOT_UTF8_NAME, Slice
 from tests.test_lab.helpers import codes, finished, load
@@ -73,5 +76,7 @@ def test_a_job_that_only_sleeps_is_found(runs, node):
 
 def test_the_admin_hears_of_a_card_with_a_ghost(lab, runs):
     lab.gpueff("collect", user="root")
-    report = " ".join(lab.gpueff("report", user="root").stdout.split())
-    assert "GPU 0: the GPU was reported busy" in report
+    nodes = json.loads(lab.gpueff("report", "--json", user="root").stdout)["nodes"]
+    problems = {node["node"]: node["problem"] for node in nodes}
+    assert problems == {"ghost": f"GPU 0: {STRAY_WORK}", "stuck": f"GPU 0: {MISSED_WORK}"}
+    assert STRAY_WORK in lab.gpueff("report", user="root").stdout
