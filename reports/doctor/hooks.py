@@ -98,7 +98,9 @@ def _check_current(host: Host, hook: str, file: str, text: str) -> Iterator[Diag
     for key in differing:
         name = {"python": "Python", "chained": f"[hooks] {chain_key(hook)}"}.get(key, key)
         cause = f'The hooks were written for {name} "{has[key]}", and it is now "{needs[key]}".'
-        yield fault(cause, cure, host.setup_command)
+        # The Prolog follows an edited list by itself, only more slowly.
+        report = warning if key == "whole_node_partitions" else fault
+        yield report(cause, cure, host.setup_command)
     if not differing and text.partition("\n\n")[2] != fresh.partition("\n\n")[2]:
         cause = "The hooks are from another release of gpueff, or were edited."
         yield warning(cause, cure, host.setup_command)

@@ -309,3 +309,11 @@ def test_a_second_host_gets_no_database_and_is_told_which_one_collects(machine):
     machine.setup()
     assert "The collector runs on far" in machine.words
     assert not (machine.prefix / "gpueff.db").exists()
+
+
+def test_an_edited_list_of_whole_node_partitions_is_only_a_warning(machine):
+    machine.has_slurm("23.02")
+    machine.setup()
+    machine.configure('[recorder]\nwhole_node_partitions = ["big"]')
+    said = " ".join(machine.gpueff("doctor", "--config", machine.config).stdout.split())
+    assert "warning The hooks were written for whole_node_partitions" in said
