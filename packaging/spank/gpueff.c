@@ -26,6 +26,7 @@ const char gpueff_built_for[] = "gpueff-spank built for Slurm " SLURM_RELEASE;
 #define QUIET "GPUEFF_QUIET"
 /* From srun to slurmstepd. Only names that start with SLURM_ survive --export=NONE. */
 #define OWN_JOB "SLURM_GPUEFF_OWN_JOB"
+#define OWN_OUTPUT "SLURM_GPUEFF_OWN_OUTPUT"
 
 enum { DEFAULT_DEADLINE_S = 10, MAX_DEADLINE_S = 600 };
 
@@ -33,6 +34,7 @@ enum { DEFAULT_DEADLINE_S = 10, MAX_DEADLINE_S = 600 };
 static bool quiet, began_outside_job, is_batch, ends_job;
 static uint32_t tasks_left;
 static int worst_status; /* Of the step's tasks on this node, as wait(2) gives it. */
+static char output_path[PATH_MAX]; /* Where the job's standard error goes. */
 
 static const char *argument(const char *start, int count, char **words)
 {
@@ -109,30 +111,76 @@ int slurm_spank_init(spank_t spank, int count, char **words)
 	return ESPANK_SUCCESS;
 }
 
-/* SPANK does not tell whether srun was given --jobid, so its command line is read. */
-static bool joins_job(spank_t spank)
+/*
+ * The last value that srun was given for an option, to be freed, or NULL. SPANK does not tell, so
+ * the command line is read. `name` is as short as srun lets it be cut; `letter` may be 0.
+ */
+static char *srun_option(spank_t spank, char letter, const char *name)
 {
 	FILE *line = fopen("/proc/self/cmdline", "re");
-	char *word = NULL, **command;
-	int command_length = 0, length = 0, position = INT_MAX;
+	char *word = NULL, *value = NULL, **command;
+	int command_length = 0, left = 0;
+	bool value_follows = false;
 	size_t size = 0;
 
 	if (!line)
-		return true;
-	for (; getdelim(&word, &size, '\0', line) > 0; length++)
-		if (position > length && !strncmp(word, "--jobi", strlen("--jobi")))
-			position = length;
+		return NULL;
+	while (getdelim(&word, &size, '\0', line) > 0)
+		left++;
+	rewind(line);
+	spank_get_item(spank, S_JOB_ARGV, &command_length, &command);
+	while (left-- > command_length && getdelim(&word, &size, '\0', line) > 0) {
+		const char *given = NULL;
+
+		if (value_follows) {
+			given = word;
+			value_follows = false;
+		} else if (letter && word[0] == '-' && word[1] == letter) {
+			given = word + 2;
+			value_follows = !*given;
+		} else if (!strncmp(word, name, strlen(name))) {
+			given = strchr(word, '=');
+			value_follows = !given;
+			given = given ? given + 1 : "";
+		}
+		if (given) {
+			free(value);
+			value = strdup(given);
+		}
+	}
 	free(word);
 	fclose(line);
-	spank_get_item(spank, S_JOB_ARGV, &command_length, &command);
-	return position < length - command_length;
+	return value;
+}
+
+/* srun writes the job's standard error itself, so only it can tell slurmstepd the file's name. */
+static void pass_on_output(spank_t spank)
+{
+	char *error = srun_option(spank, 'e', "--er"), *output = srun_option(spank, 'o', "--ou");
+	char own[PATH_MAX] = "";
+	const char *names[] = { error, getenv("SLURM_STDERRMODE"), output,
+				getenv("SLURM_STDOUTMODE"), own };
+	const char **name = names;
+
+	if (readlink("/proc/self/fd/2", own, sizeof(own) - 1) < 0)
+		own[0] = '\0';
+	while (!*name)
+		name++;
+	setenv(OWN_OUTPUT, *name, 1);
+	free(error);
+	free(output);
 }
 
 /* In srun. Only one that made its own allocation takes the job along when it ends. */
 int slurm_spank_local_user_init(spank_t spank, int count, char **words)
 {
-	if (began_outside_job && !joins_job(spank))
+	char *joined_job = srun_option(spank, 0, "--jobi");
+
+	if (began_outside_job && !joined_job) {
 		setenv(OWN_JOB, "1", 1);
+		pass_on_output(spank);
+	}
+	free(joined_job);
 	return ESPANK_SUCCESS;
 }
 
@@ -157,7 +205,9 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
 	ends_job = is_batch || step == SLURM_INTERACTIVE_STEP ||
 		   (step == 0 && node == 0 && is_set(spank, OWN_JOB));
 	quiet = quiet || is_set(spank, QUIET);
+	spank_getenv(spank, OWN_OUTPUT, output_path, sizeof(output_path));
 	spank_unsetenv(spank, OWN_JOB);
+	spank_unsetenv(spank, OWN_OUTPUT);
 	return ESPANK_SUCCESS;
 }
 
@@ -181,11 +231,11 @@ static void show_lines(char *text)
 
 int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
-	char path[PATH_MAX], output[PATH_MAX] = "", status_text[16];
+	char path[PATH_MAX], status_text[16];
 	struct identity user;
 	struct stub stub = {
-		.argv = (char *[]){ path, "--spank", "--status", status_text, "--output", output,
-				    is_batch ? NULL : "--interactive", NULL },
+		.argv = (char *[]){ path, "--spank", "--status", status_text, "--output",
+				    output_path, is_batch ? NULL : "--interactive", NULL },
 		.user = &user,
 		.deadline_ms = deadline_ms(count, words),
 	};
@@ -199,9 +249,9 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
 	if (--tasks_left)
 		return ESPANK_SUCCESS;
 	snprintf(status_text, sizeof(status_text), "%d", worst_status);
-	/* slurmstepd's standard error is the job's. Only the user's process opens it. */
-	if (readlink("/proc/self/fd/2", output, sizeof(output) - 1) < 0)
-		output[0] = '\0';
+	/* In a batch job, slurmstepd's standard error is the job's. Only the user opens it. */
+	if (!*output_path && readlink("/proc/self/fd/2", output_path, sizeof(output_path) - 1) < 0)
+		output_path[0] = '\0';
 	spank_unsetenv(spank, QUIET);
 	if (spank_get_item(spank, S_JOB_UID, &user.uid) ||
 	    spank_get_item(spank, S_JOB_GID, &user.gid) ||

@@ -152,6 +152,22 @@ class TestAlone:
             assert "#SBATCH" not in lab.output(job)
         assert (lab.root / "home/alice/result.csv").read_text() == "1,2\n"
 
+    @pytest.mark.parametrize(
+        ("command", "summaries"),
+        [
+            ("-o rows.csv echo 1,2", 0),
+            ("-orows.csv echo 1,2", 0),
+            ("--output=rows.csv --export=NONE /bin/echo 1,2", 0),
+            ("echo 1,2 > rows.csv 2>&1", 0),
+            ("--out rows.csv -e rows.log echo 1,2; cat rows.log", 1),
+            ("sh -c 'echo 1,2' -o other.csv > rows.csv", 1),
+        ],
+    )
+    def test_data_that_srun_writes_gets_no_summary(self, lab, command, summaries):
+        done = lab.run(f"rm -f rows.*; srun {ONE_GPU} {command}", "alice", input="")
+        assert (lab.root / "home/alice/rows.csv").read_text() == "1,2\n"
+        assert (done.stdout + done.stderr).count(SUMMARY) == summaries
+
     def test_quiet_jobs_are_still_recorded(self, lab):
         by_variable = {"env": {"GPUEFF_QUIET": "1"}}
         jobs = [
