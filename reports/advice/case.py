@@ -62,17 +62,21 @@ class Case:
 
     @property
     def is_exclusive(self) -> bool:
-        """Whether the job was given more GPUs than it asked for."""
+        """Whether the job was given all of a node's GPUs, beyond those that it asked for."""
         job, totals, own = self.job, self.totals, self.mover.own
+        cpus_per_gpu = (own and own.partition.default_cpus_per_gpu) or 0
+        unasked_cpus = totals.cpus > max(2 * totals.cpus_asked, totals.held * cpus_per_gpu)
+        all_cpus = own and totals.cpus >= own.offer.node_cpus
         if job.gpus_requested is not None:
-            return job.gpus_requested < (job.gpu_count or 0)
+            # --gpus-per-socket can bring more GPUs too, but leaves the node's other CPUs.
+            left_cpus = own and job.cpus_requested and not (all_cpus or unasked_cpus)
+            return job.gpus_requested < (job.gpu_count or 0) and not left_cpus
         # The request is unknown in the job itself, and where accounting tracks no plain gres/gpu.
         # Each sign alone has another cause: typed TRES, --cpus-per-gpu, a large request.
-        cpus_per_gpu = own and own.partition.default_cpus_per_gpu
         signs = (
             job.eligible and job.gpu_count,  # Accounting lists GPUs, but no request for them.
-            totals.cpus > max(2 * totals.cpus_asked, totals.held * (cpus_per_gpu or 0)),
-            own and totals.held >= own.offer.node_gpus and totals.cpus >= own.offer.node_cpus,
+            unasked_cpus,
+            own and totals.held >= own.offer.node_gpus and all_cpus,
         )
         return totals.held > 1 and sum(map(bool, signs)) > 1
 

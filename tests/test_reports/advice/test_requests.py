@@ -221,6 +221,16 @@ def test_an_exclusive_job_is_known_without_its_request(job, exclusive):
     assert ("drop --exclusive" in text(sites.SLICES, run)) == exclusive
 
 
+@pytest.mark.parametrize(
+    ("cpus", "asked", "exclusive"), [(2, 2, False), (4, 2, False), (32, 2, True), (32, 24, True)]
+)
+def test_more_gpus_than_asked_for_mean_exclusive_only_with_the_cpus(cpus, asked, exclusive):
+    run = make_run(BUSY, *[IDLE] * 3, gpus_requested=2, cpus=cpus, cpus_requested=asked)
+    advice = text(sites.SLICES, run)
+    assert "Request 1 GPU" in advice
+    assert ("--exclusive" in advice) == exclusive
+
+
 def test_a_site_that_tracks_only_typed_gpus_gets_advice():
     assert advised(with_t4(), small(gpus_requested=None)) == TO_T4
 
