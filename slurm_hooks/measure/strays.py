@@ -32,11 +32,13 @@ class Strays:
         return self.ghosts | self._living
 
     def memory_mib(self, processes: Sequence[Process]) -> int | None:
-        """What they hold; None if a ghost's part is unknown."""
+        """What they hold, each by its largest entry; None if a ghost's part is unknown."""
         if any(each.pid in self.ghosts and each.mem_mib is None for each in processes):
             return None
-        pids = self.pids
-        return sum(each.mem_mib or 0 for each in processes if each.pid in pids)
+        return sum(
+            max((each.mem_mib or 0 for each in processes if each.pid == pid), default=0)
+            for pid in self.pids
+        )
 
     def did_the_work(
         self, samples: Sequence[float], seen: Collection[int], by_pid: Mapping[int, float] | None

@@ -126,9 +126,11 @@ class Tracker:
         totals.mem_method = reading.mem_method or totals.mem_method
         totals.mem_ambiguous |= reading.mem_ambiguous
         between, self._memory_between = self._memory_between, []
-        listed = self._previous.processes if reading.processes is None else reading.processes
-        strays_mib = self._strays.memory_mib(listed or [])
+        before = self._previous.processes or []
+        listed = before if reading.processes is None else reading.processes
         for at_s, used_mib in [*between, (end_s, reading.mem_mib)]:
+            # Between two polls, a stray may still have held what it has since given up.
+            strays_mib = self._strays.memory_mib(listed if at_s == end_s else [*before, *listed])
             if used_mib is not None and strays_mib is not None:
                 self._device.add_memory(min(start_s, at_s), at_s, max(0, used_mib - strays_mib))
             start_s = max(start_s, at_s)

@@ -135,7 +135,12 @@ def _cut_memory(kept: Usage, whole: Usage, end_s: float, own_peak_mib: int | Non
     kept.mem_at_peak_s = min(whole.mem_at_peak_s, end_s)
     count = int(end_s / bucket_s)
     before = [mib for mib in peaks[:count] if mib is not None]
-    if whole.mem_peak_mib is None or max(before, default=-1) >= max(filter(None, peaks), default=0):
+    highest = max(filter(None, peaks), default=0)
+    if whole.mem_peak_mib is None or max(before, default=-1) >= highest:
+        return
+    # The bucket that holds the end is kept only if nothing worked after it. A peak that no later
+    # bucket shows is then the job's, though it fell between two lists of processes.
+    if highest and highest not in peaks[len(kept.timeline.mem_mib) :]:
         return
     # The job's last moments may have set the peak, which its own processes tell where known.
     if own_peak_mib is not None:

@@ -220,3 +220,22 @@ def test_absurd_readings_for_a_while_leave_a_gap_of_that_length():
     run = make_run(*record([gpu], clock, 90))
     (gap,) = run.gpus[0].usage.gaps
     assert (run.figures.util_pct, gap.length_s) == (pytest.approx(60), pytest.approx(16, abs=5))
+
+
+@pytest.mark.parametrize("at_s", range(20, 25))
+@pytest.mark.parametrize("left", [{}, {DISPLAY: 40}])
+def test_memory_that_a_stray_gives_up_between_two_polls_was_not_the_jobs(at_s, left):
+    sizes = after(at_s, {OURS: 4096, **left}, {OURS: 4096, DISPLAY: 30000})
+    assert held(60, util=after(5, 50), sizes=sizes).usage.mem_peak_mib == 4096
+
+
+@pytest.mark.parametrize("at_s", range(1190, 1195))
+def test_a_spike_in_the_jobs_last_moments_outlasts_the_cut_at_its_end(at_s):
+    def sizes(now_s):
+        return {} if now_s > 1199 else {OURS: 34000 if 0 < now_s - at_s <= 2 else 4096}
+
+    clock = Clock()
+    gpus = record([ScriptedGpu(clock, util=after(1198, 0, 10), sizes=sizes)], clock, 1205)
+    run = make_run(*gpus, elapsed_s=1199)
+    run.records[0].elapsed_s = 1205
+    assert run.figures.mem_peak_mib == 34000
