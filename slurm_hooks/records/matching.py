@@ -22,8 +22,10 @@ def run_of(record: NodeRecord, jobs: Iterable[Job]) -> Job | None:
         if _starts_with(record, job) and has_length_of(job, record):
             return job
     if record.restarts is not None:
-        numbered = _since_submission(runs)[record.restarts :]
-        if numbered and numbered[0] in near:
+        counted = _since_submission(runs)
+        numbered = counted[record.restarts :]
+        # A job can be requeued after its end too, and its numbers then run on.
+        if numbered and numbered[0] in near and all(job in counted for job in near):
             return numbered[0]
         if not numbered:  # Its row has not arrived, or the job's first runs were not asked for.
             near = [job for job in near if job.state not in REQUEUE_STATES]

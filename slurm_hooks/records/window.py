@@ -21,8 +21,8 @@ def within_run(job: Job, record: NodeRecord) -> NodeRecord:
     """The part of the record that is the run's, with its start on Slurm's clock."""
     if job.start is None:
         return record
-    if clock_offset_s(job, record):
-        record = replace(record, start=job.start)
+    if offset_s := clock_offset_s(job, record):
+        record = replace(record, start=record.start - offset_s)
     if job.end is None or record.end <= job.end + ROUNDING_S:
         return record
     end_s = _end_s(record, max(0.0, job.end - record.start))
@@ -45,7 +45,9 @@ def clock_offset_s(job: Job, record: NodeRecord) -> float:
     went_on = _seen_running_s(record) > max(0, end_s) + allowed_s
     worked_on = has_length_of(job, record) and max(_work_ends_s(record), default=0) > end_s
     began_after = end_s < 0 and record.elapsed_s >= job.end - job.start - _SAME_LENGTH_S
-    return offset_s if went_on or worked_on or began_after else 0.0
+    if not (went_on or worked_on or began_after):
+        return 0.0
+    return min(offset_s, record.end - job.end)  # An Epilog is never early either.
 
 
 def has_length_of(job: Job, record: NodeRecord) -> bool:

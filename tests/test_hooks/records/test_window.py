@@ -104,3 +104,18 @@ def test_a_record_waits_for_the_row_of_its_own_run(skew_s):
     second = recorded([(6, 10, 1)], skew_s=skew_s, start=START + 18)
     assert run_of(replace(first.records[0], restarts=0), [first.job]) is first.job
     assert run_of(replace(second.records[0], restarts=1), [first.job]) is None
+
+
+def test_a_job_that_is_requeued_after_it_failed_keeps_each_runs_record():
+    first = recorded([(100, 90, 1)], [(10, 0, 0)], state="FAILED")
+    second = recorded([(60, 10, 1)], [(10, 0, 0)], start=START + 250, submit=START + 130)
+    for restarts, run in enumerate((first, second)):
+        record = replace(run.records[0], restarts=restarts)
+        assert run_of(record, [first.job, second.job]) is run.job
+
+
+def test_a_step_that_lingers_does_not_turn_a_late_prolog_into_a_wrong_clock():
+    run = recorded([(600, 90, 4096)], [(3, 0, 0)], prolog_s=7200)
+    run.records[0].steps_seen_s = 602
+    assert clock_offset_s(run.job, run.records[0]) <= 3
+    assert run.gpus[0].start == pytest.approx(run.job.start + 7200, abs=3)
