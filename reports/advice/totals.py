@@ -15,12 +15,11 @@ from slurm_hooks.config.advising import Advice
 from slurm_hooks.records.figures import known_s
 from slurm_hooks.records.held import HeldGpu
 from slurm_hooks.records.job import Job
-from slurm_hooks.records.node import POWER_BANDS, SATURATED_PCT
+from slurm_hooks.records.node import EMPTY_MIB, POWER_BANDS, SATURATED_PCT
 from slurm_hooks.records.run import Run
 
 # A recorder starts a moment after the job, and Slurm counts in whole seconds.
 _STARTUP_S = 2.0
-_EMPTY_MIB = 100  # Less than any CUDA context.
 _FLAT_SHARE = 0.8
 
 
@@ -239,7 +238,7 @@ class Totals:
             sum(gpu.usage.saturated_s_by_power[:bands]) > gpu.usage.working_s / 2 for gpu in working
         )
         # One GPU that draws little has no rank to wait for if the others hold no process.
-        empty = sum((gpu.usage.mem_peak_mib or 0) < _EMPTY_MIB for gpu in idle)
+        empty = sum((gpu.usage.mem_peak_mib or 0) < EMPTY_MIB for gpu in idle)
         if empty < held - 1:
             self.waiting = max(self.waiting, spinning)
 
@@ -252,7 +251,7 @@ def _may_be_awaited(gpu: HeldGpu, gpus: list[HeldGpu]) -> bool:
     """A comment has no power, which alone tells ranks that work from ranks that wait for this."""
     return (
         gpu.record.method == "comment"
-        and (gpu.usage.mem_peak_mib or 0) >= _EMPTY_MIB
+        and (gpu.usage.mem_peak_mib or 0) >= EMPTY_MIB
         and any((other.usage.util_pct or 0) > SATURATED_PCT for other in gpus)
     )
 

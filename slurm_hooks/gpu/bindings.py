@@ -9,7 +9,7 @@ import types
 from slurm_hooks.errors import GpueffError
 
 _UTIL = "ctypes.util"
-_RECENT_NAME = "nvmlDeviceGetCurrentClocksEventReasons"  # In nvidia-ml-py since 12.535.
+_RECENT_NAME = "nvmlDeviceGetProcessesUtilizationInfo"  # The newest that is called, of 12.550.
 
 
 def check_bindings() -> None:

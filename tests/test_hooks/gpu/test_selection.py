@@ -143,3 +143,8 @@ def test_old_bindings_under_the_same_name(tmp_path, file, cure):
     (tmp_path / file).parent.mkdir(exist_ok=True)
     (tmp_path / file).write_text("class NVMLError(Exception): pass")
     assert cure in complaint(PYTHONPATH=str(tmp_path))
+
+
+def test_bindings_of_12_535_lack_calls_that_the_recorder_makes(tmp_path):
+    (tmp_path / "pynvml.py").write_text("def nvmlDeviceGetCurrentClocksEventReasons(handle): pass")
+    assert "reinstall" in complaint(PYTHONPATH=str(tmp_path))
