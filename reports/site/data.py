@@ -132,5 +132,5 @@ def _sample() -> SiteReport:
         slices=[Fit(None, "")],
         splits=[Split("", 0, "", 0, 0)],
         unmeasured_by_reason={"": 0},
-        nodes=[TroubledNode("", "", 0, None, 0, 0, 0)],
+        nodes=[TroubledNode("", "", 0, None, 0, 0, 0, 0)],
     )

@@ -29,6 +29,7 @@ METRICS = {
     "finding_wasted_gpu_seconds": ("findings", "wasted_gpu_hours", 3600),
     "node_runs_without_record": ("nodes", "runs_without_record", 1),
     "node_runs_with_lost_gpu": ("nodes", "runs_with_lost_gpu", 1),
+    "node_runs_with_faulty_gpu": ("nodes", "runs_with_faulty_gpu", 1),
     "node_throttled_gpu_seconds": ("nodes", "throttled_gpu_hours", 3600),
 }
 

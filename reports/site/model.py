@@ -163,8 +163,9 @@ class TroubledNode:
     runs_without_record: int
     problem: str | None
     runs_with_lost_gpu: int
-    throttled_gpu_hours: float
+    throttled_gpu_hours: float | None
     last_seen: int
+    runs_with_faulty_gpu: int  # A stuck counter, or a dead process that still holds the card.
 
 
 @dataclass

@@ -133,21 +133,32 @@ def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:
 
 
 def troubled_nodes(db: Database, throttled_pct: float) -> list[sqlite3.Row]:
-    """Nodes that sent no usable record for some run, or whose GPUs were throttled or lost."""
+    """Nodes that sent no usable record for some run, or whose GPUs were faulty, throttled or lost.
+
+    Throttled hours are unknown for a node with no recorded GPU in the period.
+    """
     return db.execute(
         f"""SELECT cluster, node, sum(silent) AS runs_without_record, max(problem) AS problem,
-            sum(lost) AS runs_with_lost_gpu, total(throttled_s) / 3600 AS throttled_gpu_hours,
-            max(end) AS last_seen
+            sum(lost) AS runs_with_lost_gpu,
+            CASE WHEN NOT min(silent) OR (cluster, node) IN (
+                SELECT cluster, node
+                FROM {COPY} CROSS JOIN stored_gpu USING (run_id)
+                CROSS JOIN stored_run ON id = run_id
+            ) THEN total(throttled_s) / 3600 END AS throttled_gpu_hours,
+            max(end) AS last_seen, sum(faulty) AS runs_with_faulty_gpu
         FROM (
-            SELECT run_id, node, 1 AS silent, problem, 0 AS lost, 0 AS throttled_s FROM silent_node
+            SELECT run_id, node, g.node IS NULL AS silent, g.node NOT NULL AS faulty, problem,
+                0 AS lost, 0 AS throttled_s
+            FROM silent_node LEFT JOIN stored_gpu AS g USING (run_id, node) GROUP BY run_id, node
             UNION ALL
-            SELECT run_id, node, 0, NULL, max(lost), total(throttled_s)
+            SELECT run_id, node, 0, 0, NULL, max(lost), total(throttled_s)
             FROM stored_gpu INDEXED BY stored_gpu_fault
             WHERE (lost OR throttled_s > 0) AND (lost OR 100 * throttled_s >= ? * covered_s)
             GROUP BY run_id, node
         )
         CROSS JOIN {COPY} USING (run_id) CROSS JOIN stored_run ON id = run_id
         GROUP BY cluster, node
-        ORDER BY runs_with_lost_gpu DESC, runs_without_record DESC, throttled_gpu_hours DESC""",
+        ORDER BY runs_with_lost_gpu DESC, runs_without_record + runs_with_faulty_gpu DESC,
+            throttled_gpu_hours DESC""",
         (throttled_pct,),
     ).fetchall()

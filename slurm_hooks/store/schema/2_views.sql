@@ -1,4 +1,4 @@
--- This view is public: docs/site-report.md describes each column. Add columns, never remove any.
+-- These views are public: docs/site-report.md describes each column. Add columns, never remove any.
 -- A run without measured time has no used, idle or wasted hours, rather than 0 of each.
 -- Only a slice that was seen to have no process has wasted, and so idle, hours without that.
 
@@ -27,3 +27,11 @@ JOIN (
             ELSE nullif(wasted_gpu_hours, 0) END AS idle_gpu_hours
     FROM judgement
 ) AS j ON j.run_id = r.id;
+
+-- silent_node also holds the fault of a recorded card, which is no missing record.
+DROP VIEW missing_records;
+CREATE VIEW missing_records AS
+SELECT r.id AS run_id, r.cluster, r.job_id, r.job_id_raw, r.start, r.end, s.node, s.problem
+FROM silent_node AS s
+JOIN stored_run AS r ON r.id = s.run_id
+WHERE NOT EXISTS (SELECT 1 FROM stored_gpu AS g WHERE g.run_id = s.run_id AND g.node = s.node);

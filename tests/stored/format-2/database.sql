@@ -142,7 +142,8 @@ JOIN stored_gpu AS g ON g.run_id = r.id;
 CREATE VIEW missing_records AS
 SELECT r.id AS run_id, r.cluster, r.job_id, r.job_id_raw, r.start, r.end, s.node, s.problem
 FROM silent_node AS s
-JOIN stored_run AS r ON r.id = s.run_id;
+JOIN stored_run AS r ON r.id = s.run_id
+WHERE NOT EXISTS (SELECT 1 FROM stored_gpu AS g WHERE g.run_id = s.run_id AND g.node = s.node);
 CREATE VIEW runs AS
 SELECT
     r.id AS run_id, r.cluster, r.job_id, r.job_id_raw, r.user, r.state, r.start, r.end,

@@ -163,8 +163,26 @@ def test_nodes_with_missing_records_or_faults(site):
     report = site.report()
     columns = ("node", "runs_with_lost_gpu", "runs_without_record", "throttled_gpu_hours")
     found = [tuple(node[column] for column in columns) for node in report["nodes"]]
-    assert found == [("n1", 1, 0, 0), ("n3", 0, 2, 0), ("n2", 0, 0, 2)]
+    assert found == [("n1", 1, 0, 0), ("n3", 0, 2, None), ("n2", 0, 0, 2)]
     assert report["unmeasured"] == [{"reason": "no node sent a record", "gpu_hours": 20}]
+
+
+def test_throttling_is_unknown_only_on_a_node_without_any_record(site):
+    site.store(unrecorded(nodes=["n1"]), unrecorded(nodes=["n2"]), run(nodes=["n2"]))
+    hours = {node["node"]: node["throttled_gpu_hours"] for node in site.report()["nodes"]}
+    assert hours == {"n1": None, "n2": 0}
+    assert site.text()
+
+
+def test_a_cards_fault_is_no_missing_record(site):
+    haunted = gpu(0, 3)
+    haunted.ghost_s = 10 * HOUR
+    site.store(run(haunted, gpu(50), nodes=["n1"]), unrecorded(nodes=["n2"]))
+    nodes = {node["node"]: node for node in site.report()["nodes"]}
+    counts = {n: (x["runs_without_record"], x["runs_with_faulty_gpu"]) for n, x in nodes.items()}
+    assert counts == {"n1": (0, 1), "n2": (1, 0)}
+    assert "a process that ended before the job" in nodes["n1"]["problem"]
+    assert site.rows("SELECT node FROM missing_records") == [("n2",)]
 
 
 def test_clusters_together_or_alone(site):
