@@ -300,7 +300,7 @@ def _coverage(report: SiteReport, top: int) -> Section:
             [
                 *_cluster_column(report, [node.cluster for node in nodes]),
                 _words("Node", [_name(node.node) for node in nodes]),
-                Column("Missing records", [f"{node.runs_without_record:,}" for node in nodes]),
+                Column("No record", [f"{node.runs_without_record:,}" for node in nodes]),
                 Column("GPU fault", [f"{node.runs_with_faulty_gpu:,}" for node in nodes]),
                 Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
                 Column("Throttled hours", _known([n.throttled_gpu_hours for n in nodes], hours)),

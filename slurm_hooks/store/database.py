@@ -13,7 +13,7 @@ from slurm_hooks.store import place
 from slurm_hooks.store.seal import Seal
 
 FORMAT = 2
-# Steps are named FORMAT_topic.sql or .py, and run once each, in the order of their names.
+# Steps are named FORMAT_topic.sql, and run once each, in the order of their names.
 _SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
 _CHECKPOINT_WAIT_MS = 200
@@ -176,18 +176,13 @@ def _version(db: Database) -> int:
 
 
 def _migrate(db: Database) -> None:
-    import runpy
-
     import sqlite_utils
 
     migrations = sqlite_utils.Migrations("gpueff")
-    for step in sorted([*_SCHEMA_DIR.glob("*.sql"), *_SCHEMA_DIR.glob("*.py")]):
+    for step in sorted(_SCHEMA_DIR.glob("*.sql")):
 
         def apply(target: sqlite_utils.Database, step: Path = step) -> None:
-            if step.suffix == ".sql":
-                target.executescript(step.read_text(encoding="utf-8"))
-            else:
-                runpy.run_path(str(step))["migrate"](db)
+            target.executescript(step.read_text(encoding="utf-8"))
 
         migrations(name=step.stem)(apply)
     # Plugins are other people's code, and this may run as root.

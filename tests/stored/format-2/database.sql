@@ -150,20 +150,24 @@ SELECT
     r.util_pct, r.coverage_pct, r.energy_wh, r.name, r.account, r.partition, r.qos, r.elapsed_s,
     r.wait_s, r.gpu_count, r.gpu_type, r.gpu_name, r.mem_peak_mib, r.mem_total_mib,
     r.cpu_efficiency_pct, r.ram_efficiency_pct, r.not_measured,
-    j.allocated_gpu_hours,
-    CASE WHEN j.used_gpu_hours + j.idle_gpu_hours > 0 THEN j.used_gpu_hours END AS used_gpu_hours,
-    CASE WHEN j.used_gpu_hours + j.idle_gpu_hours > 0 THEN j.idle_gpu_hours END AS idle_gpu_hours,
-    max(0.0, j.allocated_gpu_hours - coalesce(j.used_gpu_hours + j.idle_gpu_hours, 0))
+    j.allocated_gpu_hours, j.used_gpu_hours, j.idle_gpu_hours,
+    max(0.0, j.allocated_gpu_hours - coalesce(j.used_gpu_hours, 0) - coalesce(j.idle_gpu_hours, 0))
         AS unmeasured_gpu_hours,
-    j.generation = rules.generation AS judged,
-    CASE WHEN j.generation = rules.generation THEN j.code END AS finding,
-    CASE WHEN j.generation = rules.generation AND j.used_gpu_hours + j.idle_gpu_hours > 0
-        THEN j.wasted_gpu_hours END AS wasted_gpu_hours,
-    CASE WHEN j.generation = rules.generation THEN j.target END AS fits,
-    CASE WHEN j.generation = rules.generation THEN j.void_id IS NOT NULL END AS voided
-FROM advice_rules AS rules
-CROSS JOIN stored_run AS r
-JOIN judgement AS j ON j.run_id = r.id;
+    j.judged,
+    CASE WHEN j.judged THEN j.code END AS finding,
+    CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.wasted_gpu_hours END
+        AS wasted_gpu_hours,
+    CASE WHEN j.judged THEN j.target END AS fits,
+    CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided
+FROM stored_run AS r
+JOIN (
+    SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
+        generation = (SELECT generation FROM advice_rules) AS judged,
+        CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN used_gpu_hours END AS used_gpu_hours,
+        CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours
+            ELSE nullif(wasted_gpu_hours, 0) END AS idle_gpu_hours
+    FROM judgement
+) AS j ON j.run_id = r.id;
 DELETE FROM "sqlite_sequence";
 COMMIT;
 PRAGMA user_version = 2;

@@ -217,11 +217,12 @@ def test_a_metrics_file_that_cannot_be_written_is_named(site):
 
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
-@pytest.mark.parametrize("runs", [0, 2])
+@pytest.mark.parametrize("runs", [0, 3])
 def test_promtool_accepts_the_metrics(site, runs):
     site.configure(WITH_METRICS)
     start = int(time.time()) - 11 * HOUR
-    site.store(*[nasty_run(start=start), unrecorded(start=start, nodes=[NASTY])][:runs])
+    silent = unrecorded(start=start, nodes=[NASTY])
+    site.store(*[nasty_run(start=start), silent, run(gpu(50), start=start, nodes=[NASTY])][:runs])
     text = metrics_of(site)
     assert not runs or {key[0] for key in samples(text)} >= METRICS.keys()
     check = subprocess.run(
