@@ -55,6 +55,7 @@ class Track:
             raise LogError("its utilization runs from 0 to 1: save that column as a percentage")
         record = self._record
         usage = record.usage = self._meter.usage()
+        record.poll_s = usage.covered_s / max(1, self.pacer.steps)
         known = {"utilization": usage.util_pct, "memory": usage.mem_peak_mib}
         lack = "has no readings of it" if self.pacer.covers_time else "has too few polls"
         for counter, value in {**known, "power": usage.energy_wh}.items():

@@ -18,6 +18,7 @@ _MODULE_ENERGY = "this GPU's energy counter covers the CPU too"
 _NOTABLE_SHARE = 0.05
 _NOTABLE_S = 10.0
 _STEADY_BUCKETS = 4  # Power lags utilization, so a shorter disagreement is no fault.
+_STEADY_POLLS = 8  # A log's polls may fall between bursts, several in a row.
 _STUCK_PCT = 99
 _LOADED_PCT = 1
 
@@ -53,7 +54,8 @@ def _powered_idle_s(gpu: GpuRecord) -> float:
     pairs = zip(timeline.util_pct, timeline.power_w, strict=False)
     at_odds = [pct == 0 and (watts or 0) > ceiling_w for pct, watts in pairs]
     lengths = [len(list(buckets)) for is_at_odds, buckets in groupby(at_odds) if is_at_odds]
-    return timeline.bucket_s * sum(length for length in lengths if length >= _STEADY_BUCKETS)
+    least = max(_STEADY_BUCKETS, min(_STEADY_POLLS * gpu.poll_s / timeline.bucket_s, len(at_odds)))
+    return timeline.bucket_s * sum(length for length in lengths if length >= least)
 
 
 def _is_stuck_busy(gpu: GpuRecord) -> bool:

@@ -101,6 +101,7 @@ class GpuRecord:
     own: Usage | None = None  # The job's processes alone; kept where the site shares GPUs.
     own_mem_peak_mib: int | None = None
     method: str | None = None  # ring, poll, mixed, gpm, log or comment
+    poll_s: float = 0.0  # Of a log: the mean time for which one reading stands.
     mem_method: str | None = None  # v2, v1 or processes
     unmeasured: dict[str, str] = field(default_factory=dict)  # Counter: why it has no readings.
     temperature_peak_c: int | None = None
