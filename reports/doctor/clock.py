@@ -24,6 +24,8 @@ _CURE = (
 
 
 def check_own_clock(host: Host) -> Iterator[Diagnosis]:
+    if host.slurm_problem:
+        return
     asked = time.time()
     try:
         config = run(host.settings.slurm, "scontrol", "show", "config")
