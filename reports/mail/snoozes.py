@@ -26,6 +26,7 @@ DAY_S = 86400
 _IN_FLIGHT_S = 60
 _REMOVAL_TIMEOUT_S = 20
 _NO_GROUP = 65534
+_OPEN_TO_ALL = stat.S_ISVTX | stat.S_IWOTH
 # Unlike shutil.rmtree, these manage any depth and mode, and stay on the file system.
 _REMOVE_TREES = (
     'find "$@" -xdev -type d ! -perm -700 -exec chmod u+rwx {} ";"; rm -rf --one-file-system "$@"'
@@ -104,11 +105,25 @@ def tidy_snoozes(settings: Settings, now: float) -> None:
 
 def remove_stray_folders(settings: Settings) -> None:
     """Root removes each as its owner, so no link or race reaches what that user could not."""
-    directory = _directory(settings)
+    try:
+        # The collector's account could put a link, or another folder, in this one's place.
+        with as_account(collector_account(settings)):
+            folder = os.open(_directory(settings), os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return
+    try:
+        if os.fstat(folder).st_mode & _OPEN_TO_ALL == _OPEN_TO_ALL:
+            _remove_as_owners(settings, folder)
+    finally:
+        os.close(folder)
+
+
+def _remove_as_owners(settings: Settings, folder: int) -> None:
+    directory = f"/proc/self/fd/{folder}"
     by_owner = defaultdict(list)
     with as_account(collector_account(settings)):
         for name, status in _entries(directory):
-            if stat.S_ISDIR(status.st_mode):
+            if stat.S_ISDIR(status.st_mode) and status.st_uid != 0:
                 by_owner[status.st_uid].append(os.fsencode(os.path.join(directory, name)))
     for uid, paths in by_owner.items():
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # `tidy_snoozes` logs it.
@@ -119,6 +134,7 @@ def remove_stray_folders(settings: Settings) -> None:
                 stderr=subprocess.DEVNULL,
                 timeout=_REMOVAL_TIMEOUT_S,
                 cwd="/",
+                pass_fds=[folder],
                 env={"PATH": os.defpath},
                 user=uid,
                 group=_NO_GROUP,

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from reports.mail.snoozes import snoozed_uids, tidy_snoozes
+from reports.mail.snoozes import remove_stray_folders, snoozed_uids, tidy_snoozes
 from tests.test_reports.mail.mail_site import DAY
 
 ME = os.geteuid()
@@ -97,3 +97,18 @@ def test_a_missing_directory_is_one_line(site):
     site.snoozes.rmdir()
     assert site.gpueff("snooze") == 1
     assert site.err.startswith("gpueff: cannot write to")
+
+
+@pytest.mark.skipif(ME != 0, reason="only root acts as other users")
+@pytest.mark.parametrize("place", ["the folder", "a link", "another folder"])
+@pytest.mark.parametrize("owner", [0, 2001])
+def test_root_removes_only_users_folders_and_only_from_the_real_one(site, place, owner):
+    file = site.snoozes / "stray" / "file"
+    file.parent.mkdir()
+    file.touch()
+    os.chown(file.parent, owner, -1)
+    site.snoozes.chmod(0o755 if place == "another folder" else 0o1733)
+    if place == "a link":
+        site.snoozes.symlink_to(site.snoozes.rename(site.root / "elsewhere"))
+    remove_stray_folders(site.settings)
+    assert file.exists() == (place != "the folder" or owner == 0)
