@@ -127,7 +127,8 @@ def make_database_folder(settings: Settings) -> None:
 def link_database(settings: Settings) -> None:
     """The packages' timer runs the collector only on a host that has this path."""
     usual = os.path.join(SYSTEM_STATE_DIR, "gpueff.db")
-    if settings.state_dir == SYSTEM_STATE_DIR and os.geteuid() == 0 and not os.path.exists(usual):
+    is_elsewhere = settings.state_dir == SYSTEM_STATE_DIR and settings.paths.database != usual
+    if is_elsewhere and os.geteuid() == 0 and not os.path.exists(usual):
         os.makedirs(SYSTEM_STATE_DIR, exist_ok=True)
         remove(usual)
         os.symlink(settings.paths.database, usual)

@@ -70,8 +70,11 @@ def _restore_link(settings: Settings) -> None:
     home, name = os.path.split(path)
     is_usual = home == settings.state_dir and os.path.isdir(os.path.join(home, "db"))
     if is_usual and os.stat(home).st_uid == 0 and not os.path.islink(path):
-        with contextlib.suppress(FileNotFoundError):
-            os.rename(path, os.path.join(home, "db", name))
+        file = os.path.join(home, "db", name)
+        if os.path.exists(path):
+            os.rename(path, file)
+        elif os.path.exists(file) and not os.path.exists(f"{file}.seal"):
+            return  # Removing the link retired this host, before there was a role to claim.
         os.symlink(os.path.join("db", name), path)
 
 

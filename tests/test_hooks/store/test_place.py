@@ -34,3 +34,12 @@ def test_a_link_to_another_file_gives_nothing_away(settings, tmp_path, link, nam
     link(other, tmp_path / "db" / name)
     reclaim(settings, ACCOUNT)
     assert other.stat().st_uid == 0
+
+
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_a_removed_link_comes_back_unless_it_retired_an_old_database(settings, tmp_path, is_in_use):
+    (tmp_path / "db" / "gpueff.db").touch()
+    if is_in_use:
+        (tmp_path / "db" / "gpueff.db.seal").touch()
+    reclaim(settings, ACCOUNT)
+    assert (tmp_path / "gpueff.db").exists() == is_in_use
