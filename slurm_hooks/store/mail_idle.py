@@ -66,8 +66,8 @@ class Cancellations:
 def last_warning(
     ledger: Ledger, cancellations: list[Cancellation], job: Job, trial: bool
 ) -> IdleWarning | None:
-    key = key_of(job)
-    for mail in ledger.sent(IDLE_WARNING, job.user or "", trial):
+    key, since = key_of(job), (job.start or 0) - _RECENT_S  # Far more than any clock is off.
+    for mail in ledger.sent(IDLE_WARNING, job.user or "", trial, since):
         if notice := mail.notices.get(key):
             followed = {c.state for c in cancellations if c.run_key == key and c.time >= mail.time}
             return IdleWarning(

@@ -59,8 +59,10 @@ def _has_tables(db: Database) -> bool:
 
 def _empty_tables(settings: Settings, db: Database) -> None:
     ledger, cancellations = Ledger(settings), Cancellations(settings)
+    moved = set(ledger.entries())  # Years of mail may take longer than one pass is given.
     for mail in _stored_mails(db):
-        ledger.save(mail)
+        if Entry.of(mail) not in moved:
+            ledger.save(mail)
         set_bookmark(db, _UNSCRUBBED, 0)
     query = """SELECT c.time, CASE WHEN dry_run THEN 'dry-run' ELSE 'done' END, cluster, job_id_raw,
         start, job_id, c.user, c.uid, name, idle_s, mail.time

@@ -12,7 +12,8 @@ import pytest
 
 from reports.mail.sent import mail_about
 from slurm_hooks.store.database import open_database
-from slurm_hooks.store.mail import key_of
+from slurm_hooks.store.mail import Ledger, key_of
+from slurm_hooks.store.mail_upgrade import move_mail_out
 from tests.test_reports.idle.fake_queue import Queue
 from tests.test_reports.mail.mail_site import DAY, HOUR
 from tests.test_reports.mail.relay import words_of
@@ -91,6 +92,34 @@ def test_format_1_mail_moves_out_whole_and_again_from_a_backup(site):
     backup.rename(site.root / "gpueff.db")
     assert site.send() == []
     assert len(site.ledger()) == 3
+
+
+def test_a_move_that_is_cut_short_each_time_still_ends(site, monkeypatch):
+    restore_format_1(site, site.run())
+    save = Ledger.save
+
+    def save_and_die(ledger, mail):
+        save(ledger, mail)
+        raise TimeoutError
+
+    monkeypatch.setattr(Ledger, "save", save_and_die)
+    with open_database(site.settings.paths.database, write=True) as db:
+        for _ in range(2):
+            with pytest.raises(TimeoutError):
+                move_mail_out(site.settings, db)
+        move_mail_out(site.settings, db)
+    assert [mail.subject for mail in site.ledger()] == ["Secret 1", "Secret 2"]
+    assert b"secret" not in (site.root / "gpueff.db").read_bytes().lower()
+
+
+def test_a_new_idle_job_does_not_open_warnings_from_long_before_it(site):
+    Queue(site).start()
+    site.send()
+    site.age_mail(400 * DAY)
+    site.send()
+    site.age_mail(100 * DAY)
+    min(site.root.glob("shared/private/mail/*")).write_text("")
+    assert site.send_to() == [ALICE]
 
 
 def test_public_copies_are_closed_and_make_up_for_a_lost_database(site):
