@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slurm_hooks.collect.folders import INBOX, LIVE, VOIDS, SharedFolders
+from slurm_hooks.collect.folders import ARCHIVE, INBOX, LIVE, VOIDS, SharedFolders
 from slurm_hooks.collect.names import archive_folder, archive_path, live_name, retired_name
 from slurm_hooks.config.settings import Settings
 from slurm_hooks.records.codec import encode, read_intact, read_record
@@ -62,5 +62,7 @@ class SharedDirectory(SharedFolders):
         return published.voids if published else None
 
     def publish_voids(self, voids: list[Void], uid: int | None) -> None:
+        if not os.path.isdir(self.path(ARCHIVE)):
+            self.require()  # Once mounted again, the real file would take the void back.
         content = encode(_Voids([void for void in voids if void.uid == uid]))
         self.publish(_voids_path(uid), content, uid, durable=True)

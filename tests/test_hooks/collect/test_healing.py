@@ -189,6 +189,14 @@ def test_a_void_made_before_the_healing_pass_loses_no_other(site):
     assert [(void.id, void.nodes) for void in site.shared.voids(None)] == [(1, ["n1"]), (2, ["n2"])]
 
 
+def test_no_void_is_made_that_the_returning_mount_would_take_back(site):
+    os.rename(site.shared.root, site.path.with_name("unmounted"))
+    os.mkdir(site.shared.root)
+    with pytest.raises(GpueffError, match="mount it"):
+        site.void(nodes=["n1"])
+    assert site.content()[1] == os.listdir(site.shared.root) == []
+
+
 def test_a_lost_or_unreadable_file_of_voids_takes_none_back(site):
     site.void(nodes=["n1"])
     voids = site.content()[1]
