@@ -66,9 +66,8 @@ def _drafts(text: str, section: str, key: str, value: str) -> Iterator[str]:
     newline = "\r\n" if "\r\n" in text else "\n"
     line = f"{key} = {value}"
     for default in re.finditer(rf"(?m)^#{key} = [^\r\n]*", text):
-        if default[0].endswith(
-            ('""', '"auto"', '"text"')
-        ):  # Not a value that the admin has put aside.
+        # Not a value that the admin has put aside.
+        if default[0].endswith(('""', '"auto"', '"text"')):
             yield text[: default.start()] + line + text[default.end() :]
     for header in re.finditer(rf"(?im)^\ufeff?[ \t]*\[\W*{section}\W*?\][^\r\n]*", text):
         yield text[: header.end()] + newline + line + text[header.end() :]

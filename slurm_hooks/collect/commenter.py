@@ -38,7 +38,7 @@ def write_due_comments(settings: Settings, db: Database) -> None:
     if is_allowed:
         _write_due(settings, db)
     elif is_allowed is not None:  # Else they wait for the answer, however long it takes.
-        comments.drop_older(db, float("inf"))
+        comments.drop_all(db)
 
 
 def _write_due(settings: Settings, db: Database) -> None:

@@ -30,11 +30,8 @@ def settle(db: Database, run_ids: Iterable[int]) -> None:
         db.executemany("DELETE FROM due_comment WHERE run_id = ?", [(each,) for each in run_ids])
 
 
-def drop_older(db: Database, ended_before: float) -> None:
-    db.execute(
-        "DELETE FROM due_comment WHERE (SELECT end FROM stored_run WHERE id = run_id) < ?",
-        (ended_before,),
-    )
+def drop_all(db: Database) -> None:
+    db.execute("DELETE FROM due_comment")
 
 
 def count_due(db: Database) -> int:
