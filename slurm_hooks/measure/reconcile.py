@@ -50,14 +50,15 @@ class Reconciler:
         """`first` is what the GPU reported just before the first interval."""
         self._ceiling_w = device.idle_ceiling_w
         self._before = first
-        self._stuck_busy = False
+        self._stuck_busy = self._overstating = False
         self.reconcile(first)
 
     def reconcile(self, now: Signals) -> tuple[Signals, Doubt | None]:
         """The signals that can be believed; with a doubt, they hold no utilization."""
         before, self._before = self._before, now
-        self._stuck_busy = self._is_stuck_busy(before, now)
-        if now.gpm_pct is not None and _gpm_knows_better(before, now):
+        self._overstating = _overstates(now) or (self._overstating and self._still_overstates(now))
+        self._stuck_busy = not self._overstating and self._is_stuck_busy(before, now)
+        if now.gpm_pct is not None and (self._overstating or _gpm_knows_better(before, now)):
             now = replace(now, samples=[now.gpm_pct], method="gpm")
         if self._stuck_busy:
             return replace(now, samples=[]), Doubt.STRAY_WORK
@@ -65,6 +66,12 @@ class Reconciler:
         if is_missed or _gpm_misses_work(now):
             now = replace(now, reading=replace(now.reading, activity=None))
         return (replace(now, samples=[]), Doubt.MISSED_WORK) if is_missed else (now, None)
+
+    def _still_overstates(self, now: Signals) -> bool:
+        """A counter that was caught at 100 is not believed until it moves, in pauses either."""
+        if now.gpm_pct is None or min(now.samples, default=0) <= SATURATED_PCT:
+            return False
+        return not _gpm_misses_work(now) or (now.power_w or 0) <= self._ceiling_w
 
     def _is_quiet_but_hot(self, now: Signals) -> bool:
         if not now.samples or not _is_quiet(now) or now.reading.video_pct:
@@ -93,8 +100,6 @@ def _is_empty(reading: Reading) -> bool:
 def _gpm_knows_better(before: Signals, now: Signals) -> bool:
     if not now.samples:
         return now.reading.activity is not None and now.reading.activity.any_pct is not None
-    if _overstates(now):
-        return True
     missed_pct = _missed_pct(now)
     return missed_pct * now.seconds / 100 > _RING_LAG_S or min(missed_pct, _missed_pct(before)) > 0
 
