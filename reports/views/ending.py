@@ -5,6 +5,7 @@ from reports.views import measures
 from reports.views.guidance import advice_lines
 from reports.views.headline import headline, measurement_caveats
 from reports.views.layout import blocks, paragraph
+from slurm_hooks.records.node import GpuRecord
 from slurm_hooks.records.run import Run
 
 _STARTING_S = 5
@@ -15,7 +16,7 @@ def ending(run: Run, verdict: Verdict) -> str:
     job = run.job
     # A recorder that is still starting has no readings, and may say that NVML has not answered.
     starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
-    if starting and not any(gpu.record.method or gpu.record.unmeasured for gpu in run.gpus):
+    if starting and not any(_was_read(gpu.record) for gpu in run.gpus):
         return ending_without_readings(job.job_id_raw)
     subject, pointer = "this job", f"Full report: gpueff {job.job_id_raw}"
     if run.partial:
@@ -40,6 +41,10 @@ def ending(run: Run, verdict: Verdict) -> str:
     if not verdict.findings:
         return blocks(figures + closing)
     return blocks(figures, advice_lines(verdict), closing)
+
+
+def _was_read(gpu: GpuRecord) -> bool:
+    return any((gpu.method, gpu.unmeasured, gpu.stray_work_s, gpu.missed_work_s))
 
 
 def ending_without_readings(job_id: int) -> str:

@@ -140,6 +140,15 @@ def test_a_job_too_short_for_a_reading_gets_an_honest_line(host, node, fields):
     assert "GPU Efficiency: not measured: no reading had arrived" in ending(host, now=START + 1)
 
 
+@pytest.mark.parametrize(
+    ("doubt", "reason"), [("stray_work_s", "reported busy"), ("missed_work_s", "reported no work")]
+)
+def test_readings_that_were_all_in_doubt_did_arrive(host, node, doubt, reason):
+    gpu = GpuRecord(Device(), cross_checked=True, **{doubt: 600.0})
+    snapshot(node, replace(make_run().records[0], gpus=[gpu]))
+    assert reason in ending(host)
+
+
 def test_a_recorder_that_failed_gives_its_reason(host, node):
     snapshot(node, replace(make_run().records[0], elapsed_s=0, gpus=[], problem="no driver"))
     assert "GPU Efficiency: not measured: no driver" in ending(host)
