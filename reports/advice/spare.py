@@ -103,6 +103,8 @@ def _fewer_nodes(case: Case, evidence: str) -> None:
     if not case.holds_whole_nodes:
         options += _gpu_options(case, per_node)
         replaced = ["--ntasks-per-gpu"]
+        if case.is_exclusive and per_node < had:
+            replaced.append("--exclusive")
     tasks = "Give the number of tasks as --ntasks-per-node."
     case.find(_CODE, evidence, action, tasks, options=options, replaced=replaced)
 

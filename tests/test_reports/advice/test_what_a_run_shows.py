@@ -116,6 +116,14 @@ def test_an_idle_node_is_named():
     assert (options(vague), "fewer nodes" in said(vague)) == ([], True)
 
 
+def test_fewer_gpus_on_fewer_nodes_need_exclusive_dropped():
+    def advice(**job):
+        return said(verdict_at(SLICES, on_nodes([BUSY, *[IDLE] * 3], [IDLE] * 4, **job)))
+
+    assert "--exclusive" in advice(gpus_requested=2, cpus=64, cpus_requested=2)
+    assert "--exclusive" not in advice()
+
+
 def test_a_node_is_kept_for_its_cpus_or_the_partitions_minimum():
     two = SLICES.replace("Default=YES", "Default=YES MinNodes=2")
     for conf, job in ((SLICES, {"cpu_time_s": 6.0 * HOUR}), (two, {})):
