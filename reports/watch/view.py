@@ -121,7 +121,9 @@ def _verdict(scene: Scene, look: Look) -> list[Text]:
     if not findings:
         return [Text("Verdict: nothing to change so far.", "green")]
     style = "" if findings[0].code == "too-little-data" else "yellow"
-    said = filter(None, [scene.verdict.condition, *(finding.text for finding in findings)])
+    # A small screen shows one line, so the condition stands before the options, and not first.
+    condition = scene.verdict.condition if any(finding.sbatch for finding in findings) else None
+    said = filter(None, [*(finding.text for finding in findings), condition])
     lines = _wrapped(f"Verdict: {' '.join(said)}", look, style)
     pasted = [line for line in advice_lines(scene.verdict) if line.startswith(("#", " "))]
     return lines + [Text(look.plain(line), style) for line in pasted]

@@ -98,7 +98,9 @@ class Recorder:
             record.suspended_s = self._record.suspended_s = suspended_s
         self._polled_s = now_s
         if self._presence.has_just_ended(now_s):  # Its Epilog may be minutes behind the site's.
-            self._while_present, self._job_gone = record, True
+            self._job_gone = True
+            if self._presence.awaits_epilog:
+                self._while_present = record
             return
         present = self._presence.check(now_s)
         record.steps_seen_s = self._record.steps_seen_s = self._presence.steps_seen_s

@@ -21,6 +21,7 @@ class Presence:
         self._searches_left = self._batch_searches_left = 5  # Steps appear within the first polls.
         self._seen_s = self._title_read_s = 0.0
         self._follows_batch_step = False
+        self.awaits_epilog = False  # It has ended, and Slurm gives its GPUs to no other job yet.
         self.steps_seen_s: float | None = None
 
     def has_just_ended(self, now_s: float) -> bool:
@@ -29,7 +30,9 @@ class Presence:
             if self._stepd_lives(now_s):
                 return False
             self._follows_batch_step = False
-            return not self._ask_slurm()
+            states = self._states() or []
+            self.awaits_epilog = "COMPLETING" in states
+            return all(state in _OVER for state in states)
         if self._batch_searches_left > 0:
             self._batch_searches_left -= 1
             if stepd := find_stepd(self._job_names, step="batch"):
@@ -66,6 +69,11 @@ class Presence:
         return self._stepd is not None and is_suspended(self._stepd)
 
     def _ask_slurm(self) -> bool | None:
+        states = self._states()
+        return None if states is None else any(state not in _OVER for state in states)
+
+    def _states(self) -> list[str] | None:
+        """What squeue says of the job; None if it does not answer."""
         # After an upgrade, this loads the new release's file among the old one's modules.
         from slurm_hooks.slurm.command import SlurmError, run
 
@@ -74,8 +82,5 @@ class Presence:
         try:
             listing = run(brief, "squeue", "-h", "-t", "all", "-j", job_id, "-o", "%A %T")
         except SlurmError as error:
-            return False if "Invalid job id" in str(error) else None
-        states = [
-            line.split()[-1] for line in listing.splitlines() if line.startswith(f"{job_id} ")
-        ]
-        return any(state not in _OVER for state in states)
+            return [] if "Invalid job id" in str(error) else None
+        return [line.split()[-1] for line in listing.splitlines() if line.startswith(f"{job_id} ")]

@@ -34,7 +34,7 @@ IN_MID_JOB = {
 }
 # Each is there before the Prolog, with the reason that the user is given.
 FROM_THE_START = {
-    "nvml_missing": "libnvidia-ml.so.1 is not installed",
+    "nvml_missing": "libnvidia-ml.so.1 does not load",
     "nvml_init_failing": "driver and library differ",
     "nvml_hanging": "NVML did not answer",
     "configuration_broken": "configuration is broken",

@@ -18,6 +18,9 @@ from slurm_hooks.records.node import NodeRecord
 from tests.lab import wait_for
 from tests.standin import A100
 
+# The steps of labs that run meanwhile show in /proc, and have small ids.
+EARLIER, JOB = 900_006, 900_007
+
 
 @pytest.fixture
 def node(tmp_path):
@@ -35,7 +38,7 @@ def rig(tmp_path, standin, node):
         "[paths]\nshared_dir = 'absent'\n[shipper]\nretry_s = 0\n[service]\naccount = ''"
     )
     (tmp_path / PREFIX_MARKER).touch()
-    env |= {"SLURM_JOB_ID": "7", "SLURM_JOB_UID": str(os.getuid()), "SLURMD_NODENAME": "n1"}
+    env |= {"SLURM_JOB_ID": str(JOB), "SLURM_JOB_UID": str(os.getuid()), "SLURMD_NODENAME": "n1"}
     env |= {"SLURM_CLUSTER_NAME": "lab", "SLURM_CONF": str(tmp_path / "slurm.conf")}
     env |= {"CUDA_VISIBLE_DEVICES": machine.gpus[1].uuid, "SLURM_JOB_GPUS": "0"}
 
@@ -56,7 +59,7 @@ def finals(node):
 
 def wait_measured(node, seconds=1):
     def measured():
-        record = node.snapshot(7)
+        record = node.snapshot(JOB)
         return record and record.gpus and record.gpus[0].usage.covered_s >= seconds
 
     wait_for(measured)
@@ -121,10 +124,10 @@ def test_a_clock_that_steps_changes_no_figure(rig, node, tmp_path):
 
 def test_a_checkpoint_emptied_by_a_power_cut_leaves_the_prologs_facts(rig, node):
     _, hook = rig
-    os.mkdir(node.job(7))
-    facts = {"format": 1, "cluster": "lab", "job_id_raw": 7, "node": "n1", "uid": 1, "start": 5}
+    os.mkdir(node.job(JOB))
+    facts = {"format": 1, "cluster": "lab", "job_id_raw": JOB, "node": "n1", "uid": 1, "start": 5}
     for name, text in (("start.json", json.dumps(facts)), ("checkpoint.json", "")):
-        with open(os.path.join(node.job(7), name), "w") as stream:
+        with open(os.path.join(node.job(JOB), name), "w") as stream:
             stream.write(text)
     hook("epilog")
     assert [(record.start, record.gpus) for record in finals(node)] == [(5, [])]
@@ -132,12 +135,14 @@ def test_a_checkpoint_emptied_by_a_power_cut_leaves_the_prologs_facts(rig, node)
 
 def test_a_job_that_a_reboot_ended_is_sent_while_the_next_one_runs(rig, node):
     _, hook = rig
-    os.mkdir(node.job(6))
-    Path(node.job(6), CHECKPOINT).write_bytes(encode(NodeRecord("lab", 6, "n1", 1, 5.0)))
-    Path(node.job(6), RECORDER_LOCK).write_text("4242")
+    os.mkdir(node.job(EARLIER))
+    Path(node.job(EARLIER), CHECKPOINT).write_bytes(
+        encode(NodeRecord("lab", EARLIER, "n1", 1, 5.0))
+    )
+    Path(node.job(EARLIER), RECORDER_LOCK).write_text("4242")
     hook("prolog")
-    assert [record.job_id_raw for record in wait_for(lambda: finals(node))] == [6]
-    assert os.listdir(node.jobs) == ["7"]
+    assert [record.job_id_raw for record in wait_for(lambda: finals(node))] == [EARLIER]
+    assert os.listdir(node.jobs) == [str(JOB)]
 
 
 def recorder_pids(node):
