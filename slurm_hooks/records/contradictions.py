@@ -61,13 +61,13 @@ def _powered_idle_s(gpu: GpuRecord) -> float:
 def _is_stuck_busy(gpu: GpuRecord) -> bool:
     """Whether it was busy from the first moment to the last, without a process of the job."""
     usage = gpu.usage
-    if not gpu.watched_s or gpu.own_attached_s or gpu.foreign_attached_s:
+    if gpu.own_attached_s or gpu.foreign_attached_s:
         return False
     if (usage.util_pct or 0) < _STUCK_PCT or usage.idle_start_s or usage.idle_tail_s:
         return False
     is_empty = usage.mem_peak_mib is not None and usage.mem_peak_mib < EMPTY_MIB
     is_cool = (usage.power_mean_w or 0) <= gpu.device.idle_ceiling_w
-    return (is_empty and is_cool) or gpu.attached_s >= gpu.watched_s
+    return (is_empty and is_cool) or gpu.attached_s >= gpu.watched_s > 0
 
 
 def without_doubtful_extras(gpu: GpuRecord) -> GpuRecord:
