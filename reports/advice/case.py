@@ -6,7 +6,7 @@ from functools import cached_property
 
 from reports.advice.findings import Finding, Threshold, Verdict
 from reports.advice.moves import Mover
-from reports.advice.outcome import is_from_form
+from reports.advice.outcome import is_from_form, is_session
 from reports.advice.pasting import replacing
 from reports.advice.totals import Totals
 from reports.inventory.model import Inventory
@@ -20,7 +20,7 @@ class Case:
         self.job = job = totals.job
         self.advice, sessions = settings.advice, settings.advice.interactive
         self.from_form = is_from_form(job, self.advice)
-        interactive = job.batch is False or self.from_form or job.partition in sessions.partitions
+        interactive = is_session(job, self.advice)
         self.verdict = Verdict(interactive=interactive and not inventory.without_slurm)
         if self.verdict.interactive:
             own = {key: value for key, value in vars(sessions).items() if hasattr(self.advice, key)}

@@ -21,15 +21,22 @@ def cut_short(job: Job, advice: Advice) -> str | None:
         return "ended its output with an error"
     if job.step_failed:
         return "had a step that failed"
-    is_early = (job.elapsed_s or 0) < _EARLY * (job.finite_time_limit_s or 0)
-    # Deleting it is how a session from a form ends.
-    if job.state == "CANCELLED" and is_early and not is_from_form(job, advice):
+    if _was_cancelled_early(job, advice) and not is_session(job, advice):
         return "was cancelled early"
     return None
 
 
-def condition(job: Job) -> str | None:
+def _was_cancelled_early(job: Job, advice: Advice) -> bool:
+    is_early = (job.elapsed_s or 0) < _EARLY * (job.finite_time_limit_s or 0)
+    # Deleting it is how a session from a form ends.
+    return job.state == "CANCELLED" and is_early and not is_from_form(job, advice)
+
+
+def condition(job: Job, advice: Advice) -> str | None:
     """What advice must first say where the run's success is unknown."""
+    # Many end a session with scancel, but it can as well have been broken off.
+    if _was_cancelled_early(job, advice) and not cut_short(job, advice):
+        return "If the session had done its work when it was cancelled:"
     if job.state not in _OPEN_STATES or job.exit_status is not None:
         return None
     if job.end is None:
@@ -40,3 +47,8 @@ def condition(job: Job) -> str | None:
 def is_from_form(job: Job, advice: Advice) -> bool:
     name = (job.name or "").lower()
     return any(fnmatchcase(name, each.lower()) for each in advice.interactive.job_names)
+
+
+def is_session(job: Job, advice: Advice) -> bool:
+    in_partition = job.partition in advice.interactive.partitions
+    return job.batch is False or in_partition or is_from_form(job, advice)

@@ -107,7 +107,7 @@ class Totals:
         self.suspended_s += job.suspended_s
         self.not_measured = self.not_measured or run.figures.not_measured
         self.cut_short = self.cut_short or cut_short(job, self._advice)
-        self.condition = self.condition or condition(job)
+        self.condition = self.condition or condition(job, self._advice)
         self._add_host(job, elapsed_s)
         self.idle_gpu_hours += gpu_hours(run, self._inventory).wastable or 0
         self.phase_known &= phase_known

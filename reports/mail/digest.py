@@ -78,6 +78,8 @@ def _entry(
         replace(finding, text=printable(finding.text), sbatch=list(map(quoted, finding.sbatch)))
         for finding in verdict.findings
     ]
+    if verdict.condition:
+        findings[0].text = f"{verdict.condition} {findings[0].text}"
     return Entry(
         name=job_name(job.name),
         job_id=str(job.base_id),

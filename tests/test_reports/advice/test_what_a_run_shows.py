@@ -116,6 +116,14 @@ def test_an_idle_node_is_named():
     assert (options(vague), "fewer nodes" in said(vague)) == ([], True)
 
 
+def test_a_session_that_ends_by_scancel_keeps_its_advice_under_a_condition():
+    job = {"state": "CANCELLED", "time_limit_s": 24 * HOUR, "batch": False}
+    verdict = verdict_at(SLICES, make_run(LIGHT, **job))
+    assert codes(verdict) == ["too-large"]
+    assert verdict.condition == "If the session had done its work when it was cancelled:"
+    assert options(verdict_at(SLICES, make_run(LIGHT, step_failed=True, **job))) == []
+
+
 def test_fewer_gpus_on_fewer_nodes_need_exclusive_dropped():
     def advice(**job):
         return said(verdict_at(SLICES, on_nodes([BUSY, *[IDLE] * 3], [IDLE] * 4, **job)))

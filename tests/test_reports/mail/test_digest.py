@@ -140,3 +140,8 @@ def test_a_preview_needs_no_relay_and_uses_up_nothing(site):
         previews = list(preview_digests(db, Inventory(), site.settings))
     assert [user for user, _ in previews] == ["bob", "alice"]
     assert previews[0][1].text == text_of(site.send()[0])
+
+
+def test_advice_after_a_cancelled_session_has_its_condition(site):
+    mail = some_unused(site, batch=False, state="CANCELLED", time_limit_s=DAY)
+    assert "If the session had done its work when it was cancelled: 1 of the 2" in words_of(mail)
