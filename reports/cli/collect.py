@@ -52,9 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.take_over:
         _take_over(settings)
     if not only_ships:
-        with as_account(collector_account(settings)):
-            require_role(settings)
-        refresh_privacy(settings)
+        _prepare_to_collect(settings)
     become_service_account(settings)
     if only_ships:
         if nodes and not writable:
@@ -78,6 +76,16 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         warn(problem)
     return 1 if problems else 0
+
+
+def _prepare_to_collect(settings: Settings) -> None:
+    with as_account(collector_account(settings)):
+        require_role(settings)
+        has_role = settings.one_machine or collector_host(settings) is not None
+    folder = os.path.dirname(os.path.realpath(settings.paths.database))
+    if has_role and os.geteuid() == 0 and not os.path.exists(folder):
+        _take_over(settings)  # The database was lost with its folder.
+    refresh_privacy(settings)
 
 
 def _is_mere_node(settings: Settings) -> bool:

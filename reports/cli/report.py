@@ -10,7 +10,10 @@ from reports.site.gather import gather
 from reports.site.model import SiteReport
 from reports.site.output import DEFAULT_TOP, opened_page, show_site
 from reports.site.verdicts import refresh_verdicts
+from slurm_hooks.collect.healing import has_missed_a_pass
 from slurm_hooks.collect.role import other_collector
+from slurm_hooks.collect.shared import SharedDirectory
+from slurm_hooks.collect.status import read_status
 from slurm_hooks.config.settings import Settings, load_settings
 from slurm_hooks.errors import GpueffError, UsageError
 from slurm_hooks.service import become_service_account
@@ -70,9 +73,12 @@ def run(args: argparse.Namespace) -> int:
 def _report(args: argparse.Namespace, settings: Settings, start: int, end: int) -> SiteReport:
     path = settings.paths.database
     writable = is_writable(path)
+    last_pass = read_status(SharedDirectory(settings))
     with open_database(path, write=writable) as db:
         if host := other_collector(settings):
             warn(f"the collector runs on {host}, so this host's database may be out of date")
+        elif has_missed_a_pass(db, last_pass):
+            warn("the database was lost or replaced, so runs may be missing until the next pass")
         if is_catching_up(db):
             warn("the database is still being refilled from the archive, so some runs are missing")
         if args.cluster and args.cluster not in (known := clusters(db)):

@@ -53,7 +53,12 @@ def collect(settings: Settings, survey_site: Step, after_pass: Step) -> Status:
     SharedDirectory(settings).require()
     require_role(settings)
     database = os.path.realpath(settings.paths.database)
-    if not os.access(os.path.dirname(database), os.W_OK) or (
+    if not os.path.exists(folder := os.path.dirname(database)):
+        raise GpueffError(
+            f"the database's folder {folder} is missing or closed; "
+            "on the collector's host, run `gpueff setup` as root"
+        )
+    if not os.access(folder, os.W_OK) or (
         os.path.exists(database) and not os.access(database, os.W_OK)
     ):
         raise GpueffError(

@@ -24,6 +24,10 @@ _BUDGET_S = 20
 _RUNS_PER_SAVE = 200
 
 
+def has_missed_a_pass(db: Database, last: Status | None) -> bool:
+    return last is not None and (bookmark(db, SERIAL) or 0) < last.serial
+
+
 def notice_gap(settings: Settings, db: Database, last: Status | None, now: float) -> None:
     """Plans the refill of a database that has not seen the last pass."""
     serial, last = bookmark(db, SERIAL), last or Status(now)

@@ -44,15 +44,23 @@ def jobs(lab):
     "mishap",
     [
         f"rm {DB}",
+        "rm -r db",
         f"install -m 600 backup copy && mv copy {DB}",
         f"dd if=/dev/zero of={DB} bs=4096 seek=3 count=12 conv=notrunc",
     ],
-    ids=["deleted", "root's mv", "damaged"],
+    ids=["deleted", "deleted with its folder", "root's mv", "damaged"],
 )
 def test_the_next_pass_heals_it_and_blames_no_node(lab, jobs, mishap):
     lab.run(mishap, host="admin", cwd="/var/lib/gpueff")
     assert "Read 1 run back" in lab.gpueff("collect", user="root").stdout
     assert measured(lab) == jobs
+
+
+def test_a_report_from_an_old_copy_says_that_runs_may_be_missing(lab, jobs):
+    lab.run(f"cp /var/lib/gpueff/backup {DB}", host="admin")
+    assert "runs may be missing" in lab.gpueff("report", user="root").stderr
+    lab.gpueff("collect", user="root")
+    assert lab.gpueff("report", user="root").stderr == ""
 
 
 def test_gpueff_reads_it_for_a_user_after_root_has_taken_the_log_away(lab, jobs):
