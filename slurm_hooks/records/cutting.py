@@ -83,7 +83,9 @@ def _shorten_idle_tail(kept: Usage, work_end_s: float, end_s: float, elapsed_s: 
     left_s = (len(percents) - 1) * bucket_s
     if percents and percents[-1] and left_s + bucket_s > end_s:
         spanned_s = min(bucket_s, elapsed_s - left_s)
-        percents[-1] = min(100, round(percents[-1] * spanned_s / (end_s - left_s)))
+        # A slow reading smears work over the idle time too, so no new high is made up.
+        highest = max(filter(None, percents)) if any(percents[:-1]) else 100
+        percents[-1] = min(highest, round(percents[-1] * spanned_s / (end_s - left_s)))
 
 
 def _keep_whole_buckets(kept: Usage, whole: Usage, elapsed_s: float) -> None:

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slurm_hooks.records.codec import decode, encode
+from slurm_hooks.records.cutting import cut_gpu
 from slurm_hooks.records.figures import time_range
 from slurm_hooks.records.matching import run_of
+from slurm_hooks.records.node import Timeline
 from slurm_hooks.records.run import Run
 from slurm_hooks.records.window import clock_offset_s
 from tests.builders import START, make_gpu, make_run
@@ -119,3 +121,9 @@ def test_a_step_that_lingers_does_not_turn_a_late_prolog_into_a_wrong_clock():
     run.records[0].steps_seen_s = 602
     assert clock_offset_s(run.job, run.records[0]) <= 3
     assert run.gpus[0].start == pytest.approx(run.job.start + 7200, abs=3)
+
+
+def test_a_cut_makes_up_no_peak_in_the_last_bucket():
+    gpu = make_gpu((3.25, 50, 1024), (0.75, 0, 0))
+    gpu.usage.timeline = Timeline(1.0, [50, 50, 30, 30], [1024] * 4, [200] * 4)
+    assert cut_gpu(gpu, 3.3, 4).usage.timeline.util_pct == [50, 50, 30, 50]
