@@ -20,14 +20,14 @@ lint: $(READY)
 	$(BIN)/mypy
 
 lab soak bench: $(READY) test-packages
-	$(BIN)/python -m tests.$@
+	$(BIN)/python -m tests.rigs.$@
 
 test-matrix: $(READY) test-packages
-	$(BIN)/python -m tests.matrix
+	$(BIN)/python -m tests.rigs.matrix
 
 # It finds or installs what it needs itself, so that it also runs on an offline GPU machine.
 check-gpu:
-	python3 -m tests.check_gpu
+	python3 -m tests.rigs.check_gpu
 
 spank deb rpm: $(READY)
 	packaging/$@/build

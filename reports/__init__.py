@@ -1,1 +1,1 @@
-"""Reads records: advice, views, mail, site reports and the gpueff command. Internal."""
+"""The ways of telling: a folder for each. It is imported as `gpueff.reports`."""

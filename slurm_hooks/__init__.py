@@ -1,3 +1,1 @@
-"""Writes records: hooks, recorder, shipper, collector and store. Internal."""
-
-__version__ = "0.1.1"
+"""What runs on a compute node. It is imported as `gpueff.slurm_hooks`."""

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.standin.fixtures", "tests.lab.fixtures"]
+pytest_plugins = ["tests.rigs.standin.fixtures", "tests.rigs.lab.fixtures"]
 
 settings.register_profile(
     "seeded",

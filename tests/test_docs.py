@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import tomli
 
-from reports.cli.main import COMMANDS, parser_for
-from slurm_hooks.config.settings import Sections, settings_from
+from gpueff.cli.main import COMMANDS, parser_for
+from gpueff.settings.load import Sections, settings_from
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
@@ -51,7 +51,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_sample_report_is_what_the_demo_prints():
-    command = [sys.executable, "-X", "utf8", "-m", "reports", "demo", "48213"]
+    command = [sys.executable, "-X", "utf8", "-m", "gpueff", "demo", "48213"]
     printed = subprocess.check_output(command, env={"LANG": "C.UTF-8"}, cwd=CHECKOUT, text=True)
     report = printed[printed.index("Job ID") :]
     for page in ("README.md", "docs/users.md"):

@@ -21,17 +21,18 @@ is_recorded() {
     [ -n "${SLURM_JOB_ID:-}" ] && [ -d "$gpueff_local_dir/${SLURMD_NODENAME:-}/jobs/$SLURM_JOB_ID" ]
 }
 
-# python_within SECONDS MODULE ARGUMENT...
+# python_within SECONDS ROLE ARGUMENT...
 # timeout kills itself too, so it never waits for a process that cannot die.
 python_within() {
     gpueff_limit_s=$1
     shift
-    PATH=/usr/bin:/bin timeout -s KILL "$gpueff_limit_s" "$gpueff_python" -I -m "$@" </dev/null
+    PATH=/usr/bin:/bin timeout -s KILL "$gpueff_limit_s" "$gpueff_python" -I -m gpueff.hook "$@" \
+        </dev/null
 }
 
 # Slurm reads a hook's output to its end, so Python must not hold it open.
 node_hook() {
-    python_within "$gpueff_deadline_s" slurm_hooks.node.hook "$1" \
+    python_within "$gpueff_deadline_s" "$1" \
         "$gpueff_config" "$gpueff_local_dir" "$gpueff_deadline_s"
 } >/dev/null 2>&1
 

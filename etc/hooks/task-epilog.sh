@@ -12,7 +12,7 @@ is_batch_step() {
 summary() (
     unset LD_PRELOAD LD_LIBRARY_PATH
     {
-        python_within "$gpueff_deadline_s" reports.summary --config "$gpueff_config" \
+        python_within "$gpueff_deadline_s" summary --config "$gpueff_config" \
             --local-dir "$gpueff_local_dir" "$@" 2>&1 && echo "$gpueff_done"
     } | PATH=/usr/bin:/bin timeout -s KILL "$gpueff_deadline_s" cat
 ) 2>/dev/null

@@ -4,7 +4,7 @@ import argparse
 
 import shtab
 
-from reports.cli.main import COMMANDS, parser_for
+from gpueff.cli.main import COMMANDS, parser_for
 
 _COMPLETIONS = {"FILE": shtab.FILE, "DIR": shtab.DIRECTORY}
 

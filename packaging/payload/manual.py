@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from argparse_manpage.compat import get_reproducible_date  # type: ignore[import-untyped]
 from argparse_manpage.manpage import Manpage  # type: ignore[import-untyped]
 
+from gpueff import __version__
+from gpueff.settings.load import SYSTEM_CONFIG, SYSTEM_STATE_DIR
 from payload.commands import whole_parser
 from payload.places import CHECKOUT
-from slurm_hooks import __version__
-from slurm_hooks.config.settings import SYSTEM_CONFIG, SYSTEM_STATE_DIR
 
 _MANUAL = "gpueff manual"
 _RAGGED = ".ds AD l\n.nr HY 0\n.ad l\n.nh"  # A hyphenated flag or path could not be pasted.

@@ -1,1 +1,1 @@
-"""The whole site: cached verdicts, voids, costs, and the report and metrics made from them."""
+"""The whole site's use and waste: the report, its metrics, and the list of GPU types."""

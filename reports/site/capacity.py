@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from reports.inventory.catalog import recognise, slices_per_card
-from reports.site.model import Fit, Split
+from gpueff.inventory.catalog import recognise, slices_per_card
+from gpueff.reports.site.model import Fit, Split
 
 MIN_PERIOD_HOURS = 24
 _MIN_CARDS_FREED = 0.5

@@ -5,9 +5,18 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TextIO
 
-from reports.site.cost import co2_kg
-from reports.site.model import Fit, Group, SiteReport, Split, Totals, TroubledNode, Week, WorstJob
-from reports.views.spreadsheet import write_csv
+from gpueff.base.spreadsheet import write_csv
+from gpueff.inventory.prices import co2_kg
+from gpueff.reports.site.model import (
+    Fit,
+    Group,
+    SiteReport,
+    Split,
+    Totals,
+    TroubledNode,
+    Week,
+    WorstJob,
+)
 
 Row = dict[str, object]
 SCHEMA = 1

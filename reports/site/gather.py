@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from reports.site.capacity import plan_splits
-from reports.site.cost import has_prices, price_per_gpu_hour
-from reports.site.judging import Judge
-from reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
-from reports.site.verdicts import refresh_copy
-from slurm_hooks.config.reporting import Cost
-from slurm_hooks.config.settings import Settings
-from slurm_hooks.store import totals as store
-from slurm_hooks.store.database import Database
+from gpueff.collector.judging import Judge
+from gpueff.collector.verdicts import refresh_copy
+from gpueff.inventory.prices import has_prices, price_per_gpu_hour
+from gpueff.reports.site.capacity import plan_splits
+from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
+from gpueff.settings.cost import Cost
+from gpueff.settings.load import Settings
+from gpueff.store import totals as store
+from gpueff.store.database import Database
 
 _PARTLY_MEASURED = "gaps in the readings, or a node without a record"
 

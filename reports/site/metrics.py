@@ -3,14 +3,14 @@
 import importlib.util
 import os
 
-from reports.site.data import TABLES, significant
-from reports.site.gather import gather
-from reports.site.model import SiteReport
-from slurm_hooks.config.settings import Settings
-from slurm_hooks.errors import GpueffError
-from slurm_hooks.files import write_atomically
-from slurm_hooks.store.database import Database
-from slurm_hooks.store.runs import clusters
+from gpueff.base.errors import GpueffError
+from gpueff.base.files import write_atomically
+from gpueff.reports.site.data import TABLES, significant
+from gpueff.reports.site.gather import gather
+from gpueff.reports.site.model import SiteReport
+from gpueff.settings.load import Settings
+from gpueff.store.database import Database
+from gpueff.store.runs import clusters
 
 # For each of the report's tables: the column that becomes a label, and the label's name.
 _LABELS = {"groups": ("name", "partition"), "findings": ("code", "code"), "nodes": ("node", "node")}

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from typing import TextIO
 
-from reports.site.data import write_json, write_table
-from reports.site.model import SiteReport
-from reports.site.page import site_page
-from reports.site.text import site_text
-from reports.views.layout import for_stream
+from gpueff.base.layout import for_stream
+from gpueff.reports.site.data import write_json, write_table
+from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.page import site_page
+from gpueff.reports.site.text import site_text
 
 DEFAULT_TOP = 10
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reports.pictures.html import render_page
-from reports.site import sections as content
-from reports.site.model import SiteReport, Totals
-from reports.views.layout import shortened
+from gpueff.base.layout import shortened
+from gpueff.reports.charts.html import render_page
+from gpueff.reports.site import sections as content
+from gpueff.reports.site.model import SiteReport, Totals
 
 # Blue against orange stays distinct for the colour-blind.
 COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}

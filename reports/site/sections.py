@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from reports.site.capacity import MIN_PERIOD_HOURS
-from reports.site.cost import co2_kg, co2_text, money_text
-from reports.site.model import Fit, Group, SiteReport, Totals, Week
-from reports.views.layout import shortened
-from reports.views.units import counted, energy, local_time, percent, rough_time
+from gpueff.base.layout import shortened
+from gpueff.base.units import counted, energy, local_time, percent, rough_time
+from gpueff.inventory.prices import co2_kg, co2_text, money_text
+from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
+from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, Week
 
 UNKNOWN = "-"
 GROUP_NOUNS = {"gpu-type": "GPU type"}

@@ -1,8 +1,8 @@
 """The site report in a terminal."""
 
-from reports.site import sections as content
-from reports.site.model import SiteReport
-from reports.views.layout import blocks, flow, paragraph, table
+from gpueff.base.layout import blocks, flow, paragraph, table
+from gpueff.reports.site import sections as content
+from gpueff.reports.site.model import SiteReport
 
 
 def site_text(report: SiteReport, top: int) -> str:

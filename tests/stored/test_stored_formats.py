@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from slurm_hooks.records.codec import decode
-from slurm_hooks.records.comment import read_text_comment
-from slurm_hooks.records.js1 import read_js1_comment
-from slurm_hooks.records.node import NodeRecord
-from slurm_hooks.records.run import Run
-from slurm_hooks.store.database import open_database
-from slurm_hooks.store.runs import load_run
+from gpueff.model.codec import decode
+from gpueff.model.comment import read_text_comment
+from gpueff.model.js1 import read_js1_comment
+from gpueff.model.record import NodeRecord
+from gpueff.model.run import Run
+from gpueff.store.database import open_database
+from gpueff.store.runs import load_run
 
 UTIL_PCT = pytest.approx(12.77, abs=0.05)
 

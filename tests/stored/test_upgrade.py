@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from slurm_hooks.store import recompute as recomputing
-from slurm_hooks.store.comments import due_runs
-from slurm_hooks.store.database import FORMAT, open_database, transaction
-from slurm_hooks.store.recompute import recompute
-from slurm_hooks.store.runs import save_run
-from tests.builders import make_gpu, make_run
-from tests.test_reports.site.stored_site import StoredSite
+from gpueff.store import recompute as recomputing
+from gpueff.store.comments import due_runs
+from gpueff.store.database import FORMAT, open_database, transaction
+from gpueff.store.recompute import recompute
+from gpueff.store.runs import save_run
+from tests.reports.site.stored_site import StoredSite
+from tests.rigs.builders import make_gpu, make_run
 
 SAMPLES = Path(__file__).parent
 

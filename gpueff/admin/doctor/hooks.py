@@ -1,0 +1,157 @@
+"""Checks the hooks' own files, and all that root runs through them."""
+
+import os
+import shlex
+import stat
+import sys
+from collections.abc import Iterator
+
+from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from gpueff.admin.doctor.host import Host, run_as
+from gpueff.admin.doctor.slurm_conf import plugin_file
+from gpueff.admin.setup.published_chain import is_chain_published, lost_programs
+from gpueff.admin.setup.stubs import (
+    HOOKS,
+    NODE_HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    script_text,
+    stub_text,
+    stub_values,
+)
+from gpueff.admin.setup.trust import CODE_PATHS, closed_part, weaknesses
+from gpueff.base.accounts import find_account
+
+_RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
+_READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
+_PROBE = (
+    "import sys, gpueff.slurm_hooks.recorder.job_recorder, gpueff.settings.load,"
+    " gpueff.advice.judge; open(sys.argv[1]).close()"
+)
+
+
+def check_hooks(host: Host) -> Iterator[Diagnosis]:
+    wanted = list(NODE_HOOKS) if host.nodes or host.settings.one_machine else []
+    if host.is_controller and host.site.own_files("mailprog", host.config):
+        wanted.append("mailprog")
+    files = {
+        file: hook
+        for hook in HOOKS
+        for file in (hook_path(host.config, hook), *host.site.own_files(hook, host.config))
+        if hook in wanted or (hook in NODE_HOOKS and os.path.exists(file))
+    }
+    found = [each for file, hook in files.items() for each in _check_file(host, hook, file)]
+    found += [each for hook in wanted for each in _check_chained(host, hook)]
+    found += _check_trust(host, list(files))
+    if files:
+        found += _check_python(host)
+    if files and not found:
+        found = [ok("The hooks are current and executable, and root alone can change them.")]
+    yield from dict.fromkeys(found)
+
+
+def check_chain(host: Host) -> Iterator[Diagnosis]:
+    settings = host.settings
+    is_needed = not settings.one_machine and any(chained_program(settings, h) for h in HOOKS)
+    if is_needed and host.is_collector and not is_chain_published(settings):
+        cause = "The site's [hooks] are not published, so a node that lacks them goes unnoticed."
+        yield warning(cause, "Publish them:", host.setup_command)
+    for lost in lost_programs(host.settings, host.site):
+        yield fault(
+            sentence(lost.cause),
+            "Copy gpueff.toml from the collector's host, or put the first line in [hooks]. Then "
+            "run the second:",
+            lost.line,
+            host.setup_command,
+        )
+
+
+def _check_file(host: Host, hook: str, file: str) -> Iterator[Diagnosis]:
+    harm = "" if hook in _RUN_BY_OTHERS else " Slurm drains a node whose hook it cannot run."
+    if not os.path.isfile(file):
+        yield fault(f"{file} is missing.{harm}", "Write it again:", host.setup_command)
+        return
+    is_for_all = os.stat(file).st_mode & _READ_AND_RUN == _READ_AND_RUN
+    if not os.access(file, os.X_OK) or (hook in _RUN_BY_OTHERS and not is_for_all):
+        cure = "Unless its file system is mounted noexec:"
+        yield fault(f"{file} is not executable.{harm}", cure, f"chmod 755 {shlex.quote(file)}")
+    if hook in _RUN_BY_OTHERS and (closed := closed_part(file)):
+        cause = f"Users cannot enter {closed}, so Slurm cannot run gpueff's {HOOKS[hook]}."
+        yield fault(cause, "Open it:", f"chmod o+x {shlex.quote(closed)}")
+    text = script_text(file)
+    if file == hook_path(host.config, hook) or stub_values(text):
+        yield from _check_current(host, hook, file, text)
+
+
+def _check_current(host: Host, hook: str, file: str, text: str) -> Iterator[Diagnosis]:
+    fresh = stub_text(hook, host.config, host.settings)
+    has, needs = stub_values(text), stub_values(fresh)
+    is_copy = os.path.realpath(file) != hook_path(host.config, hook)
+    cure = f"Write them again{f', then renew the copy {file}' if is_copy else ''}:"
+    if not has:
+        yield fault(f"{file} is not what setup wrote.", cure, host.setup_command)
+        return
+    if _is_this_python(has.get("python", "")):
+        needs["python"] = has["python"]
+    differing = [key for key in needs if has.get(key, needs[key]) != needs[key]]
+    for key in differing:
+        name = {"python": "Python", "chained": f"[hooks] {chain_key(hook)}"}.get(key, key)
+        cause = f'The hooks were written for {name} "{has[key]}", and it is now "{needs[key]}".'
+        # The Prolog follows an edited list by itself, only more slowly.
+        report = warning if key == "whole_node_partitions" else fault
+        yield report(cause, cure, host.setup_command)
+    if not differing and text.partition("\n\n")[2] != fresh.partition("\n\n")[2]:
+        cause = "The hooks are from another release of gpueff, or were edited."
+        yield warning(cause, cure, host.setup_command)
+
+
+def _is_this_python(path: str) -> bool:
+    """A virtual environment has several names for it, and shares the program with others."""
+    first, second = (
+        (os.path.realpath(os.path.dirname(each)), os.path.realpath(each))
+        for each in (path, sys.executable)
+    )
+    return first == second
+
+
+def _check_chained(host: Host, hook: str) -> Iterator[Diagnosis]:
+    chained = chained_program(host.settings, hook)
+    if not chained or not (host.nodes or hook == "mailprog"):
+        return
+    for file in host.site.files(chained):
+        if not (os.path.isfile(file) and os.access(file, os.X_OK)):
+            yield fault(
+                f"The site's {HOOKS[hook]}, {file}, is missing or not executable, so gpueff's "
+                "fails as Slurm would have.",
+                f"Mend it, or change [hooks] {chain_key(hook)} and run:",
+                host.setup_command,
+            )
+
+
+def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
+    """The configuration's directory counts, since a file in it switches gpueff off."""
+    paths = [host.config, os.path.dirname(host.config)]
+    if files:
+        paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
+    if plugin := host.site.plugin_line():
+        paths += filter(None, [plugin_file(host, plugin), f"{plugin.hooks_dir}/prolog"])
+    for weakness in (each for path in paths for each in weaknesses(path, host.site.trusted_uids)):
+        yield fault(
+            f"Root relies on files that others can change: {weakness.cause}.",
+            "Move gpueff to a path of root's, or:",
+            weakness.command,
+        )
+
+
+def _check_python(host: Host) -> Iterator[Diagnosis]:
+    command = (sys.executable, "-I", "-B", "-c", _PROBE, host.config)
+    done = run_as(find_account("nobody"), "/usr/bin/env", *command)  # It words a refusal too.
+    if done.returncode:
+        complaint = done.stderr.strip().rpartition("\n")[2]
+        yield fault(
+            f"{sys.executable} cannot run gpueff as a hook does, with an empty environment and "
+            f"for any user: {complaint}",
+            "Install gpueff in a virtual environment that needs no module or PYTHONPATH, and let "
+            "everyone read that and gpueff.toml.",
+        )

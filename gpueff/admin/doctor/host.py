@@ -1,0 +1,93 @@
+"""What this host is to the cluster, which decides what is checked on it."""
+
+import contextlib
+import os
+import pwd
+import subprocess
+from dataclasses import dataclass, field
+
+from gpueff.admin.setup.commands import own_command
+from gpueff.admin.setup.slurm_conf import SlurmSite, read_site, running_site, short_name, this_host
+from gpueff.settings.load import Settings
+from gpueff.slurm.cluster import lines_of
+from gpueff.slurm.command import SlurmError, run
+from gpueff.slurm.gres import NodeGres
+from gpueff.slurm_hooks.devices.selection import site_gres
+
+
+@dataclass
+class Host:
+    settings: Settings
+    config: str
+    site: SlurmSite
+    slurm_problem: str | None = None  # Why Slurm's configuration is unknown.
+    nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
+    is_controller: bool = False
+    is_collector: bool = False
+    other_collector: str | None = None  # The host that collects, if it is known to be another.
+    tries_job: bool = False  # `--submit` follows the checks.
+
+    @property
+    def role(self) -> str:
+        roles = [f"compute node {', '.join(self.nodes)}"] if self.nodes else []
+        roles += ["slurmctld's host"] if self.is_controller else []
+        roles += ["the collector's host"] if self.is_collector else []
+        return ", ".join(roles) or "a login node"
+
+    @property
+    def is_mere_node(self) -> bool:
+        return bool(self.nodes) and not self.is_collector
+
+    @property
+    def setup_command(self) -> str:
+        options = [] if self.is_collector else ["--no-database"]
+        return own_command(self.settings, "setup", *options)
+
+    def gres(self, node: str) -> NodeGres:
+        return site_gres(self.settings, self.site.value("ClusterName"), node)
+
+
+def survey_host(settings: Settings, config: str) -> Host:
+    host = Host(settings, config, read_site(settings.slurm))
+    if not host.site.lines:
+        try:  # A configless login node has no file.
+            host.site = running_site(settings.slurm, host.site.conf_path)
+        except SlurmError as error:
+            host.slurm_problem = f"{host.site.conf_path} cannot be read, and {error}"
+    host.nodes = _own_nodes(host)
+    host.is_controller = host.site.is_controller
+    host.is_collector = settings.one_machine or os.path.exists(settings.paths.database)
+    return host
+
+
+def _own_nodes(host: Host) -> list[str]:
+    hosts = {node: short_name(name) for node, name in host.site.node_hosts().items()}
+    if named := [node for node, name in hosts.items() if this_host() in (name, short_name(node))]:
+        return named
+    local = [node for node, name in hosts.items() if name == "localhost"]
+    if local or host.slurm_problem or not host.site.value("MaxNodeCount"):
+        return [node for node in local if _has_devices(host.gres(node))]
+    with contextlib.suppress(SlurmError):  # A dynamic node is in no file.
+        shown = lines_of(run(host.settings.slurm, "scontrol", "-o", "show", "node", this_host()))
+        return [line["nodename"] for line in shown if "nodename" in line]
+    return []
+
+
+def _has_devices(gres: NodeGres) -> bool:
+    """slurmd does not start without them."""
+    return all(os.path.exists(file) for unit in gres.units for file in unit.files)
+
+
+def run_as(account: pwd.struct_passwd | None, *command: str) -> subprocess.CompletedProcess[str]:
+    """With an empty environment, as from a hook. Only root can be somebody else."""
+    other = account if os.geteuid() == 0 else None
+    return subprocess.run(
+        command,
+        capture_output=True,
+        errors="replace",
+        cwd="/",
+        env={},
+        user=other.pw_uid if other else None,
+        group=other.pw_gid if other else None,
+        extra_groups=os.getgrouplist(other.pw_name, other.pw_gid) if other else None,
+    )

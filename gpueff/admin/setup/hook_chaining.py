@@ -1,0 +1,81 @@
+"""Works out how each of gpueff's hooks runs together with the site's own."""
+
+import os
+from dataclasses import dataclass, field
+
+from gpueff.admin.setup.slurm_conf import SlurmSite
+from gpueff.admin.setup.stubs import (
+    HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    runs_hook,
+    script_text,
+    stub_values,
+)
+from gpueff.settings.load import Settings
+
+
+@dataclass
+class Plan:
+    hook: str
+    programs: list[str] = field(default_factory=list)  # One for each line in slurm.conf.
+    note: str = ""
+    # What [hooks] must name first. Until it does, our line would put an end to the site's program.
+    to_chain: str = ""
+
+    def lines(self) -> list[str]:
+        return [conf_line(self.hook, program) for program in self.programs]
+
+
+def conf_line(hook: str, program: str) -> str:
+    return f'{HOOKS[hook]}="{program}"' if " " in program else f"{HOOKS[hook]}={program}"
+
+
+def plan_hook(hook: str, site: SlurmSite, config: str, settings: Settings) -> Plan:
+    ours, key = hook_path(config, hook), HOOKS[hook]
+    chained = chained_program(settings, hook)
+    named = [program for program in site.programs(hook) if program != ours]
+    for program in named:
+        if any(runs_hook(file, config, hook) for file in site.files(program)):
+            return Plan(hook, note=f"The site's {key}, {program}, runs gpueff's already.")
+    others = [
+        program
+        for program in (_behind_old_stub(site, program) for program in named)
+        if program and not _is_chained(site, hook, program, chained)
+    ]
+    if not others:
+        return Plan(hook, [ours], f"gpueff's {key} calls the site's, {chained}." if chained else "")
+    if site.takes_several(hook) or len(others) > 1:
+        # A site's hook may reset a GPU, which an open NVML client would block.
+        programs = [*others, ours] if hook == "prolog" else [ours, *others]
+        place = "last" if hook == "prolog" else "first"
+        return Plan(hook, programs, f"Keep the order of the {key} lines: gpueff's comes {place}.")
+    return _plan_chain(hook, site, others[0], chained)
+
+
+def _behind_old_stub(site: SlurmSite, program: str) -> str:
+    """Another installation's stub gives way, but not the program that it calls."""
+    values = stub_values(script_text(site.beside_conf(program)))
+    return values.get("chained", "") if values else program
+
+
+def _is_chained(site: SlurmSite, hook: str, program: str, chained: str) -> bool:
+    if _is_shipped(site, hook, program):
+        return os.path.basename(chained) == program
+    return site.beside_conf(program) == chained
+
+
+def _is_shipped(site: SlurmSite, hook: str, program: str) -> bool:
+    return site.ships(hook) and "/" not in program
+
+
+def _plan_chain(hook: str, site: SlurmSite, program: str, chained: str) -> Plan:
+    key, setting = HOOKS[hook], f"[hooks] {chain_key(hook)}"
+    start = f"There is no {key} line here, since it would replace the site's {program}."
+    if _is_shipped(site, hook, program):
+        cure = "Slurm sends that file out only while slurm.conf names it, so copy it to every node"
+        return Plan(hook, note=f"{start} {cure}, set {setting} to its path and run setup again.")
+    path = site.beside_conf(program)
+    cure = f'Set {setting} to "{path}"' + (f' in place of "{chained}"' if chained else "")
+    return Plan(hook, note=f"{start} {cure} and run setup again.", to_chain=path)

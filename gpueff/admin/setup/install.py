@@ -1,0 +1,151 @@
+"""`gpueff setup` from start to end. It reads slurm.conf, and never writes it."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+
+from gpueff.admin.setup import jobstats, layout, published_chain, safety
+from gpueff.admin.setup.commands import own_command
+from gpueff.admin.setup.comments import comment_privacy
+from gpueff.admin.setup.config_file import add_setting, write_config
+from gpueff.admin.setup.hook_chaining import Plan, plan_hook
+from gpueff.admin.setup.slurm_conf import SlurmSite, impatient, is_usual_dir, read_site
+from gpueff.admin.setup.steps import Outcome
+from gpueff.admin.setup.stubs import (
+    HOOKS,
+    chain_key,
+    chained_program,
+    hook_path,
+    hooks_dir,
+    script_text,
+    stub_values,
+)
+from gpueff.collector.privacy import refresh_privacy
+from gpueff.settings.load import Settings, load_settings
+from gpueff.slurm.accounting import admin_level
+from gpueff.slurm.command import SlurmError
+from gpueff.spool.collector_host import claim_role, other_collector
+from gpueff.spool.service_account import as_account, collector_account
+from gpueff.spool.shared import SharedDirectory
+
+
+def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
+    safety.refuse_others_hooks(config)
+    is_new = write_config(config, in_prefix)
+    done = [
+        f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
+    ]
+    settings = _load(config)
+    if with_database and (other := other_collector(settings)):
+        with_database = False
+        done.append(
+            f"The collector runs on {other}, so this host gets no database. To move it here, run "
+            f"`{own_command(settings, 'collect', '--take-over')}`."
+        )
+    site = read_site(settings.slurm)
+    level, is_accounting_up = None, False
+    account = collector_account(settings)
+    if site.release and with_database:  # A thousand nodes need not all ask slurmdbd.
+        with contextlib.suppress(SlurmError):
+            level = admin_level(settings.slurm, account.pw_name if account else "root")
+            is_accounting_up = True
+    for section, key, value, why in _findings(config, settings, site, is_new, is_accounting_up):
+        if add_setting(config, section, key, value) and why:
+            done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
+    settings = _load(config)
+    done += _dropped_chains(config, settings)
+    safety.refuse_circles(config, settings, site)
+    published_chain.refuse_lost_programs(config, settings, site, with_database)
+    layout.write_stubs(config, settings)
+    cautions = [
+        *safety.trust_cautions(config, site),
+        *safety.role_cautions(settings, with_database),
+    ]
+    _make_state(settings, site, with_database, is_accounting_up)
+    if with_database:
+        published_chain.publish_chain(settings, site)
+    privacy = comment_privacy(settings) if is_accounting_up else None
+    plans = _plans(config, settings, site)
+    name = account.pw_name if account and account.pw_uid else None
+    level = level if name else None
+    return Outcome(
+        config, settings, site, plans, name, level, with_database, done, cautions, privacy
+    )
+
+
+def _make_state(
+    settings: Settings, site: SlurmSite, with_database: bool, is_accounting_up: bool
+) -> None:
+    # On a node, a new one would lie under an empty mount point, where no collector finds a record.
+    was_there = SharedDirectory(settings).exists()
+    has_shared = with_database or settings.one_machine or was_there
+    if has_shared:
+        layout.make_shared_directory(settings)
+    if with_database:
+        if not was_there:  # On an older site, the next pass shows which host collects.
+            with as_account(collector_account(settings)):
+                claim_role(settings)
+        layout.make_database_folder(settings)
+        layout.make_database(settings, time.time())
+        layout.link_database(settings)
+        if is_accounting_up:
+            refresh_privacy(settings, at_once=True)
+        if is_accounting_up or settings.service.access != "auto":
+            layout.follow_privacy(settings)
+    if has_shared and site.lines:
+        layout.publish_first_inventory(settings)
+    layout.make_local_directory(settings)
+
+
+def _load(config: str) -> Settings:
+    settings = load_settings(config)
+    settings.slurm = impatient(settings.slurm)
+    return settings
+
+
+def _plans(config: str, settings: Settings, site: SlurmSite) -> dict[str, Plan]:
+    hooks = ["mailprog"] if site.plugin_line() else HOOKS
+    return {hook: plan_hook(hook, site, config, settings) for hook in hooks}
+
+
+def _findings(
+    config: str, settings: Settings, site: SlurmSite, is_new: bool, is_accounting_up: bool
+) -> Iterator[tuple[str, str, str, str]]:
+    """Section, key, value and reason. A file of the admin's gets only what it cannot do without."""
+    if sacct := shutil.which("sacct"):
+        found = os.path.dirname(os.path.abspath(sacct))
+        if is_new or not is_usual_dir(found):
+            yield "slurm", "bin_dir", found, "" if is_new else "Slurm gives its hooks no PATH"
+    if is_new and os.environ.get("SLURM_CONF"):
+        yield "slurm", "conf", site.conf_path, ""
+    for hook, plan in _plans(config, settings, site).items():
+        if plan.to_chain and (is_new or hook != "mailprog"):
+            yield "hooks", chain_key(hook), plan.to_chain, f"The site has its own {HOOKS[hook]}"
+        if called := _still_needed(config, site, hook):
+            yield "hooks", chain_key(hook), called, f"Only gpueff's {HOOKS[hook]} runs the site's"
+    if settings.comment.format == "auto":
+        sign = jobstats.sign_in_hooks(site)
+        if sign is None and is_accounting_up:
+            sign = jobstats.sign_in_accounting(settings.slurm)
+        if sign:
+            yield "comment", "format", "off", sign
+
+
+def _called_so_far(config: str, hook: str) -> str:
+    return stub_values(script_text(hook_path(config, hook))).get("chained", "")
+
+
+def _still_needed(config: str, site: SlurmSite, hook: str) -> str:
+    """A gpueff.toml that was replaced must not put an end to the site's program."""
+    called, named = _called_so_far(config, hook), site.programs(hook)
+    is_ours = hook_path(config, hook) in named or site.own_files(hook, config)
+    return called if is_ours and called not in map(site.beside_conf, named) else ""
+
+
+def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
+    for hook, key in HOOKS.items():
+        before = _called_so_far(config, hook)
+        if before and not chained_program(settings, hook):
+            yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."

@@ -1,0 +1,84 @@
+"""The site's programs that gpueff's hooks call, as published for every host to compare with."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gpueff.admin.setup.config_file import is_set
+from gpueff.admin.setup.slurm_conf import SlurmSite
+from gpueff.admin.setup.stubs import HOOKS, NODE_HOOKS, chain_key, chained_program
+from gpueff.base.errors import GpueffError
+from gpueff.model.codec import encode, read_record
+from gpueff.settings.load import Settings
+from gpueff.spool.service_account import as_account, collector_account
+from gpueff.spool.shared import SharedDirectory
+
+_FILE = "hooks.json"
+
+
+@dataclass
+class _Chain:
+    """Only ever compared: the service account can write this file, and root runs the hooks."""
+
+    cluster: str = ""
+    programs: dict[str, str] = field(default_factory=dict)  # By hook.
+
+
+@dataclass
+class LostProgram:
+    hook: str
+    program: str
+
+    @property
+    def line(self) -> str:
+        """For [hooks]."""
+        return f"{chain_key(self.hook)} = {json.dumps(self.program, ensure_ascii=False)}"
+
+    @property
+    def cause(self) -> str:
+        return (
+            f"gpueff's {HOOKS[self.hook]} calls {self.program} on this site, but this "
+            "gpueff.toml does not name it, so it would not run here"
+        )
+
+
+def publish_chain(settings: Settings, site: SlurmSite) -> None:
+    programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
+    content, shared = encode(_Chain(_cluster(site), programs)), SharedDirectory(settings)
+    with as_account(collector_account(settings)):
+        if shared.read(_FILE) != content:
+            shared.publish(_FILE, content)
+
+
+def is_chain_published(settings: Settings) -> bool:
+    return SharedDirectory(settings).read(_FILE) is not None
+
+
+def lost_programs(settings: Settings, site: SlurmSite) -> Iterator[LostProgram]:
+    """Those of the published chain that neither slurm.conf nor this host's settings name."""
+    chain = read_record(_Chain, SharedDirectory(settings).path(_FILE)) or _Chain()
+    if chain.cluster and _cluster(site) not in ("", chain.cluster):
+        return  # Another cluster that shares the directory has hooks of its own.
+    for hook in HOOKS if site.is_controller else NODE_HOOKS:
+        program = chain.programs.get(hook)
+        named = (chained_program(settings, hook), *map(site.beside_conf, site.programs(hook)))
+        if program and program not in named:
+            yield LostProgram(hook, program)
+
+
+def refuse_lost_programs(
+    config: str, settings: Settings, site: SlurmSite, with_database: bool
+) -> None:
+    """The chain is changed on the collector's host, by stating the key or by editing slurm.conf."""
+    for lost in lost_programs(settings, site):
+        key = chain_key(lost.hook)
+        is_bypassed = site.lines and not site.own_files(lost.hook, config)
+        if not (with_database and (is_bypassed or is_set(config, "hooks", key))):
+            raise GpueffError(
+                f"{lost.cause}; put {lost.line} in [hooks] of {config} or, to change the site's "
+                f'chain, first set {key} on the collector\'s host ("" for none) and run setup there'
+            )
+
+
+def _cluster(site: SlurmSite) -> str:
+    return site.value("ClusterName").lower()

@@ -1,0 +1,219 @@
+"""What the admin does after `gpueff setup`, in an order that drains no node."""
+
+import os
+import shlex
+from dataclasses import dataclass
+
+from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
+from gpueff.admin.setup.comments import CommentPrivacy
+from gpueff.admin.setup.hook_chaining import Plan, conf_line
+from gpueff.admin.setup.slurm_conf import SlurmSite, users_config
+from gpueff.admin.setup.stubs import NODE_HOOKS, hook_path
+from gpueff.base.layout import blocks, paragraph
+from gpueff.base.text import printable
+from gpueff.settings.load import Settings
+from gpueff.slurm.accounting import OPERATOR_LEVELS
+
+_INDENT = "   "
+
+Step = list[str]  # Its first line gets the number.
+
+
+@dataclass
+class Outcome:
+    config: str
+    settings: Settings
+    site: SlurmSite
+    plans: dict[str, Plan]  # Of those hooks that the SPANK plugin does not run.
+    account: str | None  # The collector's, if this host has it.
+    admin_level: str | None  # That account's, in Slurm.
+    with_database: bool
+    done: list[str]  # A sentence for each thing that setup did.
+    cautions: list[str]
+    privacy: CommentPrivacy | None  # None where Slurm was not asked, or did not answer.
+
+    @property
+    def line_plans(self) -> list[Plan]:
+        """Those whose lines are not optional."""
+        return [plan for hook, plan in self.plans.items() if hook in NODE_HOOKS]
+
+    @property
+    def is_in_slurm_conf(self) -> bool:
+        site = self.site
+        return "alloc" in map(str.lower, site.prolog_flags) and all(
+            plan.programs == site.programs(plan.hook)
+            if plan.programs
+            else site.own_files(plan.hook, self.config)
+            for plan in self.line_plans
+        )
+
+
+def describe(outcome: Outcome) -> str:
+    done = [line for text in outcome.done for line in paragraph(text)]
+    cautions = (paragraph(f"Warning: {text}") for text in outcome.cautions)
+    makers = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
+    steps = [step for make in makers if (step := make(outcome))]
+    numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
+    notes = (_comments(outcome), _shipped_form(outcome), _mail(outcome))
+    return blocks(done, *cautions, *numbered, *notes)
+
+
+def _say(text: str, *commands: str) -> Step:
+    return [*paragraph(text, _INDENT), *(f"{_INDENT}    {printable(each)}" for each in commands)]
+
+
+def _share(outcome: Outcome) -> Step:
+    if not (outcome.settings.one_machine and outcome.site.has_several_hosts):
+        return []
+    cure = (
+        "In gpueff.toml, set [paths] shared_dir to a new directory that the compute nodes, the "
+        "login nodes and this host all mount"
+        if outcome.with_database
+        else f"Copy gpueff.toml from the collector's host to {outcome.config}"
+    )
+    return _say(
+        "This cluster has several hosts, and gpueff is set for one machine. "
+        f"{cure}, then run setup again."
+    )
+
+
+def _install(outcome: Outcome) -> Step:
+    settings = outcome.settings
+    if settings.one_machine and outcome.site.lines and not outcome.site.has_several_hosts:
+        return []
+    when = "So" if outcome.is_in_slurm_conf else "So before you edit that,"
+    return _say(
+        f"Slurm drains a node that lacks a hook which slurm.conf names. {when} "
+        "give every other compute node (also those without GPUs) and login node gpueff at the "
+        f"same path, this gpueff.toml and, if you use it, the account {settings.service.account} "
+        "with the same uid. On each, run:",
+        own_command(settings, "setup", "--no-database"),
+    )
+
+
+def _privacy(outcome: Outcome) -> Step:
+    privacy = outcome.privacy
+    if privacy is None or not privacy.is_question:
+        return []
+    return _say(f"{privacy.text} {privacy.cure}", *privacy.lines)
+
+
+def _comments(outcome: Outcome) -> list[str]:
+    privacy = outcome.privacy
+    if privacy is None or privacy.is_question or not privacy.text:
+        return []
+    return [*paragraph(f"{privacy.text} {privacy.cure}"), *(f"    {x}" for x in privacy.lines)]
+
+
+def _operator(outcome: Outcome) -> Step:
+    service = outcome.settings.service
+    is_private = outcome.privacy is not None and outcome.privacy.private is not False
+    if outcome.settings.comment.format == "off" and not is_private:
+        return []
+    if outcome.admin_level in OPERATOR_LEVELS or not outcome.with_database:
+        return []
+    if outcome.account:
+        line = operator_line(outcome.account, outcome.admin_level)
+        right = "read everyone's jobs in" if is_private else "write comments to"
+        return _say(f"Let the account {outcome.account} {right} Slurm's accounting:", line)
+    name = service.collector_account or service.account
+    if not name or os.geteuid() != 0:
+        return []
+    return _say(
+        f"There is no account {name}, so records are shipped and collected as root. That works "
+        "except on a root-squashed mount. If you create the account, run setup again, and:",
+        operator_line(name, None),
+    )
+
+
+def _timer(outcome: Outcome) -> Step:
+    if outcome.settings.one_machine or not outcome.with_database:
+        return []
+    return _say(
+        "On this host alone, run the collector every minute:",
+        timer_line(outcome.settings),
+    )
+
+
+def _link(outcome: Outcome) -> Step:
+    if users_config() == outcome.config:
+        return []
+    if other := users_config():
+        return _say(
+            f"Users find {other} and not this configuration. Remove that file, or set "
+            f"GPUEFF_CONFIG={outcome.config} for everyone."
+        )
+    return _say(
+        "Where users run gpueff, let it find this configuration, by GPUEFF_CONFIG or a link:",
+        link_line(outcome.config),
+    )
+
+
+def _edit(outcome: Outcome) -> Step:
+    site, plans = outcome.site, outcome.line_plans
+    lines = [line for plan in plans for line in plan.lines()]
+    notes = [plan.note for plan in plans if plan.note]
+    if not plans:
+        notes.append("The SPANK plugin in plugstack.conf stands in for the other lines.")
+    if not site.lines:
+        notes.append(
+            f"Setup could not read {site.conf_path}. If Slurm has hooks or flags of its own, "
+            "run setup again where it can, or set SLURM_CONF: it then prints how to keep them."
+        )
+    step = _say(
+        "Leave these lines in slurm.conf, which has them already:"
+        if outcome.is_in_slurm_conf
+        else "Put these lines in slurm.conf, in place of those with the same keys:"
+    )
+    step += ["", *map(printable, [*lines, site.flags_line])]
+    return step + ([""] if notes else []) + [line for note in notes for line in _say(note)]
+
+
+def _activate(outcome: Outcome) -> Step:
+    if outcome.site.is_configless:
+        return _say("Have Slurm read the file and send it to the nodes:", "scontrol reconfigure")
+    if outcome.is_in_slurm_conf:
+        return []
+    copy = "Copy slurm.conf to every host, and have" if outcome.site.has_several_hosts else "Have"
+    return _say(f"{copy} Slurm read it:", "scontrol reconfigure")
+
+
+def _check(outcome: Outcome) -> Step:
+    command = own_command(outcome.settings, "doctor", "--submit")
+    return _say("Check the installation with a job of a few seconds:", command)
+
+
+def _shipped_form(outcome: Outcome) -> list[str]:
+    """Commented out, since a line pasted without its link would drain every node."""
+    site = outcome.site
+    if not site.is_configless:
+        return []
+    plans = [plan for plan in outcome.plans.values() if plan.programs and site.ships(plan.hook)]
+    if not site.ships("prolog"):
+        return paragraph(
+            "This cluster is configless, but Slurm sends hooks to the nodes only from 23.11 on. "
+            "Until then, every node needs its own at the paths above."
+        )
+    links, lines = [], []
+    for plan in plans:
+        ours, name = hook_path(outcome.config, plan.hook), f"gpueff-{plan.hook}"
+        links.append(f"    {printable(shlex.join(['ln', '-s', ours, site.beside_conf(name)]))}")
+        programs = (name if program == ours else program for program in plan.programs)
+        lines += [f"#{printable(conf_line(plan.hook, program))}" for program in programs]
+    text = (
+        "This cluster is configless, so Slurm can send the hooks to the nodes, and a node without "
+        "gpueff is then not drained. For that, run this on slurmctld's host:"
+    )
+    then = 'Then take these lines, without the "#", for the ones above:'
+    return [*paragraph(text), *links, then, *lines] if plans else []
+
+
+def _mail(outcome: Outcome) -> list[str]:
+    plan = outcome.plans["mailprog"]
+    if plan.programs == outcome.site.programs("mailprog") or not (plan.programs or plan.to_chain):
+        return []
+    text = "Optional: gpueff's report in the mail that Slurm sends at a job's end."
+    if not plan.programs:
+        return paragraph(f"{text} {plan.note}")
+    text += f' {plan.note} Run setup on slurmctld\'s host too, and add this line without the "#":'
+    return [*paragraph(text), *(f"#{printable(line)}" for line in plan.lines())]

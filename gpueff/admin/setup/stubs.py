@@ -1,0 +1,88 @@
+"""The shell stubs that slurm.conf names."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import gpueff
+from gpueff.settings.load import Settings
+
+ETC = Path(gpueff.__file__).with_name("etc")
+# Each stub's name, and the key in slurm.conf that takes it.
+HOOKS = {
+    "prolog": "Prolog",
+    "epilog": "Epilog",
+    "task-epilog": "TaskEpilog",
+    "mailprog": "MailProg",
+}
+NODE_HOOKS = ("prolog", "epilog", "task-epilog")
+_ASSIGNMENT = re.compile(r"^gpueff_(\w+)=(.*)$", re.MULTILINE)
+_MAX_SCRIPT_BYTES = 1 << 16
+
+
+def hooks_dir(config: str) -> str:
+    return os.path.join(os.path.dirname(config), "hooks")
+
+
+def hook_path(config: str, name: str) -> str:
+    return os.path.join(hooks_dir(config), name)
+
+
+def off_file(config: str) -> str:
+    return os.path.join(os.path.dirname(config), "gpueff.off")
+
+
+def chain_key(name: str) -> str:
+    """The key in [hooks] that names the site's own program."""
+    return name.replace("-", "_")
+
+
+def chained_program(settings: Settings, name: str) -> str:
+    """The site's own program or pattern, which that stub is to call. Empty for none."""
+    return str(getattr(settings.hooks, chain_key(name)))
+
+
+def stub_text(name: str, config: str, settings: Settings) -> str:
+    values = {
+        "CONFIG": config,
+        "PYTHON": sys.executable,
+        "LOCAL_DIR": settings.paths.local_dir,
+        "OFF_FILE": off_file(config),
+        # What is left is for the shell and for the kill.
+        "DEADLINE_S": f"{settings.hooks.deadline_s - 0.5:g}",
+        "CHAINED": chained_program(settings, name),
+        "WHOLE_NODE_PARTITIONS": ",".join(settings.recorder.whole_node_partitions),
+    }
+    parts = [(ETC / "hooks" / f"{part}.sh").read_text("utf-8") for part in ("common", name)]
+    return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), "\n".join(parts))
+
+
+def script_text(path: str) -> str:
+    """The start of a program, to tell whose it is. Empty if it cannot be read."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as stream:
+            return stream.read(_MAX_SCRIPT_BYTES)
+    except OSError:
+        return ""
+
+
+def stub_values(text: str) -> dict[str, str]:
+    """What setup wrote into a stub, such as "config" and "python". Empty for another program."""
+    head = text.partition("\n\n")[0]
+    try:
+        values = {key: "".join(shlex.split(value)) for key, value in _ASSIGNMENT.findall(head)}
+    except ValueError:
+        return {}
+    return values if "config" in values else {}
+
+
+def runs_hook(path: str, config: str, name: str) -> bool:
+    """Whether a program is this installation's stub, a copy of it, or a script that calls it."""
+    text, ours = script_text(path), hook_path(config, name)
+    if values := stub_values(text):
+        return values["config"] == config
+    return path == ours or ours in re.sub(r"(?m)^\s*#.*", "", text)

@@ -1,0 +1,276 @@
+"""Finds the smaller GPUs of this site that a job could move to, and the options for each."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpueff.advice.constraints import moved_constraint
+from gpueff.advice.fit import longest_s, slowdown_on
+from gpueff.advice.pasting import mem_option
+from gpueff.advice.totals import Totals
+from gpueff.base.units import clock_time
+from gpueff.inventory.eligibility import PerGpu, Place, gres_option, least_limit, may_move, places
+from gpueff.inventory.model import Inventory
+from gpueff.model.limits import Partition, Qos
+from gpueff.settings.load import Settings
+
+_TIME_MARGIN = 1.15
+_RAM_MARGIN = 2  # Slurm samples RAM, and can miss a peak.
+_CPU_MARGIN = 1.33  # CPU time gives only a mean.
+# A wait is worth a word, or another choice, when it is longer by both of these.
+_LONGER_WAIT, _LONGER_WAIT_S = 1.25, 60
+
+
+class Move(NamedTuple):
+    place: Place
+    slowdown: float
+    options: list[str]
+    max_time_s: float | None
+
+
+class Alternatives:
+    def __init__(self, totals: Totals, inventory: Inventory, settings: Settings) -> None:
+        self._totals, self._inventory, self._settings = totals, inventory, settings
+        self._job = job = totals.job
+        held = places(inventory, totals.held_type) if totals.held_type else []
+        self.own = next((each for each in held if each.offer.partition == job.partition), None)
+        self._own_partition = inventory.partitions.get(job.partition or "") or Partition()
+        # What `best` passed over, though the job would fit:
+        self.cramped: tuple[Place, PerGpu] | None = None  # but for its CPUs or RAM,
+        self.down: Move | None = None  # or if a node were up.
+
+    def per_gpu(self, place: Place) -> PerGpu:
+        """A job that exceeded Slurm's defaults per GPU shows that they are no limits here."""
+        totals, own = self._totals, self._own_partition
+        cpus, ram_mib = own.default_cpus_per_gpu, own.default_ram_mib_per_gpu
+        exceeded = totals.cpus > totals.held * (cpus or math.inf) or (
+            totals.ram_mib > totals.held * (ram_mib or math.inf)
+        )
+        return place.per_gpu(self._settings, slurm_defaults=not exceeded)
+
+    def ram_is_default(self) -> bool:
+        """Where Slurm has no default, a job that names no amount gets all of its node's."""
+        totals = self._totals
+        own = self._own_partition
+        if default_mib := _default_ram_mib(own, totals.cpus, totals.held, totals.nodes):
+            return totals.ram_mib == default_mib
+        return self._had_all_ram()
+
+    def _had_all_ram(self) -> bool:
+        if self.own is None or _default_ram_mib(self._own_partition, 1, 1):
+            return False
+        return self._totals.ram_mib >= self.own.offer.node_ram_mib * self._totals.nodes
+
+    def same_ram(self) -> list[str]:
+        """The option that keeps the RAM per node. Slurm does not say if it was asked per CPU."""
+        totals = self._totals
+        if not totals.ram_mib or self._had_all_ram():
+            return []
+        return [mem_option(totals.ram_mib / totals.nodes)]
+
+    def ram_for_fewer_gpus(self) -> list[str]:
+        """The same where RAM may have come with each GPU. The site's default per GPU may shrink."""
+        totals, own = self._totals, self._own_partition
+        cpus_follow_gpus = totals.cpus > totals.cpus_asked and not own.default_cpus_per_gpu
+        shrinks = cpus_follow_gpus and not own.default_ram_mib_per_gpu
+        return [] if self.ram_is_default() and not shrinks else self.same_ram()
+
+    def ram_with(self, gpus: int) -> float | None:
+        """The RAM that so many GPUs bring, where the job had the site's default per GPU."""
+        per_gpu = self._own_partition.default_ram_mib_per_gpu
+        return gpus * per_gpu if per_gpu and self.ram_is_default() else None
+
+    def most_cpus(self) -> float:
+        """That the job's QOS and partition accept."""
+        most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
+        return least_limit(*most) or math.inf
+
+    def fewest_nodes(self) -> int:
+        """That the job's QOS and partition accept."""
+        least = (qos.least.get("node", 0) for qos in self._qos(self._own_partition))
+        return int(max([self._own_partition.min_nodes, *least]))
+
+    def fewest_gpus(self) -> int:
+        """That the job's QOS and partition accept."""
+        least = (qos.least.get("gres/gpu", 0) for qos in self._qos(self._own_partition))
+        return int(max(least, default=0))
+
+    def waits_longer(self, place: Place) -> bool:
+        own_s, new_s = self.own and self.own.offer.wait_s, place.offer.wait_s
+        if own_s is None or new_s is None:
+            return False
+        return new_s > max(own_s * _LONGER_WAIT, own_s + _LONGER_WAIT_S)
+
+    def best(self) -> Move | None:
+        """The smallest, unless jobs have lately waited longer for it."""
+        first = None
+        # While all nodes are out, as for maintenance or before their first start, none is worse.
+        outage = not any(place.offer.up for place in places(self._inventory))
+        for move in self._moves():
+            if not (move.place.offer.up or outage):
+                self.down = self.down or move
+            elif self.waits_longer(move.place):
+                first = first or move
+            else:
+                return move
+        return first
+
+    def _moves(self) -> Iterator[Move]:
+        for each in self._inventory.types:
+            if each is self._totals.held_type:
+                continue
+            slowdown = slowdown_on(each.hardware, self._totals, self._settings.advice)
+            if slowdown is None or each.arch is None or each.arch != self._own_arch():
+                continue
+            for place in sorted(places(self._inventory, each), key=self._preference):
+                if self._may_request(place) and (move := self._move(place, slowdown)):
+                    yield move
+
+    def _own_arch(self) -> str | None:
+        totals = self._totals
+        if totals.hardware.cpu or totals.held_type:
+            return totals.hardware.cpu or (totals.held_type and totals.held_type.arch) or None
+        arches = {each.arch for each in self._inventory.types if not each.hardware.cpu}
+        return arches.pop() if len(arches) == 1 else None
+
+    def _preference(self, place: Place) -> tuple[bool, int, float]:
+        elsewhere = place.offer.partition != self._job.partition
+        return elsewhere, place.partition.preemption, -(place.partition.max_time_s or math.inf)
+
+    def _may_request(self, place: Place) -> bool:
+        job, offer, settings = self._job, place.offer, self._settings
+        configured = place.configured(settings)
+        return (
+            offer.constraint is not None
+            and (job.reservation in offer.reservations if job.reservation else offer.unreserved)
+            and (configured is None or configured.recommend)
+            and not place.is_whole_node(settings)
+            and may_move(job, offer.partition, self._inventory, settings)
+        )
+
+    def _move(self, place: Place, slowdown: float) -> Move | None:
+        job, name = self._job, place.offer.partition
+        constraint = moved_constraint(job.constraints, self.own and self.own.offer, place.offer)
+        max_time_s = self.max_time_s(place.partition)
+        time = self._time_options(place, max_time_s)
+        if constraint is None or time is None:
+            return None
+        host = self._host(place)
+        if host is None:
+            return None
+        cpus, ram_mib, memory = host
+        tres = _tres(place.type.gres, 1, cpus, ram_mib)
+        if not all(_within(qos, tres) for qos in self._qos(place.partition)):
+            return None
+        if self._is_dearer(place, tres):
+            return None
+        partition = [f"--partition={name}"] * (name != job.partition or not place.partition.default)
+        options = [*partition, gres_option(place.type.gres), *constraint, *memory, *time]
+        return Move(place, slowdown, options, max_time_s)
+
+    def _qos(self, partition: Partition) -> list[Qos]:
+        known = self._inventory.qos
+        return [known[name] for name in (partition.qos, self._job.qos) if name and name in known]
+
+    def max_time_s(self, partition: Partition) -> float | None:
+        return least_limit(partition.max_time_s, *(qos.max_time_s for qos in self._qos(partition)))
+
+    def _time_options(self, place: Place, max_time_s: float | None) -> list[str] | None:
+        """None if the job would outlast what the target allows."""
+        totals, limit_s = self._totals, self._job.finite_time_limit_s
+        took_s = max(load.elapsed_s for load in totals.loads.values())
+        need_s = longest_s(place.type.hardware, totals)
+        need_s = min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))
+        most_s = max_time_s or math.inf
+        if need_s > most_s:
+            return None
+        # The old limit may have been the old partition's default, and not in the script at all.
+        own = self._own_partition
+        default_will_do = need_s <= (place.partition.default_time_s or math.inf)
+        if limit_s is None and default_will_do:
+            return []
+        if limit_s is not None and need_s <= limit_s <= most_s:
+            if default_will_do or limit_s != (own.default_time_s or own.max_time_s):
+                return []
+            return [f"--time={clock_time(limit_s)}"]
+        step_s = 3600 if need_s > 3600 else 300
+        wanted_s = max(limit_s or 0, math.ceil(need_s / step_s) * step_s)
+        return [f"--time={clock_time(min(wanted_s, most_s))}"]
+
+    def _host(self, place: Place) -> tuple[int, float, list[str]] | None:
+        """The CPUs and RAM that the job would get there. Only what Slurm chose may shrink."""
+        totals, partition, offer = self._totals, place.partition, place.offer
+        per_gpu = self.per_gpu(place)
+        most_cpus = least_limit(per_gpu.cpus, offer.node_cpus, partition.max_cpus_per_node) or 1
+        most_mib = least_limit(per_gpu.ram_mib, offer.node_ram_mib, partition.max_ram_mib_per_node)
+        most_mib = least_limit(most_mib, most_cpus * (partition.max_ram_mib_per_cpu or 0)) or 1
+        cpus = totals.cpus
+        if totals.cpus_asked <= 1 and self._own_partition.default_cpus_per_gpu:
+            cpus = partition.default_cpus_per_gpu or 1
+        ram_mib, options = self._ram(place, cpus, most_mib)
+        headroom = 1 + self._settings.advice.headroom_pct / 100
+        least_cpus = totals.cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
+        least_mib = totals.ram_used_mib * headroom if totals.ram_known else math.inf
+        if not (
+            min(totals.cpus, least_cpus) <= cpus <= most_cpus
+            and min(totals.ram_mib, least_mib) <= ram_mib <= most_mib
+        ):
+            self.cramped = self.cramped or (place, PerGpu(int(most_cpus), most_mib))
+            return None
+        return cpus, ram_mib, options
+
+    def _ram(self, place: Place, cpus: int, most_mib: float) -> tuple[float, list[str]]:
+        totals, ram_mib = self._totals, self._totals.ram_mib
+        kept = self.ram_for_fewer_gpus() if totals.held > 1 else []
+        if not self.ram_is_default():
+            return ram_mib, kept if cpus == totals.cpus else self.same_ram()
+        default_mib = _default_ram_mib(place.partition, cpus, 1)
+        had_all = self._had_all_ram()
+        if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
+            return ram_mib, []  # Slurm hands out no RAM by the piece there either.
+        if ram_mib > most_mib or (had_all and totals.ram_known):
+            ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
+            ram_mib = min(ram_mib, most_mib, max(default_mib, ample_mib))
+        is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib or bool(kept)
+        return max(ram_mib, default_mib), [mem_option(ram_mib)] if is_needed else []
+
+    def _is_dearer(self, place: Place, tres: dict[str, float]) -> bool:
+        """By the hour: in Slurm's billing, or at the site's prices."""
+        totals, job, cost = self._totals, self._job, self._settings.cost
+        own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
+        own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
+        weighted = place.partition.billing or self._own_partition.billing
+        if weighted and self._bill(place.partition, tres) > self._bill(
+            self._own_partition, own_tres
+        ):
+            return True
+        if not (cost.gpu_types or cost.partitions):
+            return False
+        from gpueff.inventory.prices import price_per_device_hour
+
+        new = price_per_device_hour(
+            cost, place.offer.partition, place.type.gres, place.type.hardware
+        )
+        return new > price_per_device_hour(cost, job.partition, own_gres, totals.hardware)
+
+    def _bill(self, partition: Partition, tres: dict[str, float]) -> float:
+        weights = partition.billing or {"cpu": 1.0}
+        parts = [weight * tres.get(name, 0) for name, weight in weights.items()]
+        return max(parts) if self._inventory.bills_largest_tres else sum(parts)
+
+
+def _default_ram_mib(partition: Partition, cpus: int, gpus: int, nodes: int = 1) -> int:
+    per_gpu, per_cpu = partition.default_ram_mib_per_gpu, partition.default_ram_mib_per_cpu
+    per_node = partition.default_ram_mib_per_node
+    return gpus * (per_gpu or 0) or cpus * (per_cpu or 0) or nodes * (per_node or 0)
+
+
+def _tres(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, float]:
+    typed = {f"gres/gpu:{gres.lower()}": gpus} if gres else {}
+    return {"node": 1, "cpu": cpus or 1, "mem": ram_mib, "gres/gpu": gpus, **typed}
+
+
+def _within(qos: Qos, tres: dict[str, float]) -> bool:
+    return all(tres.get(name, 0) <= most for name, most in qos.most.items()) and all(
+        tres.get(name, 0) >= least for name, least in qos.least.items()
+    )

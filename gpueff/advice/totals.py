@@ -1,0 +1,273 @@
+"""Sums the facts that the rules need, over one run or the tasks of an array."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from gpueff.advice.from_comment import gpus_from_comment
+from gpueff.advice.outcome import condition, cut_short
+from gpueff.inventory.hardware import Hardware
+from gpueff.inventory.held import held_hardware, held_type
+from gpueff.inventory.model import GpuType, Inventory
+from gpueff.model.figures import known_s
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.model.hours import gpu_hours, wastable_hours
+from gpueff.model.job import Job
+from gpueff.model.record import EMPTY_MIB, POWER_BANDS, SATURATED_PCT
+from gpueff.model.run import Run
+from gpueff.settings.advice import Advice
+
+# A recorder starts a moment after the job, and Slurm counts in whole seconds.
+_STARTUP_S = 2.0
+_FLAT_SHARE = 0.8
+
+
+class Load(NamedTuple):
+    """The most that any task asked of one kind of GPU."""
+
+    busy_share: float  # Of the working phase.
+    busy_s: float
+    elapsed_s: float
+
+
+class Totals:
+    """Times are sums over tasks, and over GPUs where the name says so. Counts are of one task."""
+
+    tasks = idle_tasks = 0
+    elapsed_s = covered_s = judgeable_s = suspended_s = idle_task_s = 0.0
+    idle_start_s = idle_tail_s = working_s = 0.0
+    working_gpu_s = busy_gpu_s = busy_squared_gpu_s = idle_gpu_hours = 0.0
+    unused_gpu_hours = 0.0  # The part of the idle hours on GPUs that never worked.
+    most_busy_s = most_busy_pct = throttled_s = throttled_pct = 0.0
+    held = working = needed = needed_per_node = waiting = 0
+    lost = shared = video = False
+    by_attachment = False  # Some GPU has no utilization, and "busy" is a process attached.
+    nodes = 1
+    needed_nodes = 0
+    is_even = True  # Each node is known to have held the same number of GPUs.
+    cut_short: str | None = None  # Why a task does not show what it needs.
+    condition: str | None = None  # What advice assumes of a task whose success is unknown.
+    phase_known = memory_known = cpu_known = ram_known = True
+    mem_peak_mib = 0  # On all of a task's GPUs together.
+    fullest_share = 0.0  # Of a working GPU's memory.
+    preallocated_by: str | None = None
+    cpu_time_s = core_s = 0.0
+    cpus = cpus_asked = 0
+    ram_mib = cpus_used = ram_used_mib = 0.0
+    not_measured: str | None = None
+    held_type: GpuType | None = None
+    hardware = Hardware()
+
+    def __init__(self, job: Job, inventory: Inventory, advice: Advice) -> None:
+        self.job, self._inventory, self._advice = job, inventory, advice
+        self.loads: dict[Hardware, Load] = {}
+        self._idle_nodes: list[str] = []
+
+    @property
+    def idle_nodes(self) -> list[str]:
+        """One task's nodes where no GPU worked, if no task needed all of its nodes."""
+        return self._idle_nodes if self.needed_nodes < self.nodes else []
+
+    @property
+    def coverage_pct(self) -> float:
+        return 100 * self.covered_s / self.elapsed_s if self.elapsed_s else 0.0
+
+    @property
+    def use_pct(self) -> float | None:
+        """The working GPUs' busy share of their working phases."""
+        return 100 * self.busy_gpu_s / self.working_gpu_s if self.working_gpu_s else None
+
+    @property
+    def swing_pct(self) -> float:
+        """The standard deviation of utilization in the working phase."""
+        if not self.working_gpu_s:
+            return 0.0
+        mean = self.busy_gpu_s / self.working_gpu_s
+        return float(100 * max(0.0, self.busy_squared_gpu_s / self.working_gpu_s - mean**2) ** 0.5)
+
+    @property
+    def cpu_pct(self) -> float | None:
+        return 100 * self.cpu_time_s / self.core_s if self.core_s else None
+
+    def add(self, run: Run) -> None:
+        job = run.job
+        elapsed_s = known_s(job, run.records)
+        if not elapsed_s and not run.records:
+            return  # It never started.
+        covered_s = elapsed_s * (run.figures.coverage_pct or 0) / 100
+        gpus, phase_known = gpus_from_comment(run, elapsed_s) if run.partial else (run.gpus, True)
+        if any(gpu.attached and not gpu.usage.covered_s for gpu in gpus):
+            covered_s += self._add_attachment(run, elapsed_s)
+            gpus = [replace(gpu, usage=gpu.activity) for gpu in gpus]
+        self.tasks += 1
+        self.elapsed_s += elapsed_s
+        self.covered_s += covered_s
+        self.judgeable_s += _with_grace(covered_s)
+        self.suspended_s += job.suspended_s
+        self.not_measured = self.not_measured or run.figures.not_measured
+        self.cut_short = self.cut_short or cut_short(job, self._advice)
+        self.condition = self.condition or condition(job, self._advice)
+        self._add_host(job, elapsed_s)
+        self.idle_gpu_hours += gpu_hours(run, self._inventory).wastable or 0
+        self.phase_known &= phase_known
+        held = max(len(gpus), run.figures.gpu_count or 0)
+        if job.gpu_count is None:  # Accounting does not count GPUs, so a silent node may hold one.
+            held += len(run.missing_nodes) + sum(not record.gpus for record in run.records)
+            held = max(held, len(job.nodes))
+        self._add_gpus(job, gpus, held, elapsed_s)
+
+    def _add_attachment(self, run: Run, elapsed_s: float) -> float:
+        """The covered time of slices that tell only when they had a process, per GPU held."""
+        self.by_attachment = True
+        slices = [replace(gpu, usage=gpu.activity) for gpu in run.gpus if not gpu.usage.covered_s]
+        self.idle_gpu_hours += sum(wastable_hours(run.job, gpu, self._inventory) for gpu in slices)
+        covered_s = sum(min(elapsed_s, gpu.usage.covered_s) for gpu in slices)
+        return covered_s / (run.figures.gpu_count or 1)
+
+    def _add_host(self, job: Job, elapsed_s: float) -> None:
+        self.cpus = max(self.cpus, job.cpus or 0)
+        self.cpus_asked = max(self.cpus_asked, job.cpus_requested or job.cpus or 0)
+        self.ram_mib = max(self.ram_mib, job.ram_mib or 0)
+        self.cpu_known &= job.cpu_time_s is not None
+        self.ram_known &= job.ram_used_mib is not None
+        self.ram_used_mib = max(self.ram_used_mib, job.ram_used_mib or 0)
+        if job.cpu_time_s is not None and elapsed_s:
+            self.cpu_time_s += job.cpu_time_s
+            self.core_s += (job.cpus or 0) * elapsed_s
+            self.cpus_used = max(self.cpus_used, job.cpu_time_s / elapsed_s)
+
+    def _add_gpus(self, job: Job, gpus: list[HeldGpu], held: int, elapsed_s: float) -> None:
+        enough_s = elapsed_s * self._advice.min_coverage_pct / 100
+        working, idle, kept_on_node = [], [], dict[str, int]()
+        for gpu in gpus:
+            worked, idle_hours = self._add_gpu(job, gpu)
+            was_read = _with_grace(gpu.usage.covered_s) >= enough_s > 0
+            if worked:
+                working.append(gpu)
+            elif was_read and not _may_be_awaited(gpu, gpus):
+                idle.append(gpu)
+                self.unused_gpu_hours += idle_hours
+                continue
+            kept_on_node[gpu.node] = kept_on_node.get(gpu.node, 0) + 1
+        self.held = max(self.held, held)
+        self.working = max(self.working, len(working))
+        self.needed = max(self.needed, held - len(idle))
+        self.needed_per_node = max([self.needed_per_node, *kept_on_node.values()])
+        self._add_nodes(job, gpus, kept_on_node)
+        if idle and len(idle) == held:
+            self.idle_tasks += 1
+            self.idle_task_s += elapsed_s
+        all_read = len(working) + len(idle) == held > 0
+        self.memory_known &= all_read and all(map(self._has_memory, gpus))
+        peak_mib = sum(gpu.usage.mem_peak_mib or 0 for gpu in gpus)
+        self.mem_peak_mib = max(self.mem_peak_mib, peak_mib)
+        if gpus and not self.loads:
+            self.held_type = held_type(job, (working or gpus)[0], self._inventory)
+            self.hardware = held_hardware((working or gpus)[0], self.held_type)
+        if working:
+            self._add_work(job, working, all_read, elapsed_s)
+            self._add_waiting(working, idle, held)
+
+    def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
+        self.nodes = max(self.nodes, len(job.nodes))
+        held_on = Counter(gpu.node for gpu in gpus)  # A comment names no one node.
+        idle = [node for node in job.nodes if held_on[node] and node not in kept_on_node]
+        self.is_even &= all(held_on[node] * len(job.nodes) == len(gpus) for node in job.nodes)
+        self.needed_nodes = max(self.needed_nodes, len(job.nodes) - len(idle))
+        if kept_on_node:
+            self._idle_nodes = self._idle_nodes or idle
+
+    def _add_gpu(self, job: Job, gpu: HeldGpu) -> tuple[bool, float]:
+        """Whether it worked, and its idle GPU-hours."""
+        usage, record = gpu.usage, gpu.record
+        self.lost |= record.lost
+        self.shared |= gpu.shared
+        if not usage.covered_s:
+            return False, 0.0
+        if 100 * record.throttled_s / usage.covered_s > self.throttled_pct:
+            self.throttled_pct = 100 * record.throttled_s / usage.covered_s
+            self.throttled_s = record.throttled_s
+        busy_s = min(usage.covered_s, max(usage.busy_s, record.video_busy_s))
+        self.video |= self._is_work(record.video_busy_s, usage.covered_s)
+        self.most_busy_s = max(self.most_busy_s, busy_s)
+        self.most_busy_pct = max(self.most_busy_pct, 100 * busy_s / usage.covered_s)
+        return self._is_work(busy_s, usage.covered_s), wastable_hours(job, gpu, self._inventory)
+
+    def _is_work(self, busy_s: float, covered_s: float) -> bool:
+        advice = self._advice
+        return busy_s > 0 and (
+            busy_s >= advice.unused_s or 100 * busy_s >= advice.unused_pct * covered_s
+        )
+
+    def _has_memory(self, gpu: HeldGpu) -> bool:
+        usage = gpu.usage
+        if usage.mem_peak_mib is None or not gpu.peak_is_certain:
+            return False
+        enough_s = usage.covered_s * self._advice.min_coverage_pct / 100
+        return _with_grace(usage.mem_covered_s) >= enough_s
+
+    def _add_work(self, job: Job, working: list[HeldGpu], all_read: bool, elapsed_s: float) -> None:
+        usages = [gpu.usage for gpu in working]
+        if all_read:  # A GPU without readings may have worked while the others were idle.
+            self.idle_start_s += min(usage.idle_start_s for usage in usages)
+            self.idle_tail_s += min(usage.idle_tail_s for usage in usages)
+        self.working_s += max(usage.working_s for usage in usages)
+        for gpu in working:
+            usage = gpu.usage
+            self.working_gpu_s += usage.working_s
+            self.busy_gpu_s += usage.busy_s
+            self.busy_squared_gpu_s += usage.busy_squared_s
+            fullness = (usage.mem_peak_mib or 0) / (gpu.device.mem_total_mib or math.inf)
+            self.fullest_share = max(self.fullest_share, fullness)
+            self.preallocated_by = self.preallocated_by or _preallocator(gpu)
+        first = working[0]
+        hardware = self.hardware
+        if self.loads:
+            hardware = held_hardware(first, held_type(job, first, self._inventory))
+        # What was not read is taken to have been as busy as the rest.
+        busy_s = elapsed_s * first.usage.busy_s / first.usage.covered_s
+        load = Load(first.usage.busy_s / (first.usage.working_s or 1), busy_s, elapsed_s)
+        self.loads[hardware] = Load(*map(max, load, self.loads.get(hardware, load)))
+
+    def _add_waiting(self, working: list[HeldGpu], idle: list[HeldGpu], held: int) -> None:
+        if held < 2:
+            return
+        bands = int(POWER_BANDS * self._advice.waiting_power_pct / 100)
+        spinning = sum(
+            sum(gpu.usage.saturated_s_by_power[:bands]) > gpu.usage.working_s / 2 for gpu in working
+        )
+        # One GPU that draws little has no rank to wait for if the others hold no process.
+        empty = sum((gpu.usage.mem_peak_mib or 0) < EMPTY_MIB for gpu in idle)
+        if empty < held - 1:
+            self.waiting = max(self.waiting, spinning)
+
+
+def _with_grace(covered_s: float) -> float:
+    return covered_s + min(covered_s, _STARTUP_S)
+
+
+def _may_be_awaited(gpu: HeldGpu, gpus: list[HeldGpu]) -> bool:
+    """A comment has no power, which alone tells ranks that work from ranks that wait for this."""
+    return (
+        gpu.record.method == "comment"
+        and (gpu.usage.mem_peak_mib or 0) >= EMPTY_MIB
+        and any((other.usage.util_pct or 0) > SATURATED_PCT for other in gpus)
+    )
+
+
+def _preallocator(gpu: HeldGpu) -> str | None:
+    """The framework whose default share of memory the GPU held throughout its work."""
+    usage, total_mib = gpu.usage, gpu.device.mem_total_mib
+    if not (usage.mem_peak_mib and total_mib):
+        return None
+    if usage.mem_at_peak_s < _FLAT_SHARE * usage.working_s:
+        return None
+    # Each share is of free or total memory, and the CUDA context comes on top.
+    if 0.73 * total_mib <= usage.mem_peak_mib <= 0.75 * total_mib + 1280:
+        return "JAX"
+    if 0.88 * total_mib <= usage.mem_peak_mib <= 0.93 * total_mib:
+        return "vLLM"
+    if usage.mem_peak_mib >= min(0.96 * total_mib, max(0.93 * total_mib, total_mib - 1536)):
+        return "TensorFlow"
+    return None

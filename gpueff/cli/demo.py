@@ -1,0 +1,56 @@
+"""`gpueff demo`: the whole flow on simulated GPUs."""
+
+import argparse
+
+from gpueff.base.errors import GpueffError, UsageError
+from gpueff.base.layout import blocks, paragraph
+from gpueff.cli.main import warn
+from gpueff.cli.output import group_text, judge_group, show_groups
+from gpueff.cli.output_options import add_output_arguments
+from gpueff.standalone.demo.flow import run_demo
+from gpueff.standalone.demo.jobs import Script, scripts
+from gpueff.standalone.demo.tour import SIMULATED, tour
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", nargs="?", metavar="JOBID", help="show one of the demo's jobs")
+    parser.add_argument(
+        "--site-report", action="store_true", help="the admin's report on a simulated month"
+    )
+    add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.site_report:
+        return _site_report(args)
+    with run_demo(_chosen(args)) as demo:
+        settings = demo.settings
+        groups = [judge_group([each], demo.inventory, settings) for each in demo.runs]
+        text = None
+        if args.json or args.csv:
+            warn(SIMULATED)
+        elif args.job or args.explain:
+            text = blocks(paragraph(SIMULATED), [group_text(groups[0], settings, args.explain)])
+        else:
+            text = tour(groups, demo.mail_to(demo.runs[0].job.user), settings)
+        show_groups(groups, settings, args, text=text, more_json={"simulated": True})
+    return 0
+
+
+def _chosen(args: argparse.Namespace) -> list[Script]:
+    every = scripts()
+    if args.job is None:
+        return every[:1] if args.explain else every
+    ids = {str(script.job_id): script for script in every}
+    if args.job not in ids:
+        raise GpueffError(f"the demo has no job {args.job}; its jobs are {', '.join(ids)}")
+    return [ids[args.job]]
+
+
+def _site_report(args: argparse.Namespace) -> int:
+    if args.job or args.plot or args.explain:
+        raise UsageError("--site-report goes with --html, --json or --csv only")
+    from gpueff.standalone.demo.month import show_month
+
+    show_month(args)
+    return 0

@@ -1,0 +1,119 @@
+"""`gpueff JOBID...`, and plain `gpueff`."""
+
+import argparse
+import os
+import re
+from typing import TYPE_CHECKING
+
+from gpueff.base.errors import GpueffError, UsageError
+from gpueff.cli.main import COMMANDS, command_settings, lasting_imports, warn
+from gpueff.cli.output_options import add_output_arguments
+from gpueff.cli.periods import add_period_arguments, period
+from gpueff.query.lookup import JobId, Lookup, parse_job_id
+from gpueff.settings.load import Settings
+
+if TYPE_CHECKING:
+    from gpueff.model.run import Run
+
+RECENT_DAYS = 7
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "jobs",
+        nargs="*",
+        metavar="JOBID",
+        help="123, 123_4, 123+1, a whole array or slurm-123.out; with none, list recent GPU jobs",
+    )
+    parser.add_argument("-M", "--cluster", "--clusters", help="another cluster than this one")
+    add_output_arguments(parser)
+    whose = parser.add_mutually_exclusive_group()
+    whose.add_argument("-u", "--user", metavar="USERS", help="list these users' jobs, not yours")
+    whose.add_argument("-a", "--allusers", action="store_true", help="list everyone's jobs")
+    parser.add_argument("-A", "--accounts", "--account", help="list only these accounts' jobs")
+    add_period_arguments(parser, f"{RECENT_DAYS} days before the end")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.jobs and args.jobs[0] in COMMANDS:
+        raise UsageError(f"put the command before its options: gpueff {args.jobs[0]} ...")
+    filters = args.user or args.allusers or args.accounts or args.starttime or args.endtime
+    if args.jobs and filters:
+        raise UsageError("-u, -a, -A, -S and -E choose the jobs to list; give them or a job id")
+    if not args.jobs and (args.explain or args.plot or args.html):
+        raise UsageError("--explain, --plot and --html need a job id")
+    settings = command_settings(args.config)
+    return _report(args, settings) if args.jobs else _list(args, settings)
+
+
+def _report(args: argparse.Namespace, settings: Settings) -> int:
+    job_ids, failures = _job_ids(args.jobs)
+    lookup = Lookup(settings, job_ids, args.cluster)
+    with lasting_imports():  # Only now, so that they load while sacct works.
+        from gpueff.cli.output import judge_jobs, show_groups
+
+    found = []
+    for job_id in job_ids:
+        try:
+            found.append(lookup.runs(job_id))
+        except GpueffError as error:
+            failures.append(str(error))
+    try:
+        if found:
+            show_groups(judge_jobs(found, settings), settings, args)
+    finally:
+        for message in dict.fromkeys(failures):  # Last, where they do not scroll away.
+            warn(message)
+    if not job_ids:
+        return UsageError.exit_code
+    return GpueffError.exit_code if failures else 0
+
+
+def _job_ids(words: list[str]) -> tuple[list[JobId], list[str]]:
+    """Each id once, and what is wrong with the other words."""
+    job_ids, failures = [], []
+    for word in words:
+        # sacct takes 1,2,3; a file's name may hold a comma of its own.
+        listed = _names(word) if re.fullmatch(r"[\d_+*,]+", word) else []
+        for text in listed or [word]:
+            try:
+                job_ids.append(parse_job_id(text))
+            except UsageError as error:
+                failures.append(str(error))
+    return list(dict.fromkeys(job_ids)), failures
+
+
+def _names(listed: str | None) -> list[str]:
+    return [name.strip() for name in (listed or "").split(",") if name.strip()]
+
+
+def _list(args: argparse.Namespace, settings: Settings) -> int:
+    with lasting_imports():
+        from gpueff.base.people import user_name
+        from gpueff.cli.output import judge_jobs, show_groups
+        from gpueff.query.sources import recent_runs
+        from gpueff.reports.job.listing import job_list
+
+    start, end = period(args, RECENT_DAYS)
+    reader = user_name(os.getuid())
+    # As in sacct, root sees everyone's jobs unless -u narrows them.
+    users = _names(args.user) or ([] if args.allusers or os.getuid() == 0 else [reader])
+    jobs: dict[tuple[str, int, str | None], list[Run]] = {}
+    for each in recent_runs(settings, users, _names(args.accounts), start, end, args.cluster):
+        jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
+    groups = judge_jobs(jobs.values(), settings)
+    text = job_list(groups, reader) if groups else _no_jobs(args, users, start, end)
+    show_groups(groups, settings, args, text=text)
+    return 0
+
+
+def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
+    """Names every filter, since sacct is silent about a misspelt account or cluster."""
+    from gpueff.base.units import local_time
+
+    filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
+    which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
+    lines = [f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}."]
+    if not (args.starttime or args.endtime):
+        lines.append("To look further back, add -S now-30days")
+    return "\n".join(lines)

@@ -1,0 +1,63 @@
+"""`gpueff setup`."""
+
+import argparse
+import os
+import re
+
+from gpueff.admin.setup.install import install
+from gpueff.admin.setup.steps import describe
+from gpueff.base.errors import GpueffError, UsageError
+from gpueff.cli.main import warn_of_unknown_keys
+from gpueff.settings.load import SYSTEM_CONFIG, find_config
+
+# slurm.conf would take these for a pattern, a comment or the end of the value.
+_UNUSABLE = re.compile(r'[*?\[\\"#]')
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Run it as root, as often as you like. It keeps your settings, never edits slurm.conf, "
+        "and prints the steps that are left."
+    )
+    parser.add_argument(
+        "--prefix",
+        metavar="DIR",
+        help="put everything under DIR, in place of /etc/gpueff and /var/lib/gpueff",
+    )
+    parser.add_argument(
+        "--no-database",
+        action="store_true",
+        help="for compute and login nodes, where the collector does not run",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    config = _config_path(args)
+    os.umask(0o022)
+    try:
+        outcome = install(config, args.prefix is not None, not args.no_database)
+    except PermissionError as error:
+        hint = "; run setup as root, or with a --prefix of your own" if os.geteuid() else ""
+        place = re.sub(r"/\.[^/]+\.tmp$", "", str(error.filename))
+        raise GpueffError(f"cannot write {place}{hint}") from None
+    warn_of_unknown_keys(outcome.settings)
+    print(describe(outcome))
+    return 0
+
+
+def _config_path(args: argparse.Namespace) -> str:
+    if args.prefix is None:
+        named = find_config(args.config) or SYSTEM_CONFIG
+    elif args.config:
+        raise UsageError("--prefix puts the configuration in DIR, so leave out --config")
+    elif not args.prefix:
+        raise UsageError("--prefix needs a directory")
+    else:
+        named = os.path.join(args.prefix, "gpueff.toml")
+    config = os.path.realpath(named)
+    home = os.path.dirname(config)
+    if _UNUSABLE.search(home) or not config.isprintable():
+        raise UsageError(f'slurm.conf cannot name {home}; choose a path without * ? [ \\ " or #')
+    if os.path.exists(home) and not os.path.isdir(home):
+        raise GpueffError(f"{home} is not a directory")
+    return config

@@ -1,0 +1,103 @@
+"""Turns stored runs into rows for the cache of verdicts."""
+
+from collections.abc import Iterator
+
+from gpueff import __version__
+from gpueff.advice.findings import WASTE_CODES, Verdict
+from gpueff.advice.judge import judge, judge_together, smallest_slice
+from gpueff.inventory.fingerprint import fingerprint
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.published import known_inventory, load_inventory
+from gpueff.model.hours import gpu_hours
+from gpueff.model.run import Run
+from gpueff.settings.load import Settings
+from gpueff.spool.voids import covering
+from gpueff.store import verdicts as cache
+from gpueff.store.database import Database
+from gpueff.store.runs import clusters
+from gpueff.store.verdicts import Batch, Judgement
+from gpueff.store.voids import load_voids
+
+_UNDERUSED = frozenset({"too-large", "low-use"})
+_UNINFORMED = " without inventory"
+
+
+class Judge:
+    """The present rules. With `adopt`, they become the cache's, and outdate any others."""
+
+    def __init__(self, db: Database, settings: Settings, adopt: bool) -> None:
+        self._db, self._settings = db, settings
+        known = {name: known_inventory(settings, name, db) for name in clusters(db)}
+        self.inventories = {name: found or Inventory(name) for name, found in known.items()}
+        facts = [fingerprint(inventory, settings) for inventory in self.inventories.values()]
+        is_informed = bool(known) and None not in known.values()
+        rules = " ".join([__version__, *facts]) + ("" if is_informed else _UNINFORMED)
+        cached = cache.rules_fingerprint(db)
+        # Verdicts that knew the site's GPUs are not traded for ones that do not.
+        self.lacks_inventory = not is_informed and cached != "" and not cached.endswith(_UNINFORMED)
+        self.generation = cache.generation_of(db, cached if self.lacks_inventory else rules, adopt)
+
+    def judgements(self, batch: Batch) -> list[Judgement]:
+        """A task outside its array's batch gets its hours, and its verdict stays due."""
+        rows: list[Judgement] = []
+        runs = self._unvoided(batch, rows)
+        if batch.array_cluster is not None:
+            tasks = (self._with_slice(row, run) for row, run in runs)
+            verdict = judge_together(tasks, self._inventory(batch.array_cluster), self._settings)
+            _apply(verdict, [row for row in rows if row.void_id is None])
+            return rows
+        for row, run in runs:
+            if run.job.is_array_task:
+                row.generation = cache.VERDICT_DUE
+                continue
+            verdict = judge(run, self._inventory(run.job.cluster), self._settings)
+            if _is_underused(verdict):
+                self._with_slice(row, run)
+            _apply(verdict, [row])
+        return rows
+
+    def _inventory(self, cluster: str) -> Inventory:
+        """A cluster's first run may be stored while this judges."""
+        return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
+
+    def _unvoided(self, batch: Batch, rows: list[Judgement]) -> Iterator[tuple[Judgement, Run]]:
+        """Adds a row with its hours for every run, and yields those that are to be judged."""
+        voids = load_voids(self._db)
+        for run_id, run in cache.runs_of(self._db, batch):
+            hours = gpu_hours(run, self._inventory(run.job.cluster))
+            void = covering(voids, run)
+            figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
+            rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))
+            if void is None:
+                yield rows[-1], run
+
+    def _with_slice(self, row: Judgement, run: Run) -> Run:
+        """Only a run that held one whole card would give one back for a slice."""
+        if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
+            found = smallest_slice(run, self._settings)
+            if found and found[0].card_share < 1:
+                row.slice, row.slice_hours = found[0].profile, row.allocated_gpu_hours * found[1]
+        return run
+
+
+def _is_underused(verdict: Verdict) -> bool:
+    return any(finding.code in _UNDERUSED for finding in verdict.findings)
+
+
+def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
+    """Each run bears the waste in proportion to its idle hours, or else to all its hours."""
+    hours = [row.idle_gpu_hours or 0 for row in rows]
+    if not any(hours):  # A slice without utilization can still be seen to have had no process.
+        hours = [row.allocated_gpu_hours or 0 for row in rows]
+    wasted_share = min(1.0, verdict.wasted_gpu_hours / sum(hours)) if any(hours) else 0.0
+    target = next((finding.target for finding in verdict.findings if finding.target), None)
+    codes = [finding.code for finding in verdict.findings]
+    # Waste is listed under the finding that makes it waste, even if another leads the report.
+    code = min(codes, key=lambda each: each not in WASTE_CODES, default=None)
+    underused = _is_underused(verdict)
+    for row, own_hours in zip(rows, hours, strict=True):
+        row.code = code
+        row.wasted_gpu_hours = wasted_share * own_hours
+        row.target = target
+        if not underused:
+            row.slice = row.slice_hours = None

@@ -1,0 +1,151 @@
+"""Joins node records with Slurm's rows into runs, and stores those that are complete."""
+
+import contextlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gpueff.base.errors import cause_of
+from gpueff.base.files import remove
+from gpueff.base.log import log
+from gpueff.collector.pruning import pruned_until
+from gpueff.model.codec import NewerRecordError, encode, read_intact
+from gpueff.model.job import Job
+from gpueff.model.matching import one_per_node, records_of, run_of
+from gpueff.model.record import NodeRecord
+from gpueff.model.run import Run
+from gpueff.settings.load import Settings
+from gpueff.slurm.accounting import rows_for_ids
+from gpueff.slurm.sacct import Row
+from gpueff.spool.folders import INBOX, LIVE
+from gpueff.spool.inbox import Arrival, Inbox
+from gpueff.spool.names import archive_path, live_name
+from gpueff.spool.shared import SharedDirectory
+from gpueff.store import comments
+from gpueff.store.database import Database, transaction
+from gpueff.store.runs import last_end, load_run, save_run
+
+_UNMATCHED_WAIT_S = 3 * 86400
+_STEP_WAIT_S = 60
+_START_WAIT_S = 7
+
+
+class Merger:
+    def __init__(
+        self, settings: Settings, db: Database, shared: SharedDirectory, now: float
+    ) -> None:
+        self._settings = settings
+        self._db = db
+        self._shared = shared
+        self._now = now
+        self.stored = 0
+
+    def rows_for(self, batch: Sequence[Arrival]) -> list[Row]:
+        """Waits a moment for the starts of short jobs, which slurmctld sends every 5 s."""
+        slurm, cluster = self._settings.slurm, batch[0].record.cluster
+        ids = {arrival.record.job_id_raw for arrival in batch}
+        rows = rows_for_ids(slurm, list(map(str, ids)), cluster)
+        for _ in range(_START_WAIT_S):
+            early = {
+                row.job.job_id_raw
+                for row in rows
+                if row.job.uid is None and self._now - (row.job.end or 0) < _START_WAIT_S
+            }
+            if not early & ids:
+                break
+            time.sleep(1)
+            fresh = rows_for_ids(slurm, list(map(str, early)), cluster)
+            rows = [row for row in rows if row.job.job_id_raw not in early]
+            rows += [row for row in fresh if row.job.job_id_raw in early]
+        return rows
+
+    def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:
+        """Files leave the inbox last, so a pass that dies anywhere can be repeated."""
+        runs_by_id: dict[int, list[Job]] = defaultdict(list)
+        for row in rows:
+            runs_by_id[row.job.job_id_raw].append(row.job)
+        arrived: dict[int, list[Arrival]] = defaultdict(list)
+        for arrival in batch:
+            if job := run_of(arrival.record, runs_by_id[arrival.record.job_id_raw]):
+                arrived[id(job)].append(arrival)
+            else:
+                self._give_up_if_due(inbox, arrival)
+        done = []
+        for row in rows:
+            records = [arrival.record for arrival in arrived.get(id(row.job), ())]
+            if records and (run := self._ready(row, records, runs_by_id[row.job.job_id_raw])):
+                done.append(run)
+        self.store(done)
+        for run in done:
+            self._drop_live(run)
+            for arrival in arrived[id(run.job)]:
+                remove(self._shared.path(INBOX, arrival.name))
+
+    def _give_up_if_due(self, inbox: Inbox, arrival: Arrival) -> None:
+        """Age alone proves little: slurmctld holds accounting back for as long as an outage lasts.
+
+        It then sends in order, so a run that ended days later shows that the backlog is through.
+        """
+        age_s = inbox.age_s(arrival.name, self._now)
+        if age_s < _UNMATCHED_WAIT_S:
+            return
+        overdue = self._now - age_s + _UNMATCHED_WAIT_S
+        if last_end(self._db, arrival.record.cluster) > overdue:
+            inbox.reject(arrival.name, "Slurm's accounting has no such run")
+
+    def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
+        job = row.job
+        if job.end is None or job.uid is None:  # Accounting lacks the job's end, or its start.
+            return None
+        if row.steps_running and self._now - job.end < _STEP_WAIT_S:
+            return None
+        try:
+            archived = self.archived_records(job)
+        except (OSError, NewerRecordError) as error:
+            log("warning", "run left waiting", job=job.job_id, reason=cause_of(error))
+            return None
+        stored = load_run(self._db, job)
+        run = Run(job, one_per_node(records + archived + (stored.records if stored else [])))
+        if not run.missing_nodes and all(record.ended_by for record in run.records):
+            return run
+        if not (stored or archived) and self._now - job.end < self._settings.collector.node_wait_s:
+            return None
+        return self.with_live_records(job, run.records, runs)
+
+    def archived_records(self, job: Job) -> list[NodeRecord]:
+        """The database may lack them. Raises while the file cannot be read."""
+        path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
+        run = read_intact(Run, self._shared.path(path))
+        return run.records if run else []
+
+    def with_live_records(self, job: Job, records: list[NodeRecord], runs: Sequence[Job]) -> Run:
+        """A node that went silent may have shipped a part of its figures while the job ran."""
+        live = records_of(job, self._shared.live_records_of(job), runs)
+        return Run(job, one_per_node(live + records))
+
+    def store(self, runs: Sequence[Run]) -> None:
+        if not runs:
+            return
+        encoded, archived_from = [encode(run) for run in runs], pruned_until(self._db)
+        for run, content in zip(runs, encoded, strict=True):
+            job = run.job
+            if run.records and (job.end or 0) >= archived_from:
+                path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
+                self._shared.publish(path, content, job.uid)
+        with transaction(self._db):
+            for run, content in zip(runs, encoded, strict=True):
+                run_id = save_run(self._db, run, content)
+                if run.records and self._settings.comment.format != "off":
+                    comments.mark_due(self._db, run_id)
+        self.stored += len(runs)
+
+    def _drop_live(self, run: Run) -> None:
+        """A file that cannot be read, or is by now the next run's, stays."""
+        starts = {record.node: record.start for record in run.records}
+        for record in self._shared.live_records_of(run.job):
+            if starts.get(record.node) != record.start:
+                continue
+            name = live_name(record.cluster, record.job_id_raw, record.node)
+            with contextlib.suppress(OSError):
+                os.unlink(self._shared.path(LIVE, name))

@@ -1,0 +1,124 @@
+"""Whether Slurm keeps jobs private, and so whether figures may go where every user reads them."""
+
+import contextlib
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gpueff.model.codec import encode, read_record
+from gpueff.settings.load import Settings
+from gpueff.settings.recording import Slurm
+from gpueff.slurm.accounting import private_jobs_setting
+from gpueff.slurm.command import SlurmError, environment, program_path, run
+from gpueff.slurm.conf_files import read_conf, setting, slurm_conf_path
+from gpueff.spool.service_account import as_account, collector_account
+from gpueff.spool.shared import SharedDirectory
+
+_FILE = "privacy.json"
+_NOBODY = 65534
+_SPANS = ("10minutes", "1days", "30days")  # Further back only on a quiet cluster.
+
+
+@dataclass
+class _Finding:
+    """What root last found out. It counts only where slurmdbd does not show its PrivateData."""
+
+    time: float
+    private: bool
+
+
+def jobs_are_private(settings: Settings) -> bool | None:
+    """None where nobody has found out. Raises SlurmError if Slurm does not answer."""
+    shown = private_jobs_setting(settings.slurm)
+    if shown is None and (finding := _last_finding(settings)):
+        return finding.private
+    return shown
+
+
+def comments_allowed(
+    settings: Settings, are_private: Callable[[Settings], bool | None] = jobs_are_private
+) -> bool | None:
+    """None while that is unknown. Any user can list comments, among Slurm's transactions."""
+    access = settings.service.access
+    if settings.comment.format != "auto":
+        return settings.comment.format != "off"
+    if access == "closed":
+        return False
+    private = are_private(settings)
+    if private is None:
+        return True if access == "open" else None
+    return not private
+
+
+def refresh_privacy(settings: Settings, at_once: bool = False) -> None:
+    """Publishes what root can find out, since the collector is an Operator and sees every job."""
+    if os.geteuid() != 0:
+        return
+    now, last = time.time(), _last_finding(settings)
+    if last and not at_once and 0 <= now - last.time < settings.collector.site_interval_s:
+        return
+    with contextlib.suppress(SlurmError, OSError):
+        private = private_jobs_setting(settings.slurm)
+        if private is None:
+            private = find_out_privacy(settings.slurm)
+        if private is not None:
+            with as_account(collector_account(settings)):
+                SharedDirectory(settings).publish(_FILE, encode(_Finding(now, private)))
+
+
+def _last_finding(settings: Settings) -> _Finding | None:
+    return read_record(_Finding, SharedDirectory(settings).path(_FILE))
+
+
+def find_out_privacy(slurm: Slurm) -> bool | None:
+    """Whether sacct hides a job from a user without rights; without a job, by slurmdbd.conf."""
+    job_id = _recent_job(slurm)
+    is_hidden = _is_hidden_from_nobody(slurm, job_id) if job_id else None
+    return _private_in_slurmdbd_conf(slurm) if is_hidden is None else is_hidden
+
+
+def _recent_job(slurm: Slurm) -> str | None:
+    for span in _SPANS:
+        listed = run(slurm, "sacct", "-anPX", "-S", f"now-{span}", "-o", "JobIDRaw,UID")
+        for job_id, _, uid in (line.partition("|") for line in listed.splitlines()):
+            if job_id.isdecimal() and uid != str(_NOBODY):
+                return job_id
+    return None
+
+
+def _is_hidden_from_nobody(slurm: Slurm, job_id: str) -> bool | None:
+    try:
+        done = subprocess.run(
+            [program_path(slurm, "sacct"), "-anPX", "-j", job_id, "-o", "JobIDRaw"],
+            capture_output=True,
+            check=True,
+            cwd="/",
+            env=environment(slurm),
+            timeout=slurm.timeout_s,
+            user=_NOBODY,
+            group=_NOBODY,
+            extra_groups=[],
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return job_id.encode() not in done.stdout.split()
+
+
+def _private_in_slurmdbd_conf(slurm: Slurm) -> bool | None:
+    """Only on slurmdbd's own host, since a copy elsewhere may be out of date."""
+    try:
+        lines = read_conf(os.path.join(os.path.dirname(slurm_conf_path(slurm)), "slurmdbd.conf"))
+    except OSError:
+        return None
+    here = os.uname().nodename.partition(".")[0]
+    named, used = setting(lines, "dbdhost") or "", _storage_host(slurm)
+    if {named.partition(".")[0], used.partition(".")[0]} - {here, "localhost"}:
+        return None
+    private = (setting(lines, "privatedata") or "").lower()
+    return "job" in private or "all" in private
+
+
+def _storage_host(slurm: Slurm) -> str:
+    return setting(read_conf(slurm_conf_path(slurm)), "accountingstoragehost") or "localhost"

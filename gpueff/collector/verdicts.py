@@ -1,0 +1,89 @@
+"""Keeps the cache of verdicts current."""
+
+import itertools
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+
+from gpueff.collector.judging import Judge
+from gpueff.settings.load import Settings
+from gpueff.store import verdicts as cache
+from gpueff.store.database import Database, transaction
+from gpueff.store.recompute import recompute
+
+_RUNS_PER_SAVE = 500
+_RUNS_WORTH_PROGRESS = 2000
+_MAX_RUNS_PER_PASS = 20_000
+# Judging an array anew for each task would be quadratic. A wait that grows with the array keeps
+# that work to a fixed, small share of the time.
+_ARRAY_WAIT_S_PER_TASK = 6.0
+_MAX_ARRAY_TASKS_PER_PASS = 10_000
+
+
+def refresh_verdicts(
+    db: Database, settings: Settings, start: float = 0, end: float = math.inf
+) -> None:
+    """Gives each run that ended in the period a current row in the view `verdict`."""
+    recompute(db, start=start, end=end)
+    judge = Judge(db, settings, adopt=True)
+    if not judge.lacks_inventory:
+        _save_in_cache(db, judge, _due(db, cache.CACHE, judge, start, end))
+
+
+def refresh_copy(db: Database, judge: Judge, table: str) -> None:
+    """Judges what a report's own copy of the cache lacks. Needs no right to write."""
+    for batch in _due(db, table, judge, 0, math.inf):
+        judgements = judge.judgements(batch)
+        db.execute("BEGIN")  # Deferred, so that only the temporary table is locked.
+        with db:
+            cache.save_judgements(db, table, judgements)
+
+
+def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: float) -> None:
+    """Does what the time allows, newest first. The next pass goes on from there."""
+    deadline = time.monotonic() + budget_s
+    judge = Judge(db, settings, adopt=True)
+    if judge.lacks_inventory:
+        return
+
+    def in_time(batches: Iterable[cache.Batch]) -> Iterator[cache.Batch]:
+        return itertools.takewhile(lambda _: time.monotonic() < deadline, batches)
+
+    _save_in_cache(db, judge, in_time(cache.due_first(db, judge.generation, _MAX_RUNS_PER_PASS)))
+    arrays = cache.quiet_arrays(db, now, _ARRAY_WAIT_S_PER_TASK, _MAX_ARRAY_TASKS_PER_PASS)
+    _save_in_cache(db, judge, in_time(arrays))
+
+
+def _save_in_cache(db: Database, judge: Judge, batches: Iterable[cache.Batch]) -> None:
+    """Judges outside any transaction; what changed meanwhile is not saved, and stays due."""
+    ready: list[tuple[cache.Batch, object, list[cache.Judgement]]] = []
+
+    def save() -> None:
+        with transaction(db):
+            for batch, stamp, judgements in ready:
+                if cache.stamp(db, batch) == stamp:
+                    cache.save_judgements(db, cache.CACHE, judgements)
+        ready.clear()
+
+    for batch in batches:
+        ready.append((batch, cache.stamp(db, batch), judge.judgements(batch)))
+        if sum(len(judgements) for *_, judgements in ready) >= _RUNS_PER_SAVE:
+            save()
+    if ready:
+        save()
+
+
+def _due(db: Database, table: str, judge: Judge, start: float, end: float) -> Iterator[cache.Batch]:
+    batches = cache.due_in_period(db, table, judge.generation, start, end)
+    total, done = sum(batch.size for batch in batches), 0
+    if total < _RUNS_WORTH_PROGRESS or not sys.stderr.isatty():
+        yield from batches
+        return
+    try:
+        for batch in batches:
+            print(f"\rJudging runs: {done:,} of {total:,}", end="", file=sys.stderr, flush=True)
+            yield batch
+            done += batch.size
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,50 @@
+"""Which of the site's GPU types a job held."""
+
+from gpueff.inventory.catalog import recognise_device
+from gpueff.inventory.hardware import Hardware
+from gpueff.inventory.model import GpuType, Inventory
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.model.job import Job
+
+
+def held_type(job: Job, gpu: HeldGpu, inventory: Inventory) -> GpuType | None:
+    profile = _measured(gpu).profile
+    return inventory.type_on(gpu.node, profile, job.gpu_types) or requested_type(job, inventory)
+
+
+def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
+    """By Slurm's facts alone, for a run without records."""
+    found = [
+        each
+        for each in inventory.types
+        if (each.is_one_of(job.gpu_types) or not job.gpu_types)
+        and (not (job.nodes and each.nodes) or job.nodes[0] in each.node_names)
+        and any(offer.partition == job.partition for offer in each.offers)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def held_hardware(gpu: HeldGpu, held: GpuType | None) -> Hardware:
+    """NVML's word wins; the site's description serves for a model that the catalog lacks."""
+    hardware = _measured(gpu)
+    return held.hardware if hardware.size is None and held and held.hardware.size else hardware
+
+
+def _measured(gpu: HeldGpu) -> Hardware:
+    device = gpu.device
+    name = device.name
+    if device.slice_profile and device.slice_profile not in (name or ""):
+        name = f"{name or ''} MIG {device.slice_profile}"
+    return recognise_device(name, device.mem_total_mib)
+
+
+def card_share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
+    """How much of a card the GPU counts for. None for shares of an unknown size."""
+    if not job.gpu_shares:
+        return gpu.device.card_share
+    held = held_type(job, gpu, inventory)
+    shares_per_gpu = held.shares_on(gpu.node) if held else None
+    if not shares_per_gpu:
+        return None
+    shares_here = job.gpu_shares / max(1, len(job.nodes))
+    return gpu.device.card_share * min(1.0, shares_here / shares_per_gpu)

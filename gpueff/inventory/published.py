@@ -1,0 +1,118 @@
+"""Reads and writes inventory.json, which covers every cluster that shares the directory."""
+
+import contextlib
+import functools
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gpueff.base.errors import GpueffError
+from gpueff.base.files import read_regular
+from gpueff.inventory.model import Inventory
+from gpueff.model.codec import decode, encode
+from gpueff.settings.load import Settings
+from gpueff.spool.folders import INVENTORY
+from gpueff.spool.shared import SharedDirectory
+
+if TYPE_CHECKING:
+    from gpueff.store.database import Database
+
+
+@dataclass
+class Published:
+    clusters: list[Inventory] = field(default_factory=list)  # The publisher's own comes first.
+
+    def of(self, cluster: str | None) -> Inventory | None:
+        named = (each for each in self.clusters if not cluster or each.cluster == cluster.lower())
+        return next(named, None)
+
+
+def load_inventory(
+    settings: Settings, cluster: str | None = None, path: str | None = None
+) -> Inventory:
+    """From `path` alone if that is given; else as published, or failing that from Slurm."""
+    if path:
+        found = _read(path).of(cluster)
+    else:
+        found = published_inventory(settings, cluster) or _ask_once(settings, cluster)
+    return found or Inventory(cluster or "")
+
+
+def known_inventory(settings: Settings, cluster: str, db: "Database") -> Inventory | None:
+    """For verdicts that are kept. None while neither the file nor Slurm tells the site's GPUs."""
+    published = _read(_path(settings))
+    if found := published.of(cluster):
+        return found
+    try:
+        return current_inventory(settings, cluster, db)
+    except GpueffError:
+        return Inventory(cluster) if published.clusters else None
+
+
+def published_inventory(settings: Settings, cluster: str | None) -> Inventory | None:
+    return _read(_path(settings)).of(cluster)
+
+
+def current_inventory(settings: Settings, cluster: str | None, db: "Database | None") -> Inventory:
+    """As Slurm has it now. Raises GpueffError if Slurm does not answer."""
+    from gpueff.inventory.survey import survey
+    from gpueff.slurm.cluster import ask_cluster
+
+    facts = ask_cluster(settings.slurm, cluster)
+    return survey(facts, settings, db, published_inventory(settings, facts.name) or Inventory())
+
+
+def publish_inventory(settings: Settings, db: "Database | None") -> None:
+    """A cluster that does not answer keeps its entry. Only setup falls back on slurm.conf."""
+    from gpueff.inventory.survey import survey
+    from gpueff.slurm.cluster import local_cluster, read_cluster
+    from gpueff.slurm.conf_files import slurm_conf_path
+    from gpueff.store.runs import clusters
+
+    earlier = _read(_path(settings))
+    try:
+        own = current_inventory(settings, None, db)
+    except GpueffError:
+        kept = earlier.of(local_cluster(settings.slurm))
+        if db is None:
+            facts = read_cluster(slurm_conf_path(settings.slurm))
+            kept = survey(facts, settings, db, kept or Inventory())
+        if kept is None:
+            raise  # slurm.conf tells less than the lost entry did, and all verdicts would follow.
+        own = kept
+    fresh = {own.cluster: own}
+    for name in set(clusters(db) if db else ()) - fresh.keys():
+        with contextlib.suppress(GpueffError):
+            fresh[name] = current_inventory(settings, name, db)
+    silent = [each for each in earlier.clusters if each.cluster not in fresh]
+    SharedDirectory(settings).publish(INVENTORY, encode(Published([*fresh.values(), *silent])))
+
+
+def _path(settings: Settings) -> str:
+    return SharedDirectory(settings).path(INVENTORY)
+
+
+def _read(path: str) -> Published:
+    try:
+        status = os.stat(path)
+        return _decoded(path, status.st_ino, status.st_mtime_ns)
+    except (OSError, GpueffError):
+        return Published()
+
+
+@functools.lru_cache(maxsize=2)
+def _decoded(path: str, *_version: int) -> Published:
+    return decode(Published, read_regular(path))
+
+
+_asked: dict[tuple[str | None, str | None], Inventory | None] = {}
+
+
+def _ask_once(settings: Settings, cluster: str | None) -> Inventory | None:
+    key = settings.file, cluster
+    if key not in _asked:
+        try:
+            _asked[key] = current_inventory(settings, cluster, None)
+        except GpueffError:
+            _asked[key] = None
+    return _asked[key]

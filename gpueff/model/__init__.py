@@ -1,0 +1,1 @@
+"""Jobs, records, runs, GPU-hours and voids, and their formats."""

@@ -1,0 +1,1 @@
+"""From a question about jobs to judged runs. It prints nothing."""

@@ -1,0 +1,152 @@
+"""Finds out why this host has no figures for a job. A record that it cannot read is no lost one."""
+
+import os
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+from gpueff.base.errors import GpueffError
+from gpueff.base.files import read_regular
+from gpueff.model.codec import decode
+from gpueff.model.job import Job
+from gpueff.model.record import NodeRecord
+from gpueff.model.run import Run
+from gpueff.settings.load import Settings
+from gpueff.spool.collector_status import Status, read_status
+from gpueff.spool.folders import ARCHIVE, LIVE
+from gpueff.spool.names import archive_path, live_name
+from gpueff.spool.shared import SharedDirectory
+
+_ASK = "An admin can show it on the collector's host."
+
+
+@dataclass
+class AbsentRun(Run):
+    """A run without figures, for a known reason."""
+
+    why: str = ""  # Continues "Job 41".
+    is_out_of_reach: bool = False  # There is a record, or may be one, that cannot be read here.
+
+
+class Absences:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._shared = SharedDirectory(settings)
+        self.database_error: GpueffError | None = None
+
+    def run(self, job: Job) -> Run:
+        """A plain run where nothing is known but that no record has come."""
+        if not job.start:
+            return Run(job)
+        if why := self._unreadable_record(job):
+            return AbsentRun(job, why=why, is_out_of_reach=True)
+        has_gpus = bool(job.gpu_count or job.gpus_requested or job.gpu_shares)
+        if not self._settings.recorder.records_job(job.partition, has_gpus):
+            return Run(job)
+        if why := self._left_archive(job):
+            return AbsentRun(job, why=why, is_out_of_reach=True)
+        if why := self._not_recording(job):
+            return AbsentRun(job, why=why)
+        if why := self._out_of_sight:
+            return AbsentRun(job, why=f"has no figures on this host: {why}", is_out_of_reach=True)
+        return Run(job)
+
+    def _unreadable_record(self, job: Job) -> str | None:
+        files: list[tuple[type, str]] = [
+            (Run, archive_path(job.cluster, job.job_id, job.base_id, job.start)),
+            *(
+                (NodeRecord, f"{LIVE}/{live_name(job.cluster, job.job_id_raw, n)}")
+                for n in job.nodes
+            ),
+        ]
+        for shape, name in files:
+            path = self._shared.path(name)
+            if not os.path.lexists(path):
+                continue
+            try:
+                decode(shape, read_regular(path))
+            except PermissionError:
+                return f"was measured, but you may not read its record: {_closed(job)}. {_ASK}"
+            except FileNotFoundError:
+                continue  # The collector has just moved it.
+            except (OSError, GpueffError) as error:
+                cause = error.strerror if isinstance(error, OSError) else error
+                return f"was measured, but its record {path} cannot be read: {cause}."
+        return None
+
+    def _left_archive(self, job: Job) -> str | None:
+        if job.end is None or self._status is None or self._has_database:
+            return None
+        if job.end < self._status.first_pass:  # It ran before gpueff was installed.
+            return None
+        days = self._settings.collector.archive_days
+        if job.end >= max(self._status.pruned_until, time.time() - days * 86400):
+            return None
+        return (
+            "is older than the archive on the shared directory, and has no comment with figures. "
+            f"Only the database still has what gpueff recorded of it. {_ASK}"
+        )
+
+    @cached_property
+    def _status(self) -> Status | None:
+        return read_status(self._shared)
+
+    @property
+    def _has_database(self) -> bool:
+        return os.access(self._settings.paths.database, os.R_OK) and not self.database_error
+
+    def _not_recording(self, job: Job) -> str | None:
+        """slurm.conf tells only of its own cluster, and only of today."""
+        cluster, has_prolog = self._missing_hooks or (None, False)
+        if cluster != job.cluster.lower():
+            return None
+        # The site's Prolog can reach gpueff's in ways that cannot be seen from here.
+        if has_prolog and os.path.isdir(self._shared.path(ARCHIVE, job.cluster)):
+            return None
+        verb = "is not being" if job.end is None else "was not"
+        return (
+            f"{verb} measured: Slurm's configuration has none of gpueff's hooks, so this site "
+            "records no job. An admin installs them with `gpueff setup`."
+        )
+
+    @cached_property
+    def _missing_hooks(self) -> tuple[str, bool] | None:
+        """If none of gpueff's hooks is in sight: the cluster, and whether it has a Prolog."""
+        from gpueff.admin.setup.slurm_conf import SlurmSite
+        from gpueff.admin.setup.stubs import script_text
+        from gpueff.slurm.conf_files import read_conf, slurm_conf_path
+
+        path = slurm_conf_path(self._settings.slurm)
+        try:
+            site = SlurmSite(path, read_conf(path))
+        except OSError:
+            return None
+        prologs = site.hook_files("prolog")
+        may_be_ours = (
+            not os.access(file, os.R_OK) or "gpueff" in file + script_text(file) for file in prologs
+        )
+        if site.plugin_line() or any(may_be_ours):
+            return None
+        return site.value("ClusterName").lower(), bool(prologs)
+
+    @property
+    def _out_of_sight(self) -> str | None:
+        settings = self._settings
+        if self.database_error:
+            return f"{self.database_error}."
+        if self._shared.exists():
+            return None
+        if settings.file is None:
+            return (
+                "gpueff finds no configuration here. Either the site has not set up gpueff's "
+                "hooks, or GPUEFF_CONFIG must name its gpueff.toml."
+            )
+        if settings.one_machine:
+            return "gpueff is set for one machine, and keeps its records on another."
+        return f"the shared directory {settings.paths.shared_dir} is not mounted, or is closed."
+
+
+def _closed(job: Job) -> str:
+    if job.uid != os.geteuid():
+        return "this site keeps each run private to its user"
+    return "this site keeps runs private, and its shared directory has no ACLs to let you in"

@@ -1,0 +1,166 @@
+"""Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures.
+
+What is imported here delays the start of sacct, and what is imported later overlaps with it.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpueff.base.errors import GpueffError, UsageError
+from gpueff.model.job import Job
+from gpueff.model.matching import REQUEUE_STATES
+from gpueff.settings.load import Settings
+from gpueff.slurm import accounting
+from gpueff.slurm.command import SlurmError
+from gpueff.slurm.sacct import Row
+
+if TYPE_CHECKING:
+    from gpueff.model.run import Run
+    from gpueff.query.sources import Sources
+
+_JOB_ID = re.compile(r"0*([1-9]\d{0,9})(?:([_+])(\d{1,10}))?(?:\.(?:batch|extern|\d+))?", re.ASCII)
+_OUTPUT_FILE = re.compile(r"(?:.*[^\d_+]|.*\D_)?(\d+(?:[_+]\d+)?)\.(?:out|err|log)", re.ASCII)
+_MAX_JOB_ID = 0xFFFFFFF0
+_REQUEUE_GAP_S = 3600
+
+
+class JobId(NamedTuple):
+    number: int
+    part: str = ""  # "_4" or "+1".
+
+    def __str__(self) -> str:
+        return f"{self.number}{self.part}"
+
+
+def parse_job_id(text: str) -> JobId:
+    in_file_name = _OUTPUT_FILE.fullmatch(os.path.basename(text)[-255:])
+    match = _JOB_ID.fullmatch(in_file_name[1] if in_file_name else text.strip().removesuffix("_*"))
+    if match is None or max(int(match[1]), int(match[3] or 0)) > _MAX_JOB_ID:
+        raise UsageError(
+            f"'{text[:60]}' is neither a command nor a job id such as 123, 123_4, 123+1 "
+            "or slurm-123.out (see `gpueff --help`)"
+        )
+    return JobId(int(match[1]), f"{match[2]}{int(match[3])}" if match[2] else "")
+
+
+def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> "list[Run]":
+    return Lookup(settings, [job_id], cluster).runs(job_id)
+
+
+class Lookup:
+    """Starts sacct at once, for all the jobs together, and waits for it only in `runs`."""
+
+    def __init__(self, settings: Settings, job_ids: Sequence[JobId], cluster: str | None) -> None:
+        self._settings, self._job_ids, self._cluster = settings, job_ids, cluster
+        self._failure: SlurmError | None = None
+        try:
+            ids = list(map(str, job_ids))
+            self._brief_rows = accounting.start_brief_rows(settings.slurm, ids, cluster)
+        except SlurmError as error:
+            self._failure = error
+
+    def runs(self, job_id: JobId) -> "list[Run]":
+        """sacct says which job holds the id now. Only when it cannot do stored runs say alone."""
+        runs = self._accounted.get(job_id)
+        if not (runs or self._failure):  # slurmctld tells accounting of a job some seconds late.
+            runs = self._sources.queued_runs(str(job_id), self._cluster)
+        # Accounting may have been purged of a job that is still stored.
+        if runs := runs or self._stored_runs(job_id):
+            return runs
+        where = f" on {self._cluster}, or no such cluster" if self._cluster else ""
+        hidden = ", or it is another user's and private" if self._sources.hides_others else ""
+        raise self._failure or GpueffError(f"there is no job {job_id}{where}{hidden}")
+
+    @cached_property
+    def _sources(self) -> "Sources":
+        from gpueff.query.sources import Sources
+
+        return Sources(self._settings)
+
+    @cached_property
+    def _accounted(self) -> "dict[JobId, list[Run]]":
+        """sacct's full answer takes three times as long, and a stored run already holds it."""
+        if self._failure:
+            return {}
+        sources, found, unstored = self._sources, {}, {}
+        try:
+            for job_id, rows in _rows_by_id(self._job_ids, self._brief_rows()).items():
+                if runs := sources.finished_runs([row.job for row in rows]):
+                    found[job_id] = runs
+                elif rows:
+                    unstored[job_id] = str(job_id)
+                elif job_id.part:  # sacct finds a queued task only by its array.
+                    unstored[job_id] = str(job_id.number)
+            ids = list(dict.fromkeys(unstored.values()))
+            full_rows = accounting.rows_for_ids(self._settings.slurm, ids, self._cluster)
+        except SlurmError as error:
+            self._failure = error
+            return found
+        for job_id, rows in _rows_by_id(list(unstored), full_rows).items():
+            found[job_id] = sources.runs([_as_asked(job_id, row) for row in rows])
+        return found
+
+    def _stored_runs(self, job_id: JobId) -> "list[Run]":
+        runs = self._sources.runs_with_id(job_id.number, self._cluster)
+        chosen = {id(job) for job in current_runs(job_id, [run.job for run in runs])}
+        return [run for run in runs if id(run.job) in chosen]
+
+
+def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[Row]]:
+    """Through an index, since `gpueff slurm-*.out` can name thousands."""
+    jobs_named: dict[str, list[Job]] = defaultdict(list)
+    for job in (row.job for row in rows):
+        # The row of an array's queued tasks, 200_[3-9], goes by "200_".
+        for name in {job.job_id.partition("[")[0], str(job.base_id), str(job.job_id_raw)}:
+            jobs_named[name].append(job)
+    row_of, found = {id(row.job): row for row in rows}, {}
+    for job_id in job_ids:
+        jobs = jobs_named[str(job_id)] or jobs_named[f"{job_id.number}_"]
+        found[job_id] = [row_of[id(job)] for job in current_runs(job_id, jobs)]
+    return found
+
+
+def _as_asked(job_id: JobId, row: Row) -> Row:
+    """One queued task, out of the row that it shares with the others."""
+    return Row(replace(row.job, job_id=str(job_id))) if _still_queued(job_id, row.job) else row
+
+
+def current_runs(job_id: JobId, jobs: Sequence[Job]) -> list[Job]:
+    """Leaves out siblings that were not asked for, and older jobs that had the same id."""
+    if job_id.part:
+        named = [job for job in jobs if job.job_id == str(job_id) or _still_queued(job_id, job)]
+    else:
+        named = [job for job in jobs if job_id.number in (job.base_id, job.job_id_raw)]
+    if not named:
+        return []
+    newest = max(named, key=lambda job: job.submit or 0)
+    by_raw_id: dict[int, list[Job]] = defaultdict(list)
+    for job in sorted(named, key=lambda job: (job.submit or 0, job.start or float("inf"))):
+        if _family(job) == _family(newest):
+            earlier = by_raw_id[job.job_id_raw]
+            if earlier and not _was_requeued(earlier[-1], job):
+                earlier.clear()
+            earlier.append(job)
+    return [job for runs in by_raw_id.values() for job in runs]
+
+
+def _still_queued(job_id: JobId, job: Job) -> bool:
+    is_task = job_id.part.startswith("_") and job.base_id == job_id.number
+    return is_task and any(int(job_id.part[1:]) in tasks for tasks in job.queued_tasks)
+
+
+def _family(job: Job) -> tuple[object, ...]:
+    return job.cluster, job.base_id, job.uid, job.is_array_task, "+" in job.job_id
+
+
+def _was_requeued(earlier: Job, later: Job) -> bool:
+    """A requeue sets the submit time anew; a reused id comes millions of jobs later."""
+    gap_s = (later.submit or 0) - (earlier.end or later.submit or 0)
+    return earlier.job_id == later.job_id and (
+        earlier.state == "REQUEUED" or (earlier.state in REQUEUE_STATES and gap_s < _REQUEUE_GAP_S)
+    )

@@ -1,0 +1,141 @@
+"""Gives jobs their figures: from the shared directory, else SQLite, else sacct's comment."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gpueff.model.job import Job
+from gpueff.model.matching import records_of
+from gpueff.model.run import Run
+from gpueff.query.absence import Absences
+from gpueff.settings.load import Settings
+from gpueff.slurm import accounting
+from gpueff.slurm.command import SlurmError
+from gpueff.slurm.sacct import Row
+from gpueff.spool.folders import ARCHIVE
+from gpueff.spool.local import NodeDirectory
+from gpueff.spool.shared import SharedDirectory
+
+
+def recent_runs(
+    settings: Settings,
+    users: Sequence[str],
+    accounts: Sequence[str],
+    start: float,
+    end: float,
+    cluster: str | None = None,
+) -> list[Run]:
+    """GPU runs that have started, oldest first."""
+    rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users, accounts)
+    runs = Sources(settings).runs([row for row in rows if row.job.start])
+    runs = [run for run in runs if run.records or run.job.gpu_count or run.job.gpu_shares]
+    return sorted(runs, key=lambda run: (run.job.start or 0, run.job.job_id_raw))
+
+
+class Sources:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._shared = SharedDirectory(settings)
+        self._absences = Absences(settings)
+
+    @property
+    def hides_others(self) -> bool:
+        """Whether a job that is not found could be another user's on a closed site."""
+        archive = self._shared.path(ARCHIVE)
+        return os.path.isdir(archive) and not os.access(archive, os.R_OK)
+
+    def finished_runs(self, jobs: list[Job]) -> list[Run]:
+        """As the collector stored them, with all that sacct knew of each. All of them, or none."""
+        if any(job.start is None or job.end is None for job in jobs):
+            return []
+        archived = {id(job): run for job in jobs if (run := self._shared.archived_run(job))}
+        stored = archived | self._from_database([job for job in jobs if id(job) not in archived])
+        return _in_order(list(stored.values())) if len(stored) == len(jobs) else []
+
+    def runs(self, rows: list[Row]) -> list[Run]:
+        """One for each row, with whatever figures there are."""
+        runs_by_id: dict[int, list[Job]] = defaultdict(list)
+        for row in rows:
+            runs_by_id[row.job.job_id_raw].append(row.job)
+        found = [self._from_files(row.job, runs_by_id[row.job.job_id_raw]) for row in rows]
+        missing = [row.job for row, run in zip(rows, found, strict=True) if not run and row.job.end]
+        stored = self._from_database(missing)
+        return _in_order(
+            [
+                run or stored.get(id(row.job)) or _from_comment(row) or self._absences.run(row.job)
+                for row, run in zip(rows, found, strict=True)
+            ]
+        )
+
+    def _from_files(self, job: Job, runs: list[Job]) -> Run | None:
+        if job.start is None:
+            return None
+        # In this order, because the collector archives a run before it removes the live records.
+        records = self._shared.live_records_of(job)
+        if job.end is not None and (archived := self._shared.archived_run(job)):
+            return archived
+        for name in job.nodes if job.end is None else ():
+            node = NodeDirectory(self._settings.paths.local_dir, name)
+            records += filter(None, [node.snapshot(job.job_id_raw)])
+        records = records_of(job, records, runs)
+        return Run(job, records) if records else None
+
+    def _from_database(self, jobs: list[Job]) -> dict[int, Run]:
+        if not jobs or not os.access(self._settings.paths.database, os.R_OK):
+            return {}
+        from gpueff.store.database import StoreError, open_database
+        from gpueff.store.runs import load_run
+
+        try:
+            with open_database(self._settings.paths.database) as db:
+                return {id(job): run for job in jobs if (run := load_run(db, job)) and run.records}
+        except StoreError as error:
+            self._absences.database_error = error
+            return {}  # The comment is still there.
+
+    def runs_with_id(self, number: int, cluster: str | None) -> list[Run]:
+        """Without sacct's help, and so also of older jobs that had the id."""
+        runs = self._shared.archived_runs(number, cluster)
+        if not runs and os.access(self._settings.paths.database, os.R_OK):
+            from gpueff.store.database import open_database
+            from gpueff.store.runs import runs_with_id
+
+            with open_database(self._settings.paths.database) as db:
+                runs = runs_with_id(db, number, cluster)
+        if len({run.job.cluster for run in runs}) > 1:
+            return []  # Without -M, the id could be any cluster's.
+        return _in_order(runs)
+
+    def queued_runs(self, job_id: str, cluster: str | None) -> list[Run]:
+        """From squeue, and without figures."""
+        from gpueff.slurm.cluster import local_cluster
+        from gpueff.slurm.step import queued
+
+        slurm, where = self._settings.slurm, [f"--clusters={cluster}"] if cluster else []
+        try:
+            jobs = [each.job for each in queued(slurm, "--array", f"--jobs={job_id}", *where)]
+        except SlurmError:
+            return []
+        for job in jobs:
+            job.cluster = cluster or local_cluster(slurm) or ""
+            if job.state == "PENDING":  # squeue gives the expected start, and the request as held.
+                job.start = job.gpu_count = None
+        return [Run(job) for job in jobs]
+
+
+def _from_comment(row: Row) -> Run | None:
+    if not row.comment or row.job.end is None:
+        return None
+    from gpueff.model.comment import read_text_comment
+    from gpueff.model.js1 import read_js1_comment
+
+    return read_text_comment(row.job, row.comment) or read_js1_comment(row.job, row.comment)
+
+
+def _in_order(runs: list[Run]) -> list[Run]:
+    def place(run: Run) -> tuple[list[int], float]:
+        numbers = [int(number) for number in re.findall(r"\d+", run.job.job_id)[:2]]
+        return numbers, run.job.start or float("inf")
+
+    return sorted(runs, key=place)

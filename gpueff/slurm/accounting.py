@@ -1,0 +1,139 @@
+"""Reads jobs from Slurm's accounting, and writes their comments."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from gpueff.settings.recording import Slurm
+from gpueff.slurm.command import Command, run
+from gpueff.slurm.release import slurm_release
+from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
+
+OPERATOR_LEVELS = ("Operator", "Administrator")
+_IDS_PER_CALL = 2000
+# One sacctmgr writes under four comments a second, and is idle for nearly all of that time.
+_MAX_SESSIONS, _COMMENTS_WORTH_A_SESSION = 8, 10
+_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
+
+
+def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
+    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id."""
+    from gpueff.slurm import pyslurm_backend
+
+    rows = []
+    for batch in _batches(ids):
+        found, left = pyslurm_backend.read_rows(slurm, batch, cluster)
+        rows += found + (_Sacct(slurm, cluster, "-a", "-j", ",".join(left)).rows() if left else [])
+    return _distinct(rows)
+
+
+def start_brief_rows(
+    slurm: Slurm, ids: Sequence[str], cluster: str | None
+) -> Callable[[], list[Row]]:
+    """Starts sacct; the result waits for it. Brief rows only tell runs apart, and come quickest."""
+
+    def start(batch: Sequence[str]) -> _Sacct:
+        return _Sacct(slurm, cluster, "-X", "-a", "-j", ",".join(batch), fields=BRIEF_FIELDS)
+
+    calls = map(start, _batches(ids))  # Each later one starts when the one before it has ended.
+    started = list(itertools.islice(calls, 1))
+    return lambda: _distinct(row for call in itertools.chain(started, calls) for row in call.rows())
+
+
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[first : first + _IDS_PER_CALL] for first in range(0, len(ids), _IDS_PER_CALL)]
+
+
+def _distinct(rows: Iterable[Row]) -> list[Row]:
+    by_run = {(row.job.cluster, row.job.job_id, row.job.submit, row.job.start): row for row in rows}
+    return list(by_run.values())
+
+
+def rows_in_period(
+    slurm: Slurm,
+    start: float,
+    end: float,
+    cluster: str | None = None,
+    users: Sequence[str] = (),
+    accounts: Sequence[str] = (),
+    ended: bool = False,
+) -> list[Row]:
+    """Without steps, and so without CPU and RAM figures. With `ended`, jobs that ended in it."""
+    # Always by sacct: pyslurm can neither leave out the steps nor choose by state.
+    options = ["-X", "-S", _sacct_time(start), "-E", _sacct_time(end)]
+    options.append(f"--user={','.join(users)}" if users else "-a")
+    options += [f"--accounts={','.join(accounts)}"] if accounts else []
+    options += [f"--state={_ENDED_STATES}"] if ended else []
+    return _Sacct(slurm, cluster, *options).rows()
+
+
+class _Sacct:
+    def __init__(
+        self, slurm: Slurm, cluster: str | None, *options: str, fields: tuple[str, ...] = FIELDS
+    ) -> None:
+        self._slurm, self._cluster, self._options = slurm, cluster, options
+        self._fields, self._delimiter = fields, new_delimiter()
+        layout = ["-n", "-p", "-D", "--noconvert", f"--delimiter={self._delimiter}"]
+        where = [f"--clusters={cluster}"] if cluster else []
+        self._command = Command(slurm, "sacct", *layout, "-o", ",".join(fields), *where, *options)
+
+    def rows(self) -> list[Row]:
+        rows = parse_rows(self._command.output(), self._delimiter, self._fields)
+        options = self._options
+        by_id_here = "-j" in options and not self._cluster and "--federation" not in options
+        if by_id_here and any(row.job.state == "REVOKED" for row in rows):  # It ran on a sibling.
+            return _Sacct(self._slurm, None, "--federation", *options, fields=self._fields).rows()
+        return rows
+
+
+def _sacct_time(epoch: float) -> str:
+    """A local time is ambiguous in the hour when clocks go back. sacct refuses a small number."""
+    return f"uts{max(1_000_000, int(epoch))}"
+
+
+def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> None:
+    """By job id as users write it: a plain id would rewrite a whole array."""
+    from gpueff.slurm import pyslurm_backend
+
+    written = pyslurm_backend.write_comments(slurm, cluster, comments)
+    commands = [
+        f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'
+        for job_id, comment in comments.items()
+        if job_id not in written
+    ]
+    if commands:
+        _run_side_by_side(slurm, commands)
+
+
+def _run_side_by_side(slurm: Slurm, commands: list[str]) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    def session(first: int) -> None:
+        run(slurm, "sacctmgr", "-i", stdin="".join(commands[first::count]) + "exit\n", check=False)
+
+    count = min(_MAX_SESSIONS, 1 + len(commands) // _COMMENTS_WORTH_A_SESSION)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(session, range(count)))
+
+
+def keeps_comment_case(slurm: Slurm) -> bool:
+    """Before 23.02, sacctmgr writes a comment in lower case."""
+    return slurm_release(slurm) >= "23.02"
+
+
+def admin_level(slurm: Slurm, user: str) -> str | None:
+    """Such as "Operator", or "None"; None for a user whom accounting does not know."""
+    return run(slurm, "sacctmgr", "-nP", "show", "user", user, "format=admin").strip() or None
+
+
+def private_jobs_setting(slurm: Slurm) -> bool | None:
+    """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs. None if Slurm does not say."""
+    is_told = True
+    for program in ("scontrol", "sacctmgr"):
+        lines = run(slurm, program, "show", "config").lower().splitlines()
+        private = [line for line in lines if line.startswith("privatedata")]
+        if any("jobs" in line for line in private):
+            return True
+        # 26.05's sacctmgr shows its own values as slurmdbd's, and gives that away by this one.
+        is_echo = any(line.startswith("storagetype") and "slurmdbd" in line for line in lines)
+        is_told = is_told and bool(private) and not is_echo
+    return False if is_told else None

@@ -1,0 +1,139 @@
+"""A job as it sees itself. Its environment is the user's, so any variable may be absent or junk."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from gpueff.model.job import Job
+from gpueff.model.record import NodeRecord
+from gpueff.settings.load import Settings
+from gpueff.slurm.values import whole_number
+
+_MAX_ANCESTORS = 8
+
+
+def number(environ: Mapping[str, str], name: str) -> int | None:
+    text = environ.get(name, "")
+    return whole_number(text) if len(text) < 13 else None
+
+
+def _word(environ: Mapping[str, str], name: str) -> str | None:
+    text = environ.get(name, "")
+    return text if re.fullmatch(r"[\w.@+-]{1,100}", text) else None
+
+
+def node_name(environ: Mapping[str, str]) -> str:
+    return environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
+
+
+def has_gpu_shares(environ: Mapping[str, str]) -> bool:
+    """Shards or MPS units."""
+    return "SLURM_SHARDS_ON_NODE" in environ or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
+
+
+def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
+    """On this node, and in a partition that gpueff records."""
+    has_gpus = bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
+    return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_gpus)
+
+
+def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
+    """What the recorder was told by Slurm comes first. How the job ends is not known here."""
+    # A batch script's SLURM_CPUS_ON_NODE does not reach TaskEpilog. On one node, these are equal.
+    cpus = number(environ, "SLURM_JOB_CPUS_PER_NODE") or number(environ, "SLURM_CPUS_ON_NODE")
+    gpus = len(record.gpus)
+    array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
+    is_task = array_id is not None and task is not None
+    tasks = number(environ, "SLURM_NTASKS") or 1
+    cpus_per_task = number(environ, "SLURM_CPUS_PER_TASK") or 1
+    cpus_per_gpu = number(environ, "SLURM_CPUS_PER_GPU") or 0
+    shares = number(environ, "SLURM_SHARDS_ON_NODE") or 0
+    shared = shares or any(gpu.own and _may_be_shared(environ) for gpu in record.gpus)
+    return Job(
+        cluster=record.cluster,
+        job_id=f"{array_id}_{task}" if is_task else str(record.job_id_raw),
+        job_id_raw=record.job_id_raw,
+        user=record.user,
+        uid=record.uid,
+        name=environ.get("SLURM_JOB_NAME"),
+        account=_word(environ, "SLURM_JOB_ACCOUNT"),
+        partition=record.partition or _word(environ, "SLURM_JOB_PARTITION"),
+        qos=_word(environ, "SLURM_JOB_QOS"),
+        reservation=_word(environ, "SLURM_JOB_RESERVATION"),
+        start=int(record.start),
+        end=int(end),
+        elapsed_s=max(0, round(end - record.start - record.suspended_s)),
+        suspended_s=round(record.suspended_s),
+        time_limit_s=_time_limit_s(environ),
+        nodes=[record.node],
+        cpus=cpus,
+        cpus_requested=max(tasks * cpus_per_task, gpus * cpus_per_gpu),
+        ram_mib=_ram_mib(environ, cpus, gpus),
+        gpu_count=None if shared else gpus or None,
+        gpu_shares=int(shared),
+        gpus_requested=_gpus_requested(environ),
+    )
+
+
+def _may_be_shared(environ: Mapping[str, str]) -> bool:
+    """Slurm counts whole GPUs in SLURM_GPUS_ON_NODE, and MPS in its own variable."""
+    whole = number(environ, "SLURM_GPUS_ON_NODE")
+    return not whole or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
+
+
+def _time_limit_s(environ: Mapping[str, str]) -> int | None:
+    start, end = (number(environ, f"SLURM_JOB_{edge}_TIME") for edge in ("START", "END"))
+    return end - start if start and end and start < end else None
+
+
+def _ram_mib(environ: Mapping[str, str], cpus: int | None, gpus: int) -> float | None:
+    for unit, count in (("NODE", 1), ("GPU", gpus), ("CPU", cpus)):
+        if (each_mib := number(environ, f"SLURM_MEM_PER_{unit}")) and count:
+            return float(each_mib * count)
+    return None
+
+
+def _gpus_requested(environ: Mapping[str, str]) -> int | None:
+    """--gres leaves no variable; --gpus and --gpus-per-node leave one such as a100:2."""
+    request = environ.get("SLURM_GPUS") or environ.get("SLURM_GPUS_PER_NODE") or ""
+    match = re.fullmatch(r"(?:[\w.-]+:)?(\d{1,4})", request, re.ASCII)
+    return int(match[1]) if match else None
+
+
+def cpu_time_s(job_id_raw: int, root: str = "/") -> float | None:
+    """Of the job on this node, by its cgroup; else of this step's tasks, which is no more."""
+    for source in (_cgroup_cpu_s, _step_cpu_s):
+        try:
+            if (seconds := source(job_id_raw, root)) is not None:
+                return seconds
+        except (OSError, ValueError, IndexError):
+            continue
+    return None
+
+
+def _read(*path: str) -> str:
+    with open(os.path.join(*path), encoding="utf-8", errors="replace") as stream:
+        return stream.read()
+
+
+def _cgroup_cpu_s(job_id_raw: int, root: str) -> float | None:
+    own = _read(root, "proc/self/cgroup")
+    # The job's directory is named by its id or, from Slurm 26.05, by its SLUID.
+    match = re.search(rf"^0::/(.*/(?:job_{job_id_raw}|s\w{{13}}))/step_", own, re.MULTILINE)
+    if match is None:
+        return None
+    words = _read(root, "sys/fs/cgroup", match[1], "cpu.stat").split()
+    return int(words[words.index("usage_usec") + 1]) / 1e6
+
+
+def _step_cpu_s(job_id_raw: int, root: str) -> float | None:
+    process = "self"
+    for _ in range(_MAX_ANCESTORS):
+        stat = _read(root, "proc", process, "stat").rpartition(")")[2].split()
+        title = _read(root, "proc", process, "cmdline")
+        # slurmstepd has reaped the tasks. A child that it forks has its title, but no such time.
+        ticks = int(stat[13]) + int(stat[14])
+        if title.startswith(f"slurmstepd: [{job_id_raw}.") and ticks:
+            return ticks / os.sysconf("SC_CLK_TCK")
+        process = stat[1]
+    return None

@@ -1,0 +1,119 @@
+"""Reads a node's line, from `scontrol show node` or from slurm.conf."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from gpueff.slurm.conf_files import Line
+from gpueff.slurm.values import amount, tres, whole_number
+
+_ENTRY = re.compile(r"((?:[^,(]|\(null\))+)(?:\(([^)]*)\))?")
+_OUT_OF_SERVICE = re.compile(r"(?<![A-Z_])(DOWN|DRAIN|FAIL|INVAL|FUTURE)")
+
+
+@dataclass
+class Node:
+    name: str
+    gpus: dict[str | None, int] = field(default_factory=dict)  # By GRES type.
+    taken: dict[str | None, int] | None = None  # None where Slurm was not asked.
+    shares: dict[str | None, int] = field(default_factory=dict)  # Shards or MPS units, likewise.
+    features: list[str] = field(default_factory=list)
+    partitions: list[str] = field(default_factory=list)
+    reservations: list[str] = field(default_factory=list)
+    arch: str | None = None
+    cpus: int = 1
+    ram_mib: int = 1
+    up: bool = True
+    idle: bool = False
+
+    def shares_per_gpu(self, gres: str | None) -> int | None:
+        """How many shares one GPU of a type has. Slurm spreads untyped ones over all GPUs."""
+        if gres and gres in self.shares:
+            return self.shares[gres] // self.gpus[gres] or None
+        shares = sum(
+            count for name, count in self.shares.items() if not name or name not in self.gpus
+        )
+        gpus = sum(
+            count for name, count in self.gpus.items() if not name or name not in self.shares
+        )
+        return shares // max(1, gpus) or None
+
+
+def gres_counts(text: str, kind: str = "gpu") -> dict[str | None, int]:
+    """By type, from such as gpu:a100:4(S:0-1),gpu:1g.10gb:28,shard:a100:0(0/8,0/8)."""
+    counts: Counter[str | None] = Counter()
+    echoes: Counter[str | None] = Counter()
+    for entry, _ in _ENTRY.findall(text):
+        name, *parts = (part for part in entry.strip().split(":") if part != "no_consume")
+        if name.lower() != kind:
+            continue
+        count = amount(parts[-1].upper()) if parts else None
+        if count is not None:
+            parts.pop()
+        gres = parts[0] if parts and parts[0] != "(null)" else None
+        # Slurm adds up a type's entries, but may show it once more as gpu:h200:h200:8.
+        tally = echoes if len(parts) > 1 else counts
+        tally[gres] += int(1 if count is None else count)
+    return dict(counts | echoes)
+
+
+def _share_counts(text: str) -> dict[str | None, int]:
+    return dict(Counter(gres_counts(text, "shard")) + Counter(gres_counts(text, "mps")))
+
+
+def _within_tres(counts: dict[str | None, int], line: Line) -> dict[str | None, int]:
+    """The counts, but no more than the node's TRES, which is what Slurm hands out."""
+    configured = tres(line.get("cfgtres", "").lower())
+    found = {}
+    for gres, count in counts.items():
+        stated = configured.get(f"gres/gpu:{gres}".lower()) or configured.get("gres/gpu", "")
+        found[gres] = min(count, whole_number(stated) or count)
+    return found
+
+
+def read_node(name: str, line: Line) -> Node:
+    gres, state = line.get("gres", ""), line.get("state", "").upper()
+    features = line.get("availablefeatures") or line.get("features") or line.get("feature", "")
+    node = Node(
+        name,
+        gpus=_within_tres(gres_counts(gres), line),
+        shares=_share_counts(gres),
+        features=list(dict.fromkeys(names(features))),
+        partitions=names(line.get("partitions", "")),
+        arch=line.get("arch"),
+        cpus=_cpus(line),
+        ram_mib=max(1, _number(line, "realmemory", 1) - _number(line, "memspeclimit", 0)),
+        up=not _OUT_OF_SERVICE.search(state),
+        idle=state.startswith("IDLE"),
+    )
+    if "cpualloc" in line:
+        node.taken = _taken(node, line.get("gresused", ""))
+    return node
+
+
+def names(text: str) -> list[str]:
+    return [name for name in text.split(",") if name and name != "(null)"]
+
+
+def _taken(node: Node, used: str) -> dict[str | None, int]:
+    """A GPU of which a share is in use is not free either."""
+    taken = gres_counts(used)
+    shares = _share_counts(used)
+    if shares and node.shares and node.gpus:
+        # Newer releases list each GPU's shards. Without the list, they are taken to be packed.
+        listed = len(re.findall(r"[(,][1-9]\d*/\d", used))
+        gres = next((gres for gres in shares if gres in node.gpus), next(iter(node.gpus)))
+        packed = math.ceil(sum(shares.values()) / (node.shares_per_gpu(gres) or 1))
+        taken[gres] = taken.get(gres, 0) + (listed or packed)
+    return taken
+
+
+def _cpus(line: Line) -> int:
+    stated = (_number(line, key, 0) for key in ("cpuefctv", "cputot", "cpus", "procs"))
+    layout = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
+    return next(filter(None, stated), math.prod(_number(line, key, 1) for key in layout))
+
+
+def _number(line: Line, key: str, default: int) -> int:
+    return whole_number(line.get(key, "")) or default

@@ -1,0 +1,176 @@
+"""Turns sacct's output into jobs."""
+
+import os
+from dataclasses import dataclass
+
+from gpueff.model.job import Job
+from gpueff.slurm.command import SlurmError
+from gpueff.slurm.values import amount, duration_s, expand_hosts, size_mib, tres, whole_number
+
+FIELDS = (
+    *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
+    *("QOS", "WCKey", "Reservation", "Constraints", "Submit", "Eligible", "Start", "End"),
+    *("ElapsedRaw", "Suspended", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "TotalCPU"),
+    *("TRESUsageInTot", "SubmitLine", "AdminComment"),
+)
+# Enough to tell runs apart. sacct needs a further exchange with slurmdbd for QOS, and one for TRES.
+BRIEF_FIELDS = (
+    "JobID",
+    "JobIDRaw",
+    "Cluster",
+    "UID",
+    "State",
+    "Submit",
+    "Start",
+    "End",
+    "NodeList",
+)
+WATCH_STEP = "gpueff-watch"  # Our own step is no part of the job's figures.
+_MAX_TEXT = 256
+
+Fields = dict[str, str]
+
+
+@dataclass
+class Row:
+    job: Job
+    comment: str = ""
+    steps_running: bool = False  # A cancelled job's steps report their usage after it has ended.
+
+
+def new_delimiter() -> str:
+    """sacct escapes nothing, so the delimiter is one that no job name can foresee."""
+    return f"<{os.urandom(6).hex()}>"
+
+
+def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> list[Row]:
+    cells = output.split(delimiter)
+    if cells.pop().strip() or len(cells) % len(names):
+        raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
+    jobs: list[tuple[Fields, list[Fields]]] = []
+    for first in range(0, len(cells), len(names)):
+        fields = dict.fromkeys(FIELDS, "")
+        fields.update(zip(names, cells[first : first + len(names)], strict=True))
+        fields["JobID"] = fields["JobID"].strip()
+        if "." not in fields["JobIDRaw"]:
+            jobs.append((fields, []))
+        elif jobs and fields["JobName"] != WATCH_STEP:
+            jobs[-1][1].append(fields)
+    return _join_resized(_without_revoked([_row(fields, steps) for fields, steps in jobs]))
+
+
+def _without_revoked(rows: list[Row]) -> list[Row]:
+    """In a federation, each cluster that did not get a job keeps a REVOKED row of it."""
+    taken = {row.job.job_id_raw for row in rows if row.job.state != "REVOKED"}
+    return [row for row in rows if row.job.state != "REVOKED" or row.job.job_id_raw not in taken]
+
+
+def _join_resized(rows: list[Row]) -> list[Row]:
+    """A job that gave nodes back has a row per size, but one Prolog. It is one run."""
+    if not any(row.job.state == "RESIZING" for row in rows):
+        return rows
+    later: dict[tuple[str, int], Job] = {}
+    joined = []
+    for row in sorted(rows, key=lambda row: row.job.submit or 0)[::-1]:
+        part, key = row.job, (row.job.cluster, row.job.job_id_raw)
+        if part.state == "RESIZING" and key in later:
+            _add_earlier_size(later[key], part)
+        else:
+            later[key] = part
+            joined.append(row)
+    return joined[::-1]
+
+
+def _add_earlier_size(whole: Job, part: Job) -> None:
+    if whole.start != part.start:  # Releases differ on whether the later row starts anew.
+        whole.elapsed_s = (whole.elapsed_s or 0) + (part.elapsed_s or 0)
+    whole.submit, whole.eligible, whole.start = part.submit, part.eligible, part.start
+    whole.nodes = list(dict.fromkeys(part.nodes + whole.nodes))
+    if (part.gpu_count or 0) > (whole.gpu_count or 0):
+        whole.gpu_count, whole.gpu_types = part.gpu_count, part.gpu_types
+    whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
+
+
+def _row(fields: Fields, steps: list[Fields]) -> Row:
+    raw_id = whole_number(fields["JobIDRaw"])
+    if raw_id is None or not fields["JobID"][:1].isdigit():
+        raise SlurmError(f"Slurm's sacct printed a job without an id: {fields['JobID']!r:.40}")
+    nodes = [] if fields["NodeList"].startswith("None") else expand_hosts(fields["NodeList"])
+    limit_minutes = whole_number(fields["TimelimitRaw"])
+    job = Job(
+        cluster=fields["Cluster"],
+        job_id=fields["JobID"],
+        job_id_raw=raw_id,
+        user=_text(fields["User"]),
+        uid=whole_number(fields["UID"]),
+        name=_text(fields["JobName"]),
+        state=_text(fields["State"].partition(" ")[0]),
+        account=_text(fields["Account"]),
+        partition=_text(fields["Partition"]),
+        qos=_text(fields["QOS"]),
+        wckey=_text(fields["WCKey"].removeprefix("*")),  # The star marks a default.
+        reservation=_text(fields["Reservation"]),
+        constraints=_text(fields["Constraints"]),
+        submit=whole_number(fields["Submit"]),
+        eligible=whole_number(fields["Eligible"]),
+        start=whole_number(fields["Start"]) if nodes else None,
+        end=whole_number(fields["End"]),
+        elapsed_s=whole_number(fields["ElapsedRaw"]),
+        suspended_s=int(duration_s(fields["Suspended"]) or 0),
+        time_limit_s=limit_minutes * 60 if limit_minutes else None,
+        nodes=nodes,
+    )
+    add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
+    job.batch = _is_batch(fields, steps)
+    job.step_failed = any(step["State"] in ("FAILED", "OUT_OF_MEMORY") for step in steps)
+    _add_usage(job, steps)
+    # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
+    if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:
+        job.name = job.uid = None
+    if job.state == "PENDING" and job.start:  # Likewise its first step.
+        job.state = "RUNNING"
+    return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
+
+
+def _text(value: str) -> str | None:
+    return value[:_MAX_TEXT] or None
+
+
+def add_resources(job: Job, allocated: dict[str, str], requested: dict[str, str]) -> None:
+    job.cpus = whole_number(allocated.get("cpu", ""))
+    job.cpus_requested = whole_number(requested.get("cpu", ""))
+    job.ram_mib = size_mib(allocated.get("mem", ""))
+    job.gpu_count, job.gpu_types = _gres(allocated, "gpu")
+    job.gpus_requested = _gres(requested, "gpu")[0]
+    held = allocated or requested
+    job.gpu_shares = (_gres(held, "shard")[0] or 0) + (_gres(held, "mps")[0] or 0)
+
+
+def _gres(resources: dict[str, str], name: str) -> tuple[int | None, dict[str, int]]:
+    """Typed entries repeat the untyped count, and either can be missing."""
+    prefix = f"gres/{name}:"
+    types = {
+        key.removeprefix(prefix): int(count)
+        for key, value in resources.items()
+        if key.startswith(prefix) and (count := amount(value))
+    }
+    return int(amount(resources.get(f"gres/{name}", "")) or 0) or sum(types.values()) or None, types
+
+
+def _is_batch(fields: Fields, steps: list[Fields]) -> bool | None:
+    if any(step["JobIDRaw"].endswith(".batch") for step in steps):
+        return True
+    program = fields["SubmitLine"].partition(" ")[0].rpartition("/")[2]
+    return {"sbatch": True, "salloc": False, "srun": False}.get(program)
+
+
+def _add_usage(job: Job, steps: list[Fields]) -> None:
+    """By seff's definitions: all steps' CPU time, and the RAM of the step that took the most."""
+    if job.end is None:
+        return
+    sizes = [size_mib(tres(step["TRESUsageInTot"]).get("mem", "")) for step in steps]
+    times = [duration_s(step["TotalCPU"]) for step in steps]
+    # A site that gathers no usage, or a step that ended between two samples, shows zeros.
+    job.ram_used_mib = max(filter(None, sizes), default=None)
+    if None not in times and (any(times) or job.ram_used_mib):
+        job.cpu_time_s = round(sum(filter(None, times)), 3)

@@ -1,0 +1,146 @@
+"""Finds a job in Slurm's queue, and builds a step that runs beside the job's own."""
+
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from gpueff.model.job import Job
+from gpueff.settings.recording import Slurm
+from gpueff.slurm import command
+from gpueff.slurm.allocation import gres_lines, show_job
+from gpueff.slurm.control import GPU_GRES, GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
+from gpueff.slurm.sacct import WATCH_STEP
+from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
+
+_START_WAIT_S = 20
+_FIRST_WITH_LAUNCHER_STEPS = (23, 11)
+_MORE_FIELDS = (
+    *("State", "Reason", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "BatchFlag"),
+    *("Reservation", "Feature"),
+)
+_GPU_REQUEST = re.compile(r"\bgpu\b(?::(?!\d+(?:,|$))[^:=,]+)?(?:[:=](\d+))?")
+_HELD = re.compile(r"\b(gpu|shard|mps)(?::([^:(,]+))?(?::|\(CNT:)(\d+)[()]")
+_KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
+# A job's signals go to all its steps, and the highest exit code of any is its DerivedExitCode.
+_HARMLESS = "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap : TERM; \"$@\"; exit 0"
+
+Held = tuple[tuple[str, str, int], ...]  # Each GRES of a node: name, type or "", count.
+
+
+@dataclass
+class Queued:
+    job: Job
+    reason: str  # Why it is pending.
+    wants_gpus: bool
+    names_several_types: bool
+
+
+def queued(slurm: Slurm, *selection: str) -> list[Queued]:
+    """The unfinished jobs that squeue's options select."""
+    fields = tuple(dict.fromkeys((*JOB_FIELDS, *GRES_FIELDS, *_MORE_FIELDS)))
+    try:
+        return [_queued(row) for row in squeue(slurm, fields, *selection)]
+    except command.SlurmError as error:
+        if "Invalid job id" in str(error):
+            return []
+        raise
+
+
+def _queued(row: dict[str, str]) -> Queued:
+    limit_s = duration_s(row["TimeLimit"])
+    job = replace(
+        job_of_row(row, "", time.time()),
+        state=row["State"],
+        reservation=None if row["Reservation"] == "(null)" else row["Reservation"],
+        constraints=None if row["Feature"] == "(null)" else row["Feature"],
+        time_limit_s=round(limit_s) if limit_s else None,
+        cpus=whole_number(row["NumCPUs"]),
+        ram_mib=size_mib(tres(row["tres-alloc"]).get("mem", "")),
+        gpus_requested=_gpus_requested(row),
+        batch=row["BatchFlag"] != "0",
+    )
+    wants_gpus = any(GPU_GRES.search(row[name]) for name in GRES_FIELDS)
+    return Queued(job, row["Reason"], wants_gpus, row["tres-per-node"].count("gpu:") > 1)
+
+
+def _gpus_requested(row: dict[str, str]) -> int | None:
+    for unit, times in (("job", "1"), ("node", row["NumNodes"]), ("task", row["NumTasks"])):
+        if counts := _GPU_REQUEST.findall(row[f"tres-per-{unit}"]):
+            return sum(int(count or 1) for count in counts) * (whole_number(times) or 1)
+    return None
+
+
+def held_gres(slurm: Slurm, job_id_raw: int) -> dict[str, Held]:
+    return parse_held(show_job(slurm, job_id_raw), job_id_raw)
+
+
+def parse_held(output: str, job_id_raw: int) -> dict[str, Held]:
+    """The GPUs or shares on each node that has some."""
+    found = {}
+    for hosts, gres in gres_lines(output, job_id_raw):
+        held = tuple((name, kind, int(n)) for name, kind, n in _HELD.findall(gres) if int(n))
+        found.update(dict.fromkeys(expand_hosts(hosts) if held else (), held))
+    return found
+
+
+def count_gres(job: Job, held: dict[str, Held]) -> None:
+    """Fills in the job's GPUs, which the queue's TRES lack on many sites."""
+    gpus, shares = Counter[str](), 0
+    for name, kind, count in (entry for entries in held.values() for entry in entries):
+        if name == "gpu":
+            gpus[kind] += count
+        else:
+            shares += count
+    job.gpu_count, job.gpu_shares = gpus.total() or None, shares
+    job.gpu_types = {kind: count for kind, count in gpus.items() if kind}
+
+
+def step_options(
+    found: Queued, held: dict[str, Held], release: tuple[int, ...]
+) -> tuple[list[str], int]:
+    """Options under which the tasks can open all of the job's GPUs, and the number of tasks.
+
+    A plain step inherits the job's request, and with --gpus, --gpus-per-task or --exclusive
+    gets only some.
+    """
+    nodes = list(held) or found.job.nodes
+    counts = {node: sum(n for name, _, n in held[node] if name == "gpu") for node in held}
+    options = [f"--nodes={len(nodes)}", "--ntasks-per-node=1"]
+    if release >= _FIRST_WITH_LAUNCHER_STEPS:
+        # Such a step gets all the job's devices. With --overlap alone its nodes would count as
+        # busy, and a job's `srun` that names no number of tasks would wait for the watch to end.
+        options.append("--external-launcher")
+    elif len(set(counts.values())) > 1:
+        # No option means "whatever each node has", so there is a task for each GPU.
+        nodes = [node for node, count in counts.items() for _ in range(count)]
+        options = ["--distribution=arbitrary", "--gpus-per-task=1", "--overcommit"]
+    else:
+        options.append("--whole")  # Slurm can tie a GPU to the cores of its socket.
+        # Slurm refuses a type that the job did not name, and a sum over types that it did.
+        if (count := max(counts.values(), default=0)) and not found.names_several_types:
+            options.append(f"--gres=gpu:{count}")
+    return [*options, f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"], len(nodes)
+
+
+def step_command(slurm: Slurm, job: Job, options: list[str], program: list[str]) -> list[str]:
+    """It shares the job's CPUs, memory and GPUs, and so keeps none from the job's own steps."""
+    leader, _, component = job.job_id.partition("+")
+    group = [f"--het-group={component}"] if component else []
+    return [
+        command.program_path(slurm, "srun"),
+        *(f"--jobid={leader if component else job.job_id_raw}", *group),
+        *(f"--job-name={WATCH_STEP}", "--overlap", "--mem=0"),
+        *(f"--immediate={_START_WAIT_S}", "--kill-on-bad-exit=0", "--wait=0", "--quiet"),
+        *("--mpi=none", "--cpu-bind=none", "--chdir=/", "--export=ALL", *options),
+        *("/bin/sh", "-c", _HARMLESS, WATCH_STEP, *program),
+    ]
+
+
+def step_environment(slurm: Slurm) -> dict[str, str]:
+    """Without what srun would take over from a job that the caller is in."""
+    return {
+        name: value
+        for name, value in command.environment(slurm).items()
+        if name in _KEPT_VARIABLES or not name.startswith(("SLURM", "SRUN_", "CUDA_VISIBLE_"))
+    }

@@ -1,0 +1,1 @@
+"""Every path and permission in the local and the shared directory."""

@@ -1,0 +1,92 @@
+"""The database's files: their names, modes and owner. The shipper loads this, so no SQLite."""
+
+import contextlib
+import glob
+import os
+import pwd
+import stat
+import time
+
+from gpueff.base.files import remove
+from gpueff.settings.load import Settings
+
+SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite gives each the mode of the database.
+_CLOSED_MODE = 0o640
+_DAMAGED = ".damaged-"
+
+
+def create(database: str) -> None:
+    """It starts closed, whatever the umask. A pass opens it where the site is open."""
+    with contextlib.suppress(FileExistsError):
+        descriptor = os.open(database, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        os.fchmod(descriptor, _CLOSED_MODE)
+        os.close(descriptor)
+        remove_side_files(database)
+
+
+def remove_side_files(database: str) -> None:
+    for suffix in SIDE_FILES:
+        remove(database + suffix)
+
+
+def set_aside(database: str) -> str:
+    """The new name of a damaged database, which may hold runs that have left the archive."""
+    kept = f"{database}{_DAMAGED}{time.time_ns()}"
+    os.chmod(database, 0o600)
+    os.rename(database, kept)
+    return kept
+
+
+def damaged_copies(database: str) -> list[str]:
+    return sorted(glob.glob(f"{glob.escape(database)}{_DAMAGED}*[0-9]"))
+
+
+def private_files(database: str) -> list[str]:
+    """Whoever could open a lock could hold it."""
+    name = glob.escape(database)
+    return [*glob.glob(f"{name}*.lock"), *glob.glob(f"{name}.seal"), *damaged_copies(database)]
+
+
+def reclaim(settings: Settings, account: pwd.struct_passwd | None) -> None:
+    """Root gives the account back a database that was put in place by hand, as with `mv`."""
+    if account is None or os.geteuid() != 0:
+        return
+    _restore_link(settings)
+    home, name = os.path.split(os.path.realpath(settings.paths.database))
+    with contextlib.suppress(FileNotFoundError):
+        folder = os.open(home, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            # The account can plant links, so root gives away only what lies in its own folder.
+            if os.fstat(folder).st_uid == account.pw_uid:
+                for suffix in ("", *SIDE_FILES, ".lock", ".seal"):
+                    _give(folder, name + suffix, account)
+        finally:
+            os.close(folder)
+
+
+def _restore_link(settings: Settings) -> None:
+    """Setup keeps the file in db/, which the account may write, and links to it."""
+    path = settings.paths.database
+    home, name = os.path.split(path)
+    is_usual = home == settings.state_dir and os.path.isdir(os.path.join(home, "db"))
+    if is_usual and os.stat(home).st_uid == 0 and not os.path.islink(path):
+        file = os.path.join(home, "db", name)
+        if os.path.exists(path):
+            os.rename(path, file)
+        elif os.path.exists(file) and not os.path.exists(f"{file}.seal"):
+            return  # Removing the link retired this host, before there was a role to claim.
+        os.symlink(os.path.join("db", name), path)
+
+
+def _give(folder: int, name: str, account: pwd.struct_passwd) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        try:
+            status = os.fstat(descriptor)
+            is_plain = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+            if is_plain and status.st_uid != account.pw_uid:
+                opened = f"/proc/self/fd/{descriptor}"
+                os.chmod(opened, _CLOSED_MODE)
+                os.chown(opened, account.pw_uid, account.pw_gid)
+        finally:
+            os.close(descriptor)

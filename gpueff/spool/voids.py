@@ -1,0 +1,50 @@
+"""Voids as login hosts see them: files in the shared directory."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+from gpueff.base.errors import GpueffError
+from gpueff.base.text import printable
+from gpueff.base.units import local_time
+from gpueff.model.run import Run
+from gpueff.model.void import FOREVER, Void
+from gpueff.settings.load import Settings
+from gpueff.slurm.values import fold_hosts
+from gpueff.spool.shared import SharedDirectory
+
+
+def covering(voids: Iterable[Void], run: Run) -> Void | None:
+    return next((void for void in voids if void.covers(run)), None)
+
+
+def void_reason(run: Run, settings: Settings) -> str | None:
+    """Why an admin left the run out of mail and waste figures, if one did."""
+    return void_finder(settings)(run)
+
+
+def void_finder(settings: Settings) -> Callable[[Run], str | None]:
+    """`void_reason` for many runs: it reads each file once."""
+
+    @functools.cache
+    def published(uid: int | None) -> list[Void]:
+        try:
+            return SharedDirectory(settings).voids(uid) or []
+        except (GpueffError, OSError):
+            return []  # A note about the report must not cost the report.
+
+    def reason_for(run: Run) -> str | None:
+        void = covering([*published(run.job.uid), *published(None)], run)
+        return void.reason if void else None
+
+    return reason_for
+
+
+def describe(void: Void) -> str:
+    what = f"job {void.job_id}" if void.nodes is None else f"node {fold_hosts(void.nodes)}"
+    where = f" on {void.cluster}" if void.cluster else ""
+    until = "" if void.end == FOREVER else f" to {local_time(void.end)}"
+    lines = (
+        f"Void {void.id}: {what}{where}, from {local_time(void.start)}{until}",
+        f"  {void.reason} ({void.author}, {local_time(void.made)})",
+    )
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,1 @@
+"""What works without hooks: `run`, `log`, `demo` and the agent of `watch`."""

@@ -1,0 +1,86 @@
+"""The demo's jobs, and recording one with the real recorder's loop on a fast clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpueff.model.job import Job
+from gpueff.model.record import NodeRecord
+from gpueff.model.run import Run
+from gpueff.settings.recording import Recorder
+from gpueff.slurm_hooks.devices.owners import Owner
+from gpueff.slurm_hooks.recorder.recording import Recording
+from gpueff.standalone.demo import cluster
+from gpueff.standalone.demo.gpu import FastClock, SimulatedGpu, Workload, idle, steady
+
+_UIDS = {"alice": 2001, "bob": 2002}
+_CPUS_PER_GPU = 4
+
+
+@dataclass
+class Script:
+    job_id: int
+    user: str
+    name: str
+    elapsed_s: int
+    workloads: Sequence[Workload]  # One for each GPU.
+    state: str = "COMPLETED"
+    batch: bool = True
+
+
+def scripts() -> list[Script]:
+    """The first is the one that the demo shows in full."""
+    one_of_four = [steady(88, 30_500, 20), idle, idle, idle]
+    return [
+        Script(48213, "alice", "train", 22_360, [steady(10, 4096, 45)]),
+        Script(48214, "alice", "sweep", 3_010, one_of_four),
+        Script(48215, "bob", "bash", 14_400, [steady(75, 21_000, 30, 1500)], "TIMEOUT", False),
+        Script(48216, "bob", "finetune", 5_430, [steady(95, 71_200, 60)]),
+    ]
+
+
+def simulate(script: Script, end: int) -> Run:
+    job, clock = _job(script, end), FastClock()
+    record = NodeRecord(
+        job.cluster, script.job_id, cluster.NODE, _UIDS[script.user], job.start or 0
+    )
+    record.user, record.partition, record.ended_by = job.user, job.partition, "epilog"
+    record.driver, record.identified_by = "simulated", "they are simulated"
+    gpus = [SimulatedGpu(cluster.a100(i), load, clock) for i, load in enumerate(script.workloads)]
+
+    def wait(seconds: float) -> bool:
+        clock.sleep(min(seconds, script.elapsed_s - clock.now_s()))
+        return clock.now_s() >= script.elapsed_s
+
+    recording = Recording(record, gpus, clock, lambda _: Owner.THIS_JOB)
+    recording.run(wait, Recorder.interval_s)
+    return Run(job, [recording.record()])
+
+
+def _job(script: Script, end: int) -> Job:
+    count, start = len(script.workloads), end - script.elapsed_s
+    return Job(
+        cluster=cluster.CLUSTER,
+        job_id=str(script.job_id),
+        job_id_raw=script.job_id,
+        user=script.user,
+        uid=_UIDS[script.user],
+        name=script.name,
+        state=script.state,
+        account="research",
+        partition="gpu",
+        qos="normal",
+        submit=start - 7 * 3600,
+        start=start,
+        end=end,
+        elapsed_s=script.elapsed_s,
+        time_limit_s=script.elapsed_s if script.state == "TIMEOUT" else 8 * 3600,
+        nodes=[cluster.NODE],
+        cpus=_CPUS_PER_GPU * count,
+        cpu_time_s=0.96 * script.elapsed_s,
+        ram_mib=32768.0 * count,
+        ram_used_mib=6250.0,
+        gpu_count=count,
+        gpu_types={"a100": count},
+        gpus_requested=count,
+        batch=script.batch,
+    )

@@ -1,0 +1,157 @@
+"""A made-up month on a made-up cluster, taken through the real meter, store and advice."""
+
+import argparse
+import itertools
+import os
+import random
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpueff.inventory.catalog import recognise_device
+from gpueff.inventory.model import GpuType, Inventory, Offer
+from gpueff.inventory.published import Published
+from gpueff.model.codec import encode
+from gpueff.model.job import Job
+from gpueff.model.limits import Partition
+from gpueff.model.record import Device, GpuRecord, NodeRecord
+from gpueff.model.run import Run
+from gpueff.reports.site.gather import gather
+from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.output import DEFAULT_TOP, opened_page, show_site
+from gpueff.settings.load import Settings, settings_from
+from gpueff.slurm_hooks.recorder.meter import Meter
+from gpueff.spool.folders import INVENTORY
+from gpueff.spool.shared import SharedDirectory
+from gpueff.standalone.demo import cluster
+from gpueff.store.database import open_database, transaction
+from gpueff.store.runs import save_run
+
+MONTH_S = 30 * 86400
+COST = {"gpu_types": {"l4": 0.4, "a100": 1.5, "h100": 2.8}, "co2_g_per_kwh": 250}
+_DEVICES = {
+    "l4": Device(None, "NVIDIA L4", 23034, 72.0, "8.9"),
+    "a100": cluster.a100(0),
+    "h100": Device(None, "NVIDIA H100 80GB HBM3", 81559, 700.0, "9.0"),
+}
+_NODES, _NODE_GPUS = 8, 4
+_SILENT_NODE, _HOT_NODE = "a100-07", "h100-03"
+
+
+@dataclass
+class Habit:
+    """The jobs that one user keeps submitting."""
+
+    user: str
+    account: str
+    name: str
+    gres: str
+    jobs: int  # In a month.
+    hours: float
+    util_pct: int
+    mem_mib: int
+    gpus: int = 1
+    idle_gpus: int = 0
+    working_share: float = 1.0  # Of the run; the rest is an idle tail.
+    cpu_share: float = 0.3
+    tasks: int = 1
+
+
+HABITS = (
+    Habit("alice", "vision", "train", "a100", 210, 22, 9, 4100),
+    Habit("alice", "vision", "finetune", "h100", 20, 10, 85, 61_000),
+    Habit("bob", "vision", "bash", "a100", 60, 9, 70, 21_000, working_share=0.15),
+    Habit("carol", "language", "pretrain", "h100", 50, 30, 93, 74_000, gpus=4),
+    Habit("dave", "language", "ddp", "h100", 12, 12, 88, 40_000, gpus=4, idle_gpus=3),
+    Habit("erin", "chemistry", "md", "a100", 90, 22, 81, 9000, gpus=2),
+    Habit("frank", "chemistry", "dock", "a100", 3, 2.5, 7, 2500, tasks=30),
+    Habit("grace", "biology", "fold", "a100", 70, 11, 22, 55_000),
+    Habit("heidi", "biology", "align", "a100", 25, 12, 0, 0),
+    Habit("ivan", "physics", "loader", "l4", 80, 9, 24, 7000, cpu_share=0.98),
+    Habit("judy", "physics", "lattice", "l4", 110, 16, 90, 15_000),
+    Habit("mike", "physics", "test", "l4", 150, 0.07, 30, 900),
+    Habit("nina", "language", "eval", "h100", 60, 7, 14, 14_000),
+)
+
+
+def show_month(args: argparse.Namespace) -> None:
+    with opened_page(args.html) as page:
+        report = month_report(int(time.time()))
+        show_site(report, args.json, "groups" if args.csv else None, page, DEFAULT_TOP)
+
+
+def month_report(end: int) -> SiteReport:
+    with tempfile.TemporaryDirectory(prefix="gpueff-demo-") as directory:
+        settings = settings_from({"cost": COST}, directory)
+        publish_site(settings)
+        with open_database(settings.paths.database, write=True) as db:
+            with transaction(db):
+                for run in month(end):
+                    save_run(db, run)
+            return replace(gather(db, settings, end - MONTH_S, end), simulated=True)
+
+
+def publish_site(settings: Settings) -> None:
+    types = [
+        GpuType(
+            gres,
+            recognise_device(device.name, device.mem_total_mib),
+            ",".join(_nodes(gres)),
+            arch="x86_64",
+            count=_NODES * _NODE_GPUS,
+            offers=[Offer(gres, [], [], _NODE_GPUS, node_cpus=64, node_ram_mib=512_000)],
+        )
+        for gres, device in _DEVICES.items()
+    ]
+    partitions = {gres: Partition() for gres in _DEVICES}
+    inventory = Inventory(cluster.CLUSTER, types=types, partitions=partitions)
+    os.makedirs(settings.paths.shared_dir, exist_ok=True)
+    SharedDirectory(settings).publish(INVENTORY, encode(Published([inventory])))
+
+
+def month(end: int) -> Iterator[Run]:
+    chance, raw_ids = random.Random(1), itertools.count(50_000)
+    due = [(end - chance.randrange(1, MONTH_S), h) for h in HABITS for _ in range(h.jobs)]
+    for run_end, habit in sorted(due, key=lambda each: each[0]):
+        ids = list(itertools.islice(raw_ids, habit.tasks))
+        for task, raw_id in enumerate(ids):
+            job_id = f"{ids[0]}_{task}" if habit.tasks > 1 else str(raw_id)
+            yield _run(habit, job_id, raw_id, run_end, chance)
+
+
+def _nodes(gres: str) -> list[str]:
+    return [f"{gres}-{number:02}" for number in range(1, _NODES + 1)]
+
+
+def _run(habit: Habit, job_id: str, raw_id: int, end: int, chance: random.Random) -> Run:
+    elapsed_s, cpus = round(habit.hours * 3600 * chance.uniform(0.3, 1.7)), 4 * habit.gpus
+    node, uid = chance.choice(_nodes(habit.gres)), 2000 + ord(habit.user[0])
+    job = Job(
+        cluster.CLUSTER, job_id, raw_id, habit.user, uid, habit.name, "COMPLETED", habit.account
+    )
+    job.start, job.end, job.elapsed_s = end - elapsed_s, end, elapsed_s
+    job.partition, job.nodes, job.batch = habit.gres, [node], habit.name != "bash"
+    job.cpus, job.cpu_time_s, job.ram_mib = cpus, habit.cpu_share * cpus * elapsed_s, 32768.0
+    job.gpu_count = job.gpus_requested = job.gpu_types[habit.gres] = habit.gpus
+    if node == _SILENT_NODE and chance.random() < 0.3:
+        return Run(job)
+    record = NodeRecord(job.cluster, raw_id, node, uid, job.start, elapsed_s, ended_by="epilog")
+    for index in range(habit.gpus):
+        works = index < habit.gpus - habit.idle_gpus
+        record.gpus.append(_gpu(habit, elapsed_s, works * chance.uniform(0.85, 1.05)))
+    if node == _HOT_NODE and chance.random() < 0.3:
+        record.gpus[0].throttled_s = elapsed_s / 4
+    return Run(job, [record])
+
+
+def _gpu(habit: Habit, elapsed_s: int, scale: float) -> GpuRecord:
+    device = _DEVICES[habit.gres]
+    meter, stop_s = Meter(device.power_limit_w), habit.working_share * elapsed_s
+    for start_s, end_s, util_pct in ((0, stop_s, habit.util_pct * scale), (stop_s, elapsed_s, 0)):
+        if end_s > start_s:
+            power_w = (device.power_limit_w or 0) * (0.15 + 0.008 * util_pct)
+            meter.add_utilization(start_s, end_s, [util_pct], power_w)
+            meter.add_memory(start_s, end_s, round(habit.mem_mib * scale))
+            meter.add_power(start_s, end_s, power_w)
+    return GpuRecord(device, meter.usage(), method="ring", mem_method="v2", watched_s=elapsed_s)

@@ -1,0 +1,176 @@
+"""Times as nvidia-smi, `date` and spreadsheets write them, turned into seconds."""
+
+import re
+from datetime import date, datetime, time, timedelta, timezone
+
+from gpueff.standalone.log.samples import LogError
+from gpueff.standalone.log.values import decimal
+
+DATE_ORDERS = ("dmy", "mdy")
+_DAY_S = 86_400
+_MAX_STAMP_CHARS = 64
+_START_APART_S = 600  # Between the nodes of one job.
+_CLOCK = re.compile(
+    r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d))?(?:[.,](\d+))?(?![\d:])"
+    r"\s*(?:([ap])\.?m\b\.?)?\s*(z\b|(?:utc|gmt)\b(?![+-])|[+-]\d\d(?::?\d\d)?\b)?",
+    re.IGNORECASE,
+)
+_ENDS_IN_SECONDS = re.compile(r"([^:]*:\d\d:)([0-5]\d(?:\.\d+)?)", re.ASCII)
+_COMPACT = re.compile(r"((?:19|20)\d{6})[T_ -]?(\d\d)[.-]?(\d\d)[.-]?(\d\d)")
+_PLAIN_NUMBER = re.compile(r"\d[\d.,'\s]*")
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d{0,8}e\+?\d+", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE_WORDS = re.compile(rf"\d+|(?<![a-z])(?:{'|'.join(_MONTHS)})")
+_PLAIN_DATES = ("%Y %m %d", "%Y%m%d", "%b %d %Y", "%d %b %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+_ORDERED_DATES = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_SPREADSHEET_DAYS = (40_000, 60_000)  # 2009 to 2064.
+
+
+def has_clock(text: str) -> bool:
+    return len(text) <= _MAX_STAMP_CHARS and _CLOCK.search(text) is not None
+
+
+class Stamps:
+    """Reads one log's times in order, as seconds that count from some moment before them."""
+
+    def __init__(self, date_order: str | None = None) -> None:
+        self._orders = [date_order] if date_order else list(DATE_ORDERS)
+        self._first_dates: dict[str, date] = {}  # The first date, as each order reads it.
+        self._date_text = ""
+        self._days = 0
+        self._zone: timezone | None = None  # None for local time.
+        self._undated_s: tuple[float, ...] = ()  # The first, last but one and last such time.
+        self._unit_s: float | None = None  # Of times that are plain numbers.
+        self._minute_text: str | None = None  # The last time, if dated, without its seconds.
+        self._minute_s = 0
+
+    def seconds(self, text: str) -> float | None:
+        """None for text that is not a time."""
+        text = text.strip()
+        if len(text) > _MAX_STAMP_CHARS:
+            return None
+        parts = _ENDS_IN_SECONDS.fullmatch(text)
+        # Most times differ from the one before in their seconds alone.
+        if not (parts and parts[1] == self._minute_text):
+            at_s, self._minute_text = self._read(text), None
+            if not parts or at_s is None or not self._date_text:
+                return at_s
+            self._minute_text, self._minute_s = parts[1], round(at_s - float(parts[2]))
+        return self._minute_s + float(parts[2])
+
+    def _read(self, text: str) -> float | None:
+        if ":" not in text and (compact := _COMPACT.fullmatch(text)):
+            text = compact.expand(r"\1 \2:\3:\4")
+        if clock := _CLOCK.search(text):
+            return self._by_clock(clock, f"{text[: clock.start()]} {text[clock.end() :]}".strip())
+        if _ROUNDED_NUMBER.fullmatch(text):
+            raise LogError(f"a spreadsheet has rounded the time to {text}; give --interval SECONDS")
+        return self._by_number(text) if _PLAIN_NUMBER.fullmatch(text) else None
+
+    @property
+    def ambiguous(self) -> bool:
+        return len({self._first_dates.get(order) for order in self._orders}) > 1
+
+    def epoch_s(self, seconds: float) -> float | None:
+        if self.ambiguous or not self._first_dates:
+            return None
+        midnight = datetime.combine(self._first_dates[self._orders[0]], time(), self._zone)
+        return (midnight + timedelta(seconds=seconds)).timestamp()
+
+    def _by_clock(self, clock: re.Match[str], date_text: str) -> float | None:
+        hours, minutes, seconds, fraction, half, zone = clock.groups()
+        turn_s = _DAY_S
+        if fraction and not seconds:  # Excel shows a time with milliseconds as 27:52.2.
+            hours, minutes, seconds, turn_s = "0", hours, minutes, 3600
+        hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
+        if hour > 23 or int(minutes) > 59 or int(seconds or 0) > 60:
+            return None
+        at_s = hour * 3600 + int(minutes) * 60 + float(f"{seconds or 0}.{fraction or 0}")
+        if zone:
+            self._zone = timezone.utc
+            at_s -= _zone_s(zone)
+        if not date_text:
+            return None if self._first_dates else self._by_turning_clock(at_s, turn_s)
+        if date_text != self._date_text and not self._read_date(date_text):
+            return None
+        return self._days * _DAY_S + at_s
+
+    def _by_turning_clock(self, at_s: float, turn_s: int) -> float:
+        """A clock without a date goes forward, unless it is near where it has just been."""
+        first_s, before_s, last_s = self._undated_s or (at_s,) * 3
+        near_s = turn_s / 20
+
+        def nearest_to(known_s: float) -> float:
+            return at_s + round((known_s - at_s) / turn_s) * turn_s
+
+        if abs(nearest_to(last_s) - last_s) <= near_s:  # Also a clock that was set back a little.
+            at_s = nearest_to(last_s)
+        elif 0 < nearest_to(before_s) - before_s <= near_s:  # The last one was torn.
+            at_s = nearest_to(before_s)
+        elif turn_s == _DAY_S and abs(nearest_to(first_s) - first_s) <= _START_APART_S:
+            at_s = nearest_to(first_s)  # Another node's log follows.
+        else:
+            at_s = last_s + (at_s - last_s) % turn_s
+        self._undated_s = first_s, last_s, at_s
+        return at_s
+
+    def _read_date(self, text: str) -> bool:
+        dates = {order: day for order in self._orders if (day := _date(text, order))}
+        if not dates:
+            return False
+        self._first_dates = self._first_dates or dates
+        days = {order: (day - self._first_dates[order]).days for order, day in dates.items()}
+        if len(set(days.values())) > 1:
+            # Over midnight one order steps a day, the other a month.
+            days = {order: count for order, count in days.items() if count == self._days + 1}
+        if not days:
+            raise LogError(f"the date {text} reads in two ways; give --date-order dmy or mdy")
+        self._orders, self._date_text = list(days), text
+        self._days = days[self._orders[0]]
+        return True
+
+    def _by_number(self, text: str) -> float | None:
+        try:
+            number = decimal(text, grouped=max(text.count(","), text.count(".")) > 1)
+        except ValueError:
+            return None
+        if self._unit_s is None:
+            if self._first_dates:
+                return None
+            self._unit_s = self._choose_unit(number)
+        at_s = number * self._unit_s
+        # A spreadsheet's days hold about a millisecond; what lies past 2286 is a damaged line.
+        return round(at_s, 3) if at_s < 1e10 else None
+
+    def _choose_unit(self, first: float) -> float:
+        if _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] and round(first, 3) != first:
+            self._first_dates = dict.fromkeys(self._orders, _SPREADSHEET_EPOCH)
+            return _DAY_S
+        for unit_s in (1, 1e-3, 1e-6, 1e-9):
+            if 1e9 <= first * unit_s < 1e10:
+                self._first_dates = dict.fromkeys(self._orders, date(1970, 1, 1))
+                self._zone = timezone.utc
+                return unit_s
+        return 1  # Seconds since the job began, or the like.
+
+
+def _zone_s(zone: str) -> int:
+    if zone[0] not in "+-":
+        return 0
+    digits = zone[1:].replace(":", "")
+    return int(f"{zone[0]}1") * (int(digits[:2]) * 3600 + int(digits[2:] or 0) * 60)
+
+
+def _date(text: str, order: str) -> date | None:
+    words = " ".join(_DATE_WORDS.findall(text.lower()))
+    if order == "mdy" and re.fullmatch(r"\d\d?\.\s?\d\d?\.\s?\d+\W*", text):
+        order = "dmy"  # Nobody who writes dots puts the month first.
+    for form in (*_PLAIN_DATES, *_ORDERED_DATES[order]):
+        try:
+            day = datetime.strptime(words, form).date()
+        except ValueError:
+            continue
+        if 2000 <= day.year < 2200:
+            return day
+    return None

@@ -1,0 +1,144 @@
+"""The recorder's loop in a process of its own, since any NVML call can hang beyond a kill."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import tempfile
+import time
+from dataclasses import replace
+
+from gpueff.base.errors import GpueffError, cause_of
+from gpueff.model.codec import RecordError, decode, encode
+from gpueff.model.plain_run import NO_JOB_ID
+from gpueff.model.record import NodeRecord
+from gpueff.settings.load import Settings
+from gpueff.slurm.job_environment import node_name
+from gpueff.slurm_hooks.devices.owners import job_of
+from gpueff.slurm_hooks.devices.readings import SteadyClock
+from gpueff.slurm_hooks.recorder.recording import Recording
+from gpueff.standalone.run.owners import Owners, commands_part
+
+PATIENCE_S = 2.0  # The longest that the command's start, or its end, is held up.
+
+
+class Sidecar:
+    """Over a socket the child says that it is ready, and is told when the command starts and ends.
+
+    After each poll it rewrites a nameless file, which outlasts a hang.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._record = NodeRecord("", NO_JOB_ID, node_name(os.environ), os.getuid(), time.time())
+        self._start_s = time.monotonic()
+        self._pid = 0
+        try:
+            self._checkpoint = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._socket, childs_end = socket.socketpair()
+            with childs_end:
+                self._pid = os.fork()
+                if not self._pid:
+                    _Child(self._record, childs_end, self._checkpoint.fileno()).live(settings)
+        except OSError as error:
+            self._record.problem = f"the recorder cannot start: {error.strerror}"
+
+    def start(self) -> None:
+        """Call just before the command starts."""
+        if self._pid:
+            select.select([self._socket], [], [], PATIENCE_S)
+        self._record.start, self._start_s = time.time(), time.monotonic()
+        if self._pid:
+            with contextlib.suppress(OSError):  # Without a GPU, it has left already.
+                self._socket.sendall(repr(self._start_s).encode())
+
+    def stop(self) -> NodeRecord:
+        elapsed_s = round(time.monotonic() - self._start_s, 3)
+        record = self._last_record() if self._pid else self._record
+        return replace(record, start=self._record.start, elapsed_s=elapsed_s, ended_by="command")
+
+    def _last_record(self) -> NodeRecord:
+        with self._socket, self._checkpoint:
+            if not self._has_left():
+                os.kill(self._pid, signal.SIGKILL)
+            try:
+                return decode(NodeRecord, self._checkpoint.read().partition(b"\n")[0])
+            except RecordError:
+                return replace(self._record, problem="the NVIDIA driver did not answer in time")
+
+    def _has_left(self) -> bool:
+        self._socket.settimeout(0)  # One that never got ready has nothing to add.
+        try:
+            self._socket.shutdown(socket.SHUT_WR)
+            while self._socket.recv(1):
+                self._socket.settimeout(PATIENCE_S)
+        except OSError as error:
+            return isinstance(error, ConnectionError)
+        return True
+
+
+class _Child:
+    def __init__(self, record: NodeRecord, parent: socket.socket, checkpoint: int) -> None:
+        self._record = record
+        self._parent = parent
+        self._parent_pid = os.getppid()
+        self._checkpoint = checkpoint
+
+    def live(self, settings: Settings) -> None:
+        """Never returns."""
+        try:
+            self._detach()
+            self._follow(settings)
+        except GpueffError as error:
+            self._save(replace(self._record, problem=str(error)))
+        except Exception as error:
+            if not os.fstat(self._checkpoint).st_size:
+                self._save(replace(self._record, problem=f"the recorder failed: {cause_of(error)}"))
+        finally:
+            os._exit(0)
+
+    def _detach(self) -> None:
+        """From signals, and from the pipes that a hung recorder would keep open for ever."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        os.setsid()
+        descriptors = {0, 1, 2, *map(int, os.listdir("/proc/self/fd"))}
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in descriptors - {self._parent.fileno(), self._checkpoint}:
+            os.dup2(nowhere, descriptor)
+
+    def _follow(self, settings: Settings) -> None:
+        from gpueff.slurm_hooks.devices.library import Nvml
+        from gpueff.slurm_hooks.recorder.other_gpus import StraySearch
+        from gpueff.standalone.run.watched import check_vendor, watched_gpus
+
+        check_vendor(settings, os.environ)
+        with Nvml() as nvml:
+            present, uuids, other_uuids = watched_gpus(nvml, settings, os.environ)
+            strays = StraySearch(other_uuids, [job_of(self._parent_pid) or ""])
+
+            def listed() -> set[int]:
+                return {process.pid for gpu in present for process in gpu.processes() or ()}
+
+            earlier = listed()
+            owners = Owners(self._parent_pid, listed, () if self._told(0) else earlier)
+            self._parent.sendall(b"!")
+            clock = SteadyClock(float(self._parent.recv(64)))
+            how = "those that the command could see, by CUDA_VISIBLE_DEVICES if set"
+            record = replace(self._record, driver=nvml.driver, identified_by=how)
+            recording = Recording(record, present, clock, owners, shareable=True)
+
+            def save() -> None:
+                part = commands_part(recording.record(), uuids, owners.saw_newcomer, os.environ)
+                if not all(gpu.own_attached_s for gpu in part.gpus):
+                    strays.look(clock.now_s())
+                self._save(replace(part, worked_elsewhere=strays.found()))
+
+            recording.run(self._told, settings.recorder.interval_s, save)
+            save()
+
+    def _told(self, within_s: float) -> bool:
+        return bool(select.select([self._parent], [], [], within_s)[0])
+
+    def _save(self, record: NodeRecord) -> None:
+        with contextlib.suppress(OSError):
+            os.pwrite(self._checkpoint, encode(record) + b"\n", 0)

@@ -1,0 +1,192 @@
+"""Opens the database, brings its schema up to date, and runs transactions."""
+
+import contextlib
+import functools
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from gpueff.base.errors import GpueffError
+from gpueff.spool import database_files
+from gpueff.store.seal import Seal
+
+FORMAT = 2
+# Steps are named FORMAT_topic.sql, and run once each, in the order of their names.
+_SCHEMA_DIR = Path(__file__).with_name("schema")
+_BUSY_TIMEOUT_S = 60
+_CHECKPOINT_WAIT_MS = 200
+SERIAL = "serial"  # The bookmark that counts passes.
+
+Database = sqlite3.Connection
+
+
+class StoreError(GpueffError):
+    """The database cannot be used."""
+
+
+class DamagedError(StoreError):
+    """The database's file is corrupt."""
+
+    def __init__(self, path: str, cause: object) -> None:
+        super().__init__(
+            f"the database {path} is damaged ({cause}); the next `gpueff collect` rebuilds it"
+        )
+
+
+def store_error(path: str, error: sqlite3.Error) -> StoreError:
+    if type(error) is sqlite3.DatabaseError:  # Every other cause has a subclass.
+        return DamagedError(path, error)
+    if "database is locked" in str(error):
+        return StoreError(f"the database {path} is locked by another program")
+    return StoreError(f"the database {path} cannot be used: {error}")
+
+
+@contextlib.contextmanager
+def open_database(path: str, write: bool = False) -> Iterator[Database]:
+    """Only a writer creates or migrates. Every SQLite error inside becomes a StoreError."""
+    if not write and not os.path.exists(path):
+        raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
+    if os.path.exists(path) and not os.access(path, os.R_OK, effective_ids=True):
+        raise StoreError(f"only an admin can read the database {path}")
+    try:
+        with _writer(path) if write else _reader(path) as db:
+            db.row_factory = sqlite3.Row
+            yield db
+    except sqlite3.Error as error:
+        raise store_error(path, error) from None
+
+
+def connect(path: str, options: str) -> AbstractContextManager[Database]:
+    address = f"{Path(path).absolute().as_uri()}?{options}"
+    return contextlib.closing(
+        sqlite3.connect(address, uri=True, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+    )
+
+
+@contextlib.contextmanager
+def _reader(path: str) -> Iterator[Database]:
+    real = os.path.realpath(path)
+    # Another program that wrote takes the log away, and only a writer can make a new one.
+    lacks_log = not os.path.exists(real + "-wal") and not os.access(os.path.dirname(real), os.W_OK)
+    with connect(path, "mode=ro&immutable=1" if lacks_log else "mode=ro") as db:
+        if _known_version(db, path) == 0:
+            raise StoreError(f"the database {path} is not ready; run `gpueff collect` first")
+        yield db
+
+
+@contextlib.contextmanager
+def _writer(path: str) -> Iterator[Database]:
+    real = os.path.realpath(path)
+    with Seal(real) as seal:
+        if seal.is_damaged:
+            raise DamagedError(path, "its last use failed")
+        if seal.is_replaced:
+            database_files.remove_side_files(real)
+        database_files.create(real)
+        is_released = is_damaged = False
+        try:
+            with connect(path, "mode=ro") as keeper, connect(path, "mode=rw") as db:
+                _prepare(db, path, seal)
+                seal.release()
+                is_released = True
+                # The last connection to close deletes the log, without which users cannot read,
+                # unless it is a read-only one.
+                _version(keeper)
+                try:
+                    yield db
+                finally:
+                    _empty_log(db)
+        except sqlite3.Error as error:
+            is_damaged = isinstance(store_error(path, error), DamagedError)
+            raise
+        finally:
+            if is_released:
+                seal.close(is_damaged)
+
+
+def _prepare(db: Database, path: str, seal: Seal) -> None:
+    version = _known_version(db, path)
+    if seal.is_doubtful and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+        raise DamagedError(path, "it fails SQLite's integrity check")
+    db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
+    db.execute("PRAGMA wal_autocheckpoint = 1")  # The file itself follows each commit, if it can.
+    if version < FORMAT:
+        _migrate(db)
+    if seal.is_replaced:
+        db.execute("DELETE FROM bookmark WHERE name = ?", (SERIAL,))
+
+
+def _empty_log(db: Database) -> None:
+    """Between passes the file alone is then the database. A reader puts this off to the next."""
+    with contextlib.suppress(sqlite3.Error):
+        db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
+        db.execute("PRAGMA main.wal_checkpoint(TRUNCATE)")
+
+
+def _known_version(db: Database, path: str) -> int:
+    version = _version(db)
+    if version > FORMAT:
+        raise StoreError(f"the database {path} has format {version}; upgrade gpueff")
+    return version
+
+
+@contextlib.contextmanager
+def transaction(db: Database) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def put(db: Database, table: str, row: Mapping[str, object]) -> int:
+    """Inserts or replaces a row, and gives its rowid. Table and column names are our own."""
+    return db.execute(_insertion(table, *row), tuple(row.values())).lastrowid or 0
+
+
+@functools.cache
+def _insertion(table: str, *columns: str) -> str:
+    names = ", ".join(f'"{column}"' for column in columns)
+    return f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
+
+
+def bookmark(db: Database, name: str) -> float | None:
+    row = db.execute("SELECT time FROM bookmark WHERE name = ?", (name,)).fetchone()
+    return None if row is None else float(row[0])
+
+
+def set_bookmark(db: Database, name: str, time: float) -> None:
+    put(db, "bookmark", {"name": name, "time": time})
+
+
+def is_catching_up(db: Database) -> bool:
+    """Whether runs are still being read back from the archive, so that sums would fall short."""
+    query = "SELECT 1 FROM due_source WHERE NOT failed"
+    return _version(db) > 1 and db.execute(query).fetchone() is not None
+
+
+def note_first_pass(db: Database, time: float) -> None:
+    """Jobs from before this time are never counted as unrecorded."""
+    if bookmark(db, "first pass") is None:
+        set_bookmark(db, "first pass", time)
+
+
+def _version(db: Database) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: Database) -> None:
+    import sqlite_utils
+
+    migrations = sqlite_utils.Migrations("gpueff")
+    for step in sorted(_SCHEMA_DIR.glob("*.sql")):
+
+        def apply(target: sqlite_utils.Database, step: Path = step) -> None:
+            target.executescript(step.read_text(encoding="utf-8"))
+
+        migrations(name=step.stem)(apply)
+    # Plugins are other people's code, and this may run as root.
+    target = sqlite_utils.Database(db, execute_plugins=False)
+    with transaction(db):
+        migrations.apply(target)
+        db.execute(f"PRAGMA user_version = {FORMAT}")

@@ -1,0 +1,135 @@
+"""Selects and sums the wasteful runs that digests are made of. Verdicts must be fresh."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gpueff.model.job import Job
+from gpueff.model.run import Run
+from gpueff.settings.mail import Notify
+from gpueff.spool.mail import run_key
+from gpueff.store.database import Database
+from gpueff.store.verdicts import runs_of, whole_array
+
+
+@dataclass
+class UserWaste:
+    user: str
+    uid: int | None
+    runs: int
+    wasted_gpu_hours: float
+    allocated_gpu_hours: float
+    energy_wh: float | None
+    first_end: int
+    last_end: int
+
+
+@dataclass
+class Fold:
+    """Runs with the same finding, whose names differ at most in a number at the end."""
+
+    worst_run_id: int
+    runs: int
+    jobs: int  # An array, a heterogeneous job or a requeued one counts once.
+    wasted_gpu_hours: float
+
+
+def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
+    """Fills the temporary table that the other functions read.
+
+    The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
+    """
+    conditions = ["r.end BETWEEN :start AND :end", "wasted_gpu_hours > 0", "NOT voided"]
+    conditions += ["r.user NOT NULL"]
+    values: dict[str, object] = {"start": start, "end": end}
+    db.execute("DROP TABLE IF EXISTS temp.exempt")
+    db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
+    for field, names in notify.exemptions().items():
+        db.executemany("REPLACE INTO exempt VALUES (?, ?)", [(field, name) for name in names])
+        if names:
+            exempt = f"SELECT name FROM exempt WHERE field = '{field}'"
+            conditions.append(f"lower(ifnull(r.{field}, '')) NOT IN ({exempt})")
+    db.execute("DROP TABLE IF EXISTS temp.due")
+    db.execute(
+        f"""CREATE TEMP TABLE due AS
+        SELECT r.user, r.uid, run_id, r.cluster, r.job_id_raw, r.start, r.base_id, r.end,
+            r.energy_wh, r.partition, r.gpu_type, gpu_label, card_share, code, target,
+            wasted_gpu_hours, allocated_gpu_hours, rtrim(r.name, '0123456789_-.') AS stem
+        FROM stored_run AS r JOIN verdict ON run_id = r.id
+        WHERE {" AND ".join(conditions)} ORDER BY r.user""",
+        values,
+    )
+    db.execute("CREATE INDEX temp.due_user ON due (user)")
+
+
+def waste_by_user(db: Database) -> list[UserWaste]:
+    """The worst first."""
+    query = """SELECT user, max(uid), count(*), sum(wasted_gpu_hours), total(allocated_gpu_hours),
+        sum(energy_wh), min(end), max(end) FROM due GROUP BY user ORDER BY 4 DESC, user"""
+    return [UserWaste(*row) for row in db.execute(query)]
+
+
+def worst_folds(db: Database, user: str, limit: int) -> list[Fold]:
+    # Beside max(), SQLite takes a bare column from the row that holds the maximum.
+    rows = db.execute(
+        """SELECT run_id, count(*), count(DISTINCT base_id), sum(wasted_gpu_hours),
+            max(wasted_gpu_hours)
+        FROM due WHERE user = ? GROUP BY cluster, stem, code, target ORDER BY 4 DESC, 1 LIMIT ?""",
+        (user, limit),
+    )
+    return [Fold(*row[:-1]) for row in rows]
+
+
+def clusters_of(db: Database, user: str) -> list[str]:
+    query = "SELECT DISTINCT cluster FROM due WHERE user = ? ORDER BY 1"
+    return [cluster for (cluster,) in db.execute(query, (user,))]
+
+
+def waste_by_price(db: Database, user: str) -> list[sqlite3.Row]:
+    """Partition, GPU type, label, share of a card, and the wasted GPU-hours of each."""
+    keys = "partition, gpu_type, gpu_label, card_share"
+    query = f"SELECT {keys}, sum(wasted_gpu_hours) FROM due WHERE user = ? GROUP BY {keys}"
+    return db.execute(query, (user,)).fetchall()
+
+
+def waste_in_order(db: Database, user: str) -> Iterator[tuple[int, float]]:
+    """Each run's end and wasted GPU-hours."""
+    query = "SELECT end, wasted_gpu_hours FROM due WHERE user = ? ORDER BY end"
+    return map(tuple, db.execute(query, (user,)))
+
+
+def users(db: Database) -> list[str]:
+    return [user for (user,) in db.execute("SELECT DISTINCT user FROM due")]
+
+
+def run_keys(db: Database, user: str) -> dict[str, int]:
+    """The key of each of the user's runs, and its row."""
+    query = "SELECT rowid, cluster, job_id_raw, start FROM due WHERE user = ?"
+    return {run_key(*run): row for row, *run in db.execute(query, (user,))}
+
+
+def leave_out(db: Database, user: str, keys: Iterable[str]) -> None:
+    if mailed := set(keys):
+        rows = [(row,) for key, row in run_keys(db, user).items() if key in mailed]
+        db.execute("BEGIN")  # Without one, each row would be a transaction.
+        with db:
+            db.executemany("DELETE FROM due WHERE rowid = ?", rows)
+
+
+def job_count(db: Database, user: str) -> int:
+    query = "SELECT count(*) FROM (SELECT DISTINCT cluster, base_id FROM due WHERE user = ?)"
+    return int(db.execute(query, (user,)).fetchone()[0])
+
+
+def task_count(db: Database, job: Job) -> int:
+    """The tasks of the job's array that the digest counts."""
+    query = """SELECT count(DISTINCT job_id) FROM due JOIN stored_run ON id = run_id
+        WHERE due.user = ? AND due.base_id = ? AND due.cluster = ?"""
+    return int(db.execute(query, (job.user, job.base_id, job.cluster)).fetchone()[0])
+
+
+def array_tasks(db: Database, job: Job) -> Iterator[Run]:
+    """Every run of the job's array that its verdict rests on, wasteful or not."""
+    batch = whole_array(job.base_id, job.cluster, job.user, size=0)
+    batch.condition += " AND NOT EXISTS (SELECT 1 FROM verdict WHERE run_id = id AND voided)"
+    return (run for _, run in runs_of(db, batch))

@@ -1,0 +1,164 @@
+"""Sums over a period's runs, in SQL.
+
+All of them read one temporary copy of the runs, so they agree with each other although the
+collector goes on writing, and the database is locked only while a week is copied.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from gpueff.store.database import Database
+from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE
+
+COPY = "temp.period_run"
+GROUPS = {
+    "user": "user",
+    "account": "account",
+    "partition": "partition",
+    "gpu-type": "gpu_label",
+}
+PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share")
+_SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
+    count(*) - count(allocated_gpu_hours) AS uncounted_runs,
+    count(CASE WHEN generation != {VERDICT_DUE}
+        AND (used_gpu_hours + idle_gpu_hours > 0 OR wasted_gpu_hours > 0) THEN 1 END)
+        AS judged_runs,
+    total(CASE WHEN idle_gpu_hours IS NULL THEN wasted_gpu_hours END) AS vacant,
+    total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
+    total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
+    sum(p.energy_wh) AS energy_wh"""
+_ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
+_IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
+
+
+def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tuple[int, int] | None:
+    """When the cluster's first run started, and when the period's last ended."""
+    first, last = db.execute(
+        f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
+            ORDER BY end LIMIT 1), (SELECT max(end) FROM stored_run AS r WHERE {_IN_PERIOD})""",
+        {"start": start, "end": end, "cluster": cluster},
+    ).fetchone()
+    return None if last is None else (first, last)
+
+
+def copy_runs(
+    db: Database, generation: int, week_edges: Sequence[int], cluster: str | None, group: str
+) -> None:
+    """Verdicts of any other generation are due in the copy."""
+    figures = JUDGED_COLUMNS[1:]
+    own_key = "NULL" if GROUPS[group] in (*figures, *PRICED_BY) else GROUPS[group]
+    db.execute(f"DROP TABLE IF EXISTS {COPY}")
+    db.execute(
+        f"""CREATE TABLE {COPY} (run_id INTEGER PRIMARY KEY, generation, week, owner, array_id,
+        partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
+    )
+    for start, end in pairwise(week_edges):
+        db.execute(
+            f"""INSERT OR REPLACE INTO {COPY}
+            SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
+                :start, {own_key}, array_id, partition, gpu_type, energy_wh, not_measured,
+                {", ".join(figures)}
+            FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id WHERE {_IN_PERIOD}""",
+            {"current": generation, "start": start, "end": end, "cluster": cluster},
+        )
+
+
+def blank_due_verdicts(db: Database) -> int:
+    return db.execute(
+        f"""UPDATE {COPY} SET code = NULL, wasted_gpu_hours = 0, target = NULL, slice = NULL
+        WHERE generation = {VERDICT_DUE}"""
+    ).rowcount
+
+
+def sums_by_group(db: Database, group: str, priced: bool) -> Iterator[sqlite3.Row]:
+    """Rows have `name`, and the `run_id` of the run that wasted the `most` of them."""
+    column = GROUPS[group] if GROUPS[group] in PRICED_BY else "owner"
+    # SQLite takes the bare run_id from the row that holds the maximum.
+    return _sums(db, [column], priced, "max(wasted_gpu_hours) AS most", column)
+
+
+def sums_by_kind(db: Database, priced: bool) -> Iterator[sqlite3.Row]:
+    columns = ["week", "code", "gpu_label", "target", "slice", "not_measured"]
+    return _sums(db, columns, priced, "total(slice_hours) AS slice_hours", "NULL")
+
+
+def _sums(
+    db: Database, columns: Sequence[str], priced: bool, extra: str, name: str
+) -> Iterator[sqlite3.Row]:
+    """SQLite sorts on one joined key much faster than on its parts, which one run then supplies."""
+    columns = list(dict.fromkeys([*columns, *(PRICED_BY if priced else ())]))
+    parts = ", ".join(columns).replace("card_share", "CAST(card_share * 1e6 AS INTEGER)")
+    return db.execute(
+        f"""SELECT sums.*, {name} AS name, {", ".join(columns)} FROM (
+            SELECT run_id, {extra}, {_SUMS} FROM {COPY} AS p
+            GROUP BY printf('{"%Q," * len(columns)}', {parts})
+        ) AS sums CROSS JOIN {COPY} USING (run_id)"""
+    )
+
+
+def worst_jobs(db: Database, limit: int) -> list[int]:
+    """A run of each of the jobs that wasted most. An array's tasks count as one job."""
+    singles = f"""SELECT run_id, wasted_gpu_hours AS wasted FROM {COPY}
+        WHERE array_id IS NULL AND wasted > 0 ORDER BY wasted DESC, run_id LIMIT :limit"""
+    arrays = f"""SELECT min(run_id), total(wasted_gpu_hours)
+        FROM {COPY} CROSS JOIN stored_run ON id = run_id
+        WHERE array_id IS NOT NULL AND wasted_gpu_hours > 0 GROUP BY array_id, cluster, user"""
+    query = f"SELECT * FROM ({singles}) UNION ALL {arrays} ORDER BY 2 DESC, 1 LIMIT :limit"
+    return [row[0] for row in db.execute(query, {"limit": limit})]
+
+
+def job_parts(db: Database, run_id: int) -> list[sqlite3.Row]:
+    """That run or, for a task, its array's runs in the period, summed for pricing."""
+    return db.execute(
+        f"""SELECT one.cluster, one.user, one.name, one.start, code, target,
+            CASE WHEN array_id IS NULL THEN one.job_id ELSE CAST(array_id AS TEXT) END AS job_id,
+            {", ".join(f"p.{column}" for column in PRICED_BY)},
+            {_SUMS}
+        FROM stored_run AS one
+        CROSS JOIN stored_run AS r ON r.base_id = one.base_id AND (r.id = one.id OR
+            instr(one.job_id, '_') AND +r.cluster = one.cluster AND r.user IS one.user)
+        CROSS JOIN {COPY} AS p ON p.run_id = r.id
+        WHERE one.id = ? GROUP BY code, {", ".join(f"p.{column}" for column in PRICED_BY)}
+        ORDER BY wasted DESC""",
+        (run_id,),
+    ).fetchall()
+
+
+def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:
+    job_id, name = db.execute(
+        "SELECT job_id, name FROM stored_run WHERE id = ?", (run_id,)
+    ).fetchone()
+    return job_id, name
+
+
+def troubled_nodes(db: Database, throttled_pct: float) -> list[sqlite3.Row]:
+    """Nodes that sent no usable record for some run, or whose GPUs were faulty, throttled or lost.
+
+    Throttled hours are unknown for a node with no recorded GPU in the period.
+    """
+    return db.execute(
+        f"""SELECT cluster, node, sum(silent) AS runs_without_record, max(problem) AS problem,
+            sum(lost) AS runs_with_lost_gpu,
+            CASE WHEN NOT min(silent) OR (cluster, node) IN (
+                SELECT cluster, node
+                FROM {COPY} CROSS JOIN stored_gpu USING (run_id)
+                CROSS JOIN stored_run ON id = run_id
+            ) THEN total(throttled_s) / 3600 END AS throttled_gpu_hours,
+            max(end) AS last_seen, sum(faulty) AS runs_with_faulty_gpu
+        FROM (
+            SELECT run_id, node, g.node IS NULL AS silent, g.node NOT NULL AS faulty, problem,
+                0 AS lost, 0 AS throttled_s
+            FROM silent_node LEFT JOIN stored_gpu AS g USING (run_id, node) GROUP BY run_id, node
+            UNION ALL
+            SELECT run_id, node, 0, 0, NULL, max(lost), total(throttled_s)
+            FROM stored_gpu INDEXED BY stored_gpu_fault
+            WHERE (lost OR throttled_s > 0) AND (lost OR 100 * throttled_s >= ? * covered_s)
+            GROUP BY run_id, node
+        )
+        CROSS JOIN {COPY} USING (run_id) CROSS JOIN stored_run ON id = run_id
+        GROUP BY cluster, node
+        ORDER BY runs_with_lost_gpu DESC, runs_without_record + runs_with_faulty_gpu DESC,
+            throttled_gpu_hours DESC""",
+        (throttled_pct,),
+    ).fetchall()

@@ -1,0 +1,179 @@
+"""Runs as JSON and as CSV. Released keys and columns stay for ever; docs/users.md lists them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from gpueff.advice.findings import Verdict
+from gpueff.base.spreadsheet import write_csv
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.prices import run_cost
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.model.hours import gpu_hours
+from gpueff.model.run import Run
+from gpueff.query.judged import Group, Judged
+from gpueff.reports.job.array import task_states, totals
+from gpueff.reports.job.guidance import quoted
+from gpueff.reports.job.measures import device_figure
+from gpueff.reports.job.status import is_slurm_job, no_figures_reason, status
+from gpueff.settings.load import Settings
+
+SCHEMA = 1
+_JOB_KEYS = (
+    *("cluster", "job_id", "job_id_raw", "user", "name", "account", "partition", "qos"),
+    *("state", "start", "end", "elapsed_s"),
+)
+_FIGURE_KEYS = (
+    *("gpu_count", "gpu_name", "util_pct", "coverage_pct", "mem_peak_mib", "mem_total_mib"),
+    "energy_wh",
+)
+CSV_COLUMNS = (
+    *_JOB_KEYS,
+    "status",
+    *_FIGURE_KEYS,
+    *("not_measured", "cpu_efficiency_pct", "ram_efficiency_pct", "cost", "currency", "co2_kg"),
+    *("wasted_gpu_hours", "partial", "voided", "findings", "sbatch"),
+)
+Entry = dict[str, Any]
+
+
+def write_json(
+    groups: list[Group], settings: Settings, stream: TextIO, more: Entry | None = None
+) -> None:
+    content = {
+        "schema": SCHEMA,
+        **(more or {}),
+        "runs": list(_entries(groups, settings, detail=True)),
+        "arrays": [_array(group, group.array_verdict) for group in groups if group.array_verdict],
+    }
+    # Indenting is done in Python, too slowly for an array of thousands.
+    stream.write(json.dumps(content, indent=2 if len(content["runs"]) < 100 else None) + "\n")
+
+
+def write_runs_csv(groups: list[Group], settings: Settings, stream: TextIO) -> None:
+    write_csv(stream, CSV_COLUMNS, map(_flat, _entries(groups, settings, detail=False)))
+
+
+def _flat(entry: Entry) -> Entry:
+    findings = entry["findings"]
+    return {
+        **entry,
+        "partial": int(entry["partial"]),
+        "findings": " ".join(finding["code"] for finding in findings),
+        # With its leading dash, an option would be a formula.
+        "sbatch": " ".join(["sbatch", *map(quoted, options)])
+        if (options := [option for finding in findings for option in finding["sbatch"]])
+        else None,
+    }
+
+
+def _entries(groups: list[Group], settings: Settings, detail: bool) -> Iterator[Entry]:
+    for group in groups:
+        for member in group.members:
+            entry = _run(member, group, settings)
+            yield {**entry, **_detail(member, settings)} if detail else entry
+
+
+def _run(member: Judged, group: Group, settings: Settings) -> Entry:
+    run, job = member.run, member.run.job
+    cost, word = run_cost(run, settings, group.inventory), status(run, settings)
+    wasted = 0.0 if member.voided is not None else member.verdict.wasted_gpu_hours
+    ended, in_array = job.end is not None, group.array_verdict is not None
+    return _rounded(
+        {
+            **{key: getattr(job, key) for key in _JOB_KEYS},
+            **dict.fromkeys(_stand_ins(run)),
+            "status": word,
+            **{key: getattr(run.figures, key) for key in _FIGURE_KEYS},
+            "coverage_pct": run.figures.coverage_pct if word.endswith("recorded") else None,
+            "not_measured": run.figures.not_measured if word == "recorded" else None,
+            "cpu_efficiency_pct": job.cpu_efficiency_pct if ended else None,
+            "ram_efficiency_pct": job.ram_efficiency_pct if ended else None,
+            "cost": cost.money,
+            "currency": None if cost.money is None else cost.currency,
+            "co2_kg": cost.co2_kg,
+            "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
+            "partial": run.partial,
+            "voided": member.voided,
+            "findings": _findings(member.verdict),
+        }
+    )
+
+
+def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
+    """None in place of 0 where the idle hours are unknown."""
+    inventory = group.inventory or Inventory()
+    if hours or any(gpu_hours(run, inventory).idle is not None for run in runs):
+        return hours
+    return None
+
+
+def _stand_ins(run: Run) -> tuple[str, ...]:
+    """A run outside Slurm has no ids, and a log without dates starts at 0."""
+    if is_slurm_job(run):
+        return ()
+    return ("cluster", "job_id", "job_id_raw", *(() if run.job.start else ("start", "end")))
+
+
+def _detail(member: Judged, settings: Settings) -> Entry:
+    run = member.run
+    return {
+        "why_no_figures": no_figures_reason(run, settings),
+        "interactive": member.verdict.interactive,
+        "nodes": run.job.nodes,
+        "missing_nodes": run.missing_nodes if run.records else [],
+        "timeline_util_pct": run.timeline if any(pct is not None for pct in run.timeline) else None,
+        "gpus": [_gpu(gpu) for gpu in run.gpus],
+    }
+
+
+def _gpu(gpu: HeldGpu) -> Entry:
+    device, usage = gpu.device, gpu.usage
+    whole_device = ("sm_pct", "tensor_pct", "dram_pct")
+    return _rounded(
+        {
+            "node": gpu.node or None,
+            "uuid": device.uuid,
+            "name": device.name,
+            "index": device.index,
+            "util_pct": usage.util_pct,
+            "mem_peak_mib": usage.mem_peak_mib,
+            "mem_total_mib": device.mem_total_mib,
+            "covered_s": usage.covered_s,
+            "energy_wh": usage.energy_wh,
+            "power_mean_w": usage.power_mean_w,
+            "power_limit_w": device.power_limit_w,
+            "temperature_peak_c": gpu.record.temperature_peak_c,
+            **{key: device_figure(gpu, key) for key in whole_device},
+            "shared": gpu.shared,
+            "method": gpu.record.method,
+            "not_measured": gpu.not_measured,
+        }
+    )
+
+
+def _array(group: Group, verdict: Verdict) -> Entry:
+    runs, whole = group.runs, totals(group.runs)
+    return _rounded(
+        {
+            "cluster": runs[0].job.cluster,
+            "job_id": str(runs[0].job.base_id),
+            "tasks": sum(task_states(runs).values()),
+            "util_pct": whole.util_pct,
+            "mem_peak_mib": whole.mem_peak_mib,
+            "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
+            "findings": _findings(verdict),
+        }
+    )
+
+
+def _findings(verdict: Verdict) -> list[Entry]:
+    start = f"{verdict.condition} " if verdict.condition else ""
+    return [{"code": f.code, "text": start + f.text, "sbatch": f.sbatch} for f in verdict.findings]
+
+
+def _rounded(entry: Entry) -> Entry:
+    return {
+        key: round(value, 2 if key.endswith("_pct") else 4) if type(value) is float else value
+        for key, value in entry.items()
+    }

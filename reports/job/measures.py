@@ -1,0 +1,190 @@
+"""A run's figures as labelled lines, with seff's labels where it has them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from gpueff.base import units
+from gpueff.base.layout import WIDTH, flow, paragraph, shortened, sparkline, table
+from gpueff.inventory.catalog import short_label
+from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, known_s, time_range
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.model.job import Job
+from gpueff.model.run import Run
+
+MAX_GPU_LINES = 8
+_FULL_COVERAGE_PCT = 95
+_START_S = 3
+_LABEL_WIDTH = len("GPU Efficiency: ")
+_SPARKLINE_COLUMN = 48
+_ACTIVITIES = {"sm_pct": "SM", "tensor_pct": "tensor cores", "dram_pct": "DRAM"}
+
+
+def labelled(label: str, text: str, picture: str = "") -> list[str]:
+    lines = paragraph(text, " " * _LABEL_WIDTH, f"{label}: ".ljust(_LABEL_WIDTH))
+    if picture:
+        lines[-1] = f"{lines[-1]} ".ljust(_SPARKLINE_COLUMN) + picture
+    return lines
+
+
+def gpu_label(name: str | None) -> str:
+    return shortened(short_label(name), 32) if name else "GPU"
+
+
+def gpus_in_words(run: Run) -> str:
+    """As in "an A100 80GB", "4 H100 GPUs" or "2 GPUs"."""
+    count, label = run.figures.gpu_count or 1, gpu_label(run.figures.gpu_name)
+    if count > 1:
+        return f"{count:,} GPUs" if label == "GPU" else f"{count:,} {label} GPUs"
+    return units.with_article(label)
+
+
+def wall_s(run: Run) -> float:
+    recorded_s = max((record.elapsed_s for record in run.records), default=0.0)
+    return run.job.elapsed_s or recorded_s
+
+
+def gpu_wall_s(run: Run) -> float:
+    """The GPU time that the figures speak of: of a running job, up to its last record."""
+    seconds = known_s(run.job, run.records) if run.records else wall_s(run)
+    return seconds * (run.figures.gpu_count or 0)
+
+
+def efficiency_lines(run: Run) -> list[str]:
+    figures = run.figures
+    if figures.util_pct is None:
+        return labelled("GPU Efficiency", not_measured(figures.not_measured))
+    text = efficiency(figures.util_pct, gpu_wall_s(run), figures.coverage_pct, wall_s(run))
+    return labelled("GPU Efficiency", text, sparkline(run.timeline))
+
+
+def has_gaps(coverage_pct: float | None, run_s: float) -> bool:
+    """The moment that a recorder takes to start is no gap, unless it is most of the run."""
+    if coverage_pct is None or coverage_pct >= _FULL_COVERAGE_PCT:
+        return False
+    return coverage_pct < 50 or run_s * (1 - coverage_pct / 100) > _START_S
+
+
+def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None, run_s: float) -> str:
+    if coverage_pct and has_gaps(coverage_pct, run_s):
+        return f"{util_pct:.1f}% of the {units.clock_time(gpu_s * coverage_pct / 100)} measured"
+    return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
+
+
+def not_measured(reason: str | None) -> str:
+    return f"not measured: {reason}" if reason else "not measured"
+
+
+def memory_lines(run: Run) -> list[str]:
+    peak_mib, total_mib = run.figures.mem_peak_mib, run.figures.mem_total_mib
+    if peak_mib is None:
+        return labelled("GPU Memory", not_measured(why_unmeasured(run, "memory")))
+    picture = ""
+    if total_mib and any(gpu.usage.timeline.mem_mib for gpu in run.gpus):
+        span = time_range(run.job, run.records)
+        picture = sparkline(coarse_timeline(run.gpus, *span, "mem_mib"), total_mib)
+    return labelled("GPU Memory", share_of_memory(peak_mib, total_mib), picture)
+
+
+def why_unmeasured(run: Run, counter: str) -> str | None:
+    reasons = (gpu.record.unmeasured.get(counter) for gpu in run.gpus)
+    return next(filter(None, reasons), None)
+
+
+def share_of_memory(used_mib: float, total_mib: float | None) -> str:
+    if not total_mib:
+        return units.memory(used_mib)
+    share = units.percent(100 * used_mib / total_mib)
+    return f"{units.memory(used_mib)} of {units.memory(total_mib)} ({share})"
+
+
+def activity_lines(run: Run) -> list[str]:
+    parts = []
+    for field, word in _ACTIVITIES.items():
+        if (pct := mean(device_figure(gpu, field) for gpu in run.gpus)) is not None:
+            parts.append(f"{word} {units.percent(pct)}")
+    return labelled("GPU Activity", ", ".join(parts)) if parts else []
+
+
+def device_figure(gpu: HeldGpu, field: str) -> float | None:
+    """What only the whole device reports is not this job's where others used it too."""
+    value: float | None = getattr(gpu.record, field)
+    return value if gpu.usage is gpu.record.usage else None
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
+
+
+def host_lines(job: Job) -> list[str]:
+    if not job.cpus:
+        return []
+    if job.end is None:  # Slurm accounts for a step only once it has ended.
+        return labelled("CPU Efficiency", "not measured until the job ends")
+    cpu = ram = "not measured"
+    if job.cpu_efficiency_pct is not None:
+        cpu = f"{units.percent(job.cpu_efficiency_pct)} of {units.counted(job.cpus, 'CPU')}"
+    if job.ram_efficiency_pct is not None and job.ram_mib:
+        amounts = f"{units.memory(job.ram_used_mib or 0)} of {units.memory(job.ram_mib)}"
+        ram = f"{units.percent(job.ram_efficiency_pct)} ({amounts} RAM)"
+    return cpu_and_ram_lines(cpu, ram)
+
+
+def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
+    return flow([f"CPU Efficiency: {cpu}", f"Memory Efficiency: {ram}"])
+
+
+def gpu_names(run: Run) -> list[str]:
+    """Each GPU by node and by the number that nvidia-smi gives its card outside a job."""
+    names, seen = [], Counter[str]()
+    cards = [_card_name(run, place, gpu) for place, gpu in enumerate(run.gpus)]
+    totals = Counter(cards)
+    for card in cards:
+        seen[card] += 1
+        names.append((card if totals[card] == 1 else f"{card}.{seen[card]}").strip())
+    return names
+
+
+def _card_name(run: Run, place: int, gpu: HeldGpu) -> str:
+    index = gpu.device.index
+    if index is None and gpu.record.method == "comment":  # It tells neither the node nor the card.
+        return f"GPU {place + 1} of {len(run.gpus)}"
+    return f"{shortened(gpu.node, 16)} GPU {place if index is None else index}"
+
+
+def per_gpu_lines(run: Run) -> list[str]:
+    """Of too many GPUs for a line each, the least and the most busy."""
+    if len(run.gpus) < 2:
+        return []
+    named = list(zip(gpu_names(run), run.gpus, strict=True))
+    if len(named) <= MAX_GPU_LINES:
+        return _gpu_table(run, named)
+    named.sort(key=lambda each: -1 if each[1].usage.util_pct is None else each[1].usage.util_pct)
+    low = MAX_GPU_LINES // 2
+    high = MAX_GPU_LINES - low - 1  # One line counts the rest.
+    lines = _gpu_table(run, named[:low] + named[-high:])
+    lines.insert(low, f"  ... {len(named) - low - high:,} more between these; --explain has all")
+    return lines
+
+
+def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
+    mixed = run.figures.gpu_name is None
+    rows = []
+    for name, gpu in named:
+        model, util_pct, peak_mib = gpu.device.name, gpu.usage.util_pct, gpu.usage.mem_peak_mib
+        rows.append(
+            (
+                f"{name} ({shortened(gpu_label(model), 18)})" if mixed and model else name,
+                "not measured" if util_pct is None else f"{util_pct:.1f}% busy",
+                "-" if peak_mib is None else units.memory(peak_mib),
+            )
+        )
+    span = time_range(run.job, run.records)
+    lines = [f"{line} ".ljust(_SPARKLINE_COLUMN) for line in table(rows, "<>>", "  ")]
+    buckets = min(COARSE_BUCKETS, WIDTH - len(lines[0]))
+    return [
+        (line + sparkline(coarse_timeline([gpu], *span, buckets=buckets))).rstrip()
+        if gpu.usage.timeline.util_pct and buckets > 3
+        else line.rstrip()
+        for line, (_, gpu) in zip(lines, named, strict=True)
+    ]

@@ -1,0 +1,129 @@
+"""One run on one screen: the verdict, the figures, then what to do next time."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from gpueff.advice.findings import Verdict
+from gpueff.base import units
+from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.prices import run_cost
+from gpueff.model.hours import gpu_hours
+from gpueff.model.run import Run
+from gpueff.query.judged import Group, Judged
+from gpueff.reports.job import measures
+from gpueff.reports.job.energy import energy_lines
+from gpueff.reports.job.guidance import advice_lines, no_advice
+from gpueff.reports.job.headline import headline, measurement_caveats
+from gpueff.reports.job.status import is_recorded, is_slurm_job, status, why_no_figures
+from gpueff.settings.load import Settings
+
+_MAX_NAMES = 4
+
+
+def group_report(
+    group: Group, settings: Settings, appendix: Callable[[Judged], str] = lambda _: ""
+) -> str:
+    """An array on one screen; else a report for each run and component, and its appendix."""
+    if group.array_verdict is not None:
+        from gpueff.reports.job.array import array_report
+
+        return array_report(group, group.array_verdict, settings)
+    runs, parts = group.runs, []
+    counts, seen = Counter(run.job.job_id for run in runs), Counter[str]()
+    for member in group.members:
+        job = member.run.job
+        seen[job.job_id] += 1
+        report = job_report(member.run, member.verdict, settings, member.voided, group.inventory)
+        if counts[job.job_id] > 1:
+            started = f", started {units.local_time(job.start)}" if job.start else ""
+            report = f"Run {seen[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
+        parts.append("\n\n".join(filter(None, (report, appendix(member)))))
+    if runs[0].job.is_array_task and any(member.verdict.findings for member in group.members):
+        whole = f"`gpueff {runs[0].job.base_id}`"
+        parts[-1] += f"\n\nThis is one task. {whole} gives advice that suits the whole array."
+    if len(runs) > 1 and (hours := _allocated_hours(group)):
+        parts.append(f"In all, job {runs[0].job.base_id} held GPUs for {hours:,.2f} GPU-hours.")
+    return "\n\n\n".join(parts)
+
+
+def _allocated_hours(group: Group) -> float | None:
+    """None where those of a run are unknown."""
+    hours = [
+        gpu_hours(run, group.inventory or Inventory(run.job.cluster)).allocated
+        for run in group.runs
+        if run.job.elapsed_s and (run.figures.gpu_count or run.job.gpu_shares)
+    ]
+    return None if None in hours else sum(filter(None, hours))
+
+
+def job_report(
+    run: Run,
+    verdict: Verdict,
+    settings: Settings,
+    voided: str | None = None,
+    inventory: Inventory | None = None,
+) -> str:
+    """`voided` is an admin's reason. The text has sparklines, and no line break at its end."""
+    if sentence := why_no_figures(run, settings, time.time()):
+        ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
+        return blocks(
+            heading(run), paragraph(sentence), measures.host_lines(run.job) if ran else []
+        )
+    figures = [
+        *measures.efficiency_lines(run),
+        *measures.memory_lines(run),
+        *measures.activity_lines(run),
+        *energy_lines(run, run_cost(run, settings, inventory)),
+        *measures.host_lines(run.job),
+    ]
+    notes = [*caveats(run), *([void_note(voided)] if voided is not None else [])]
+    return blocks(
+        heading(run),
+        paragraph(headline(run)),
+        figures,
+        measures.per_gpu_lines(run),
+        paragraph(" ".join(notes)),
+        advice_lines(verdict) or no_advice(run.figures.util_pct),
+    )
+
+
+def heading(run: Run) -> list[str]:
+    job = run.job
+    name = shortened(job.name or "", 40)
+    started = is_recorded(run) or (job.start and job.state != "PENDING")
+    identity = {"Job ID": f"{job.job_id} ({name})" if name else job.job_id}
+    fields = {
+        **(identity if is_slurm_job(run) else {"Name": shortened(job.name or "", 60)}),
+        "User": job.user,
+        "State": job.state,
+        "Wall-clock time": units.clock_time(measures.wall_s(run)) if started else None,
+    }
+    return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
+
+
+def caveats(run: Run) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    notes = []
+    if run.job.end is None and run.records:
+        newest = max(record.end for record in run.records)
+        notes.append(
+            f"The job is still running; these figures are as of {units.local_time(newest)}."
+        )
+    notes += measurement_caveats(run)
+    if run.records and (missing := run.missing_nodes):
+        notes.append(f"No record has come from {some_of(missing)}.")
+    if run.partial:
+        notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
+    return notes
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
+
+
+def void_note(reason: str) -> str:
+    because = f": {reason.rstrip('.')}" if reason else ""
+    return f"Voided: an admin left this run out of mail and waste figures{because}."

@@ -1,0 +1,86 @@
+"""Why a run has no figures, as a word for programs and as a sentence for people."""
+
+import time
+
+from gpueff.base import units
+from gpueff.base.layout import shortened
+from gpueff.model.run import Run
+from gpueff.query.absence import AbsentRun
+from gpueff.settings.load import Settings
+
+_QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+_SLACK_S = 60
+
+
+def is_recorded(run: Run) -> bool:
+    return bool(run.records or run.stated)
+
+
+def is_slurm_job(run: Run) -> bool:
+    """`gpueff run` and `gpueff log` make runs that Slurm does not know."""
+    return run.job.job_id_raw > 0
+
+
+def status(run: Run, settings: Settings) -> str:
+    job = run.job
+    if is_recorded(run):
+        return "recorded"
+    if job.state in _QUEUED_STATES:
+        return "pending"
+    if not job.start:
+        return "never-ran"
+    if isinstance(run, AbsentRun) and run.is_out_of_reach:
+        return "not-available"
+    whole_node = job.partition in settings.recorder.whole_node_partitions
+    if not (job.gpu_count or job.gpus_requested or job.gpu_shares or whole_node):
+        return "no-gpus"
+    return "no-figures-yet" if job.end is None else "not-recorded"
+
+
+def no_figures_reason(run: Run, settings: Settings) -> str | None:
+    """`why_no_figures` as of now."""
+    return why_no_figures(run, settings, time.time())
+
+
+def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
+    """None for a run that was recorded."""
+    job, word = run.job, status(run, settings)
+    subject = f"Job {shortened(job.job_id, 40)}"
+    if word == "recorded":
+        return None
+    if word == "pending":
+        return f"{subject} is pending, so there is nothing to report yet."
+    if job.state == "REVOKED":
+        return f"{subject} went to another cluster of the federation; name that one with -M."
+    if word == "never-ran":
+        return f"{subject} never ran, so there is nothing to report."
+    if word == "no-gpus":
+        verb = "has" if job.end is None else "had"
+        return f"{subject} {verb} no GPUs: Slurm lists none, and gpueff recorded none."
+    if isinstance(run, AbsentRun):
+        return f"{subject} {run.why}"
+    if not settings.recorder.covers(job.partition):
+        return f"{subject} was not measured: gpueff does not record partition {job.partition}."
+    patience_s = settings.shipper.retry_s + _SLACK_S
+    if job.end is None and (job.elapsed_s or 0) > settings.recorder.live_interval_s + patience_s:
+        return (
+            f"{subject} is running, but no figures have arrived yet, and they are overdue. Its "
+            f"nodes may lack gpueff. `gpueff watch {job.job_id}` shows its GPUs now."
+        )
+    if job.end is None:
+        return (
+            f"{subject} is running, and no figures have arrived yet; nodes send them every "
+            f"{units.rough_time(settings.recorder.live_interval_s)}. "
+            f"`gpueff watch {job.job_id}` shows its GPUs now."
+        )
+    if now - job.end < settings.collector.node_wait_s:
+        is_due = now - job.end < patience_s
+        return (
+            f"{subject} ended {units.rough_time(max(1, now - job.end))} ago, and gpueff has no "
+            "record of it so far. "
+            + ("Try again in a minute." if is_due else "Its nodes lack gpueff, or cannot send it.")
+        )
+    return (
+        f"{subject} was not measured: gpueff has no record of it. It may have run before "
+        "gpueff was installed, or on nodes without it."
+    )

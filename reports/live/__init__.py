@@ -1,0 +1,1 @@
+"""The live view: frames from the nodes, drawn in a terminal."""

@@ -1,0 +1,161 @@
+"""The live view's tables: a line for each GPU, and one for each process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from rich.text import Text
+
+from gpueff.base.layout import as_ascii, sparkline
+from gpueff.base.text import printable
+from gpueff.model.contradictions import STRAY_WORK
+from gpueff.model.figures import coarse_timeline
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.reports.job.measures import gpu_names
+from gpueff.reports.live.frames import GpuNow
+from gpueff.reports.live.scene import Scene
+
+UNKNOWN = "n/a"
+_NOW = ("Util", "Memory MiB", "Power W", "Temp", "Fan", "Perf")
+_SO_FAR = ("Mean", "Peak")
+_LEAST_HISTORY, _MOST_HISTORY, _WIDEST_GAUGE = 8, 64, 20
+
+Cells = Sequence[str | Text]
+
+
+@dataclass
+class Look:
+    width: int
+    height: int | None = None  # None where nothing needs to fit a screen.
+    ascii: bool = False
+
+    def plain(self, text: str) -> str:
+        return as_ascii(text) if self.ascii else text
+
+    def safe(self, text: str) -> str:
+        """Other people's text."""
+        return self.plain(printable(text))
+
+
+class Header(Text):
+    """A table's first line, which stays in sight while its rows scroll."""
+
+
+def span(scene: Scene) -> tuple[float, float]:
+    records = scene.run.records
+    return min(record.start for record in records), max(record.end for record in records)
+
+
+def gpu_table(scene: Scene, look: Look) -> list[Text]:
+    gpus, live = scene.run.gpus, scene.is_live
+    numbers = [name.rpartition(" ")[2] for name in gpu_names(scene.run)]
+    rows: list[list[str | Text]] = [
+        [number, *(_now_cells(gpu, scene.now(gpu)) if live else ()), *_so_far_cells(gpu)]
+        for number, gpu in zip(numbers, gpus, strict=True)
+    ]
+    header = ["GPU", *(_NOW if live else ()), *_SO_FAR]
+    widths = _widths([header, *rows])
+    spare = look.width - sum(widths) - len(widths)
+    gauge = min(_WIDEST_GAUGE, (spare - _LEAST_HISTORY) // 4) if live else 0
+    if gauge >= 3:
+        spare -= 2 * gauge + 4
+        for row, gpu in zip(rows, gpus, strict=True):
+            now, total_mib = scene.now(gpu) or GpuNow(None), gpu.device.mem_total_mib
+            row[1] = Text.assemble(
+                f" {row[1]:>{widths[1]}} ", _gauge(now.util_pct, 100, gauge, look)
+            )
+            memory = _gauge(now.mem_mib, total_mib, gauge, look, "magenta")
+            row[2] = Text.assemble(f" {row[2]:>{widths[2]}} ", memory)
+        for column in (1, 2):
+            header[column] = header[column].rjust(widths[column]) + " " * (gauge + 1)
+    if (buckets := min(_MOST_HISTORY, spare - 1)) >= len("History"):
+        header.insert(-2, " History".ljust(buckets + 1))
+        for row, gpu in zip(rows, gpus, strict=True):
+            history = sparkline(coarse_timeline([gpu], *span(scene), buckets=buckets))
+            row.insert(-2, Text(" " + look.plain(history), "cyan"))
+    top, *lines = _aligned([header, *rows])
+    return [Header(top.plain, "bold"), *_by_model(scene, lines, look)]
+
+
+def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
+    """Puts a line with the node, the model and the driver above each run of like GPUs."""
+    drivers = {record.node: (record.driver, None) for record in scene.run.records}
+    versions = {**drivers, **{each.node: (each.driver, each.cuda) for each in scene.frames}}
+    grouped: list[Text] = []
+    pairs = zip(scene.run.gpus, lines, strict=True)
+    for (node, name), members in groupby(pairs, lambda pair: (pair[0].node, pair[0].device.name)):
+        driver, cuda = versions[node]
+        text = f"{node}: {name or 'GPU'}  Driver {driver or UNKNOWN}  CUDA {cuda or UNKNOWN}"
+        grouped += [Text(look.safe(text), "cyan"), *(line for _, line in members)]
+    return grouped
+
+
+def _now_cells(gpu: HeldGpu, now: GpuNow | None) -> list[str]:
+    now, device = now or GpuNow(None), gpu.device
+    if gpu.not_measured == STRAY_WORK:
+        now = replace(now, util_pct=None, mem_mib=None)
+    return [
+        "lost" if now.lost else _figure(now.util_pct, "{:.0f}%"),
+        f"{_figure(now.mem_mib)}/{_figure(device.mem_total_mib)}",
+        UNKNOWN if now.power_w is None else f"{now.power_w:.0f}/{_figure(device.power_limit_w)}",
+        _figure(now.temperature_c, "{}C"),
+        _figure(now.fan_pct, "{}%"),
+        _figure(now.pstate, "P{}"),
+    ]
+
+
+def _so_far_cells(gpu: HeldGpu) -> list[str]:
+    return [_figure(gpu.usage.util_pct, "{:.0f}%"), _figure(gpu.usage.mem_peak_mib)]
+
+
+def _figure(value: float | None, form: str = "{:.0f}") -> str:
+    return UNKNOWN if value is None else form.format(value)
+
+
+def _gauge(
+    value: float | None, full: float | None, width: int, look: Look, color: str = "green"
+) -> Text:
+    if value is None or not full:
+        return Text(" " * width)
+    whole, half = divmod(min(2 * width, round(2 * width * value / full)), 2)
+    on, part, off = "#:." if look.ascii else "━╸─"
+    filled = on * whole + part * half
+    return Text.assemble((filled, f"bold {color}"), (off * (width - len(filled)), "dim"))
+
+
+def process_table(scene: Scene, look: Look) -> list[Text]:
+    several_nodes = len({gpu.node for gpu in scene.run.gpus}) > 1
+    rows: list[Cells] = [("GPU", "PID", "User", "Mem MiB", "Util")]
+    commands = ["Command"]
+    for name, gpu in zip(gpu_names(scene.run), scene.run.gpus, strict=True):
+        place = look.safe(name.replace(" GPU ", " ") if several_nodes else name.rpartition(" ")[2])
+        now = scene.now(gpu)
+        if now and now.processes is None:
+            rows.append((place, *[UNKNOWN] * 4))
+            commands.append("(this GPU does not list its processes)")
+        for each in (now and now.processes) or ():
+            use = _figure(each.mem_mib), _figure(each.util_pct, "{:.0f}%")
+            rows.append((place, str(each.pid), look.safe(each.user or UNKNOWN), *use))
+            commands.append(look.safe(each.command or UNKNOWN))
+    if len(rows) == 1:
+        return [Text("No process is on these GPUs.")] if scene.is_live else []
+    top, *lines = (
+        Text.assemble(line, "  ", command)
+        for line, command in zip(_aligned(rows, "  "), commands, strict=True)
+    )
+    return [Header(top.plain, "bold"), *lines]
+
+
+def _widths(rows: Sequence[Cells]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def _aligned(rows: Sequence[Cells], gap: str = " ") -> list[Text]:
+    widths = _widths(rows)
+    return [
+        Text(gap).join(
+            Text.assemble(" " * (width - len(cell)), cell)
+            for cell, width in zip(row, widths, strict=True)
+        )
+        for row in rows
+    ]

@@ -1,0 +1,115 @@
+"""Shows scenes on the whole terminal, and leaves it as it was on any way out."""
+
+import os
+import re
+import select
+import signal
+import sys
+import termios
+import threading
+import tty
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from rich.console import Console, Group, ScreenContext
+
+from gpueff.reports.live.scene import Scene
+from gpueff.reports.live.sources import Pace, Scenes
+from gpueff.reports.live.tables import Look
+from gpueff.reports.live.view import screenful
+
+_TICK_S = 0.1
+_CLEANUP_WAIT_S = 6.0
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+_KEY = re.compile(r"\x1b[\[O]([0-9;]*[A-Za-z~])|(.)", re.DOTALL)
+_ESCAPES = {"A": "k", "B": "j", "5~": "b", "6~": " ", "H": "g", "1~": "g", "F": "G", "4~": "G"}
+
+
+class Producer(threading.Thread):
+    """Slurm can be slow to answer, and keys must work meanwhile."""
+
+    def __init__(self, scenes: Scenes) -> None:
+        super().__init__(daemon=True)
+        self._scenes = scenes
+        self.scene: Scene | None = None
+        self.error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            with closing(self._scenes):
+                for scene in self._scenes:
+                    self.scene = scene
+        except Exception as error:
+            self.error = error
+
+
+class Display:
+    def __init__(self, scenes: Scenes, pace: Pace, ascii_only: bool) -> None:
+        self._producer = Producer(scenes)
+        self._pace = pace
+        self._ascii = ascii_only
+        self._console = Console()
+        self._keyboard = [0] if os.isatty(0) else []
+        self._scrolled = 0
+        self.signal = 0  # The one that ended the view.
+
+    def run(self) -> Scene | None:
+        """Returns the last scene."""
+        handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
+        self._producer.start()
+        try:
+            while self._show() == signal.SIGTSTP:
+                self.signal = 0
+                os.kill(os.getpid(), signal.SIGSTOP)
+        finally:
+            self._pace.stopped.set()
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            self._producer.join(_CLEANUP_WAIT_S)
+        if self._producer.error:
+            raise self._producer.error
+        return self._producer.scene
+
+    def _note(self, number: int, _frame: object) -> None:
+        self.signal = number
+
+    def _show(self) -> int:
+        drawn = None
+        with self._screen() as screen:
+            while not self.signal and self._producer.is_alive():
+                scene, size = self._producer.scene, os.get_terminal_size(sys.stdout.fileno())
+                look = Look(size.columns or 80, size.lines or 24, self._ascii)
+                if scene and not (
+                    drawn and drawn[0] is scene and drawn[1:] == (look, self._scrolled)
+                ):
+                    self._console.size = look.width, look.height or 0  # $COLUMNS goes stale.
+                    lines, self._scrolled = screenful(scene, look, self._scrolled)
+                    screen.update(Group(*lines))
+                    drawn = scene, look, self._scrolled
+                if not self._take_keys(page=max(1, size.lines - 3)):
+                    break
+        return self.signal
+
+    @contextmanager
+    def _screen(self) -> Iterator[ScreenContext]:
+        with ExitStack() as stack:
+            for keyboard in self._keyboard:
+                stack.callback(_restore, keyboard, termios.tcgetattr(keyboard))
+                tty.setcbreak(keyboard, termios.TCSANOW)
+            yield stack.enter_context(self._console.screen())
+
+    def _take_keys(self, page: int) -> bool:
+        """False to quit."""
+        if not select.select(self._keyboard, [], [], _TICK_S)[0]:
+            return True
+        typed = os.read(0, 1024).decode(errors="replace")
+        keys = [_ESCAPES.get(escape, key) for escape, key in _KEY.findall(typed)]
+        moves = {"j": 1, "k": -1, " ": page, "b": -page, "g": -(10**9), "G": 10**9}
+        for key in keys:
+            self._scrolled = max(0, self._scrolled + moves.get(key, 0))
+        return bool(typed) and not {"q", "Q"} & set(keys)
+
+
+def _restore(keyboard: int, attributes: list[int | list[bytes | int]]) -> None:
+    with suppress(termios.error):  # The terminal may be gone.
+        termios.tcsetattr(keyboard, termios.TCSAFLUSH, attributes)

@@ -1,0 +1,1 @@
+"""Mail to users: digests of wasteful runs, and warnings about idle jobs."""

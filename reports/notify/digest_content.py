@@ -1,0 +1,117 @@
+"""What one user's digest says. Sums come from SQL; only the worst jobs are loaded and judged."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from gpueff.advice.findings import Finding
+from gpueff.advice.judge import judge, judge_together
+from gpueff.base import units
+from gpueff.base.text import printable
+from gpueff.collector.verdicts import refresh_verdicts
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
+from gpueff.reports.job.guidance import quoted
+from gpueff.reports.job.measures import gpus_in_words, wall_s
+from gpueff.reports.notify.message import Letter
+from gpueff.reports.notify.render import Templates, job_name
+from gpueff.settings.load import Settings
+from gpueff.spool.mail import DIGEST
+from gpueff.store import mail_due
+from gpueff.store.database import Database
+from gpueff.store.mail_due import Fold, UserWaste
+from gpueff.store.runs import select_runs
+
+
+@dataclass
+class Entry:
+    """One line of a digest: a job or an array, and its repeats."""
+
+    name: str
+    job_id: str
+    tasks: int  # 0 unless it is an array.
+    repeats: int
+    wasted_gpu_hours: float
+    worst_id: str | None  # None where it has but one run.
+    gpus: str  # These two are of the worst run.
+    elapsed_s: float
+    findings: list[Finding]
+    interactive: bool
+
+
+def digest_context(
+    db: Database, waste: UserWaste, inventory_of: Callable[[str], Inventory], settings: Settings
+) -> dict[str, object]:
+    folds = mail_due.worst_folds(db, waste.user, settings.notify.jobs_shown)
+    job_count = mail_due.job_count(db, waste.user)
+    co2 = co2_kg(settings.cost.co2_g_per_kwh, waste.energy_wh)
+    return {
+        "cluster": printable(" and ".join(mail_due.clusters_of(db, waste.user))),
+        "job_count": job_count,
+        "wasted_gpu_hours": waste.wasted_gpu_hours,
+        "allocated_gpu_hours": max(waste.allocated_gpu_hours, waste.wasted_gpu_hours),
+        "first_end": waste.first_end,
+        "last_end": waste.last_end,
+        "wasted_money": _wasted_money(db, waste.user, settings),
+        "energy": None if waste.energy_wh is None else units.energy(waste.energy_wh),
+        "co2": None if co2 is None else co2_text(co2),
+        "entries": [_entry(db, fold, inventory_of, settings) for fold in folds],
+        "other_jobs": max(0, job_count - sum(fold.jobs for fold in folds)),
+        "other_gpu_hours": waste.wasted_gpu_hours - sum(fold.wasted_gpu_hours for fold in folds),
+        "previous": None,
+        "can_snooze": settings.notify.max_snooze_days > 0,
+    }
+
+
+def _entry(
+    db: Database, fold: Fold, inventory_of: Callable[[str], Inventory], settings: Settings
+) -> Entry:
+    ((_, worst),) = select_runs(db, "id = ?", [fold.worst_run_id])
+    job, inventory = worst.job, inventory_of(worst.job.cluster)
+    if job.is_array_task:
+        # One task's advice could starve another of memory or time.
+        verdict = judge_together(mail_due.array_tasks(db, job), inventory, settings)
+        tasks = mail_due.task_count(db, job)
+    else:
+        verdict, tasks = judge(worst, inventory, settings), 0
+    findings = [
+        replace(finding, text=printable(finding.text), sbatch=list(map(quoted, finding.sbatch)))
+        for finding in verdict.findings
+    ]
+    if verdict.condition:
+        findings[0].text = f"{verdict.condition} {findings[0].text}"
+    return Entry(
+        name=job_name(job.name),
+        job_id=str(job.base_id),
+        tasks=tasks,
+        repeats=fold.jobs - 1,
+        wasted_gpu_hours=fold.wasted_gpu_hours,
+        worst_id=job.job_id if fold.runs > 1 else None,
+        gpus=printable(gpus_in_words(worst)),
+        elapsed_s=wall_s(worst),
+        findings=findings,
+        interactive=verdict.interactive,
+    )
+
+
+def _wasted_money(db: Database, user: str, settings: Settings) -> str | None:
+    """None unless every hour has a price."""
+    money = 0.0
+    for *kind, hours in mail_due.waste_by_price(db, user):
+        price = price_per_gpu_hour(settings.cost, *kind)
+        if price is None:
+            return None
+        money += price * hours
+    return money_text(money, settings.cost.currency) if money >= 0.005 else None
+
+
+def preview_digests(
+    db: Database, inventory: Inventory, settings: Settings
+) -> Iterator[tuple[str, Letter]]:
+    """Each user and a first digest of all their runs, the worst user first. Sends nothing."""
+    refresh_verdicts(db, settings)
+    mail_due.select_due(db, settings.notify, 0, math.inf)
+    templates = Templates(settings)
+    for waste in mail_due.waste_by_user(db):
+        context = digest_context(db, waste, lambda _: inventory, settings)
+        yield waste.user, templates.letter(DIGEST, waste.user, context)

@@ -1,0 +1,55 @@
+"""Finds idle jobs, from the nodes' live records and from squeue."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gpueff.model.attachment import attachment
+from gpueff.model.job import Job
+from gpueff.model.matching import CLOCK_SKEW_S
+from gpueff.model.record import GpuRecord, NodeRecord
+from gpueff.model.run import Run
+from gpueff.reports.notify.idle.idle_periods import IdlePeriod, idle_period
+from gpueff.settings.load import Settings
+from gpueff.slurm.control import running_jobs
+from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.voids import void_reason
+
+
+def actionable_idle_period(
+    job: Job, records: list[NodeRecord], settings: Settings
+) -> IdlePeriod | None:
+    """None unless it is long enough, the owner is known, and the job is neither exempt nor void."""
+    job = replace(job, user=job.user or next((record.user for record in records), None))
+    if job.user is None:
+        return None
+    exemptions = settings.notify.exemptions().items()
+    if any((getattr(job, field) or "").lower() in names for field, names in exemptions):
+        return None
+    spell = idle_period(Run(job, records))
+    if spell is None or spell.idle_s < settings.idle.warn_after_s:
+        return None
+    return spell if void_reason(spell.run, settings) is None else None
+
+
+def _idle_streak_s(gpu: GpuRecord) -> float:
+    return (gpu.usage if gpu.usage.covered_s else attachment(gpu) or gpu.usage).idle_streak_s
+
+
+def find_idle_periods(settings: Settings, now: float) -> list[IdlePeriod]:
+    """The most idle GPU time first. Slurm is asked only if some node looks idle."""
+    max_age_s = settings.recorder.live_interval_s + settings.idle.max_reading_age_s
+    suspects: dict[tuple[str, int], list[NodeRecord]] = defaultdict(list)
+    for record in SharedDirectory(settings).live_records():
+        streak_s = min(map(_idle_streak_s, record.gpus), default=0)
+        is_live = record.ended_by is None and record.end >= now - max_age_s - CLOCK_SKEW_S
+        if is_live and streak_s >= settings.idle.warn_after_s:
+            suspects[record.cluster, record.job_id_raw].append(record)
+    spells = [
+        spell
+        for cluster in sorted({cluster for cluster, _ in suspects})
+        for job in running_jobs(settings.slurm, cluster)
+        if (records := suspects.get((cluster, job.job_id_raw)))
+        and (spell := actionable_idle_period(job, records, settings))
+        and spell.is_fresh(now, max_age_s)
+    ]
+    return sorted(spells, key=lambda spell: -spell.idle_s * len(spell.run.gpus))

@@ -1,0 +1,115 @@
+"""Prints the text that the mailprog hook adds to Slurm's END, FAIL and TIME_LIMIT mail."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Mapping
+
+from gpueff.base.errors import GpueffError
+from gpueff.base.layout import as_ascii
+from gpueff.cli.output import judge_group
+from gpueff.inventory.published import load_inventory
+from gpueff.model.run import Run
+from gpueff.query.absence import AbsentRun
+from gpueff.query.lookup import JobId, find_runs, parse_job_id
+from gpueff.reports.job.report import group_report
+from gpueff.reports.job.status import status
+from gpueff.settings.load import Settings, load_settings
+from gpueff.slurm.control import asked_for_gpus
+from gpueff.spool.shared import SharedDirectory
+
+_MAX_WAIT_S = 90  # The stub kills this after 100 s.
+_MAX_CHARACTERS = 60_000  # It also travels in a variable, and exec refuses one of 128 KiB.
+_MAX_PAUSE_S = 5
+
+
+def job_of_mail(subject: str, environ: Mapping[str, str]) -> JobId:
+    """An array's summary comes with the variables of just one task; only its subject tells."""
+    array_id = environ.get("SLURM_ARRAY_JOB_ID")
+    if array_id and subject.startswith("Slurm Array Task "):
+        return parse_job_id(f"{array_id}_{environ.get('SLURM_ARRAY_TASK_ID')}")
+    return parse_job_id(array_id or environ.get("SLURM_JOB_ID", ""))
+
+
+def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> str:
+    job_id, partition = job_of_mail(subject, environ), environ.get("SLURM_JOB_PARTITION")
+    recorder = settings.recorder
+    if not recorder.covers(partition):
+        return ""
+    whole_node = partition in recorder.whole_node_partitions
+    if not (whole_node or asked_for_gpus(settings.slurm, str(job_id))):
+        return ""
+    runs = _await_runs(settings, job_id, environ)
+    if runs and all(status(run, settings) == "never-ran" for run in runs):
+        return ""
+    if _stay_hidden(runs, settings):
+        return f"This site keeps GPU reports private. For yours, run: gpueff {job_id}\n"
+    if not any(_is_final(run) for run in runs):
+        return f"The GPU report was not ready in time for this mail. Run: gpueff {job_id}\n"
+    inventory = load_inventory(settings, runs[0].job.cluster)
+    return group_report(judge_group(runs, inventory, settings), settings) + "\n"
+
+
+def _await_runs(settings: Settings, job_id: JobId, environ: Mapping[str, str]) -> list[Run]:
+    """Slurm sends its mail before the Epilogs have run, and before sacct knows of the end."""
+    deadline = time.monotonic() + min(settings.mail.record_wait_s, _MAX_WAIT_S)
+    pause_s = 0.5
+    while True:
+        try:
+            found = find_runs(settings, job_id, environ.get("SLURM_CLUSTER_NAME"))
+        except GpueffError:
+            found = []
+        # Until sacct has the job, the id may still be that of someone's old one.
+        runs = [run for run in found if str(run.job.uid) == environ.get("SLURM_JOB_UID")]
+        left_s = deadline - time.monotonic()
+        if left_s <= 0 or _are_ready(runs, settings) or _stay_hidden(runs, settings):
+            return runs
+        time.sleep(min(pause_s, left_s))
+        pause_s = min(pause_s * 1.5, _MAX_PAUSE_S)
+
+
+def _stay_hidden(runs: list[Run], settings: Settings) -> bool:
+    """On a closed site SlurmUser reads no records, and comments come only if asked for."""
+    shared = SharedDirectory(settings)
+    return (
+        any(isinstance(run, AbsentRun) and run.is_out_of_reach for run in runs)
+        and settings.comment.format in ("auto", "off")
+        and shared.exists()
+        and not shared.is_open
+    )
+
+
+def _is_final(run: Run) -> bool:
+    is_whole = bool(run.records) and all(record.ended_by for record in run.records)
+    return run.job.end is not None and (run.partial or (is_whole and not run.missing_nodes))
+
+
+def _are_ready(runs: list[Run], settings: Settings) -> bool:
+    latest = {run.job.job_id: run for run in runs}.values()
+    words = {status(run, settings) for run in latest if not _is_final(run)}
+    # Beside a component with GPUs, one without is final. Alone, sacct just does not track them.
+    if any(map(_is_final, latest)):
+        words.discard("no-gpus")
+    return bool(runs) and words <= {"never-ran"}
+
+
+def for_mail_program(text: str) -> str:
+    """Without a locale, `mail` knows only ASCII. Some take a leading ~ or . as a command."""
+    lines = as_ascii(text)[:_MAX_CHARACTERS].splitlines(keepends=True)
+    return "".join(f" {line}" if line.startswith(("~", ".")) else line for line in lines)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config")
+    parser.add_argument("words", nargs="*", help="-s SUBJECT RECIPIENT, as Slurm gives them")
+    args = parser.parse_args(arguments)
+    try:
+        subject = args.words[1] if len(args.words) > 1 else ""
+        text = addition(load_settings(args.config), subject, os.environ)
+    except (GpueffError, OSError) as error:
+        print(f"gpueff: {error}", file=sys.stderr)
+        return 1
+    sys.stdout.write(for_mail_program(text))
+    return 0

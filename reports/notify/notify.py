@@ -1,0 +1,119 @@
+"""One pass of `gpueff notify`: warnings, digests, then cancellations."""
+
+import contextlib
+import glob
+import os
+import time
+from collections.abc import Iterator
+
+from gpueff.base.errors import GpueffError
+from gpueff.base.files import FileLock
+from gpueff.base.log import log
+from gpueff.base.units import counted
+from gpueff.reports.notify.digests import send_digests
+from gpueff.reports.notify.idle.cancel import Canceller, named
+from gpueff.reports.notify.idle.idle_periods import IdlePeriod
+from gpueff.reports.notify.idle.notices import tell_of_cancellations, warn_users
+from gpueff.reports.notify.idle.survey import find_idle_periods
+from gpueff.reports.notify.post import Post
+from gpueff.settings.load import Settings
+from gpueff.slurm.command import SlurmError
+from gpueff.spool.folders import INBOX
+from gpueff.spool.local import node_directories
+from gpueff.spool.mail import Ledger
+from gpueff.spool.mail_copies import publish_copies
+from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.snoozes import tidy_snoozes
+from gpueff.store.database import Database
+from gpueff.store.mail_upgrade import move_mail_out
+
+_LOCK_WAIT_S = 300
+_COLLECTOR_WAIT_S = 10
+
+
+def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
+    """False if something that was due did not happen."""
+    spells: list[IdlePeriod] | None = []
+    if settings.one_machine and only != "idle":
+        _await_collector(settings)
+    move_mail_out(settings, db)
+    with _turn_to_mail(db, post, settings) as ledger:
+        if only != "digests":
+            if not settings.notify.trial:  # A trial's copy would be the only word of them.
+                tell_of_cancellations(ledger, post, settings, time.time())
+            spells = _survey(settings)
+            warn_users(ledger, post, spells or [], settings, time.time())
+        if only != "idle":
+            send_digests(db, ledger, post, settings, time.time())
+    if only != "digests" and spells is not None and not settings.notify.trial:
+        _cancel(db, post, spells, settings)
+    _sum_up(post)
+    return spells is not None and not post.failed
+
+
+def _await_collector(settings: Settings) -> None:
+    """A job that has just ended is a second or two from the database; give it that time."""
+    outboxes = [node.outbox for node in node_directories(settings.paths.local_dir)]
+    folders = [*outboxes, SharedDirectory(settings).path(INBOX)]
+    deadline = time.monotonic() + _COLLECTOR_WAIT_S
+    while time.monotonic() < deadline and any(glob.glob("*", root_dir=each) for each in folders):
+        time.sleep(0.1)
+
+
+def _lock_path(settings: Settings, name: str) -> str:
+    return f"{os.path.realpath(settings.paths.database)}.{name}.lock"
+
+
+@contextlib.contextmanager
+def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledger]:
+    """What is due must be decided under the lock, or two passes would both send it."""
+    if not post.sending:
+        yield Ledger(settings)
+        return
+    with FileLock(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
+        if not had:
+            raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
+        try:
+            yield Ledger(settings)
+        finally:
+            publish_copies(settings, db, time.time())
+            tidy_snoozes(settings, time.time())
+
+
+def _survey(settings: Settings) -> list[IdlePeriod] | None:
+    """None if Slurm or the live records are out of reach; the digests need neither."""
+    try:
+        return find_idle_periods(settings, time.time()) if settings.idle.warn_after_s else []
+    except (SlurmError, OSError) as error:
+        log("error", "idle jobs were not looked for", why=str(error))
+        return None
+
+
+def _cancel(db: Database, post: Post, spells: list[IdlePeriod], settings: Settings) -> None:
+    if not post.sending:
+        verb = "cancel" if settings.idle.cancel == "on" else "rehearse cancelling"
+        candidates = Canceller(db, settings, post.say).candidates(spells)
+        for spell in candidates[: settings.idle.max_cancels_per_pass]:
+            post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
+        return
+    # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
+    with FileLock(_lock_path(settings, "cancel")) as had:
+        if not had:
+            return
+        canceller = Canceller(db, settings, post.say)
+        try:
+            canceller.follow_up()
+            canceller.cancel_confirmed(canceller.candidates(spells))
+        finally:
+            if canceller.count:
+                with _turn_to_mail(db, post, settings) as ledger:
+                    tell_of_cancellations(ledger, post, settings, time.time())
+
+
+def _sum_up(post: Post) -> None:
+    if post.done and not post.sending:
+        post.say(f"{counted(post.done, 'mail')} shown and none sent; --send sends them.")
+    if post.held:
+        post.say(f"Left for later passes by max_mails_per_pass: {counted(post.held, 'mail')}.")
+    if not (post.done or post.held or post.failed):
+        post.say("No mail is due.")

@@ -1,0 +1,148 @@
+"""The site's GPU types as `gpueff gpus` shows them: as data, and as a table made from that."""
+
+from typing import Any
+
+from gpueff.base.layout import blocks, paragraph, table
+from gpueff.base.text import printable
+from gpueff.base.units import memory, rough_time
+from gpueff.inventory.eligibility import Place, constraint_option, gres_option, places, preemption
+from gpueff.inventory.model import GpuType, Inventory
+from gpueff.reports.job.guidance import quoted
+from gpueff.settings.load import Settings
+
+Entry = dict[str, Any]
+
+_HEADER = ("GPU", "Memory", "Total", "Free", "Partition", "CPUs/GPU", "RAM/GPU", "Wait", "Request")
+_NOTES = {
+    "~": "nominal, from a name or a data sheet; no recorder has seen it yet",
+    "?": "unknown until a job is recorded there, or an admin configures it",
+    "!": "the request may also land on another type in that partition",
+}
+
+
+def type_entries(inventory: Inventory, settings: Settings) -> list[Entry]:
+    """A type that only hidden partitions have is left out, as sinfo would."""
+    entries = []
+    for each in inventory.types:
+        shown = [place for place in places(inventory, each) if not place.partition.hidden]
+        offers = [_offer_entry(place, inventory, settings) for place in shown]
+        offers.sort(key=lambda offer: len(offer["conditions"]))
+        if offers:
+            entries.append(_type_entry(each, offers))
+    return entries
+
+
+def _type_entry(gpu_type: GpuType, offers: list[Entry]) -> Entry:
+    hardware = gpu_type.hardware
+    return {
+        "gres": gpu_type.gres,
+        "partitions": [offer["partition"] for offer in offers],
+        "model": hardware.model,
+        "label": hardware.label if hardware.model or hardware.profile else None,
+        "slice": hardware.profile,
+        "mem_mib": hardware.mem_mib,
+        "mem_source": hardware.mem_source,
+        "count": gpu_type.count,
+        "free": gpu_type.free,
+        "down": gpu_type.down,
+        "offers": offers,
+    }
+
+
+def _offer_entry(place: Place, inventory: Inventory, settings: Settings) -> Entry:
+    offer, limits = place.offer, place.per_gpu(settings)
+    cpus, ram_mib = limits
+    if offer.node_gpus:
+        cpus = cpus or max(1, offer.node_cpus // offer.node_gpus)
+        ram_mib = ram_mib or offer.node_ram_mib / offer.node_gpus
+    options = [f"--partition={offer.partition}"]
+    options += [gres_option(place.type.gres) if place.type.has_gres else "--nodes=1"]
+    options += [constraint_option(offer.constraint)] if offer.constraint else []
+    return {
+        "partition": offer.partition,
+        "sbatch": options,
+        "exact": offer.constraint is not None,
+        "cpus_per_gpu": cpus,
+        "ram_mib_per_gpu": ram_mib and int(ram_mib),
+        "wait_s": offer.wait_s,
+        "conditions": _conditions(place, inventory, settings),
+    }
+
+
+def _conditions(place: Place, inventory: Inventory, settings: Settings) -> list[str]:
+    name, partition = place.offer.partition, place.partition
+    by_account = partition.allow_accounts is not None or bool(partition.deny_accounts)
+    conditions = {
+        "closed": not partition.open,
+        "by group": partition.users is not None,
+        "by account": by_account,
+        "by QOS": partition.allow_qos is not None or bool(partition.deny_qos),
+        "reserved": partition.needs_reservation or not place.offer.unreserved,
+        "preemptible": preemption(name, inventory, settings) > 0,
+        "paid": settings.site.partition(name).paid,
+        "whole nodes": place.is_whole_node(settings),
+    }
+    return [condition for condition, holds in conditions.items() if holds]
+
+
+def type_table(entries: list[Entry]) -> str:
+    if not entries:
+        return "Slurm lists no GPUs on this cluster."
+    rows = [list(_HEADER)]
+    for entry in entries:
+        for position, offer in enumerate(entry["offers"]):
+            rows.append(([""] * 4 if position else _type_cells(entry)) + _offer_cells(offer))
+    rows = [[printable(cell) for cell in row] for row in rows]
+    align = "<>>><>>><"
+    if not any(offer["wait_s"] is not None for entry in entries for offer in entry["offers"]):
+        wait = _HEADER.index("Wait")
+        rows, align = [row[:wait] + row[wait + 1 :] for row in rows], align[:wait] + "<"
+    marks = {mark for row in rows for cell in row for mark in cell[:1] + cell[-1:]}
+    notes = [f"{mark} {note}" for mark, note in _NOTES.items() if mark in marks]
+    return blocks(table(rows, align), _remarks(entries) + notes)
+
+
+def _name(entry: Entry) -> str:
+    return str(entry["label"] or entry["gres"] or "unknown")
+
+
+def _type_cells(entry: Entry) -> list[str]:
+    size = memory(entry["mem_mib"]) if entry["mem_mib"] else "?"
+    if entry["mem_source"] == "nominal":
+        size = f"~{size}"
+    return [_name(entry), size, _number(entry["count"]), _number(entry["free"])]
+
+
+def _offer_cells(offer: Entry) -> list[str]:
+    request = " ".join(map(quoted, offer["sbatch"][1:]))
+    return [
+        offer["partition"],
+        _number(offer["cpus_per_gpu"]),
+        f"{offer['ram_mib_per_gpu'] // 1024} GiB" if offer["ram_mib_per_gpu"] else "-",
+        "-" if offer["wait_s"] is None else rough_time(offer["wait_s"]),
+        request if offer["exact"] else f"{request} !",
+    ]
+
+
+def _number(count: int | None) -> str:
+    return "-" if count is None else str(count)
+
+
+def _remarks(entries: list[Entry]) -> list[str]:
+    where: dict[str, dict[str, None]] = {}
+    for entry in entries:
+        label = _name(entry)
+        for offer in entry["offers"]:
+            for condition in offer["conditions"]:
+                place = offer["partition"]
+                if condition == "reserved":
+                    place = f"{label} in {place}"
+                where.setdefault(condition, {})[place] = None
+        if entry["down"]:
+            where.setdefault("down or drained", {})[f"{label} ({entry['down']})"] = None
+    remarks = [
+        f"{'Limited ' + what if what.startswith('by ') else what.capitalize()}: {', '.join(names)}."
+        for what, names in where.items()
+    ]
+    remarks.insert(0, "Add --partition=NAME to the request.")
+    return [line for remark in remarks for line in paragraph(remark, "  ", "")]

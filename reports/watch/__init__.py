@@ -1,1 +1,0 @@
-"""The live view: an agent on each node sends frames, and the watcher draws them."""

@@ -1,0 +1,1 @@
+"""Finds a job's GPUs, and reads them through NVML."""

@@ -1,0 +1,165 @@
+"""Which of a node's GPUs a recorder watches."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from gpueff.base.errors import GpueffError
+from gpueff.model.record import Device, GpuRecord
+from gpueff.settings.recording import Slurm
+from gpueff.slurm.conf_files import slurm_conf_path
+from gpueff.slurm.gres import NodeGres, read_node_gres
+from gpueff.slurm.values import lists_host
+from gpueff.slurm.vendors import not_measured
+from gpueff.slurm_hooks.devices.identify import AmbiguousError, LostCard, job_gpus, ordered_units
+
+if TYPE_CHECKING:  # The recorder never loads the first, and its planning never the second.
+    from gpueff.settings.load import Settings
+    from gpueff.slurm_hooks.devices.library import Nvml
+    from gpueff.slurm_hooks.devices.nvml import NvmlGpu
+
+_LOST_AND_UNORDERED = "one of the node's GPUs does not answer, so their order is unknown"
+
+
+@dataclass
+class Selection:
+    gpus: list[NvmlGpu]
+    lost: list[GpuRecord]  # The job's cards that were dead from the start.
+    others: list[NvmlGpu]
+    how: str
+    shareable: bool = False
+
+
+def requested_gpus(visible_devices: str, job_gpus: str) -> list[str]:
+    """UUIDs or positions from the Prolog's two variables. An empty list never means all."""
+    visible = [entry for entry in visible_devices.split(",") if entry]
+    if visible and all(entry.isdigit() or entry.startswith(("GPU-", "MIG-")) for entry in visible):
+        return visible
+    return [entry for entry in job_gpus.split(",") if entry.isdigit()]
+
+
+def with_other_types(
+    wanted: list[str], settings: Settings, gres: NodeGres, job_id_raw: int, node: str
+) -> list[str]:
+    """Slurm sets the Prolog's variables once per GPU type, so they name the last type's alone."""
+    types = {gpu_type for gpu_type, _ in gres.counts} | {unit.type for unit in gres.units}
+    if not wanted or len(types - {""}) < 2:
+        return wanted
+    from gpueff.slurm.allocation import allocated_positions
+
+    held = allocated_positions(settings.slurm, job_id_raw, node)
+    return held if len(held) > len(wanted) else wanted
+
+
+def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
+    try:
+        gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
+    except OSError:
+        return NodeGres()  # UUIDs, a single GPU and the gpu_order setting need no file.
+    return replace(gres, release=functools.partial(_release, settings.slurm))
+
+
+def _release(slurm: Slurm) -> tuple[int, ...] | None:
+    from gpueff.slurm.command import SlurmError
+    from gpueff.slurm.release import release
+
+    try:
+        return release(slurm)
+    except SlurmError:
+        return None
+
+
+def configured_order(settings: Settings, node: str) -> list[str]:
+    orders = settings.recorder.gpu_order
+    return next((order for hosts, order in orders.items() if lists_host(hosts, node)), [])
+
+
+def measurable(wanted: list[str], gres: NodeGres) -> list[str]:
+    """The NVIDIA GPUs among `wanted`. Raises GpueffError, with the vendor, if there are none."""
+    vendor, kept = gres.vendor, wanted
+    if not vendor and any(unit.vendor for unit in gres.units):
+        vendors = {str(number): unit.vendor for number, unit in enumerate(ordered_units(gres))}
+        kept = [entry for entry in wanted if not vendors.get(entry)]
+        vendor = vendors[wanted[0]] if wanted and not kept else None
+    if vendor:
+        raise GpueffError(not_measured(vendor))
+    return kept
+
+
+def select(nvml: Nvml, wanted: list[str], gres: NodeGres, order: list[str]) -> Selection:
+    """The job's GPUs; with nothing wanted, the whole node's. It leaves every card open."""
+    gpus = nvml.gpus()
+    chosen, how = match(nvml, gpus, wanted, gres, order)
+    return Selection(
+        gpus=[gpu for gpu in chosen if not isinstance(gpu, LostCard)],
+        lost=[_lost_record(gpu.device) for gpu in chosen if isinstance(gpu, LostCard)],
+        others=[gpu for gpu in gpus if gpu not in chosen],
+        how=how,
+        shareable=bool(wanted) and gres.shareable,
+    )
+
+
+def match(
+    nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGres, order: list[str]
+) -> tuple[list[NvmlGpu | LostCard], str]:
+    """The one of `gpus`, or the lost card, for each that is wanted, and how they were found."""
+    listed: list[NvmlGpu | LostCard] = [*gpus, *(LostCard(Device(index=i)) for i in nvml.lost)]
+    listed += [LostCard(Device()) for _ in range(_uncounted(nvml, gpus, wanted, gres))]
+    if not listed:
+        raise AmbiguousError("NVML shows no GPU on the node")
+    if not wanted:
+        return listed, "every GPU of the node, as whole_node_partitions says"
+    if nvml.without_instances:
+        usable = [gpu for gpu in listed if gpu.device.index not in nvml.without_instances]
+        if _counts_only_usable(gres, len(usable)):
+            listed = usable
+    try:
+        chosen, how = job_gpus(listed, wanted, gres, order)
+    except AmbiguousError:
+        if nvml.lost:
+            raise AmbiguousError(_LOST_AND_UNORDERED) from None
+        raise
+    if (nvml.lost or nvml.refused) and not gres.gpu_count and "AutoDetect" in how:
+        raise AmbiguousError(_LOST_AND_UNORDERED)
+    return chosen, how
+
+
+def _uncounted(nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGres) -> int:
+    """How many of Slurm's cards the driver has dropped. Only UUIDs and files can tell which."""
+    by_uuid = all(entry.startswith("GPU-") for entry in wanted)
+    has_slices = nvml.without_instances or any(gpu.is_slice for gpu in gpus)
+    if has_slices or nvml.refused or not (by_uuid or gres.names_cards):
+        return 0
+    return gres.gpu_count - len(gpus) - len(nvml.lost)
+
+
+def _counts_only_usable(gres: NodeGres, usable: int) -> bool:
+    """Whether Slurm leaves out cards in MIG mode without instances. From 24.11 they are GPUs."""
+    if gres.autodetect not in ("nvml", "full") or gres.units or gres.gpu_count > usable:
+        return False
+    return (gres.release() or ()) < (24, 11)
+
+
+def _lost_record(device: Device) -> GpuRecord:
+    reasons = dict.fromkeys(("utilization", "memory", "power"), "the GPU was lost")
+    return GpuRecord(device, unmeasured=reasons, lost=True)
+
+
+def select_in_step(
+    nvml: Nvml, settings: Settings, environ: Mapping[str, str], node: str
+) -> Selection:
+    """As `select`, from inside a job, where a cgroup renumbers CUDA_VISIBLE_DEVICES."""
+    visible = environ.get("CUDA_VISIBLE_DEVICES", "")
+    positions = environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS", "")
+    wanted = requested_gpus(visible if "-" in visible else "", positions)
+    if not wanted:
+        raise GpueffError("Slurm names no GPU of the job here")
+    gres = site_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
+    wanted = measurable(wanted, gres)
+    is_certain = "-" in visible or (gres.names_cards and len(wanted) < gres.gpu_count)
+    if not is_certain and len(wanted) == len(nvml.gpus()) + len(nvml.lost):
+        wanted, gres = [], NodeGres()  # The node has no others, or a cgroup hides them.
+    return select(nvml, wanted, gres, configured_order(settings, node))

@@ -1,1 +1,0 @@
-"""The gateway to NVML, and which GPUs and processes belong to a job."""

@@ -1,0 +1,1 @@
+"""The Prolog and the Epilog, which start and stop a recorder."""

@@ -1,1 +1,0 @@
-"""What runs on a compute node: hooks, recorder and shipper."""

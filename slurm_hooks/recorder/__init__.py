@@ -1,0 +1,1 @@
+"""Turns readings into a record, in constant memory."""

@@ -1,1 +1,0 @@
-"""What gpueff knows about a run, and the formats in which that is kept."""

@@ -1,0 +1,1 @@
+"""Moves records from a node's outbox to the shared directory."""

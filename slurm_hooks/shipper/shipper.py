@@ -1,0 +1,219 @@
+"""Moves a node's records to the shared directory: `gpueff.hook shipper CONFIG DIR NODE`.
+
+One runs per node, as the service account, for a bounded time. On one machine it also collects.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+
+from gpueff.base.accounts import become, find_account
+from gpueff.base.errors import GpueffError
+from gpueff.base.files import FileLock, read_regular, remove
+from gpueff.base.log import failure_facts, log
+from gpueff.model.codec import NewerRecordError, RecordError, decode, encode, read_intact
+from gpueff.model.record import NodeRecord
+from gpueff.settings.load import Settings, load_settings
+from gpueff.slurm_hooks.lifecycle.finish import finish_abandoned
+from gpueff.slurm_hooks.shipper.courier import ROUND_LIMIT_S, refresh_inventory
+from gpueff.spool.collector_status import read_status
+from gpueff.spool.folders import INBOX
+from gpueff.spool.inbox import Inbox
+from gpueff.spool.local import LIVE_PREFIX, NodeDirectory
+from gpueff.spool.names import inbox_name, live_path
+from gpueff.spool.shared import SharedDirectory
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
+_RECENT_S = 30  # More than a shipper needs to start. Older arrivals have had their wait.
+
+
+def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
+    """Gives the names that the final records have in the inbox."""
+    shipped = []
+    unreadable: Exception | None = None
+    # Live records go first, so that none lands on top of its job's final one.
+    for name in sorted(node.waiting(), key=lambda name: not name.startswith(LIVE_PREFIX)):
+        shared.require()
+        path = os.path.join(node.outbox, name)
+        try:
+            content = read_regular(path)
+        except FileNotFoundError:
+            continue
+        except (GpueffError, OSError) as error:
+            unreadable = error  # It must not hold up the others.
+            continue
+        try:
+            shipped += _ship(shared, content, is_final=not name.startswith(LIVE_PREFIX))
+        except NewerRecordError as error:
+            unreadable = error  # Kept for after the next upgrade.
+            continue
+        except RecordError as error:
+            log("warning", "damaged record dropped", file=name, reason=str(error))
+        remove(path)
+    if unreadable and not shipped:
+        raise unreadable
+    return shipped
+
+
+def _ship(shared: SharedDirectory, content: bytes, is_final: bool) -> list[str]:
+    record = decode(NodeRecord, content)
+    name = inbox_name(record)
+    if is_final and record.ended_by is None:
+        record.ended_by = "abandoned"  # A checkpoint: the recorder had no last word.
+        content = encode(record)
+    # Readers find a final record here too, until the collector has archived it.
+    if _make_room(shared, record):
+        shared.publish(live_path(record), content, record.uid)
+    if not is_final:
+        return []
+    shared.publish(f"{INBOX}/{name}", content, record.uid, durable=True)
+    return [name]
+
+
+def _make_room(shared: SharedDirectory, record: NodeRecord) -> bool:
+    """Whether the record may take its live file's place, once an earlier run's is out of harm.
+
+    After a diskless node has rebooted, that file is all that is left of the earlier run.
+    """
+    path = shared.path(live_path(record))
+    try:
+        present = read_intact(NodeRecord, path)
+    except (OSError, NewerRecordError):
+        with contextlib.suppress(FileNotFoundError):  # Pruning tries it again under this name.
+            os.rename(path, f"{path}+{os.urandom(4).hex()}")
+        return True
+    if present is None or present.start == record.start:
+        return True
+    if record.ended_by and (present.restarts or 0) > (record.restarts or 0):
+        return False
+    if present.ended_by is None:  # Else the inbox has had it.
+        with contextlib.suppress(FileNotFoundError):
+            shared.retire(path, present)
+    return True
+
+
+def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
+    """The oldest records give way, so that a long outage cannot fill the node's disk."""
+    files = []
+    for entry in os.scandir(node.outbox):
+        if entry.path == node.outbox_lock:
+            continue  # With a new one, the next shipper would not see that this one is held.
+        with contextlib.suppress(FileNotFoundError):
+            status = entry.stat(follow_symlinks=False)
+            files.append((status.st_mtime, max(status.st_size, 4096), entry.path))
+    total_bytes = 0
+    for _, size, path in sorted(files, reverse=True):
+        total_bytes += size
+        if total_bytes > max_bytes:
+            remove(path)
+            log("error", "outbox full, record dropped", file=os.path.basename(path))
+
+
+class Shipper:
+    def __init__(self, settings: Settings, node: NodeDirectory) -> None:
+        self._settings = settings
+        self._node = node
+        self._shared = SharedDirectory(settings)
+        self._began = time.time()
+        self._records_seen: set[str] = set()
+        self._comments_due = False
+
+    def run(self) -> None:
+        # A record may arrive between the last look and the release of the lock.
+        while True:
+            with FileLock(self._node.outbox_lock) as held:
+                if not held or not self._retry():
+                    return
+            if not self._node.waiting():
+                return
+
+    def _retry(self) -> bool:
+        """False if it gave up."""
+        deadline, pause_s = time.monotonic() + self._settings.shipper.retry_s, _FIRST_PAUSE_S
+        while True:
+            signal.alarm(ROUND_LIMIT_S)
+            problem = "the collector still waits for Slurm or for other nodes"
+            seen_before = len(self._records_seen)
+            try:
+                self._records_seen.update(ship_outbox(self._node, self._shared))
+                is_done = not self._settings.one_machine or self._collect()
+                refresh_inventory(self._node, self._shared)
+                if is_done:
+                    return True
+            except (GpueffError, OSError) as error:
+                problem = str(error)
+            if len(self._records_seen) > seen_before:
+                deadline = time.monotonic() + self._settings.shipper.retry_s
+                pause_s = _FIRST_PAUSE_S
+            if time.monotonic() + pause_s > deadline:
+                log("warning", "left for the next job or `gpueff collect`", reason=problem)
+                return False
+            self._pause(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    def _pause(self, seconds: float) -> None:
+        """Another job's record ends it."""
+        before, until = set(self._node.waiting()), time.monotonic() + seconds
+        while time.monotonic() < until and set(self._node.waiting()) <= before:
+            time.sleep(_FIRST_PAUSE_S / 2)
+
+    def _collect(self) -> bool:
+        """Whether all recent records are stored and commented."""
+        # The very first pass surveys the site, in time for the first job's summary.
+        if self._uncollected() or self._comments_due or read_status(self._shared) is None:
+            import subprocess  # A cluster's shipper never needs it.
+
+            command = [sys.executable, "-I", "-m", "gpueff", "collect", "--quiet"]
+            subprocess.run([*command, "--config", self._settings.file or ""], check=False)
+            status = read_status(self._shared)
+            # A refusal is not cured by asking again at once.
+            self._comments_due = bool(status and status.comments_due and not status.problems)
+        return not (self._uncollected() or self._comments_due)
+
+    def _uncollected(self) -> set[str]:
+        """Whoever brought them: `gpueff collect` empties the outboxes too, and does not wait."""
+        inbox, names = Inbox(self._shared), self._shared.names(INBOX)
+        self._records_seen |= {name for name in names if inbox.age_s(name, self._began) < _RECENT_S}
+        return self._records_seen.intersection(names)
+
+
+def prepare(settings: Settings, node: NodeDirectory) -> None:
+    """The part that needs root."""
+    finish_abandoned(node)
+    if account := find_account(settings.service.account):
+        for path in (node.outbox, node.cache):
+            os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+        with contextlib.suppress(FileNotFoundError):
+            if os.lstat(node.outbox_lock).st_uid != account.pw_uid:
+                os.unlink(node.outbox_lock)  # From before the site had the account.
+
+
+def _prepare_to_collect(settings: Settings) -> None:
+    """What `gpueff collect` does as root, which the shipper no longer is when it calls that."""
+    from gpueff.collector.privacy import refresh_privacy
+    from gpueff.spool.database_files import reclaim
+    from gpueff.spool.service_account import collector_account
+
+    with contextlib.suppress(OSError):  # The pass then says what is wrong.
+        reclaim(settings, collector_account(settings))
+    refresh_privacy(settings)
+
+
+def main(arguments: list[str]) -> None:
+    config, local_dir, node_name = arguments
+    signal.alarm(ROUND_LIMIT_S)
+    os.chdir("/")
+    node = NodeDirectory(local_dir, node_name)
+    node.log_to_file()
+    try:
+        settings = load_settings(config)
+        prepare(settings, node)
+        if settings.one_machine:
+            _prepare_to_collect(settings)
+        become(find_account(settings.service.account))
+        cap_outbox(node, settings.shipper.max_outbox_mib * (1 << 20))
+        Shipper(settings, node).run()
+    except Exception as error:
+        log("error", "shipper failed", **failure_facts(error))

@@ -1,0 +1,128 @@
+"""What bob can learn of alice from every file and command, on an open and on a closed site."""
+
+import pytest
+
+from gpueff.cli.main import COMMANDS
+from tests.rigs.lab import MAIL_SETTINGS, Site
+from tests.rigs.lab.helpers import collected, load
+from tests.rigs.lab.site import a100_node
+
+SETTINGS = {
+    "mail": MAIL_SETTINGS,
+    "advice": {"min_elapsed_s": 2},
+    "notify": {"min_wasted_gpu_hours": 0},
+    "recorder": {"interval_s": 1, "live_interval_s": 2},
+    "idle": {"warn_after_s": 3},
+}
+HER_MAIL = ("hidden.address", "Hello alice", "has not used its", "GPU-seconds idle", "idle-warning")
+HER_JOBS = ("alice", "thesis", "notebook", "her reason", "4321", "util=")
+# Prints all that the caller gets from each of these paths, by name, even where it cannot list them.
+READ_ALL = """
+import contextlib, os, sys
+for path in sys.stdin.read().splitlines():
+    with contextlib.suppress(OSError):
+        got = os.listdir(path) if os.path.isdir(path) else open(path, "rb").read()
+        print(repr(got))
+"""
+
+
+@pytest.fixture(scope="module", params=["open", "closed"])
+def site(request, open_lab):
+    """Alice was recorded, voided, mailed and warned, and has paused. Bob has none of that."""
+    private = ["PrivateData=jobs"] if request.param == "closed" else []
+    layout = {"nodes": [a100_node("n1")], "partitions": {"gpu": "Nodes=n1"}}
+    with open_lab(
+        Site(**layout, slurm_conf=private, slurmdbd_conf=private, settings=SETTINGS)
+    ) as lab:
+        lab.is_closed = bool(private)
+        addresses = lab.root / "addresses.csv"
+        addresses.touch(0o600)
+        addresses.write_text("alice,hidden.address@example.org\n")
+        lab.configure(mail={"address_file": addresses})
+        gpu = "--gres=gpu:1"
+        lab.running = lab.sbatch(load(0, 4321, seconds=0), gpu, "-J", "notebook")
+        lab.mailed, lab.voided = (lab.sbatch(load(0, 4321), gpu, "-J", "thesis") for _ in range(2))
+        for job in (lab.mailed, lab.voided):
+            lab.wait(job)
+            collected(lab, job)
+        lab.gpueff("void", lab.voided, "--reason", "her reason", user="root")
+        lab.wait_for(lambda: "has not used" in lab.gpueff("notify", user="root").stdout)
+
+        lab.configure(notify={"exempt_users": ["alice"]})
+        lab.gpueff("notify", "--send", user="root")
+        lab.before_mail = traces_of_mail(lab)
+        lab.configure(notify={"exempt_users": None})
+        lab.gpueff("notify", "--send", user="root")
+        lab.gpueff("snooze")
+        assert [mail["X-RcptTo"] for mail in lab.mails()] == ["hidden.address@example.org"] * 2
+        yield lab
+
+
+def traces_of_mail(lab):
+    """Sizes, times and link counts under each name that bob can guess."""
+    uid = lab.run("id -u alice").stdout.strip()
+    names = f"mail/{uid} mail/{uid}/sent mail/{uid}.json snooze/{uid} private/mail"
+    probe = f"cd {lab.prefix}/shared; stat -c '%n %s %h %y %z' {names}; ls mail snooze private"
+    return lab.run(probe, "bob", check=False).stdout
+
+
+def leaks(lab, text):
+    return [word for word in HER_MAIL + (HER_JOBS if lab.is_closed else ()) if word in text]
+
+
+def test_no_file_gives_her_away(site):
+    paths = site.run(["find", site.prefix, "-type", "f,d"]).stdout
+    reader = [site.python, "-c", READ_ALL]
+    everything = site.run(reader, input=paths).stdout
+    assert all(word in everything for word in (*HER_MAIL, *HER_JOBS[:-1]))
+
+    seen = site.run(reader, "bob", input=paths).stdout
+    assert {line[:200] for line in seen.splitlines() if leaks(site, line)} == set()
+    assert traces_of_mail(site) == site.before_mail
+    if site.is_closed:
+        listed = [line for line in seen.splitlines() if line.startswith("[")]
+        jobs = (site.running, site.mailed, site.voided)
+        assert [
+            line for line in listed if any(f"'{job}{end}" in line for job in jobs for end in "'.-")
+        ] == []
+
+
+def test_no_command_gives_her_away(site):
+    jobs = f"{site.mailed} {site.voided} {site.running}"
+    tries = [
+        *(f"{jobs} {form}" for form in ("--explain", "--json", "--csv")),
+        "-u alice --json",
+        "-a",
+        f"watch {site.running} --once",
+        "gpus",
+        "snooze --status",
+        "setup",
+        "doctor",
+        "collect",
+        *(f"notify {mode}" for mode in ("", "--send", "--replay")),
+        "report",
+        "report --json",
+        "void --list",
+    ]
+    # The rest read nothing that the site has stored.
+    assert COMMANDS.keys() - {words.split()[0] for words in tries} == {"run", "log", "demo"}
+    found = {}
+    for words in tries:
+        done = site.gpueff(*words.split(), user="bob", host="admin", check=False)
+        assert done.returncode != 2, done.stderr
+        # A command may repeat the name that it was given.
+        found[words] = set(leaks(site, done.stdout + done.stderr)) - set(words.split())
+    assert {words: leaked for words, leaked in found.items() if leaked} == {}
+    if site.is_closed:
+        assert "util=" not in site.run("sacctmgr -nP list transactions", "bob").stdout
+
+
+def test_she_sees_her_own_mail_and_pause(site):
+    assert "Hello alice" in site.gpueff(site.mailed, "--explain").stdout
+    assert "has not used its" in site.gpueff(site.running, "--explain").stdout
+    assert "is paused" in site.gpueff("snooze", "--status").stdout
+    if not site.is_closed:
+        shown = site.gpueff(site.mailed, "--explain", user="bob").stdout
+        assert shown.endswith("Mail: only the job's owner can see it.\n")
+        views = ["sqlite3", site.prefix / "gpueff.db", "SELECT DISTINCT user FROM runs"]
+        assert site.run(views, "bob").stdout == "alice\n"

@@ -1,0 +1,70 @@
+"""Runs of each shape that a picture must cope with."""
+
+from dataclasses import replace
+
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.model.comment import read_text_comment, text_comment
+from gpueff.model.run import Run
+from tests.rigs.builders import make_gpu, make_run
+
+ADVICE = Verdict([Finding("too-large", "It fits.", ["--gres=gpu:t4:1"], "T4", 15360)])
+HOSTILE_NAME = "$\\frac{$ <script>alert(1)</script> \x1b[2J"
+
+
+def interrupted(**job):
+    """Idle for 10 minutes, 20 of work, 10 without readings, 20 more of work."""
+    phases = (600, 0, 0), (1200, 40, 4096), (600, None, None), (1200, 20, 8192)
+    return make_run(make_gpu(*phases), **job)
+
+
+def several(count, **job):
+    """GPU N works at 10 N percent after N idle minutes."""
+    return make_run(
+        *(
+            make_gpu((60 * n, 0, 0), (3600 - 60 * n, 10 * n % 101, 1024 * n), index=n, uuid=f"G{n}")
+            for n in range(count)
+        ),
+        **job,
+    )
+
+
+def two_nodes_one_silent():
+    return several(2, nodes=["n1", "n2"], gpu_count=4)
+
+
+def unmeasured():
+    gpu = make_gpu((3600, None, 2048), mem_total_mib=9728, power_limit_w=None)
+    gpu.unmeasured["utilization"] = "this slice reports none"
+    return make_run(gpu)
+
+
+def from_comment():
+    run = interrupted()
+    return read_text_comment(run.job, text_comment(run))
+
+
+def unrecorded():
+    return Run(make_run().job)
+
+
+def array(count):
+    kinds = [make_run(make_gpu((60, 0, 0), (900 + 99 * n, 10 * n, 4096))) for n in range(10)]
+    tasks = ((n, kinds[n * 10 // count]) for n in range(count))
+    return [
+        Run(replace(run.job, job_id=f"41_{n}", job_id_raw=100 + n), run.records) for n, run in tasks
+    ]
+
+
+SHAPES = {
+    "one": lambda: [interrupted()],
+    "four": lambda: [several(4)],
+    "sixteen": lambda: [several(16)],
+    "silent-node": lambda: [two_nodes_one_silent()],
+    "unmeasured": lambda: [unmeasured()],
+    "comment": lambda: [from_comment()],
+    "running": lambda: [interrupted(end=None, state="RUNNING")],
+    "requeued": lambda: [interrupted(state="REQUEUED"), several(1, start=1_790_009_000)],
+    "array": lambda: array(1000),
+    "log": lambda: [interrupted(job_id_raw=0, name="gpu.csv")],
+    "hostile": lambda: [interrupted(name=HOSTILE_NAME + "训练")],
+}

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.reports.live.frames import Frame, GpuNow, ProcessNow
+from gpueff.reports.live.scene import scene_of
+from gpueff.reports.live.tables import Look
+from gpueff.reports.live.view import plain_frame, screenful
+from tests.reports.live.reading import column, gpu_rows, process_rows
+from tests.rigs.builders import make_gpu, make_run
+
+LONG_VERDICT = Verdict([Finding("low-use", "Many words. " * 20 + "The end.", ["--gres=gpu:1"])])
+
+
+def running(count, command="python train.py", **job):
+    """A job and its frame: each GPU was idle for an hour, then at 100% for one."""
+    phases = (3600, 0, 0), (3600, 100, 80000)
+    gpus = [make_gpu(*phases, index=n, uuid=f"GPU-{n}") for n in range(count)]
+    run = make_run(*gpus, **{"end": None, "state": "RUNNING", "time_limit_s": 9000, **job})
+    process = ProcessNow(4194303, "alice", 80000, 100, command)
+    now = [GpuNow(gpu.device.uuid, 100, 70000, 399, 70, 100, 0, [process]) for gpu in gpus]
+    return run.job, Frame("n1", run.records[0], True, "570.86.15", "12.8", now)
+
+
+def scene(job, *frames, age_s=0):
+    found = scene_of(job, [(frame, age_s) for frame in frames], job.nodes)
+    return replace(found, verdict=LONG_VERDICT)
+
+
+def screen(shown, scrolled=0):
+    return "\n".join(line.plain for line in screenful(shown, Look(80, 24), scrolled)[0])
+
+
+def test_history_mean_peak_and_time_left():
+    frame = plain_frame(scene(*running(1)), Look(80))
+    assert frame.startswith("Job 41 (train)  alice  RUNNING  02:00:00  00:30:00 left\n")
+    assert "So far: mean utilization 50%, peak memory 78.1 GiB, 0.42 kWh" in frame
+    (row,) = gpu_rows(frame)
+    assert column([row], "util", "memory", "mean", "peak") == [
+        ("100%", "70000/81920", "50%", "80000")
+    ]
+    assert (row["history"][:4], row["history"][-4:]) == ("▁▁▁▁", "████")
+
+
+def test_a_job_without_a_limit_has_no_time_left():
+    frame = plain_frame(scene(*running(1, time_limit_s=365 * 86400)), Look(80))
+    assert frame.startswith("Job 41 (train)  alice  RUNNING  02:00:00\n")
+
+
+def test_eight_gpus_and_their_processes_fit_and_the_whole_verdict_is_below():
+    shown = scene(*running(8))
+    top = screen(shown)
+    assert (len(gpu_rows(top)), len(process_rows(top))) == (8, 8)
+    assert "Verdict: Many words." in top
+    assert "#SBATCH --gres=gpu:1" in screen(shown, scrolled=999)
+
+
+def test_an_old_frame_gives_history_and_no_present_figures():
+    frame = plain_frame(scene(*running(1), age_s=9), Look(80))
+    assert "No answer from n1." in frame
+    assert "50% 80000" in frame
+    assert "70000" not in frame
+    assert process_rows(frame) == []
+
+
+def test_a_recorder_that_stopped_is_pointed_out():
+    job, frame = running(1)
+    assert "history stops 10 minutes ago" in screen(scene(replace(job, elapsed_s=7800), frame))
+
+
+def test_tasks_that_each_see_one_gpu_add_up_to_the_node():
+    job, frame = running(3)
+    parts = [replace(frame, gpus=[gpu]) for gpu in frame.gpus[:2]]
+    assert column(gpu_rows(screen(scene(job, *parts))), "util") == ["100%", "100%", "n/a"]
+
+
+@given(
+    st.sampled_from([1, 3, 20]),
+    st.builds(Look, st.integers(1, 250), st.integers(3, 70), st.booleans()),
+    st.integers(0, 80),
+    st.text(),
+)
+def test_any_text_fills_any_screen_exactly(count, look, scrolled, text):
+    lines, _ = screenful(scene(*running(count, text, name=text)), look, scrolled)
+    assert len(lines) == look.height
+    for line in lines:
+        assert line.cell_len <= look.width
+        assert line.plain.isprintable()
+        assert line.plain.isascii() or not look.ascii

@@ -1,0 +1,77 @@
+"""Boots a Tree under QEMU, without a network, and runs guest_checks.py in it."""
+
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from tests.rigs.lab.install import CHECKOUT
+from tests.rigs.matrix.tree import PYTHON
+
+TIME_LIMIT_S = 3600
+# The checkout arrives as a tar file on the second disk. Output and status leave by serial ports.
+UNIT = f"""\
+[Unit]
+Wants=dbus.service
+After=dbus.service dev-vdb.device
+SuccessAction=poweroff-force
+FailureAction=poweroff-force
+
+[Service]
+Type=oneshot
+Environment=HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin
+StandardOutput=file:/dev/ttyS1
+ExecStart=tar -xf /dev/vdb -C /opt
+ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest -v --tb=short --color=no \\
+    tests/rigs/matrix/guest_checks.py; echo $$? > /dev/ttyS2'
+"""
+
+
+def _image(tree):
+    unit = tree.path / "etc/systemd/system/gpueff-checks.service"
+    if not unit.exists() or unit.read_text() != UNIT:
+        unit.write_text(UNIT)
+    image = tree.path.with_suffix(".img")
+    changed = max(path.stat().st_mtime for path in (unit, tree.stamp))
+    if not image.exists() or image.stat().st_mtime < changed:
+        # A first lab fills the cache of MariaDB's files, which takes minutes under emulation.
+        tree.run(PYTHON, "-m", "tests.rigs.lab", "--", "true")
+        draft = image.with_suffix(".draft")
+        draft.unlink(missing_ok=True)
+        subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", tree.path, draft, "8G"], check=True)
+        draft.rename(image)
+    return image
+
+
+def _pack_checkout(path):
+    with tarfile.open(path, "w") as archive:
+        for name in ("pyproject.toml", "etc", "gpueff", "reports", "slurm_hooks", "tests"):
+            archive.add(CHECKOUT / name, f"checkout/{name}")
+
+
+def run_checks(tree, cgroup_version, accelerator):
+    """Returns pytest's exit status."""
+    kernel_line = (
+        "root=/dev/vda rw console=ttyS0 panic=-1 tsc=reliable systemd.hostname=n1 "
+        "systemd.wants=gpueff-checks.service "
+        f"systemd.unified_cgroup_hierarchy={int(cgroup_version == 2)}"
+    )
+    with tempfile.TemporaryDirectory() as directory:
+        checkout, console, status = (Path(directory, name) for name in ("tar", "console", "status"))
+        _pack_checkout(checkout)
+        qemu = [
+            *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),
+            *("-accel", accelerator, "-m", "2G", "-smp", "2", "-nic", "none"),
+            *("-cpu", "Nehalem"),  # NumPy, which sqlite-utils loads if present, needs SSE4.
+            *("-kernel", tree.path / "vmlinuz", "-initrd", tree.path / "initrd.img"),
+            *("-append", kernel_line),
+            *("-drive", f"file={_image(tree)},format=raw,if=virtio,snapshot=on"),
+            *("-drive", f"file={checkout},format=raw,if=virtio"),
+            *("-serial", f"file:{console}", "-serial", "stdio", "-serial", f"file:{status}"),
+        ]
+        subprocess.run(qemu, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT_S)
+        if status.exists() and status.read_text().strip():
+            return int(status.read_text())
+        if console.exists():
+            print(*console.read_text(errors="replace").splitlines()[-40:], sep="\n")
+        return 1

@@ -1,1 +1,0 @@
-from tests.test_reports.mail.conftest import relay, site  # noqa: F401

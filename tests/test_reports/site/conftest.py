@@ -1,8 +1,0 @@
-import pytest
-
-from tests.test_reports.site.stored_site import StoredSite
-
-
-@pytest.fixture
-def site(tmp_path):
-    return StoredSite(tmp_path)
