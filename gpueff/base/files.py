@@ -1,19 +1,14 @@
-"""Files that several processes share: written whole, read without following links, and locked.
+"""Files that several processes share: written whole, read without following links, and locked."""
 
-The courier loads this, so it imports next to nothing.
-"""
-
+import contextlib
 import fcntl
 import os
 import stat
 import struct
-import time
+from collections.abc import Container
 
 from gpueff.base.errors import GpueffError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Container
+from gpueff.base.retry import attempts
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -65,7 +60,7 @@ def let_read(descriptor: int, mode: int, uid: int, rights: int = 4) -> bool:
 
 
 def read_regular(
-    path: str, max_bytes: int = MAX_FILE_BYTES, owners: "Container[int] | None" = None
+    path: str, max_bytes: int = MAX_FILE_BYTES, owners: Container[int] | None = None
 ) -> bytes:
     _check(os.lstat(path), max_bytes, owners)  # Also tells why a file cannot be opened.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
@@ -74,7 +69,7 @@ def read_regular(
         return stream.read(status.st_size)
 
 
-def _check(status: os.stat_result, max_bytes: int, owners: "Container[int] | None") -> None:
+def _check(status: os.stat_result, max_bytes: int, owners: Container[int] | None) -> None:
     if not stat.S_ISREG(status.st_mode):
         raise UnsafeFileError("it is not a plain file")
     if owners is not None and status.st_uid not in owners:
@@ -84,25 +79,17 @@ def _check(status: os.stat_result, max_bytes: int, owners: "Container[int] | Non
 
 
 def remove(path: str) -> None:
-    try:
+    with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-    except FileNotFoundError:
-        return
 
 
 def try_lock(descriptor: int, wait_s: float = 0.0, kind: int = fcntl.LOCK_EX) -> bool:
-    deadline = time.monotonic() + wait_s
-    pause_s = 0.001
-    while True:
-        try:
+    """Whether the lock was had within `wait_s`."""
+    for _ in attempts(wait_s, 0.001, growth=1.5, max_pause_s=0.05):
+        with contextlib.suppress(BlockingIOError):
             fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(pause_s)
-            pause_s = min(pause_s * 1.5, 0.05)
-        else:
             return True
+    return False
 
 
 class FileLock:

@@ -7,6 +7,7 @@ import signal
 import time
 
 from gpueff.base.files import remove, try_lock
+from gpueff.base.proc import find_stepd
 from gpueff.spool.local import CHECKPOINT, RECORDER_LOCK, START, STOP, NodeDirectory
 
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}  # Each ends a recorder in order.
@@ -91,8 +92,6 @@ def is_recording(node: NodeDirectory, job_id_raw: int) -> bool:
 
 def finish_abandoned(node: NodeDirectory) -> None:
     """Ships what was measured of jobs that are gone and had no Epilog, as after a reboot."""
-    from gpueff.slurm_hooks.devices.owners import find_stepd
-
     for name in filter(str.isdigit, os.listdir(node.jobs)):
         with contextlib.suppress(FileNotFoundError):
             age_s = abs(time.time() - os.path.getmtime(node.job(int(name))))
