@@ -42,6 +42,13 @@ def percent(pct: float) -> str:
     return f"{pct:.1f}%" if 0 < pct < 0.95 or 99.5 <= pct < 99.95 else f"{pct:.0f}%"
 
 
+def gpu_hours(hours: float) -> str:
+    """A number of GPU-hours without its unit, with decimals only where they matter."""
+    if 0 < hours < 0.0995:  # A new site's first jobs last seconds.
+        return f"{hours:.2g}" if hours >= 0.001 else "<0.001"
+    return f"{hours:,.{1 if 0 < hours < 99.95 else 0}f}"
+
+
 def energy(wh: float) -> str:
     if 0 < wh < 0.01:
         return "<0.01 Wh"
@@ -51,4 +58,5 @@ def energy(wh: float) -> str:
 
 
 def local_time(epoch_s: float, seconds: bool = False) -> str:
-    return time.strftime("%Y-%m-%d %H:%M" + ":%S" * seconds, time.localtime(epoch_s))
+    pattern = "%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M"
+    return time.strftime(pattern, time.localtime(epoch_s))

@@ -1,6 +1,7 @@
 """Builds dataclasses from parsed JSON or TOML, and checks every value against its annotation."""
 
 import dataclasses
+import enum
 import functools
 import types
 import typing
@@ -38,6 +39,8 @@ def _check_for(shape: Any) -> Check:
     if origin in (types.UnionType, typing.Union):
         inner = _check_for(parts[0])  # Only `X | None` is in use.
         return lambda value: None if value is None else inner(value)
+    if isinstance(shape, enum.EnumMeta):
+        return shape
     if origin is typing.Literal:
         return _choice_check(parts)
     if origin is list:
