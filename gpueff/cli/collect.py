@@ -9,7 +9,8 @@ from gpueff.admin.after_collect import after_collect
 from gpueff.base.accounts import find_account
 from gpueff.base.errors import GpueffError
 from gpueff.base.units import counted
-from gpueff.cli.main import warn, warn_of_unknown_keys
+from gpueff.cli.config import warn_of_unknown_keys
+from gpueff.cli.main import warn
 from gpueff.collector.collect import collect
 from gpueff.collector.privacy import refresh_privacy
 from gpueff.inventory.published import publish_inventory

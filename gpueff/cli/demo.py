@@ -5,8 +5,8 @@ import argparse
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.layout import blocks, paragraph
 from gpueff.cli.main import warn
-from gpueff.cli.output import group_text, judge_group, show_groups
-from gpueff.cli.output_options import add_output_arguments
+from gpueff.cli.output_options import add_output_arguments, chosen_output
+from gpueff.reports.formats.runs import group_text, judge_group, show_groups
 from gpueff.standalone.demo.flow import run_demo
 from gpueff.standalone.demo.jobs import Script, scripts
 from gpueff.standalone.demo.tour import SIMULATED, tour
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             text = blocks(paragraph(SIMULATED), [group_text(groups[0], settings, args.explain)])
         else:
             text = tour(groups, demo.mail_to(demo.runs[0].job.user), settings)
-        show_groups(groups, settings, args, text=text, more_json={"simulated": True})
+        show_groups(groups, settings, chosen_output(args), text=text, more_json={"simulated": True})
     return 0
 
 

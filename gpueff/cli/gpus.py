@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from gpueff.base.layout import for_stream
 from gpueff.base.units import local_time
-from gpueff.cli.main import command_settings, warn
+from gpueff.cli.config import command_settings
+from gpueff.cli.main import warn
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import current_inventory, published_inventory
 from gpueff.reports.job.data import SCHEMA

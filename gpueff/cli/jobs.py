@@ -3,17 +3,18 @@
 import argparse
 import os
 import re
-from typing import TYPE_CHECKING
 
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.cli.main import COMMANDS, command_settings, lasting_imports, warn
-from gpueff.cli.output_options import add_output_arguments
+from gpueff.base.people import user_name
+from gpueff.base.units import local_time
+from gpueff.cli.config import command_settings
+from gpueff.cli.main import COMMANDS, warn
+from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import add_period_arguments, period
+from gpueff.model.run import Run
 from gpueff.query.lookup import JobId, Lookup, parse_job_id
+from gpueff.query.sources import recent_runs
 from gpueff.settings.load import Settings
-
-if TYPE_CHECKING:
-    from gpueff.model.run import Run
 
 RECENT_DAYS = 7
 
@@ -49,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
 def _report(args: argparse.Namespace, settings: Settings) -> int:
     job_ids, failures = _job_ids(args.jobs)
     lookup = Lookup(settings, job_ids, args.cluster)
-    with lasting_imports():  # Only now, so that they load while sacct works.
-        from gpueff.cli.output import judge_jobs, show_groups
+    # Only now, so that the rules and views load while sacct works.
+    from gpueff.reports.formats.runs import judge_jobs, show_groups
 
     found = []
     for job_id in job_ids:
@@ -60,7 +61,7 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
             failures.append(str(error))
     try:
         if found:
-            show_groups(judge_jobs(found, settings), settings, args)
+            show_groups(judge_jobs(found, settings), settings, chosen_output(args))
     finally:
         for message in dict.fromkeys(failures):  # Last, where they do not scroll away.
             warn(message)
@@ -88,11 +89,8 @@ def _names(listed: str | None) -> list[str]:
 
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
-    with lasting_imports():
-        from gpueff.base.people import user_name
-        from gpueff.cli.output import judge_jobs, show_groups
-        from gpueff.query.sources import recent_runs
-        from gpueff.reports.job.listing import job_list
+    from gpueff.reports.formats.runs import judge_jobs, show_groups
+    from gpueff.reports.job.listing import job_list
 
     start, end = period(args, RECENT_DAYS)
     reader = user_name(os.getuid())
@@ -103,14 +101,12 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
         jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
     groups = judge_jobs(jobs.values(), settings)
     text = job_list(groups, reader) if groups else _no_jobs(args, users, start, end)
-    show_groups(groups, settings, args, text=text)
+    show_groups(groups, settings, chosen_output(args), text=text)
     return 0
 
 
 def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
     """Names every filter, since sacct is silent about a misspelt account or cluster."""
-    from gpueff.base.units import local_time
-
     filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
     which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
     lines = [f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}."]

@@ -8,12 +8,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.cli.main import command_settings, warn
-from gpueff.cli.output import show
-from gpueff.cli.output_options import add_output_arguments
+from gpueff.cli.config import command_settings
+from gpueff.cli.main import warn
+from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.inventory.catalog import recognise
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
+from gpueff.reports.formats.runs import show
 from gpueff.standalone.log.columns import Layout
 from gpueff.standalone.log.lines import MAX_LINE_CHARS, Progress, numbered_lines, open_log
 from gpueff.standalone.log.pacing import MAX_STEP_S
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         notes.append("the log does not name the GPU's model; --gpu MODEL does")
     for note in notes:
         warn(note)
-    show([logged], Inventory(without_slurm=True), settings, args)
+    show([logged], Inventory(without_slurm=True), settings, chosen_output(args))
     return 0
 
 

@@ -1,20 +1,15 @@
 """Chooses the subcommand, and turns every failure into one line and an exit code."""
 
 import argparse
-import contextlib
-import gc
 import importlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Sequence
+from typing import NoReturn
 
 from gpueff import __version__
 from gpueff.base.errors import GpueffError, UsageError, cause_of
 from gpueff.base.text import printable
-
-if TYPE_CHECKING:
-    from gpueff.settings.load import Settings
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
@@ -39,21 +34,9 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-@contextlib.contextmanager
-def lasting_imports() -> Iterator[None]:
-    """What is imported lives to the end, so searching it for garbage, now or at exit, is futile."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def add_arguments(parser: argparse.ArgumentParser, command: str | None) -> None:
-    """`command` is None for plain `gpueff [JOBID...]`."""
-    with lasting_imports():
-        module = importlib.import_module(f"gpueff.cli.{command or 'jobs'}")
+    """Adds a subcommand's arguments or, for None, those of plain `gpueff [JOBID...]`."""
+    module = importlib.import_module(f"gpueff.cli.{command or 'jobs'}")
     module.add_arguments(parser)
     parser.add_argument("--config", metavar="FILE", help="the gpueff.toml to use")
     parser.set_defaults(handler=module.run)
@@ -108,28 +91,3 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def warn(message: str) -> None:
     print(f"gpueff: {printable(message)}", file=sys.stderr)
-
-
-def command_settings(config: str | None) -> "Settings":
-    """The settings for a user's command, after a warning for each key that means nothing."""
-    from gpueff.settings.load import load_settings
-
-    settings = load_settings(config)
-    for sentence in named_unknown_keys(settings, config):
-        warn(sentence)
-    return settings
-
-
-def named_unknown_keys(settings: "Settings", config: str | None) -> list[str]:
-    """A sentence for each, in a file that was named. The site's own is the admins' to mend."""
-    from gpueff.settings.load import describe_unknown
-
-    is_named = config or os.environ.get("GPUEFF_CONFIG")
-    return [describe_unknown(key) for key in settings.unknown_keys] if is_named else []
-
-
-def warn_of_unknown_keys(settings: "Settings") -> None:
-    from gpueff.settings.load import describe_unknown
-
-    for key in settings.unknown_keys:
-        warn(describe_unknown(key))

@@ -7,7 +7,7 @@ import sys
 from gpueff.admin.database import open_as_admin
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.layout import for_stream
-from gpueff.cli.main import warn_of_unknown_keys
+from gpueff.cli.config import warn_of_unknown_keys
 from gpueff.cli.periods import add_period_arguments, period
 from gpueff.settings.load import Settings, describe_unknown, load_settings
 

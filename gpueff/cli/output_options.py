@@ -2,6 +2,8 @@
 
 import argparse
 
+from gpueff.reports.formats.output import Output
+
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
@@ -14,6 +16,10 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         "--plot", metavar="FILE", type=_plot_file, help="also draw the run, as .png, .svg or .pdf"
     )
     parser.add_argument("--html", metavar="FILE", help="also write the report as one web page")
+
+
+def chosen_output(args: argparse.Namespace) -> Output:
+    return Output(args.json, args.csv, args.explain, args.plot, args.html)
 
 
 def _plot_file(path: str) -> str:

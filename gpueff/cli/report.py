@@ -4,14 +4,15 @@ import argparse
 
 from gpueff.admin.database import is_writable
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.cli.main import warn, warn_of_unknown_keys
+from gpueff.cli.config import warn_of_unknown_keys
+from gpueff.cli.main import warn
 from gpueff.cli.periods import add_period_arguments, period
 from gpueff.collector.healing import has_missed_a_pass
 from gpueff.collector.verdicts import refresh_verdicts
+from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.reports.site.data import TABLES
 from gpueff.reports.site.gather import gather
 from gpueff.reports.site.model import SiteReport
-from gpueff.reports.site.output import DEFAULT_TOP, opened_page, show_site
 from gpueff.settings.load import Settings, load_settings
 from gpueff.spool.collector_host import other_collector
 from gpueff.spool.collector_status import read_status

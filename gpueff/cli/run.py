@@ -9,12 +9,13 @@ from typing import TextIO
 
 from gpueff.base.errors import GpueffError, UsageError, cause_of, is_expected
 from gpueff.base.log import failure_facts, log_lightly
-from gpueff.cli.main import named_unknown_keys, warn
-from gpueff.cli.output import show
-from gpueff.cli.output_options import add_output_arguments
+from gpueff.cli.config import named_unknown_keys
+from gpueff.cli.main import warn
+from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run
+from gpueff.reports.formats.runs import show
 from gpueff.reports.job.status import is_slurm_job
 from gpueff.settings.load import ConfigError, Settings, load_settings, settings_from
 from gpueff.slurm.job_environment import cpu_time_s, number
@@ -111,7 +112,7 @@ def _report(recorded: Run, settings: Settings, args: argparse.Namespace, stream:
     )
     inventory = site if site and site.types else Inventory(without_slurm=True)
     if stream:  # With standard error closed, `show` would take the command's standard output.
-        show([recorded], inventory, settings, args, stream)
+        show([recorded], inventory, settings, chosen_output(args), stream)
 
 
 def _say(message: str) -> None:

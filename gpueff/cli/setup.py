@@ -7,7 +7,7 @@ import re
 from gpueff.admin.setup.install import install
 from gpueff.admin.setup.steps import describe
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.cli.main import warn_of_unknown_keys
+from gpueff.cli.config import warn_of_unknown_keys
 from gpueff.settings.load import SYSTEM_CONFIG, find_config
 
 # slurm.conf would take these for a pattern, a comment or the end of the value.

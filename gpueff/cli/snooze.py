@@ -5,7 +5,7 @@ import time
 
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.units import local_time
-from gpueff.cli.main import command_settings
+from gpueff.cli.config import command_settings
 from gpueff.spool.snoozes import DAY_S, own_snooze, set_snooze
 
 _DEFAULT_DAYS = 30

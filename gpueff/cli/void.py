@@ -10,7 +10,7 @@ from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.people import user_name
 from gpueff.base.text import printable
 from gpueff.base.units import counted
-from gpueff.cli.main import warn_of_unknown_keys
+from gpueff.cli.config import warn_of_unknown_keys
 from gpueff.cli.periods import parse_time
 from gpueff.model.void import Void
 from gpueff.query.lookup import find_runs, parse_job_id

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from gpueff.base.errors import UsageError
 from gpueff.base.layout import WIDTH, for_stream
-from gpueff.cli.main import command_settings
+from gpueff.cli.config import command_settings
 from gpueff.query.lookup import parse_job_id
 from gpueff.reports.live import choose
 from gpueff.reports.live.follow import Follower, final_report, stored_runs

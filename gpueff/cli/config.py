@@ -1,0 +1,32 @@
+"""Loads the settings that --config names, and warns of keys that mean nothing."""
+
+import os
+
+from gpueff.cli.main import warn
+from gpueff.settings.load import Settings, describe_unknown, load_settings
+
+
+def command_settings(config: str | None) -> Settings:
+    """The settings for a user's command."""
+    settings = load_settings(config)
+    for sentence in named_unknown_keys(settings, config):
+        warn(sentence)
+    return settings
+
+
+def admin_settings(config: str | None) -> Settings:
+    """The settings for an admin's command, which warns of unknown keys in any file."""
+    settings = load_settings(config)
+    warn_of_unknown_keys(settings)
+    return settings
+
+
+def named_unknown_keys(settings: Settings, config: str | None) -> list[str]:
+    """A sentence for each, in a file that was named. The site's own is the admins' to mend."""
+    is_named = config or os.environ.get("GPUEFF_CONFIG")
+    return [describe_unknown(key) for key in settings.unknown_keys] if is_named else []
+
+
+def warn_of_unknown_keys(settings: Settings) -> None:
+    for key in settings.unknown_keys:
+        warn(describe_unknown(key))
