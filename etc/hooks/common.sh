@@ -33,8 +33,21 @@ python_within() {
 # Slurm reads a hook's output to its end, so Python must not hold it open.
 node_hook() {
     python_within "$gpueff_deadline_s" "$1" \
-        "$gpueff_config" "$gpueff_local_dir" "$gpueff_deadline_s"
+        "$gpueff_config" "$gpueff_local_dir" "$gpueff_deadline_s" || note_failure "$1" "$?"
 } >/dev/null 2>&1
+
+# Leaves one line for `gpueff doctor`, in place of the last. A disk that hangs gets no longer than
+# what is left of the deadline.
+note_failure() {
+    case $2 in
+    126 | 127) gpueff_cause="cannot start $gpueff_python" ;;
+    137) gpueff_cause="was killed, or took over $gpueff_deadline_s s" ;;
+    *) gpueff_cause="cannot load gpueff with $gpueff_python (status $2)" ;;
+    esac
+    # shellcheck disable=SC2016  # The inner shell expands them.
+    PATH=/usr/bin:/bin timeout -s KILL 0.3 sh -c 'umask 022; printf "%s\n" "$1" >"$0"' \
+        "$gpueff_local_dir/hook-failure" "the $1 of job ${SLURM_JOB_ID:-} $gpueff_cause"
+}
 
 run_chained() {
     [ -z "$gpueff_chained" ] || run_matches "$@"

@@ -1,1 +1,1 @@
-"""What any program needs: errors, files, text, units, /proc, child processes and the log."""
+"""What any program needs: errors, files, text, units, /proc, children, retries and the log."""

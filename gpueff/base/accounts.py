@@ -1,4 +1,4 @@
-"""Unix accounts. The courier loads this, so it imports next to nothing."""
+"""Unix accounts."""
 
 import os
 import pwd

@@ -11,6 +11,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.retry import attempts
 
 MAX_FILE_BYTES = 64 << 20
+SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite gives each the mode of the database.
 
 
 class UnsafeFileError(GpueffError):
@@ -26,7 +27,10 @@ def write_atomically(
     give_away: bool = False,
     durable: bool = False,
 ) -> None:
-    """`reader_uid` may read it by ACL or, with `give_away`, as its owner where there are none."""
+    """Replaces a file, so that a reader finds either the old content or all of the new.
+
+    `reader_uid` may read it by ACL or, with `give_away`, as its owner where there are none.
+    """
     directory, name = os.path.split(path)
     fresh = os.path.join(directory, f".{name}.{os.urandom(6).hex()}.tmp")
     descriptor = os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -93,7 +97,7 @@ def try_lock(descriptor: int, wait_s: float = 0.0, kind: int = fcntl.LOCK_EX) ->
 
 
 class FileLock:
-    """Entering tells whether it was had. Only the file's owner can open it, and so hold it."""
+    """A lock whose `with` tells whether it was had. Only the file's owner can hold it."""
 
     def __init__(self, path: str, wait_s: float = 0.0) -> None:
         self._path = path

@@ -1,6 +1,7 @@
 """Text in 80 columns: paragraphs, tables and sparklines."""
 
 import locale
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
@@ -12,8 +13,15 @@ _TO_ASCII = str.maketrans(_BARS + _GAP + "…", "_.:-=+*#?~")
 
 
 def paragraph(text: str, indent: str = "", first: str | None = None) -> list[str]:
-    """Never breaks a word, so that options and links can be copied."""
-    return flow(printable(text).split(), " ", indent, first)
+    """The text's lines. No word is broken, so that options and links can be copied."""
+    return textwrap.wrap(
+        " ".join(printable(text).split()),
+        WIDTH,
+        initial_indent=indent if first is None else first,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def flow(
@@ -35,7 +43,7 @@ def blocks(*parts: Sequence[str]) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:
-    """`align` has a < or a > for each column."""
+    """The rows as lines, in columns. `align` has a < or a > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pattern = "  ".join(f"{{:{side}{width}}}" for side, width in zip(align, widths, strict=True))
     return [indent + pattern.format(*row).rstrip() for row in rows]
@@ -48,7 +56,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def sparkline(values: Sequence[float | None], full: float = 100) -> str:
-    """The top bar stands for `full`, whatever the values reach. Empty without a reading."""
+    """A bar for each value, of which the tallest stands for `full`. Empty without a reading."""
     if all(value is None for value in values):
         return ""
     top = len(_BARS) - 1

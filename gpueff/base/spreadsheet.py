@@ -10,7 +10,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def cell(value: object) -> object:
-    """Unknown is an empty cell. Text that would be read as a formula gets a leading quote."""
+    """A value as its cell: empty if unknown, and behind a quote if it would be a formula."""
     if not isinstance(value, str):
         return "" if value is None else value
     text = printable(value)

@@ -27,7 +27,7 @@ class ShapeError(ValueError):
 
 
 def build(shape: type[T], data: object) -> T:
-    """Keys that the dataclass does not know are ignored, so that later releases can add some."""
+    """The data as that dataclass. Unknown keys are ignored, so later releases can add some."""
     return typing.cast(T, _check_for(typing.cast(Any, shape))(data))
 
 

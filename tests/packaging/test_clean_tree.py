@@ -79,7 +79,7 @@ def live_through(tree, install, upgrade, remove):
     assert tree.sh(TIMERS).split() == ["enabled", "disabled"]
     assert tree.sh("systemd-analyze verify /usr/lib/systemd/system/gpueff-*") == ""
     assert "interval_s" in tree.sh("man gpueff gpueff.toml")
-    assert list(tree.path.glob("usr/lib/gpueff/lib/python3/*/slurm_hooks/node/*/hook.*.pyc"))
+    assert list(tree.path.glob("usr/lib/gpueff/lib/python3/*/gpueff/__pycache__/hook.*.pyc"))
     assert not list(tree.path.glob("usr/lib/gpueff/**/*.so"))
     demo = (
         "gpueff demo; gpueff demo --site-report --html /tmp/site.html; gpueff watch --demo --once"

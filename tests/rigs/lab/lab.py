@@ -176,13 +176,7 @@ class Lab(Cluster):
 
     def gpueff_processes(self, host=None):
         """The hooks, recorders, shippers and commands that are alive."""
-        signs = (
-            "gpueff.hook",
-            "gpueff.slurm_hooks",
-            "-m gpueff ",
-            f"{self.prefix}/",
-            f"{self.root}/bin/gpueff",
-        )
+        signs = ("gpueff.hook", "-m gpueff ", f"{self.prefix}/", f"{self.root}/bin/gpueff")
         return [p for p in self.processes(host) if any(sign in p.command for sign in signs)]
 
     def settle(self):

@@ -59,4 +59,4 @@ def test_a_child_hands_back_its_error(tmp_path):
 
 def test_a_child_does_not_hold_its_parents_lock(tmp_path):
     with open(tmp_path / "lock", "w") as lock:
-        assert not in_child(lambda: os.path.exists(f"/proc/self/fd/{lock.fileno()}"))
+        assert in_child(lambda: os.readlink(f"/proc/self/fd/{lock.fileno()}")) == os.devnull
