@@ -1,7 +1,6 @@
 """One GPU or slice as NVML describes it, and its readings. Nothing here changes a setting."""
 
 import re
-import struct
 from functools import cached_property
 from typing import Any
 
@@ -31,9 +30,6 @@ _PROCESS_CALLS = {
     kind: [f"nvmlDeviceGet{kind}RunningProcesses_{version}" for version in ("v3", "v2")]
     for kind in ("Compute", "Graphics", "MPSCompute")
 }
-# nvmlSample_t: a stamp, and a union whose first bytes are the percent. The bindings' fields are
-# five times as slow to read, and a poll has some thirty samples for each GPU.
-_SAMPLE = struct.Struct("QI4x")
 _SOUND_SHARE = 0.9  # Of a poll's entries, for them to count without the absurd ones.
 _PROFILE = re.compile(r"MIG (?:(\d+)c\.)?((\d+)g\.\d+gb\S*)")
 
@@ -224,9 +220,9 @@ class NvmlGpu:
         answer = self._counters.ask("ring", call, self.handle, kind, self._ring_cursor)
         if answer is None:
             return None
-        samples = _SAMPLE.iter_unpack(b"".join(answer[1] if answer else ()))
-        cursor = self._ring_cursor
-        entries = sorted([sample for sample in samples if sample[0] > cursor])
+        samples = answer[1] if answer else []
+        stamped = ((sample.timeStamp, sample.sampleValue.uiVal) for sample in samples)
+        entries = sorted(entry for entry in stamped if entry[0] > self._ring_cursor)
         if not entries:
             return []
         self._ring_cursor = entries[-1][0]
@@ -234,7 +230,7 @@ class NvmlGpu:
         sound = [entry for entry in entries if entry[1] <= 100]
         if len(sound) >= _SOUND_SHARE * len(entries):
             entries = sound
-        highest = max([percent for _, percent in entries])
+        highest = max(percent for _, percent in entries)
         return None if self._counters.within("ring", highest, 100) is None else entries
 
     def utilization_by_pid(self, card_worked: bool = False) -> dict[int, float] | None:

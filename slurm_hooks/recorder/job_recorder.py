@@ -9,14 +9,14 @@ from dataclasses import replace
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import remove, write_atomically
 from gpueff.base.log import log_lightly
-from gpueff.model.codec import RecordError, encode
+from gpueff.model.codec import encode
 from gpueff.model.record import NodeRecord
 from gpueff.slurm_hooks.devices import selection
 from gpueff.slurm_hooks.devices.library import Nvml
 from gpueff.slurm_hooks.devices.owners import owner_of
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.lifecycle import detach, finish
-from gpueff.slurm_hooks.recorder.other_gpus import StraySearch
+from gpueff.slurm_hooks.recorder.other_gpus import OtherGpuSearch
 from gpueff.slurm_hooks.recorder.plan import Launch, Plan
 from gpueff.slurm_hooks.recorder.presence import Presence
 from gpueff.slurm_hooks.recorder.recording import Recording
@@ -28,22 +28,20 @@ _FIRST_MINUTE_S = 60.0
 
 
 class Recorder:
-    """Works inside the job's directory, so that it cannot write into a later run's."""
+    """Records one job. It works in the job's directory, and so cannot write into a later run's."""
 
     def __init__(self, plan: Plan, node: NodeDirectory, record: NodeRecord, launch: Launch) -> None:
         self._plan = plan
         self._node = node
         self._record = record
         self._clock = SteadyClock(launch.monotonic_start_s)
-        job_names = tuple(filter(None, (str(record.job_id_raw), launch.sluid)))
-        self._job_names = job_names
-        self._owner_of = functools.partial(owner_of, job_names=job_names)
-        self._presence = Presence(plan.slurm, job_names, plan.recorder.job_check_s)
+        self._job_names = tuple(filter(None, (str(record.job_id_raw), launch.sluid)))
+        self._presence = Presence(plan.slurm, self._job_names, plan.recorder.job_check_s)
         self._while_present = record  # The last record from when the job was known to run.
         self._job_gone = False
         self._next_live_s = min(_FIRST_MINUTE_S, plan.recorder.live_interval_s)
         if not os.path.exists(node.cached_inventory):
-            self._next_live_s = 0.0  # The courier brings it, and the summary needs it.
+            self._next_live_s = 0.0  # The shipper brings it, and the summary needs it.
         self._polled_s = 0.0
         self._disk_failed = False
 
@@ -63,19 +61,17 @@ class Recorder:
     def _follow(self, chosen: selection.Selection) -> None:
         record, clock = self._record, self._clock
         record.gpus = chosen.lost
-        strays = StraySearch([gpu.uuid for gpu in chosen.others], self._job_names)
-        recording = Recording(record, chosen.gpus, clock, self._owner_of, chosen.shareable)
+        search = OtherGpuSearch([gpu.uuid for gpu in chosen.others], self._job_names)
+        owners = functools.partial(owner_of, job_names=self._job_names)
+        recording = Recording(record, chosen.gpus, clock, owners, chosen.shareable)
         record.identified_by, record.problem = chosen.how, None
         self._while_present = recording.record()
         self._save(self._while_present)
         with contextlib.suppress(OSError), open(_RESERVE, "wb") as reserve:
             os.posix_fallocate(reserve.fileno(), 0, _RESERVE_BYTES_PER_GPU * len(chosen.gpus))
-        recording.run(
-            self._wait,
-            self._plan.recorder.interval_s,
-            lambda: self._after_poll(recording, strays),
-        )
-        record.worked_elsewhere = strays.found()
+        interval_s = self._plan.recorder.interval_s
+        recording.run(self._wait, interval_s, lambda: self._after_poll(recording, search))
+        record.worked_elsewhere = search.found()
         remove(_RESERVE)
         if self._job_gone:
             # Whatever the GPUs did after that may be the next job's.
@@ -87,11 +83,11 @@ class Recorder:
     def _wait(self, seconds: float) -> bool:
         return self._job_gone or signal.sigtimedwait(finish.STOP_SIGNALS, seconds) is not None
 
-    def _after_poll(self, recording: Recording, strays: StraySearch) -> None:
+    def _after_poll(self, recording: Recording, search: OtherGpuSearch) -> None:
         now_s = self._clock.now_s()
         if not all(tracker.saw_own_process for tracker in recording.trackers):
-            strays.look(now_s)
-        self._record.worked_elsewhere = strays.found()
+            search.look(now_s)
+        self._record.worked_elsewhere = search.found()
         record = recording.record()
         is_idle = all(gpu.usage.idle_streak_s or not gpu.usage.covered_s for gpu in record.gpus)
         if is_idle and self._presence.is_suspended():
@@ -130,14 +126,13 @@ class Recorder:
 
     def _send_live(self, content: bytes) -> None:
         with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:  # Earlier couriers.
+            while os.waitpid(-1, os.WNOHANG)[0]:  # Earlier shippers.
                 pass
         with contextlib.suppress(OSError):
             finish.finish_abandoned(self._node)  # After a reboot they would wait for this job.
-        with contextlib.suppress(OSError, RecordError):
-            errand = self._plan.errand(self._record)
+        with contextlib.suppress(OSError):
             write_atomically(self._node.live_path(self._record.job_id_raw), content)
-            detach.start_courier(self._plan.config, self._node, errand)
+            detach.start_shipper(self._plan.config, self._node)
 
     def close(self) -> None:
         """Does the Epilog's part where none came. The recorder's lock must be free by now."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from gpueff.slurm_hooks.devices.owners import Owner, exists, is_mps_server, is_older_than
+from gpueff.base.proc import exists, is_older_than
+from gpueff.slurm_hooks.devices.owners import Owner, is_mps_server
 from gpueff.slurm_hooks.devices.readings import Process
 from gpueff.slurm_hooks.recorder.sharing import accounting_for
 

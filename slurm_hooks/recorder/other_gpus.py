@@ -8,10 +8,10 @@ import contextlib
 import os
 import select
 import signal
-import sys
 from collections.abc import Sequence
 
 from gpueff.base.errors import GpueffError
+from gpueff.base.launch import hook_command
 from gpueff.slurm_hooks.devices.library import Nvml
 from gpueff.slurm_hooks.devices.owners import Owner, owner_of
 
@@ -19,8 +19,8 @@ _LONGEST_PAUSE_S = 600.0
 _LONGEST_LOOK_S = 60
 
 
-class StraySearch:
-    """Never waits for a look, which may hang on another job's card."""
+class OtherGpuSearch:
+    """Starts looks, and never waits for one: it may hang on another job's card."""
 
     def __init__(self, other_uuids: Sequence[str], job_names: Sequence[str]) -> None:
         self._other_uuids, self._job_names = other_uuids, job_names
@@ -49,26 +49,22 @@ class StraySearch:
         return self._found
 
     def _start(self) -> None:
-        command = [
-            sys.executable,
-            "-I",
-            "-m",
-            "gpueff.hook",
-            "other-gpus",
-            ",".join(self._other_uuids),
-        ]
+        command = hook_command("other-gpus", ",".join(self._other_uuids), *self._job_names)
         read_end, write_end = os.pipe()
         self._answer = read_end
         try:
             self._pid = os.posix_spawn(
                 command[0],
-                [*command, *self._job_names],
+                command,
                 os.environ,
                 file_actions=[(os.POSIX_SPAWN_DUP2, write_end, 1)],
                 setsigmask=(),
             )
         finally:
             os.close(write_end)
+
+
+StraySearch = OtherGpuSearch
 
 
 def main(arguments: list[str]) -> None:

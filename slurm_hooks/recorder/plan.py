@@ -6,7 +6,6 @@ from gpueff.model.record import NodeRecord
 from gpueff.settings.recording import Recorder, Slurm
 from gpueff.slurm.gres import NodeGres
 from gpueff.slurm_hooks.devices import selection
-from gpueff.spool.names import live_path
 
 
 @dataclass
@@ -27,24 +26,18 @@ class Plan:
     wanted: list[str]  # UUIDs or positions; none for the whole node.
     gres: NodeGres
     order: list[str]
-    route: list[str]  # The way to the shared directory, as the courier is told it.
-
-    def errand(self, record: NodeRecord) -> list[str]:
-        """What `courier.deliver` takes after the shipper's arguments."""
-        return [*self.route, str(record.job_id_raw), str(record.uid), live_path(record)]
 
 
 def make_plan(config: str, record: NodeRecord, launch: Launch) -> Plan | None:
-    """None for a job that is not to be recorded."""
-    from gpueff.settings.load import load_settings
+    """The plan for a job; None if it is not to be recorded."""
+    from gpueff.settings.load import load_settings  # Only the planning child loads it.
 
     settings = load_settings(config)
-    recorder, service = settings.recorder, settings.service
+    recorder = settings.recorder
     wanted = selection.requested_gpus(launch.visible_devices, launch.job_gpus)
     if not recorder.records_job(record.partition, has_gpus=bool(wanted)):
         return None
     gres = selection.site_gres(settings, record.cluster, record.node)
-    route = settings.modified_ns, service.account, settings.paths.shared_dir, service.group_reads
     return Plan(
         config=settings.file or "",
         recorder=recorder,
@@ -52,5 +45,4 @@ def make_plan(config: str, record: NodeRecord, launch: Launch) -> Plan | None:
         wanted=selection.with_other_types(wanted, settings, gres, record.job_id_raw, record.node),
         gres=gres,
         order=selection.configured_order(settings, record.node),
-        route=[str(word) for word in route],
     )

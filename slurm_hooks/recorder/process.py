@@ -13,7 +13,7 @@ from gpueff.model.codec import encode
 from gpueff.model.record import NodeRecord
 from gpueff.slurm.vendors import is_unsupported
 from gpueff.slurm_hooks.devices import selection
-from gpueff.slurm_hooks.devices.bindings import check_bindings, load_bindings_lightly
+from gpueff.slurm_hooks.devices.bindings import check_bindings
 from gpueff.slurm_hooks.lifecycle import finish
 from gpueff.slurm_hooks.recorder.plan import Launch, make_plan
 from gpueff.spool.local import CHECKPOINT, RECORDER_LOCK, START, NodeDirectory
@@ -40,11 +40,11 @@ def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
             return
         try:
             plan.wanted = selection.measurable(plan.wanted, plan.gres)
-            load_bindings_lightly()
             check_bindings()
         except GpueffError as error:
             _give_up(node, record, str(error), error)
             return
+        # Only now, since it fails without the bindings.
         from gpueff.slurm_hooks.recorder.job_recorder import Recorder
 
         recorder = Recorder(plan, node, record, launch)

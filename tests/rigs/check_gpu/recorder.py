@@ -15,7 +15,7 @@ from pathlib import Path
 from gpueff.base.files import write_atomically
 from gpueff.model.codec import encode
 from gpueff.model.record import NodeRecord
-from gpueff.slurm_hooks.devices.bindings import load_bindings_lightly
+from gpueff.slurm_hooks.devices.library import Nvml
 from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.recorder.recording import Recording
@@ -37,9 +37,6 @@ def open_devices():
 
 
 def main():
-    load_bindings_lightly()
-    from gpueff.slurm_hooks.devices.library import Nvml
-
     uuid, interval_s, checkpoint = sys.argv[1:]
     cost = {"before_init_mib": status_mib("VmRSS")}
     began_s = time.monotonic()
