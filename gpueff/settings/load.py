@@ -154,3 +154,9 @@ def describe_unknown(key: str) -> str:
         close = difflib.get_close_matches(key.lower(), sections + known, n=1)
     nearest = misplaced or close
     return f"unknown setting {key}" + (f"; did you mean {nearest[0]}?" if nearest else "")
+
+
+def users_config() -> str | None:
+    """The real file that users' commands find. They cannot go by [slurm] conf, which is in it."""
+    found = usual_config()
+    return os.path.realpath(found) if found else None

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gpueff.settings.recording import Slurm
 from gpueff.slurm.command import Command, run
-from gpueff.slurm.release import slurm_release
+from gpueff.slurm.release import KEEPS_COMMENT_CASE, installed_release
 from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
+from gpueff.slurm.shown_config import is_sacctmgrs_own, show_config
 
 OPERATOR_LEVELS = ("Operator", "Administrator")
 _IDS_PER_CALL = 2000
@@ -116,8 +117,7 @@ def _run_side_by_side(slurm: Slurm, commands: list[str]) -> None:
 
 
 def keeps_comment_case(slurm: Slurm) -> bool:
-    """Before 23.02, sacctmgr writes a comment in lower case."""
-    return slurm_release(slurm) >= "23.02"
+    return KEEPS_COMMENT_CASE.applies_to(installed_release(slurm))
 
 
 def admin_level(slurm: Slurm, user: str) -> str | None:
@@ -129,11 +129,8 @@ def private_jobs_setting(slurm: Slurm) -> bool | None:
     """Whether slurm.conf or slurmdbd.conf has PrivateData=jobs. None if Slurm does not say."""
     is_told = True
     for program in ("scontrol", "sacctmgr"):
-        lines = run(slurm, program, "show", "config").lower().splitlines()
-        private = [line for line in lines if line.startswith("privatedata")]
-        if any("jobs" in line for line in private):
+        settings = show_config(slurm, program).settings
+        if "jobs" in settings.get("privatedata", "").lower():
             return True
-        # 26.05's sacctmgr shows its own values as slurmdbd's, and gives that away by this one.
-        is_echo = any(line.startswith("storagetype") and "slurmdbd" in line for line in lines)
-        is_told = is_told and bool(private) and not is_echo
+        is_told = is_told and "privatedata" in settings and not is_sacctmgrs_own(settings)
     return False if is_told else None

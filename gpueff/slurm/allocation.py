@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from gpueff.settings.recording import Slurm
 from gpueff.slurm.command import SlurmError, run
+from gpueff.slurm.gres_text import entries_of
 from gpueff.slurm.values import lists_host
 
 _TIMEOUT_S = 5
 _NODE_LINE = re.compile(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(.*)$", re.M)
-_POSITIONS = re.compile(r"(?:^|,)gpu(?::[^,(]*)?\(IDX:([\d,-]+)\)")
-_MAX_POSITION = 4096
 
 
 def show_job(slurm: Slurm, job_id_raw: int) -> str:
@@ -24,7 +23,7 @@ def gres_lines(listing: str, job_id_raw: int) -> list[tuple[str, str]]:
 
 
 def allocated_positions(slurm: Slurm, job_id_raw: int, node: str) -> list[str]:
-    """Empty if slurmctld does not say."""
+    """The positions of the job's GPUs on a node. Empty if slurmctld does not say."""
     try:
         listing = show_job(replace(slurm, timeout_s=_TIMEOUT_S), job_id_raw)
     except SlurmError:
@@ -35,10 +34,5 @@ def allocated_positions(slurm: Slurm, job_id_raw: int, node: str) -> list[str]:
 def positions_in(listing: str, job_id_raw: int, node: str) -> list[str]:
     lines = gres_lines(listing, job_id_raw)
     gres = next((gres for hosts, gres in lines if lists_host(hosts, node)), "")
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", ",".join(_POSITIONS.findall(gres)))
-    positions = {
-        position
-        for first, last in ranges
-        for position in range(int(first), min(int(last or first), _MAX_POSITION) + 1)
-    }
+    positions = {position for entry in entries_of(gres, "gpu") for position in entry.positions}
     return [str(position) for position in sorted(positions)]

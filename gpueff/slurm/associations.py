@@ -6,6 +6,7 @@ from gpueff.model.limits import Partition, Qos
 from gpueff.slurm.conf_files import Line
 from gpueff.slurm.nodes import names
 from gpueff.slurm.partitions import time_limit_s
+from gpueff.slurm.shown_config import is_sacctmgrs_own
 from gpueff.slurm.values import amount, size_mib, tres
 
 QOS_FORMAT = "format=Name,MaxWall,MinTRES,MaxTRES,MaxTRESPerNode,MaxTRESPU,MaxTRESPA,GrpTRES"
@@ -17,8 +18,8 @@ def rows(text: str, width: int) -> list[list[str]]:
 
 
 def private_data(config: Line) -> set[str]:
-    """26.05's sacctmgr shows its own values as slurmdbd's; then anything may be private."""
-    if "slurmdbd" in config.get("storagetype", ""):
+    """What slurmdbd keeps private. Where sacctmgr does not show that, anything may be."""
+    if is_sacctmgrs_own(config):
         return {"users", "accounts", "reservations"}
     return set(names(config.get("privatedata", "").lower()))
 

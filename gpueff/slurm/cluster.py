@@ -1,22 +1,20 @@
 """Asks Slurm what a cluster has and who may use it, leaving out what PrivateData hides."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gpueff.model.limits import Partition, Qos
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import associations as accounts
-from gpueff.slurm.command import SlurmError, run
+from gpueff.slurm.command import SlurmError, impatient, run
 from gpueff.slurm.conf_files import Line, read_conf, slurm_conf_path, with_defaults
 from gpueff.slurm.nodes import Node, names, read_node
 from gpueff.slurm.partitions import read_partitions
+from gpueff.slurm.release import ALLOWS_SUBACCOUNTS, parse_release
+from gpueff.slurm.shown_config import show_config
 from gpueff.slurm.values import expand_hosts
 
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)")
-_SETTING = re.compile(r"^(\w+) += *(.*?) *$", re.MULTILINE)
-# A stopped slurmctld keeps its clients retrying; the first question finds that out sooner.
-_FIRST_ANSWER_S = 8.0
-_SUBACCOUNTS_FROM = "23.02"
 
 
 @dataclass
@@ -32,14 +30,13 @@ class Cluster:
 
 def ask_cluster(slurm: Slurm, name: str | None = None) -> Cluster:
     """Without a name, this host's own cluster."""
-    hasty = replace(slurm, timeout_s=min(slurm.timeout_s, _FIRST_ANSWER_S))
     elsewhere = [f"--clusters={name}"] if name and name != local_cluster(slurm) else []
 
     def show(what: str) -> list[Line]:
         options = ("--all", "--details", "--oneliner")
         return lines_of(run(slurm, "scontrol", *elsewhere, *options, "show", what))
 
-    config = _settings(run(hasty, "scontrol", *elsewhere, "show", "config"))
+    config = show_config(impatient(slurm), "scontrol", *elsewhere).settings
     nodes = [read_node(line["nodename"], line) for line in show("node") if "nodename" in line]
     _mark_reserved(nodes, show("reservation"))
     partition_lines = [line for line in show("partition") if "partitionname" in line]
@@ -55,10 +52,6 @@ def lines_of(text: str) -> list[Line]:
     """The first of a repeated key counts: a node's Reason and Comment are free text."""
     pairs = (reversed(_FIELD.findall(line)) for line in text.splitlines())
     return [{key.lower(): value for key, value in line} for line in pairs]
-
-
-def _settings(text: str) -> Line:
-    return {key.lower(): value for key, value in _SETTING.findall(text)}
 
 
 def local_cluster(slurm: Slurm) -> str | None:
@@ -131,13 +124,13 @@ def _ask_accounting(slurm: Slurm, cluster: Cluster, config: Line) -> set[str]:
     def show(*words: str) -> str:
         return run(slurm, "sacctmgr", "--noheader", "--parsable2", "show", *words)
 
-    private = accounts.private_data(_settings(show("config")))
+    private = accounts.private_data(show_config(slurm, "sacctmgr").settings)
     if "limits" in config["accountingstorageenforce"]:
         cluster.qos = accounts.read_qos(show("qos", accounts.QOS_FORMAT))
     text = show("associations", f"cluster={cluster.name}", accounts.ASSOCIATION_FORMAT)
     associations = accounts.rows(text, 5)
     cluster.barred = accounts.barred_places(associations, cluster.partitions)
-    allow_too = config.get("slurm_version", "") >= _SUBACCOUNTS_FROM
+    allow_too = ALLOWS_SUBACCOUNTS.applies_to(parse_release(config.get("slurm_version", "")))
     accounts.add_subaccounts(cluster.partitions.values(), associations, allow_too)
     return private
 

@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 from gpueff.base.errors import GpueffError
 from gpueff.settings.recording import Slurm
 
-_USUAL_DIRS = "/usr/bin:/usr/local/bin"
+_USUAL_DIRS = ("/usr/bin", "/usr/local/bin")
+_PATIENCE_S = 8.0
 _FORMAT_VARIABLES = ("SACCT_", "SACCTMGR_", "SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_")
 
 
@@ -18,11 +20,21 @@ class SlurmError(GpueffError):
 def program_path(slurm: Slurm, program: str) -> str:
     search = slurm.bin_dir
     if not os.path.isdir(search):  # Not set, or this host keeps Slurm elsewhere.
-        search = os.pathsep.join(filter(None, (os.environ.get("PATH"), _USUAL_DIRS)))
+        search = os.pathsep.join(filter(None, (os.environ.get("PATH"), *_USUAL_DIRS)))
     found = shutil.which(program, path=search)
     if found is None:
         raise SlurmError(f"Slurm's {program} was not found; put it on PATH or set [slurm] bin_dir")
     return found
+
+
+def is_usual_dir(bin_dir: str) -> bool:
+    """Whether a process that a hook started, and so has no PATH, finds Slurm's commands there."""
+    return os.path.realpath(bin_dir) in _USUAL_DIRS
+
+
+def impatient(slurm: Slurm, patience_s: float = _PATIENCE_S) -> Slurm:
+    """The settings with a shorter timeout. Slurm's commands keep retrying a stopped daemon."""
+    return replace(slurm, timeout_s=min(slurm.timeout_s, patience_s))
 
 
 def environment(slurm: Slurm) -> dict[str, str]:

@@ -1,13 +1,13 @@
 """Jobs as slurmctld sees them now: squeue and scancel."""
 
 import os
-import re
 import time
 
 from gpueff.model.job import Job
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import values
 from gpueff.slurm.command import SlurmError, run
+from gpueff.slurm.gres_text import names_gpus
 from gpueff.slurm.sacct import add_resources
 
 # squeue's JobID is the raw id, and its JobArrayID the one that people write.
@@ -16,7 +16,6 @@ JOB_FIELDS = (
     *("StartTime", "TimeUsed", "NodeList", "tres-alloc", "Name"),
 )
 GRES_FIELDS = ("tres-alloc", "tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
-GPU_GRES = re.compile(r"\b(gpu|shard|mps)\b")
 _TICK_S = 2  # Slurm's times are whole seconds.
 
 
@@ -60,14 +59,14 @@ def job_of_row(row: dict[str, str], cluster: str, now: float) -> Job:
     if start is not None and used_s is not None:
         job.elapsed_s = round(used_s)
         job.suspended_s = max(0, round(now - start - used_s) - _TICK_S)
-    add_resources(job, values.tres(row["tres-alloc"]), {})
+    add_resources(job, row["tres-alloc"])
     return job
 
 
 def asked_for_gpus(slurm: Slurm, job_id: str) -> bool:
     """Of a job that slurmctld still remembers. Unlike sacct, it knows GRES that are not tracked."""
     rows = squeue(slurm, GRES_FIELDS, "--states=all", f"--jobs={job_id}")
-    return any(GPU_GRES.search(cell) for row in rows for cell in row.values())
+    return any(names_gpus(cell) for row in rows for cell in row.values())
 
 
 def cancel_job(slurm: Slurm, job: Job) -> None:

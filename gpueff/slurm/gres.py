@@ -1,12 +1,11 @@
 """What slurm.conf and gres.conf say about one node's GPUs."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gpueff.slurm.conf_files import Line, read_conf, setting, with_defaults
-from gpueff.slurm.nodes import gres_counts
+from gpueff.slurm.gres_text import SHARES, entries_of, gres_counts
 from gpueff.slurm.values import expand_hosts, lists_host
 from gpueff.slurm.vendors import node_vendor, unit_vendor
 
@@ -69,7 +68,7 @@ def node_gres(slurm_lines: list[Line], gres_lines: list[Line], node: str) -> Nod
         autodetect=autodetect.lower(),
         counts=[(gpu_type or "", count) for gpu_type, count in counts.items()],
         units=units,
-        shareable=re.search(r"(^|,)(shard|mps)\b", offered, re.IGNORECASE) is not None,
+        shareable=bool(entries_of(offered, *SHARES)),
         vendor=node_vendor(entry or {}, autodetect.lower(), gpu_lines),
     )
 

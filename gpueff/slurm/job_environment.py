@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
+from gpueff.slurm.gres_text import parse_gres
 from gpueff.slurm.values import whole_number
 
 _MAX_ANCESTORS = 8
@@ -94,10 +95,10 @@ def _ram_mib(environ: Mapping[str, str], cpus: int | None, gpus: int) -> float |
 
 
 def _gpus_requested(environ: Mapping[str, str]) -> int | None:
-    """--gres leaves no variable; --gpus and --gpus-per-node leave one such as a100:2."""
+    """The count of --gpus or --gpus-per-node, such as a100:2. --gres leaves no variable."""
     request = environ.get("SLURM_GPUS") or environ.get("SLURM_GPUS_PER_NODE") or ""
-    match = re.fullmatch(r"(?:[\w.-]+:)?(\d{1,4})", request, re.ASCII)
-    return int(match[1]) if match else None
+    entry, *others = parse_gres(f"gpu:{request}")
+    return entry.count if entry.states_count and entry.count < 10_000 and not others else None
 
 
 def cpu_time_s(job_id_raw: int, root: str = "/") -> float | None:

@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from gpueff.slurm.conf_files import Line
-from gpueff.slurm.values import amount, tres, whole_number
+from gpueff.slurm.gres_text import SHARES, entries_of, gres_counts
+from gpueff.slurm.values import whole_number
 
-_ENTRY = re.compile(r"((?:[^,(]|\(null\))+)(?:\(([^)]*)\))?")
 _OUT_OF_SERVICE = re.compile(r"(?<![A-Z_])(DOWN|DRAIN|FAIL|INVAL|FUTURE)")
 
 
@@ -40,36 +40,17 @@ class Node:
         return shares // max(1, gpus) or None
 
 
-def gres_counts(text: str, kind: str = "gpu") -> dict[str | None, int]:
-    """By type, from such as gpu:a100:4(S:0-1),gpu:1g.10gb:28,shard:a100:0(0/8,0/8)."""
-    counts: Counter[str | None] = Counter()
-    echoes: Counter[str | None] = Counter()
-    for entry, _ in _ENTRY.findall(text):
-        name, *parts = (part for part in entry.strip().split(":") if part != "no_consume")
-        if name.lower() != kind:
-            continue
-        count = amount(parts[-1].upper()) if parts else None
-        if count is not None:
-            parts.pop()
-        gres = parts[0] if parts and parts[0] != "(null)" else None
-        # Slurm adds up a type's entries, but may show it once more as gpu:h200:h200:8.
-        tally = echoes if len(parts) > 1 else counts
-        tally[gres] += int(1 if count is None else count)
-    return dict(counts | echoes)
-
-
 def _share_counts(text: str) -> dict[str | None, int]:
     return dict(Counter(gres_counts(text, "shard")) + Counter(gres_counts(text, "mps")))
 
 
 def _within_tres(counts: dict[str | None, int], line: Line) -> dict[str | None, int]:
     """The counts, but no more than the node's TRES, which is what Slurm hands out."""
-    configured = tres(line.get("cfgtres", "").lower())
-    found = {}
-    for gres, count in counts.items():
-        stated = configured.get(f"gres/gpu:{gres}".lower()) or configured.get("gres/gpu", "")
-        found[gres] = min(count, whole_number(stated) or count)
-    return found
+    limits = {each.type: each.count for each in entries_of(line.get("cfgtres", "").lower(), "gpu")}
+    return {
+        gres: min(count, limits.get(gres.lower() if gres else None, limits.get(None)) or count)
+        for gres, count in counts.items()
+    }
 
 
 def read_node(name: str, line: Line) -> Node:
@@ -97,12 +78,12 @@ def names(text: str) -> list[str]:
 
 
 def _taken(node: Node, used: str) -> dict[str | None, int]:
-    """A GPU of which a share is in use is not free either."""
+    """The GPUs in use, by type. One of which a share is in use is not free either."""
     taken = gres_counts(used)
     shares = _share_counts(used)
     if shares and node.shares and node.gpus:
         # Newer releases list each GPU's shards. Without the list, they are taken to be packed.
-        listed = len(re.findall(r"[(,][1-9]\d*/\d", used))
+        listed = sum(entry.busy_devices for entry in entries_of(used, *SHARES))
         gres = next((gres for gres in shares if gres in node.gpus), next(iter(node.gpus)))
         packed = math.ceil(sum(shares.values()) / (node.shares_per_gpu(gres) or 1))
         taken[gres] = taken.get(gres, 0) + (listed or packed)

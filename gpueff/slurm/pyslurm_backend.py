@@ -6,14 +6,14 @@ timeout, so pyslurm is only ever loaded in a child.
 
 import json
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from importlib.machinery import PathFinder
 from typing import Any
 
+from gpueff.base.launch import hook_command
 from gpueff.settings.recording import Slurm
 from gpueff.slurm.command import SlurmError, environment
-from gpueff.slurm.release import slurm_release
+from gpueff.slurm.release import installed_release
 from gpueff.slurm.sacct import Row, new_delimiter, parse_rows
 
 _failures: dict[str, str] = {}  # By the settings: after one failure, a process tries no more.
@@ -56,8 +56,8 @@ def _ask(slurm: Slurm, *request: object) -> Any:
         return None
     try:
         done = subprocess.run(
-            [sys.executable, "-I", "-m", "gpueff.hook", "pyslurm"],
-            input=json.dumps([slurm_release(slurm), *request]),
+            hook_command("pyslurm"),
+            input=json.dumps([installed_release(slurm).name, *request]),
             capture_output=True,
             env=environment(slurm),
             timeout=slurm.timeout_s,

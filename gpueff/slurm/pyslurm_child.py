@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from gpueff.slurm.release import release_in
+from gpueff.slurm.release import parse_release
 from gpueff.slurm.sacct import FIELDS, Fields
 
 _MAX_STEPS = 10  # pyslurm drops the fraction of a second from each step's CPU time.
@@ -120,7 +120,8 @@ def connect(db: Any) -> bool:
 
 def main(_: list[str]) -> None:
     release, action, *arguments = json.load(sys.stdin)
-    built_for = release_in(importlib.metadata.version("pyslurm"))
+    version = parse_release(importlib.metadata.version("pyslurm"))
+    built_for = version.name if version else None
     if built_for != release:
         sys.exit(f"it is built for Slurm {built_for}, and this is {release}")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

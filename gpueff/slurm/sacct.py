@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from gpueff.model.job import Job
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.values import amount, duration_s, expand_hosts, size_mib, tres, whole_number
+from gpueff.slurm.gres_text import SHARES, tres_counts
+from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
 FIELDS = (
     *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
@@ -120,7 +121,7 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
         time_limit_s=limit_minutes * 60 if limit_minutes else None,
         nodes=nodes,
     )
-    add_resources(job, tres(fields["AllocTRES"]), tres(fields["ReqTRES"]))
+    add_resources(job, fields["AllocTRES"], fields["ReqTRES"])
     job.batch = _is_batch(fields, steps)
     job.step_failed = any(step["State"] in ("FAILED", "OUT_OF_MEMORY") for step in steps)
     _add_usage(job, steps)
@@ -136,25 +137,14 @@ def _text(value: str) -> str | None:
     return value[:_MAX_TEXT] or None
 
 
-def add_resources(job: Job, allocated: dict[str, str], requested: dict[str, str]) -> None:
-    job.cpus = whole_number(allocated.get("cpu", ""))
-    job.cpus_requested = whole_number(requested.get("cpu", ""))
-    job.ram_mib = size_mib(allocated.get("mem", ""))
-    job.gpu_count, job.gpu_types = _gres(allocated, "gpu")
-    job.gpus_requested = _gres(requested, "gpu")[0]
-    held = allocated or requested
-    job.gpu_shares = (_gres(held, "shard")[0] or 0) + (_gres(held, "mps")[0] or 0)
-
-
-def _gres(resources: dict[str, str], name: str) -> tuple[int | None, dict[str, int]]:
-    """Typed entries repeat the untyped count, and either can be missing."""
-    prefix = f"gres/{name}:"
-    types = {
-        key.removeprefix(prefix): int(count)
-        for key, value in resources.items()
-        if key.startswith(prefix) and (count := amount(value))
-    }
-    return int(amount(resources.get(f"gres/{name}", "")) or 0) or sum(types.values()) or None, types
+def add_resources(job: Job, allocated: str, requested: str = "") -> None:
+    """Fills in the job's CPUs, RAM and GPUs from two lists of TRES."""
+    job.cpus = whole_number(tres(allocated).get("cpu", ""))
+    job.cpus_requested = whole_number(tres(requested).get("cpu", ""))
+    job.ram_mib = size_mib(tres(allocated).get("mem", ""))
+    job.gpu_count, job.gpu_types = tres_counts(allocated)
+    job.gpus_requested = tres_counts(requested)[0]
+    job.gpu_shares = sum(tres_counts(allocated or requested, name)[0] or 0 for name in SHARES)
 
 
 def _is_batch(fields: Fields, steps: list[Fields]) -> bool | None:

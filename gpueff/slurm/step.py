@@ -1,6 +1,5 @@
 """Finds a job in Slurm's queue, and builds a step that runs beside the job's own."""
 
-import re
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,23 +8,22 @@ from gpueff.model.job import Job
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import command
 from gpueff.slurm.allocation import gres_lines, show_job
-from gpueff.slurm.control import GPU_GRES, GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
+from gpueff.slurm.control import GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
+from gpueff.slurm.gres_text import SHARES, Gres, entries_of, names_gpus
+from gpueff.slurm.release import LAUNCHER_STEPS, Release
 from gpueff.slurm.sacct import WATCH_STEP
 from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
 _START_WAIT_S = 20
-_FIRST_WITH_LAUNCHER_STEPS = (23, 11)
 _MORE_FIELDS = (
     *("State", "Reason", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "BatchFlag"),
     *("Reservation", "Feature"),
 )
-_GPU_REQUEST = re.compile(r"\bgpu\b(?::(?!\d+(?:,|$))[^:=,]+)?(?:[:=](\d+))?")
-_HELD = re.compile(r"\b(gpu|shard|mps)(?::([^:(,]+))?(?::|\(CNT:)(\d+)[()]")
 _KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
 # A job's signals go to all its steps, and the highest exit code of any is its DerivedExitCode.
 _HARMLESS = "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap : TERM; \"$@\"; exit 0"
 
-Held = tuple[tuple[str, str, int], ...]  # Each GRES of a node: name, type or "", count.
+Held = list[Gres]  # A job's GPUs or shares on one node.
 
 
 @dataclass
@@ -60,14 +58,14 @@ def _queued(row: dict[str, str]) -> Queued:
         gpus_requested=_gpus_requested(row),
         batch=row["BatchFlag"] != "0",
     )
-    wants_gpus = any(GPU_GRES.search(row[name]) for name in GRES_FIELDS)
-    return Queued(job, row["Reason"], wants_gpus, row["tres-per-node"].count("gpu:") > 1)
+    wants_gpus = any(names_gpus(row[name]) for name in GRES_FIELDS)
+    return Queued(job, row["Reason"], wants_gpus, len(entries_of(row["tres-per-node"], "gpu")) > 1)
 
 
 def _gpus_requested(row: dict[str, str]) -> int | None:
     for unit, times in (("job", "1"), ("node", row["NumNodes"]), ("task", row["NumTasks"])):
-        if counts := _GPU_REQUEST.findall(row[f"tres-per-{unit}"]):
-            return sum(int(count or 1) for count in counts) * (whole_number(times) or 1)
+        if entries := entries_of(row[f"tres-per-{unit}"], "gpu"):
+            return sum(entry.count for entry in entries) * (whole_number(times) or 1)
     return None
 
 
@@ -79,35 +77,33 @@ def parse_held(output: str, job_id_raw: int) -> dict[str, Held]:
     """The GPUs or shares on each node that has some."""
     found = {}
     for hosts, gres in gres_lines(output, job_id_raw):
-        held = tuple((name, kind, int(n)) for name, kind, n in _HELD.findall(gres) if int(n))
+        held = [entry for entry in entries_of(gres, "gpu", *SHARES) if entry.count]
         found.update(dict.fromkeys(expand_hosts(hosts) if held else (), held))
     return found
 
 
 def count_gres(job: Job, held: dict[str, Held]) -> None:
     """Fills in the job's GPUs, which the queue's TRES lack on many sites."""
-    gpus, shares = Counter[str](), 0
-    for name, kind, count in (entry for entries in held.values() for entry in entries):
-        if name == "gpu":
-            gpus[kind] += count
+    gpus, shares = Counter[str | None](), 0
+    for entry in (entry for entries in held.values() for entry in entries):
+        if entry.name == "gpu":
+            gpus[entry.type] += entry.count
         else:
-            shares += count
+            shares += entry.count
     job.gpu_count, job.gpu_shares = gpus.total() or None, shares
-    job.gpu_types = {kind: count for kind, count in gpus.items() if kind}
+    job.gpu_types = {gpu_type: count for gpu_type, count in gpus.items() if gpu_type}
 
 
-def step_options(
-    found: Queued, held: dict[str, Held], release: tuple[int, ...]
-) -> tuple[list[str], int]:
+def step_options(found: Queued, held: dict[str, Held], release: Release) -> tuple[list[str], int]:
     """Options under which the tasks can open all of the job's GPUs, and the number of tasks.
 
     A plain step inherits the job's request, and with --gpus, --gpus-per-task or --exclusive
     gets only some.
     """
     nodes = list(held) or found.job.nodes
-    counts = {node: sum(n for name, _, n in held[node] if name == "gpu") for node in held}
+    counts = {node: sum(each.count for each in held[node] if each.name == "gpu") for node in held}
     options = [f"--nodes={len(nodes)}", "--ntasks-per-node=1"]
-    if release >= _FIRST_WITH_LAUNCHER_STEPS:
+    if LAUNCHER_STEPS.applies_to(release):
         # Such a step gets all the job's devices. With --overlap alone its nodes would count as
         # busy, and a job's `srun` that names no number of tasks would wait for the watch to end.
         options.append("--external-launcher")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from gpueff.slurm.conf_files import Line
-from gpueff.slurm.nodes import gres_counts
+from gpueff.slurm.gres_text import gres_counts
 
 _NOT_MEASURED = " GPUs are not measured"
 _BY_AUTODETECT = {"rsmi": "AMD", "oneapi": "Intel", "nrt": "AWS Neuron"}

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from gpueff.slurm.release import release_in
+from gpueff.slurm.release import parse_release
 from tests.rigs.lab import Site, a100_node, slurm_version
 from tests.rigs.lab.install import write_program
 
@@ -42,7 +42,7 @@ def site(open_lab):
 def backend(request, site):
     if request.param == "pyslurm":
         try:
-            built_for = release_in(importlib.metadata.version("pyslurm"))
+            built_for = parse_release(importlib.metadata.version("pyslurm")).name
         except importlib.metadata.PackageNotFoundError:
             built_for = None
         if built_for != RELEASE(*slurm_version()):

@@ -12,7 +12,8 @@ from gpueff.inventory.catalog import (
     slices_of,
     slices_per_card,
 )
-from gpueff.slurm.nodes import gres_counts, names
+from gpueff.slurm.gres_text import gres_counts
+from gpueff.slurm.nodes import names
 
 
 @pytest.mark.parametrize(

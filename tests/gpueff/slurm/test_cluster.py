@@ -6,7 +6,8 @@ from gpueff.base.units import clock_time
 from gpueff.model.limits import Partition, Qos
 from gpueff.slurm.associations import add_subaccounts, barred_places, private_data, read_qos, rows
 from gpueff.slurm.cluster import lines_of
-from gpueff.slurm.nodes import gres_counts, read_node
+from gpueff.slurm.gres_text import gres_counts
+from gpueff.slurm.nodes import read_node
 from gpueff.slurm.partitions import time_limit_s
 from tests.gpueff.advice.sites import cluster_of
 
