@@ -4,9 +4,11 @@ import math
 import re
 
 from gpueff.model.figures import Figures
+from gpueff.model.from_comment import rebuilt_gpu, rebuilt_record
 from gpueff.model.job import Job
-from gpueff.model.record import Device, GpuRecord, NodeRecord, Usage
+from gpueff.model.record import Device, NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 
 PREFIX = "gpueff1 "
 MAX_BYTES = 256
@@ -89,7 +91,7 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
     )
     if figures.util_pct is None:
         figures.not_measured = "the job's comment holds no utilization"
-    return Run(job, _records(job, figures, facts), partial=True, stated=figures)
+    return Run(job, _records(job, figures, facts), Source.COMMENT, figures)
 
 
 def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeRecord]:
@@ -102,10 +104,9 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
         each = [(None, None)] * min(figures.gpu_count or 0, _MAX_GPUS)
     if not each:
         return []
-    covered_s = (job.elapsed_s or 0) * (figures.coverage_pct or 0) / 100
     total_mib = figures.mem_total_mib if figures.gpu_name else None
     device = Device(name=figures.gpu_name, mem_total_mib=total_mib)
-    gpus = [stated_gpu(job, device, covered_s, util_pct, mem_mib) for util_pct, mem_mib in each]
+    gpus = [rebuilt_gpu(job, device, figures.coverage_pct or 0, pct, mib) for pct, mib in each]
     for gpu in gpus:
         gpu.video_busy_s = (job.elapsed_s or 0) * (_percent(facts.get("video")) or 0) / 100
         gpu.throttled_s = (job.elapsed_s or 0) * (_percent(facts.get("throttled")) or 0) / 100
@@ -114,22 +115,7 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
             gpu.own = gpu.usage
         if "peak_unsure" in facts:
             gpu.mem_method = "processes"  # The method whose peak is not relied on.
-    return [stated_record(job, ",".join(job.nodes), gpus)]
-
-
-def stated_gpu(
-    job: Job, device: Device, covered_s: float, util_pct: float | None, mem_peak_mib: int | None
-) -> GpuRecord:
-    usage = Usage(mem_peak_mib=mem_peak_mib)
-    if util_pct is not None:
-        usage.covered_s, usage.busy_s = covered_s, covered_s * util_pct / 100
-    return GpuRecord(device, usage, own=usage if job.gpu_shares else None, method="comment")
-
-
-def stated_record(job: Job, node: str, gpus: list[GpuRecord]) -> NodeRecord:
-    record = NodeRecord(job.cluster, job.job_id_raw, node, job.uid or 0, job.start or 0)
-    record.elapsed_s, record.ended_by, record.gpus = job.elapsed_s or 0, "epilog", gpus
-    return record
+    return [rebuilt_record(job, ",".join(job.nodes), gpus)]
 
 
 def _model_name(written: str) -> str | None:

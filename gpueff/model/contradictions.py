@@ -7,10 +7,10 @@ had no such check, so theirs are compared here, as far as totals and timelines a
 from dataclasses import replace
 from itertools import groupby
 
+from gpueff.model.reasons import MISSED_WORK, STRAY_WORK
 from gpueff.model.record import EMPTY_MIB, GpuRecord, Usage
+from gpueff.model.source import Source
 
-MISSED_WORK = "the driver reported no work, but power or SM activity showed some"
-STRAY_WORK = "the GPU was reported busy with work that was not the job's"
 _GHOST = "a process that ended before the job began still holds memory on the GPU"
 _PAGE_CACHE = "this GPU's driver does not tell the job's memory from the host's page cache"
 _MODULE_ENERGY = "this GPU's energy counter covers the CPU too"
@@ -70,11 +70,11 @@ def _is_stuck_busy(gpu: GpuRecord) -> bool:
     return (is_empty and is_cool) or gpu.attached_s >= gpu.watched_s > 0
 
 
-def without_doubtful_extras(gpu: GpuRecord) -> GpuRecord:
+def without_doubtful_extras(gpu: GpuRecord, source: Source) -> GpuRecord:
     """The record without memory, energy and throttling that are not what they seem."""
     if gpu.throttled_s and gpu.usage.covered_s:
         gpu = replace(gpu, throttled_s=min(gpu.throttled_s, _loaded_s(gpu.usage)))
-    if gpu.method == "comment" or not gpu.device.shares_host_memory:
+    if source.is_comment or not gpu.device.shares_host_memory:
         return gpu
     if gpu.mem_ambiguous or not gpu.cross_checked:
         own = gpu.own and _without_memory(gpu.own)

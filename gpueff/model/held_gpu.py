@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 from gpueff.model.attachment import attachment
 from gpueff.model.contradictions import (
-    MISSED_WORK,
-    STRAY_WORK,
     card_fault,
     contradiction,
     without_doubtful_extras,
     without_utilization,
 )
 from gpueff.model.job import Job
+from gpueff.model.reasons import MISSED_WORK, STRAY_WORK
 from gpueff.model.record import Device, GpuRecord, NodeRecord, Usage
+from gpueff.model.source import Source
 
 # The previous job's process may take a moment to leave; more than that is no accident.
 _FOREIGN_SHARE = 0.02
@@ -32,6 +32,7 @@ class HeldGpu:
     not_measured: str | None = None  # Why there is no utilization.
     attached: Usage | None = None  # Of a slice without utilization; "busy" is a process attached.
     fault: str | None = None  # What the admins should hear of the card.
+    source: Source = Source.RECORDS  # Its run's.
 
     @property
     def device(self) -> Device:
@@ -60,8 +61,8 @@ class HeldGpu:
         return may_decode or last_w > self.device.idle_ceiling_w
 
 
-def held_gpus(job: Job, records: list[NodeRecord]) -> list[HeldGpu]:
-    gpus = [_held(job, record, gpu) for record in records for gpu in record.gpus]
+def held_gpus(job: Job, records: list[NodeRecord], source: Source) -> list[HeldGpu]:
+    gpus = [_held(job, record, gpu, source) for record in records for gpu in record.gpus]
     # Beside a slice that may have worked, the empty ones' 0% would pass for the run's mean.
     if not any(
         gpu.not_measured and gpu.device.slice_profile and not _is_empty(gpu) for gpu in gpus
@@ -75,11 +76,12 @@ def _is_empty(gpu: HeldGpu) -> bool:
     return gpu.attached is not None and not gpu.attached.busy_s
 
 
-def _held(job: Job, record: NodeRecord, gpu: GpuRecord) -> HeldGpu:
+def _held(job: Job, record: NodeRecord, gpu: GpuRecord, source: Source) -> HeldGpu:
     # Where accounting tracks neither GPUs nor shares, a GPU that can be shared is taken to be.
     shared = job.gpu_shares > 0 or (gpu.own is not None and job.gpu_count is None)
-    gpu = without_doubtful_extras(gpu)
-    held = HeldGpu(record.node, record.start, gpu, Usage(), shared, fault=card_fault(gpu))
+    gpu = without_doubtful_extras(gpu, source)
+    held = HeldGpu(record.node, record.start, gpu, Usage(), shared, source=source)
+    held.fault = card_fault(gpu)
     held.not_measured = _why_not_the_jobs(record, gpu, shared)
     if held.not_measured:
         return held

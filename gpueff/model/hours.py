@@ -12,6 +12,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 
 MIXED = "several types"
 
@@ -32,8 +33,8 @@ def gpu_hours(run: Run, inventory: Inventory) -> GpuHours:
         return hours
     each = [_measured(run.job, gpu, inventory) for gpu in run.gpus]
     measured, used, video = (sum(part[at] for part in each) for at in range(3))
-    if run.stated:  # A comment lists only a few GPUs one by one, but has the totals of all.
-        measured = hours.allocated * (run.stated.coverage_pct or 0) / 100
+    if run.source is Source.COMMENT:  # It lists only a few GPUs, but has the totals of all.
+        measured = hours.allocated * (run.figures.coverage_pct or 0) / 100
         used = measured * run.figures.util_pct / 100
     if measured:
         hours.used, hours.idle = used, measured - used
@@ -54,7 +55,7 @@ def _measured(job: Job, gpu: HeldGpu, inventory: Inventory) -> tuple[float, floa
     covered_s = min(usage.covered_s, job.elapsed_s or 0)
     used_s = covered_s * min(1.0, (usage.util_pct or 0) / 100)
     video_s = max(0.0, gpu.record.video_busy_s - used_s)
-    if gpu.record.method != "comment":  # There, a GPU may have video time and no readings listed.
+    if not gpu.source.is_comment:  # There, a GPU may have video time and no readings listed.
         video_s = min(video_s, covered_s - used_s)
     return covered_s * card_hours_per_s, used_s * card_hours_per_s, video_s * card_hours_per_s
 
@@ -69,7 +70,7 @@ def _share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
 
 def _device_share(gpu: HeldGpu) -> float:
     """A comment tells a slice by its name alone."""
-    if gpu.record.method == "comment":
+    if gpu.source.is_comment:
         return held_hardware(gpu, None).card_share
     return gpu.device.card_share
 
@@ -82,8 +83,8 @@ def _allocated(run: Run, inventory: Inventory) -> GpuHours:
     if len(shares) < len(gpus) or job.elapsed_s is None:
         return hours
     count: float | None = job.gpu_count
-    if run.stated:
-        count = count or run.stated.gpu_count
+    if run.given_figures:
+        count = count or run.given_figures.gpu_count
     # As for coverage: without a count from Slurm, a silent node holds as many as the others.
     count = count or len(gpus) * len(job.nodes) / len({gpu.node for gpu in gpus})
     hours.allocated = sum(shares) * max(1, count / len(gpus)) * job.elapsed_s / 3600

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpueff.base.validation import build
-from gpueff.model.comment import stated_gpu, stated_record
+from gpueff.model.from_comment import rebuilt_gpu, rebuilt_record
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.record import Device, GpuRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 
 PREFIX = "JS1:"
 NO_DATA = "JS1:None"
@@ -115,21 +116,20 @@ def read_js1_comment(job: Job, comment: str) -> Run | None:
     summary = _unpack(comment)
     if summary is None or (summary.gpueff and summary.gpueff.start != job.start):
         return None
-    covered_share = min(1.0, summary.gpueff.coverage_pct / 100) if summary.gpueff else 1.0
-    covered_s = (job.elapsed_s or 0) * covered_share
+    coverage_pct = min(100, summary.gpueff.coverage_pct) if summary.gpueff else 100
     indices = summary.gpueff.indices if summary.gpueff else {}
     records = [
-        stated_record(job, name, gpus)
+        rebuilt_record(job, name, gpus)
         for name, node in summary.nodes.items()
-        if (gpus := _gpus(job, node, covered_s, indices.get(name, {})))
+        if (gpus := _gpus(job, node, coverage_pct, indices.get(name, {})))
     ]
     if not records or (job.gpu_shares and not summary.gpueff):
         return None  # Jobstats gives a shared GPU's whole use, which is not the job's.
-    return Run(job, records, partial=True)
+    return Run(job, records, Source.JS1)
 
 
 def _gpus(
-    job: Job, node: _Node, covered_s: float, indices: dict[str, int | None]
+    job: Job, node: _Node, coverage_pct: float, indices: dict[str, int | None]
 ) -> list[GpuRecord]:
     gpus = []
     for key in {**node.gpu_utilization, **node.gpu_used_memory}:
@@ -138,5 +138,5 @@ def _gpus(
         device.index = indices.get(key, int(key) if _CARD_NUMBER.fullmatch(key) else None)
         util_pct = util_pct if util_pct is not None and util_pct <= 100 else None
         used_mib = None if used is None else round(used / _MIB)
-        gpus.append(stated_gpu(job, device, covered_s, util_pct, used_mib))
+        gpus.append(rebuilt_gpu(job, device, coverage_pct, util_pct, used_mib))
     return gpus

@@ -3,11 +3,12 @@
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 
 NO_JOB_ID = 0
 
 
-def plain_run(name: str, records: list[NodeRecord]) -> Run:
+def plain_run(name: str, records: list[NodeRecord], source: Source = Source.RUN) -> Run:
     first = min(record.start for record in records)
     start = round(first)
     # Rounding up would show the fraction as time without readings.
@@ -24,4 +25,4 @@ def plain_run(name: str, records: list[NodeRecord]) -> Run:
         nodes=[record.node for record in records if record.node],
         gpu_count=sum(len(record.gpus) for record in records) or None,
     )
-    return Run(job, records)
+    return Run(job, records, source)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 POWER_BANDS = 20
+MAX_SPANS = 8  # In each of a usage's lists of spans.
 SATURATED_PCT = 90
 EMPTY_MIB = 100  # Less than any CUDA context.
 _GRACE = ("GH200", "GB200", "GB300")

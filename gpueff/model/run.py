@@ -7,6 +7,7 @@ from gpueff.model.figures import Figures, coarse_timeline, summarize, time_range
 from gpueff.model.held_gpu import HeldGpu, held_gpus
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
+from gpueff.model.source import Source
 from gpueff.model.window import within_run
 
 
@@ -14,30 +15,50 @@ from gpueff.model.window import within_run
 class Run:
     job: Job
     records: list[NodeRecord] = field(default_factory=list)
-    # From a comment or from one node's snapshot: some facts, or some nodes, are out of sight.
+    source: Source = Source.RECORDS
+    given_figures: Figures | None = None  # Where the records do not add up to the whole run.
     partial: bool = False
-    stated: Figures | None = None  # A comment's figures, whose detail is not there to sum.
+    stated: Figures | None = None
+
+    def __post_init__(self) -> None:
+        if self.partial and self.source is Source.RECORDS:
+            self.source = Source.ONE_NODE
+        self.partial = self.source.is_partial
+        self.stated = self.given_figures = self.given_figures or self.stated
 
     @cached_property
     def gpus(self) -> list[HeldGpu]:
-        return held_gpus(self.job, [within_run(self.job, record) for record in self.records])
+        records = [within_run(self.job, record) for record in self.records]
+        return held_gpus(self.job, records, self.source)
 
     @cached_property
     def figures(self) -> Figures:
-        return self.stated or summarize(self.job, self.records, self.gpus)
+        return self.given_figures or summarize(self.job, self.records, self.gpus)
 
     @cached_property
     def timeline(self) -> list[int | None]:
         """COARSE_BUCKETS of utilization. It costs more than all the figures, and few read it."""
-        if self.stated or self.figures.util_pct is None:
+        if self.given_figures or self.figures.util_pct is None:
             return self.figures.timeline
         return coarse_timeline(self.gpus, *time_range(self.job, self.records))
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether anything at all came of it, if only the reason why it was not measured."""
+        return bool(self.records or self.given_figures)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the job has ended, and no record of it is still to come."""
+        if self.job.end is None or not self.is_recorded:
+            return False
+        return not self.missing_nodes and all(record.ended_by for record in self.records)
 
     @property
     def missing_nodes(self) -> list[str]:
         """Nodes that hold some of the job's GPUs, as far as can be told, and sent no record."""
         recorded = sum(len(record.gpus) for record in self.records)
-        if self.partial or (self.job.gpu_count and recorded >= self.job.gpu_count):
+        if self.source.is_partial or (self.job.gpu_count and recorded >= self.job.gpu_count):
             return []
         reported = {record.node for record in self.records}
         return [node for node in self.job.nodes if node not in reported]

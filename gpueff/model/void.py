@@ -1,5 +1,6 @@
 """An admin's word that some runs are no grounds for mail or for waste figures."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpueff.model.run import Run
@@ -29,6 +30,11 @@ class Void:
         if job.start >= self.end or (job.end or FOREVER) <= self.start:
             return False
         if self.nodes is not None:
-            unseen = job.nodes if run.partial else run.missing_nodes
+            unseen = job.nodes if run.source.is_partial else run.missing_nodes
             return not {*unseen, *(record.node for record in run.records)}.isdisjoint(self.nodes)
         return self.job_id in (job.job_id, str(job.base_id)) and self.uid == job.uid
+
+
+def covering(voids: Iterable[Void], run: Run) -> Void | None:
+    """The first of the voids that covers the run."""
+    return next((void for void in voids if void.covers(run)), None)
