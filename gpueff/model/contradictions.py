@@ -7,10 +7,11 @@ had no such check, so theirs are compared here, as far as totals and timelines a
 from dataclasses import replace
 from itertools import groupby
 
-from gpueff.model.reasons import MISSED_WORK, STRAY_WORK
 from gpueff.model.record import EMPTY_MIB, GpuRecord, Usage
 from gpueff.model.source import Source
 
+MISSED_WORK = "the driver reported no work, but power or SM activity showed some"
+STRAY_WORK = "the GPU was reported busy with work that was not the job's"
 _GHOST = "a process that ended before the job began still holds memory on the GPU"
 _PAGE_CACHE = "this GPU's driver does not tell the job's memory from the host's page cache"
 _MODULE_ENERGY = "this GPU's energy counter covers the CPU too"

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from gpueff.model.attachment import attachment
 from gpueff.model.contradictions import (
+    MISSED_WORK,
+    STRAY_WORK,
     card_fault,
     contradiction,
     without_doubtful_extras,
     without_utilization,
 )
 from gpueff.model.job import Job
-from gpueff.model.reasons import MISSED_WORK, STRAY_WORK
 from gpueff.model.record import Device, GpuRecord, NodeRecord, Usage
 from gpueff.model.source import Source
 

@@ -3,7 +3,7 @@
 Advice, a job's JSON, its cost and the site report all count by this module.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpueff.inventory.catalog import recognise, recognise_device
 from gpueff.inventory.hardware import Hardware
@@ -18,39 +18,51 @@ MIXED = "several types"
 
 
 @dataclass
+class Holding:
+    """What a run held, in whole cards. The inventory tells."""
+
+    label: str | None
+    card_share: float  # Of the mean GPU; below 1 for slices.
+    cards: float | None = None  # None where the number of GPUs, or a shard's size, is unknown.
+    shares: list[float] = field(default_factory=list)  # What each of `run.gpus` counts for.
+
+
+@dataclass
 class GpuHours:
     label: str | None
-    card_share: float  # Below 1 for slices.
-    allocated: float | None = None  # None where the number of GPUs, or a shard's size, is unknown.
+    card_share: float
+    allocated: float | None = None
     used: float | None = None  # These three are None where nothing was measured, too.
     idle: float | None = None
     wastable: float | None = None  # The idle hours, less those of work on video.
 
 
-def gpu_hours(run: Run, inventory: Inventory) -> GpuHours:
-    hours = _allocated(run, inventory) if run.gpus else _allocated_without_gpus(run, inventory)
-    if not hours.allocated or run.figures.util_pct is None:
+def count_hours(run: Run, holding: Holding) -> GpuHours:
+    hours, figures = GpuHours(holding.label, holding.card_share), run.figures
+    if holding.cards is not None and run.job.elapsed_s is not None:
+        hours.allocated = holding.cards * run.job.elapsed_s / 3600
+    if not hours.allocated or figures.util_pct is None:
         return hours
-    each = [_measured(run.job, gpu, inventory) for gpu in run.gpus]
+    each = [_measured(run.job, *pair) for pair in zip(run.gpus, holding.shares, strict=True)]
     measured, used, video = (sum(part[at] for part in each) for at in range(3))
     if run.source is Source.COMMENT:  # It lists only a few GPUs, but has the totals of all.
-        measured = hours.allocated * (run.figures.coverage_pct or 0) / 100
-        used = measured * run.figures.util_pct / 100
+        measured = hours.allocated * (figures.coverage_pct or 0) / 100
+        used = measured * figures.util_pct / 100
     if measured:
         hours.used, hours.idle = used, measured - used
         hours.wastable = max(0.0, hours.idle - video)
     return hours
 
 
-def wastable_hours(job: Job, gpu: HeldGpu, inventory: Inventory) -> float:
-    """One GPU's part of `GpuHours.wastable`."""
-    measured, used, video = _measured(job, gpu, inventory)
+def count_wastable(job: Job, gpu: HeldGpu, share: float) -> float:
+    """One GPU's part of `GpuHours.wastable`, if it counts for that share of a card."""
+    measured, used, video = _measured(job, gpu, share)
     return max(0.0, measured - used - video)
 
 
-def _measured(job: Job, gpu: HeldGpu, inventory: Inventory) -> tuple[float, float, float]:
+def _measured(job: Job, gpu: HeldGpu, share: float) -> tuple[float, float, float]:
     """A GPU's hours with readings, with a kernel, and with video work beyond that."""
-    usage, card_hours_per_s = gpu.usage, (_share(job, gpu, inventory) or 0) / 3600
+    usage, card_hours_per_s = gpu.usage, share / 3600
     # Only time that Slurm allocated counts.
     covered_s = min(usage.covered_s, job.elapsed_s or 0)
     used_s = covered_s * min(1.0, (usage.util_pct or 0) / 100)
@@ -58,6 +70,17 @@ def _measured(job: Job, gpu: HeldGpu, inventory: Inventory) -> tuple[float, floa
     if not gpu.source.is_comment:  # There, a GPU may have video time and no readings listed.
         video_s = min(video_s, covered_s - used_s)
     return covered_s * card_hours_per_s, used_s * card_hours_per_s, video_s * card_hours_per_s
+
+
+def gpu_hours(run: Run, inventory: Inventory) -> GpuHours:
+    """A run's GPU-hours, with slices and shards as parts of a card."""
+    holding = _holding(run, inventory) if run.gpus else _holding_without_gpus(run, inventory)
+    return count_hours(run, holding)
+
+
+def wastable_hours(job: Job, gpu: HeldGpu, inventory: Inventory) -> float:
+    """One GPU's part of `GpuHours.wastable`."""
+    return count_wastable(job, gpu, _share(job, gpu, inventory) or 0)
 
 
 def _share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
@@ -75,23 +98,23 @@ def _device_share(gpu: HeldGpu) -> float:
     return gpu.device.card_share
 
 
-def _allocated(run: Run, inventory: Inventory) -> GpuHours:
+def _holding(run: Run, inventory: Inventory) -> Holding:
     job, gpus = run.job, run.gpus
     label = _label([held_hardware(gpu, None) for gpu in gpus])
-    hours = GpuHours(label, sum(map(_device_share, gpus)) / len(gpus))
+    holding = Holding(label, sum(map(_device_share, gpus)) / len(gpus))
     shares = [share for gpu in gpus if (share := _share(job, gpu, inventory)) is not None]
-    if len(shares) < len(gpus) or job.elapsed_s is None:
-        return hours
+    if len(shares) < len(gpus):
+        return holding
     count: float | None = job.gpu_count
     if run.given_figures:
         count = count or run.given_figures.gpu_count
     # As for coverage: without a count from Slurm, a silent node holds as many as the others.
     count = count or len(gpus) * len(job.nodes) / len({gpu.node for gpu in gpus})
-    hours.allocated = sum(shares) * max(1, count / len(gpus)) * job.elapsed_s / 3600
-    return hours
+    holding.cards, holding.shares = sum(shares) * max(1, count / len(gpus)), shares
+    return holding
 
 
-def _allocated_without_gpus(run: Run, inventory: Inventory) -> GpuHours:
+def _holding_without_gpus(run: Run, inventory: Inventory) -> Holding:
     """By the comment's model, else by what the job's nodes have, else by accounting's types."""
     job, figures = run.job, run.figures
     known = requested_type(job, inventory)
@@ -99,14 +122,14 @@ def _allocated_without_gpus(run: Run, inventory: Inventory) -> GpuHours:
     held = [known.hardware] if known else named or [Hardware()]
     if figures.gpu_name:
         held = [recognise_device(figures.gpu_name, figures.mem_total_mib)]
-    hours = GpuHours(_label(held), sum(each.card_share for each in held) / len(held))
+    holding = Holding(_label(held), sum(each.card_share for each in held) / len(held))
     count: float | None = figures.gpu_count or job.gpu_count
     if job.gpu_shares:
         per_gpu = known.shares_on(next(iter(job.nodes), "")) if known else None
         count = job.gpu_shares / per_gpu if per_gpu else None
-    if count and job.elapsed_s is not None:
-        hours.allocated = count * hours.card_share * job.elapsed_s / 3600
-    return hours
+    if count:
+        holding.cards = count * holding.card_share
+    return holding
 
 
 def _label(held: list[Hardware]) -> str | None:

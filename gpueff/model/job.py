@@ -78,3 +78,8 @@ class Job:
         if self.ram_used_mib is None or not self.ram_mib:
             return None
         return 100 * self.ram_used_mib / self.ram_mib
+
+
+def run_key(cluster: str, job_id_raw: int, start: int | None) -> str:
+    """A name for a run that, unlike its row's id, outlasts the database."""
+    return f"{cluster} {job_id_raw} {start}"

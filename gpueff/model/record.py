@@ -6,6 +6,8 @@ POWER_BANDS = 20
 MAX_SPANS = 8  # In each of a usage's lists of spans.
 SATURATED_PCT = 90
 EMPTY_MIB = 100  # Less than any CUDA context.
+# A record's problem, by the maker of its GPUs. Stored records have these words.
+UNSUPPORTED = {name: f"{name} GPUs are not measured" for name in ("AMD", "Intel", "AWS Neuron")}
 _GRACE = ("GH200", "GB200", "GB300")
 _LARGE_LIMIT_W = 1000
 
@@ -148,3 +150,8 @@ class NodeRecord:
     @property
     def end(self) -> float:
         return self.start + self.elapsed_s
+
+
+def is_unsupported(problem: str | None) -> bool:
+    """Whether a record's problem is only the make of its GPUs, which nobody can mend."""
+    return problem in UNSUPPORTED.values()
