@@ -1,21 +1,25 @@
 """Writes the first gpueff.toml, and adds what setup finds out without touching the admin's text."""
 
-import json
 import os
 import re
 import stat
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
 
-import tomli
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Comment, Table
 
 from gpueff.admin.setup.stubs import ETC
 from gpueff.base.files import write_atomically
 from gpueff.settings.load import PREFIX_MARKER
 
+_BOM = "\ufeff"
+_LINE_END = re.compile("\r\n?|\n")
+
 
 def write_config(config: str, in_prefix: bool) -> bool:
-    """False if there was one already, which stays as it is."""
+    """Writes the default file, and says whether it did. One that is there stays as it is."""
     home = os.path.dirname(config)
     os.makedirs(home, exist_ok=True)
     marker = os.path.join(home, PREFIX_MARKER)
@@ -29,7 +33,7 @@ def write_config(config: str, in_prefix: bool) -> bool:
 
 
 def add_setting(config: str, section: str, key: str, value: str) -> bool:
-    """False where the admin has set that key."""
+    """Adds a key to the file, and says whether it did. One that the admin has set stays."""
     with open(config, encoding="utf-8", newline="") as stream:
         text = with_setting(stream.read(), section, key, value)
     if text is None:
@@ -43,41 +47,39 @@ def add_setting(config: str, section: str, key: str, value: str) -> bool:
 
 def is_set(config: str, section: str, key: str) -> bool:
     """Whether the file states that key, be it as its default."""
-    with open(config, encoding="utf-8", newline="") as stream:
-        return key in _meaning(stream.read()).get(section, {})
+    document = tomlkit.parse(Path(config).read_text("utf-8-sig"))
+    table = document.get(_as_written(section, document), {})
+    return _as_written(key, table) in table
 
 
 def with_setting(text: str, section: str, key: str, value: str) -> str | None:
-    """None unless the text can be made to mean the same, and that one new key besides."""
-    wanted = _meaning(text)
-    if key in wanted.setdefault(section, {}):
+    """The text with one more key, or None if it has that key or cannot take it."""
+    body = text.removeprefix(_BOM)
+    try:
+        document = tomlkit.parse(_LINE_END.sub("\n", body))
+        table = document.setdefault(_as_written(section, document), {})
+        if _as_written(key, table) in table:
+            return None
+        if not (isinstance(table, Table) and _replace_placeholder(table, key, value)):
+            table[key] = value
+    except TOMLKitError:
         return None
-    wanted[section][key] = value
-    for draft in _drafts(text, section, key, json.dumps(value, ensure_ascii=False)):
-        try:
-            if _meaning(draft) == wanted:
-                return draft
-        except tomli.TOMLDecodeError:
-            continue
-    return None
+    line_end = _LINE_END.search(body)
+    edited = document.as_string().replace("\n", line_end[0] if line_end else "\n")
+    return _BOM + edited if text.startswith(_BOM) else edited
 
 
-def _drafts(text: str, section: str, key: str, value: str) -> Iterator[str]:
-    newline = "\r\n" if "\r\n" in text else "\n"
-    line = f"{key} = {value}"
-    for default in re.finditer(rf"(?m)^#{key} = [^\r\n]*", text):
-        # Not a value that the admin has put aside.
-        if default[0].endswith(('""', '"auto"', '"text"')):
-            yield text[: default.start()] + line + text[default.end() :]
-    for header in re.finditer(rf"(?im)^\ufeff?[ \t]*\[\W*{section}\W*?\][^\r\n]*", text):
-        yield text[: header.end()] + newline + line + text[header.end() :]
-    yield f"{text}{newline}[{section}]{newline}{line}{newline}"
+def _replace_placeholder(table: Table, key: str, value: str) -> bool:
+    """Sets the key in place of its commented default, and says whether there was one."""
+    defaults = {f'#{key} = "{default}"' for default in ("", "auto", "text")}
+    lines = table.value.body
+    for position, (_, line) in enumerate(lines):
+        if isinstance(line, Comment) and line.trivia.comment in defaults:
+            lines[position] = (tomlkit.key(key), tomlkit.item(value))
+            return True
+    return False
 
 
-def _meaning(text: str) -> dict[str, Any]:
-    def tidy(table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        return {key.lower().replace("-", "_"): tidy(value) for key, value in table.items()}
-
-    return dict(tidy(tomli.loads(re.sub("\r\n?", "\n", text.removeprefix("\ufeff")))))
+def _as_written(name: str, keys: Iterable[str]) -> str:
+    """A name as the file spells it, if it has it: `Task-Epilog` is `task_epilog`."""
+    return next((key for key in keys if key.lower().replace("-", "_") == name), name)

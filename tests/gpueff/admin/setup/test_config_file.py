@@ -17,6 +17,8 @@ DEFAULT = (ETC / "gpueff.toml").read_text()
         "[advice]\nmin_elapsed_s = 1",
         '[hooks]\n#prolog = "/put/aside"\n[mail]\n',
         "\ufeff[ Hooks ] # ours\r\ndeadline_s = 3\r\n",
+        "[hooks]",
+        "hooks.deadline_s = 3 # ours\n[mail]\n",
         "# Old line ends.\r[advice]\r",
         '["hooks"]\n"deadline_s" = 3\n',
         '[mail]\nsender = """\n[hooks]\n#prolog = ""\n"""\n',
@@ -32,8 +34,8 @@ def test_a_key_is_added_and_every_line_is_kept(tmp_path, text):
     assert path.stat().st_mode & 0o777 == 0o664
 
 
-@pytest.mark.parametrize("text", ['[hooks]\nTask-Epilog = ""', "hooks = { deadline_s = 3 }"])
-def test_a_key_that_is_set_or_cannot_be_added_is_left(text):
+@pytest.mark.parametrize("text", ['[hooks]\nTask-Epilog = ""', "Hooks = { task_epilog = '/a' }"])
+def test_a_key_that_is_set_is_left(text):
     assert with_setting(text, "hooks", "task_epilog", "/site/t") is None
 
 
@@ -42,3 +44,14 @@ def test_in_the_default_file_any_value_takes_the_place_of_its_comment(value):
     text = with_setting(DEFAULT, "comment", "format", value)
     assert tomli.loads(text)["comment"] == {"format": value}
     assert text.count("\n") == DEFAULT.count("\n")
+
+
+def test_an_inline_table_takes_the_key_too():
+    text = with_setting("hooks = { deadline_s = 3 } # ours", "hooks", "prolog", "/site/p")
+    assert tomli.loads(text) == {"hooks": {"deadline_s": 3, "prolog": "/site/p"}}
+    assert text.endswith(" # ours")
+
+
+def test_a_file_from_windows_keeps_its_mark_and_line_ends():
+    text = with_setting('\ufeff[hooks]\r\n# Why.\r\n#prolog = ""\r\n', "hooks", "prolog", "/p")
+    assert text == '\ufeff[hooks]\r\n# Why.\r\nprolog = "/p"\r\n'
