@@ -1,0 +1,39 @@
+"""Brings the cached verdicts up to date, and gathers the site report from them."""
+
+from gpueff.admin.database import is_writable
+from gpueff.base.errors import GpueffError
+from gpueff.cli.main import warn
+from gpueff.collector.healing import has_missed_a_pass
+from gpueff.collector.verdicts import refresh_verdicts
+from gpueff.reports.site.gather import gather
+from gpueff.reports.site.model import SiteReport
+from gpueff.settings.load import Settings
+from gpueff.spool.collector_host import other_collector
+from gpueff.spool.collector_status import read_status
+from gpueff.spool.service_account import become_service_account
+from gpueff.spool.shared import SharedDirectory
+from gpueff.store.database import is_catching_up, open_database
+from gpueff.store.runs import clusters
+
+
+def site_report(
+    settings: Settings, start: int, end: int, by: str, cluster: str | None, top: int
+) -> SiteReport:
+    """The report on a period, with a warning if the database is behind. It gives up root."""
+    become_service_account(settings)
+    path = settings.paths.database
+    writable = is_writable(path)
+    last_pass = read_status(SharedDirectory(settings))
+    with open_database(path, write=writable) as db:
+        if host := other_collector(settings):
+            warn(f"the collector runs on {host}, so this host's database may be out of date")
+        elif has_missed_a_pass(db, last_pass):
+            warn("the database was lost or replaced, so runs may be missing until the next pass")
+        if is_catching_up(db):
+            warn("the database is still being refilled from the archive, so some runs are missing")
+        if cluster and cluster not in (known := clusters(db)):
+            listed = ", ".join(known) or "none"
+            raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
+        if writable:
+            refresh_verdicts(db, settings, start, end)
+        return gather(db, settings, start, end, by, cluster, top)
