@@ -112,13 +112,12 @@ class Absences:
     @cached_property
     def _missing_hooks(self) -> tuple[str, bool] | None:
         """If none of gpueff's hooks is in sight: the cluster, and whether it has a Prolog."""
-        from gpueff.admin.setup.slurm_conf import SlurmSite
-        from gpueff.admin.setup.stubs import script_text
         from gpueff.slurm.conf_files import read_conf, slurm_conf_path
+        from gpueff.slurm.slurm_conf import SlurmConf, script_text
 
         path = slurm_conf_path(self._settings.slurm)
         try:
-            site = SlurmSite(path, read_conf(path))
+            site = SlurmConf(path, read_conf(path))
         except OSError:
             return None
         prologs = site.hook_files("prolog")
