@@ -1,33 +1,52 @@
 """The one entry for all that stubs, recorders and shippers launch: `-m gpueff.hook ROLE ...`.
 
 Stubs and running recorders outlast an upgrade. So the roles and their arguments keep their
-meaning in every release, while the modules behind them may move.
+meaning in every release, while the modules behind them may move. Each role loads only what it
+needs, since Slurm waits for some of them.
 """
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
-# Each role's module and its function, which takes the arguments after the role.
-ROLES = {
-    "prolog": ("slurm_hooks.lifecycle.prolog_epilog", "prolog_main"),
-    "epilog": ("slurm_hooks.lifecycle.prolog_epilog", "epilog_main"),
-    "summary": ("reports.job.summary", "main"),
-    "mailprog": ("reports.notify.mailprog", "main"),
-    "recorder": ("slurm_hooks.recorder.process", "main"),
-    "other-gpus": ("slurm_hooks.recorder.other_gpus", "main"),
-    "shipper": ("slurm_hooks.shipper.shipper", "main"),
-    "pyslurm": ("slurm.pyslurm_child", "main"),
-    "agent": ("standalone.agent.agent", "main"),
+Role = Callable[[list[str]], int | None]  # From the arguments after its name to the exit status.
+
+
+def _function(module: str, name: str = "main") -> Role:
+    return lambda arguments: getattr(import_module(f"gpueff.{module}"), name)(arguments)
+
+
+def _collect(arguments: list[str]) -> int:
+    """Makes the collector's pass that a shipper asks for on one machine."""
+    from gpueff.cli.main import main
+
+    (config,) = arguments
+    return main(["collect", "--quiet", "--config", config])
+
+
+def _probe(arguments: list[str]) -> None:
+    """Fails unless this Python can load what a node runs, and open the configuration."""
+    (config,) = arguments
+    for module in ("slurm_hooks.recorder.job_recorder", "settings.load", "advice.judge"):
+        import_module(f"gpueff.{module}")
+    open(config).close()
+
+
+ROLES: dict[str, Role] = {
+    "prolog": _function("slurm_hooks.lifecycle.prolog_epilog", "prolog_main"),
+    "epilog": _function("slurm_hooks.lifecycle.prolog_epilog", "epilog_main"),
+    "summary": _function("cli.summary"),
+    "mailprog": _function("cli.mailprog"),
+    "recorder": _function("slurm_hooks.recorder.process"),
+    "other-gpus": _function("slurm_hooks.recorder.other_gpus"),
+    "shipper": _function("slurm_hooks.shipper.shipper"),
+    "collect": _collect,
+    "probe": _probe,
+    "pyslurm": _function("slurm.pyslurm_child"),
+    "agent": _function("standalone.agent.agent"),
 }
 
-
-def main(words: list[str]) -> int | None:
-    if not words or words[0] not in ROLES:
-        sys.exit(f"usage: python -m gpueff.hook {'|'.join(ROLES)} ...")
-    module, function = ROLES[words[0]]
-    status: int | None = getattr(import_module(f"gpueff.{module}"), function)(words[1:])
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    if len(sys.argv) < 2 or sys.argv[1] not in ROLES:
+        sys.exit(f"usage: python -m gpueff.hook {'|'.join(ROLES)} ...")
+    sys.exit(ROLES[sys.argv[1]](sys.argv[2:]))

@@ -1,12 +1,18 @@
-"""Logs as key=value lines on standard error."""
+"""Writes to standard error: key=value lines for a log, and warnings for a person."""
 
 import contextlib
 import sys
 import time
 
 from gpueff.base.errors import cause_of, is_expected
+from gpueff.base.text import printable
 
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
+
+def warn(message: str) -> None:
+    """Tells the person who runs a command something, in one line on standard error."""
+    print(f"gpueff: {printable(message)}", file=sys.stderr)
 
 
 def log(level: str, event: str, **facts: object) -> None:
@@ -24,7 +30,7 @@ def log(level: str, event: str, **facts: object) -> None:
 
 
 def log_lightly(level: str, event: str, **facts: object) -> None:
-    """The same line from a recorder, which would keep structlog for the rest of the job."""
+    """Writes the same line as `log`, without structlog, which a recorder would hold for good."""
     now = time.strftime(_TIME_FORMAT, time.gmtime())
     fields = {"time": now, "level": level, "event": event, **facts}
     with contextlib.suppress(OSError):

@@ -34,7 +34,7 @@ def finish(node: NodeDirectory, job_id_raw: int, wait_s: float) -> bool:
 
 
 def _is_free(lock: int, wait_s: float = 0.0) -> bool:
-    """A shared lock, so that one prober cannot make a dead recorder look alive to another."""
+    """Whether no recorder holds it. Asked with a shared lock, so that two askers do not collide."""
     return try_lock(lock, wait_s, fcntl.LOCK_SH)
 
 

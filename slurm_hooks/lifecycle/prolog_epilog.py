@@ -7,7 +7,9 @@ import json
 import os
 import time
 
+from gpueff.base.log import failure_facts, log
 from gpueff.slurm_hooks.lifecycle.detach import start_recorder, start_shipper
+from gpueff.slurm_hooks.lifecycle.finish import finish, is_recording
 from gpueff.spool.local import RECORDER_LOCK, START, NodeDirectory
 
 _WAIT_SHARE = 0.5  # Of the deadline, for the recorder's last poll.
@@ -35,8 +37,6 @@ def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
     node.create()
     directory = node.job(job_id_raw)
     if os.path.isdir(directory):
-        from gpueff.slurm_hooks.lifecycle.finish import finish, is_recording
-
         if is_recording(node, job_id_raw) and _same_run(directory, facts):
             return  # Both slurm.conf and the SPANK plugin run this hook.
         finish(node, job_id_raw, wait_s)  # An earlier run whose Epilog never came.
@@ -57,8 +57,6 @@ def _same_run(directory: str, facts: dict[str, object]) -> bool:
 
 
 def epilog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> None:
-    from gpueff.slurm_hooks.lifecycle.finish import finish
-
     if finish(node, job_id_raw, wait_s):
         start_shipper(config, node)
 
@@ -78,7 +76,5 @@ def _run(name: str, config: str, local_dir: str, deadline_s: str) -> None:
     try:
         hook(node, int(os.environ["SLURM_JOB_ID"]), config, float(deadline_s) * _WAIT_SHARE)
     except Exception as error:
-        from gpueff.base.log import failure_facts, log
-
         node.log_to_file()
         log("error", f"{name} failed", job=os.environ.get("SLURM_JOB_ID"), **failure_facts(error))

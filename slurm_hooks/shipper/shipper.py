@@ -6,31 +6,33 @@ One runs per node, as the service account, for a bounded time. On one machine it
 import contextlib
 import os
 import signal
-import sys
+import subprocess
 import time
 
 from gpueff.base.accounts import become, find_account
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import FileLock, read_regular, remove
+from gpueff.base.files import FileLock, read_regular, remove, write_atomically
+from gpueff.base.launch import hook_command
 from gpueff.base.log import failure_facts, log
+from gpueff.base.retry import wait_until
 from gpueff.model.codec import NewerRecordError, RecordError, decode, encode, read_intact
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings, load_settings
 from gpueff.slurm_hooks.lifecycle.finish import finish_abandoned
-from gpueff.slurm_hooks.shipper.courier import ROUND_LIMIT_S, refresh_inventory
 from gpueff.spool.collector_status import read_status
-from gpueff.spool.folders import INBOX
+from gpueff.spool.folders import INBOX, INVENTORY
 from gpueff.spool.inbox import Inbox
 from gpueff.spool.local import LIVE_PREFIX, NodeDirectory
 from gpueff.spool.names import inbox_name, live_path
 from gpueff.spool.shared import SharedDirectory
 
+_ATTEMPT_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 _RECENT_S = 30  # More than a shipper needs to start. Older arrivals have had their wait.
 
 
 def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
-    """Gives the names that the final records have in the inbox."""
+    """Ships what waits, and gives the names that the final records have in the inbox."""
     shipped = []
     unreadable: Exception | None = None
     # Live records go first, so that none lands on top of its job's final one.
@@ -94,8 +96,19 @@ def _make_room(shared: SharedDirectory, record: NodeRecord) -> bool:
     return True
 
 
+def refresh_inventory(node: NodeDirectory, shared: SharedDirectory) -> None:
+    """Brings the node's copy of the inventory up to date. If that fails, the old one serves."""
+    with contextlib.suppress(OSError):
+        published = os.path.getmtime(shared.path(INVENTORY))
+        path = node.cached_inventory
+        is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
+        if is_stale and (content := shared.read(INVENTORY)):
+            write_atomically(path, content)
+            os.utime(path, (published, published))
+
+
 def cap_outbox(node: NodeDirectory, max_bytes: float) -> None:
-    """The oldest records give way, so that a long outage cannot fill the node's disk."""
+    """Drops the oldest records, so that a long outage cannot fill the node's disk."""
     files = []
     for entry in os.scandir(node.outbox):
         if entry.path == node.outbox_lock:
@@ -117,7 +130,7 @@ class Shipper:
         self._node = node
         self._shared = SharedDirectory(settings)
         self._began = time.time()
-        self._records_seen: set[str] = set()
+        self._arrivals: set[str] = set()
         self._comments_due = False
 
     def run(self) -> None:
@@ -130,21 +143,21 @@ class Shipper:
                 return
 
     def _retry(self) -> bool:
-        """False if it gave up."""
+        """Whether all was shipped, and on one machine collected, before `retry_s` ran out."""
         deadline, pause_s = time.monotonic() + self._settings.shipper.retry_s, _FIRST_PAUSE_S
         while True:
-            signal.alarm(ROUND_LIMIT_S)
+            signal.alarm(_ATTEMPT_LIMIT_S)
             problem = "the collector still waits for Slurm or for other nodes"
-            seen_before = len(self._records_seen)
+            arrivals_before = len(self._arrivals)
             try:
-                self._records_seen.update(ship_outbox(self._node, self._shared))
+                self._arrivals.update(ship_outbox(self._node, self._shared))
                 is_done = not self._settings.one_machine or self._collect()
                 refresh_inventory(self._node, self._shared)
                 if is_done:
                     return True
             except (GpueffError, OSError) as error:
                 problem = str(error)
-            if len(self._records_seen) > seen_before:
+            if len(self._arrivals) > arrivals_before:
                 deadline = time.monotonic() + self._settings.shipper.retry_s
                 pause_s = _FIRST_PAUSE_S
             if time.monotonic() + pause_s > deadline:
@@ -154,33 +167,29 @@ class Shipper:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     def _pause(self, seconds: float) -> None:
-        """Another job's record ends it."""
-        before, until = set(self._node.waiting()), time.monotonic() + seconds
-        while time.monotonic() < until and set(self._node.waiting()) <= before:
-            time.sleep(_FIRST_PAUSE_S / 2)
+        """Sleeps that long, or until another job's record arrives."""
+        before = set(self._node.waiting())
+        wait_until(lambda: set(self._node.waiting()) - before, seconds, _FIRST_PAUSE_S / 2)
 
     def _collect(self) -> bool:
         """Whether all recent records are stored and commented."""
         # The very first pass surveys the site, in time for the first job's summary.
         if self._uncollected() or self._comments_due or read_status(self._shared) is None:
-            import subprocess  # A cluster's shipper never needs it.
-
-            command = [sys.executable, "-I", "-m", "gpueff", "collect", "--quiet"]
-            subprocess.run([*command, "--config", self._settings.file or ""], check=False)
+            subprocess.run(hook_command("collect", self._settings.file or ""), check=False)
             status = read_status(self._shared)
             # A refusal is not cured by asking again at once.
             self._comments_due = bool(status and status.comments_due and not status.problems)
         return not (self._uncollected() or self._comments_due)
 
     def _uncollected(self) -> set[str]:
-        """Whoever brought them: `gpueff collect` empties the outboxes too, and does not wait."""
+        """The recent records in the inbox, also those that `gpueff collect` shipped."""
         inbox, names = Inbox(self._shared), self._shared.names(INBOX)
-        self._records_seen |= {name for name in names if inbox.age_s(name, self._began) < _RECENT_S}
-        return self._records_seen.intersection(names)
+        self._arrivals |= {name for name in names if inbox.age_s(name, self._began) < _RECENT_S}
+        return self._arrivals.intersection(names)
 
 
 def prepare(settings: Settings, node: NodeDirectory) -> None:
-    """The part that needs root."""
+    """Ends abandoned jobs and gives the outbox to the service account, which needs root."""
     finish_abandoned(node)
     if account := find_account(settings.service.account):
         for path in (node.outbox, node.cache):
@@ -203,7 +212,7 @@ def _prepare_to_collect(settings: Settings) -> None:
 
 def main(arguments: list[str]) -> None:
     config, local_dir, node_name = arguments
-    signal.alarm(ROUND_LIMIT_S)
+    signal.alarm(_ATTEMPT_LIMIT_S)
     os.chdir("/")
     node = NodeDirectory(local_dir, node_name)
     node.log_to_file()
