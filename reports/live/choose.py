@@ -25,7 +25,7 @@ def in_queue(slurm: Slurm, job_id: str) -> list[Queued]:
 
 
 def with_gpus(found: list[Queued], settings: Settings) -> list[Queued]:
-    """Those that have started, if any has; else those that wait."""
+    """The jobs with GPUs: those that have started, if any has; else those that wait."""
     whole_node = settings.recorder.whole_node_partitions
     fitting = [each for each in found if each.wants_gpus or each.job.partition in whole_node]
     going = [each for each in fitting if each.job.state != "COMPLETING"]
@@ -33,7 +33,7 @@ def with_gpus(found: list[Queued], settings: Settings) -> list[Queued]:
 
 
 def named_jobs(settings: Settings, job_id: str) -> list[Queued]:
-    """Empty for a job that has left the queue."""
+    """The caller's GPU jobs that the id names; empty once they have left the queue."""
     found = in_queue(settings.slurm, job_id)
     if others := [each.job for each in found if each.job.uid != os.getuid()]:
         raise GpueffError(f"job {job_id} is {others[0].user}'s; you can watch only your own jobs")
@@ -69,5 +69,5 @@ def listing(found: list[Queued]) -> str:
 
 
 def watch_id(job_id: str) -> str:
-    """Tasks that have not started, as in 200_[4-9], go by their array's id."""
+    """The id by which to watch the job: its array's for waiting tasks, as in 200_[4-9]."""
     return job_id.partition("_[")[0]

@@ -28,7 +28,7 @@ def agent_command(job_id_raw: int, config: str | None, shared: bool) -> list[str
 
 
 class Feed:
-    """The agents end when their input does, so also when this process is killed."""
+    """Runs the agents and keeps their frames. They end with their input, also if we are killed."""
 
     def __init__(self, command: list[str], env: dict[str, str], tasks: int) -> None:
         self.tasks = tasks
@@ -36,7 +36,7 @@ class Feed:
         self.began_s = time.monotonic()
         self._frames: dict[int, tuple[Frame, float]] = {}
         self._news = threading.Condition()
-        self._open = True
+        self.alive = True
         # In a session of its own: a signal would make srun kill the step, which the job's
         # DerivedExitCode would show.
         pipe = subprocess.PIPE
@@ -52,18 +52,14 @@ class Feed:
         self._complaints.start()
         threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
 
-    @property
-    def alive(self) -> bool:
-        return self._open
-
     def frames(self) -> list[tuple[Frame, float]]:
-        """Each task's latest, with its age in seconds."""
+        """Each task's latest frame, with its age in seconds."""
         with self._news:
             now_s = time.monotonic()
             return [(frame, now_s - at_s) for _, (frame, at_s) in sorted(self._frames.items())]
 
     def ask(self, wait_s: float) -> None:
-        """Returns once every task has answered, or the time is up."""
+        """Asks for frames, and returns once every task has answered or the time is up."""
         asked_s = time.monotonic()
         with contextlib.suppress(OSError):
             os.write(self._input.fileno(), b"\n")
@@ -72,7 +68,7 @@ class Feed:
             return sum(at_s >= asked_s for _, at_s in self._frames.values()) >= self.tasks
 
         with self._news:
-            self._news.wait_for(lambda: answered() or not self._open, wait_s)
+            self._news.wait_for(lambda: answered() or not self.alive, wait_s)
 
     def close(self) -> None:
         self._input.close()
@@ -89,7 +85,7 @@ class Feed:
                         self._news.notify()
         self._complaints.join(_EXIT_WAIT_S)
         with self._news:
-            self._open = False
+            self.alive = False
             self._news.notify()
 
     def _read_complaints(self, stream: IO[bytes]) -> None:

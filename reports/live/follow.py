@@ -17,8 +17,8 @@ from gpueff.query.lookup import find_runs, parse_job_id
 from gpueff.reports.job.report import group_report
 from gpueff.reports.live.choose import in_queue, watch_id, with_gpus
 from gpueff.reports.live.feed import Feed, agent_command
-from gpueff.reports.live.scene import Scene, scene_of
-from gpueff.reports.live.sources import Pace, Scenes
+from gpueff.reports.live.pace import Pace
+from gpueff.reports.live.scene import Scene, Scenes, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import step
 from gpueff.slurm.command import SlurmError
@@ -30,7 +30,7 @@ _FINAL_WAIT_S = 30.0
 
 
 def stored_runs(settings: Settings, job_id: str) -> list[Run]:
-    """From the cluster that squeue and srun ask, which sacct would not."""
+    """The job's runs, on the cluster that squeue and srun ask; sacct would take the local one."""
     return find_runs(settings, parse_job_id(job_id), os.environ.get("SLURM_CLUSTERS") or None)
 
 
@@ -48,7 +48,7 @@ class Follower:
         self._gone = False
         self._held: dict[str, step.Held] = {}
         self._checked_s = self._changed_s = time.monotonic()
-        self._seen = Scene(Run(found.job))  # The last with figures.
+        self._last_live = Scene(Run(found.job))
 
     def scenes(self) -> Scenes:
         while not self._pace.stopped.is_set():
@@ -65,7 +65,7 @@ class Follower:
                 self._check_queue()
 
     def _check_queue(self, after_s: float | None = None) -> None:
-        """By default, the longer nothing has changed, the less often."""
+        """Reads the queue again if it is due: by default, less often while nothing changes."""
         now_s, before = time.monotonic(), self._found.job
         if after_s is None:
             after_s = min(_LATEST_CHECK_S, max(_SOONEST_CHECK_S, (now_s - self._changed_s) / 10))
@@ -83,7 +83,7 @@ class Follower:
             self._changed_s = now_s
 
     def _job(self) -> Job:
-        """With its clock moved on since the queue was last read."""
+        """The job, with its clock moved on since the queue was last read."""
         job = replace(self._found.job)
         if job.state == "RUNNING":
             job.elapsed_s = round((job.elapsed_s or 0) + time.monotonic() - self._checked_s)
@@ -93,12 +93,12 @@ class Follower:
     def _waiting(self) -> Scene:
         job = self._job()
         if job.state == "COMPLETING":
-            return replace(self._seen, notes=["The job is ending."], frames=[], ready=False)
+            return replace(self._last_live, notes=["The job is ending."], frames=[], ready=False)
         reason = "" if self._found.reason == "None" else f" ({self._found.reason})"
         return Scene(Run(job), [f"Waiting for the job to run{reason}."])
 
     def _same_run(self, start: int | None) -> bool:
-        """A requeued job has another start; a suspended one keeps its step."""
+        """Whether the run with that start goes on. A suspended one does, and keeps its step."""
         job = self._found.job
         going = job.state in ("RUNNING", "SUSPENDED", "STOPPED") and job.start == start
         return going and not self._gone and not self._pace.stopped.is_set()
@@ -122,7 +122,7 @@ class Follower:
             self._check_queue()
 
     def _live(self, start: int | None) -> Generator[Scene, None, str]:
-        """Returns why the step is not there any more."""
+        """Yields scenes from a step in the job, and returns why the step has ended."""
         slurm = self._settings.slurm
         yield Scene(Run(self._job()), ["Starting a step in the job."], ready=False)
         self._held = step.held_gres(slurm, self._found.job.job_id_raw)
@@ -135,8 +135,8 @@ class Follower:
                 if not self._pace.ask(feed) or not feed.alive:
                     continue
                 scene = scene_of(self._job(), feed.frames(), list(self._held) or job.nodes)
-                self._seen = self._judged(scene)
-                yield self._seen
+                self._last_live = self._judged(scene)
+                yield self._last_live
                 self._pace.next_turn(feed)
                 steady = len(scene.frames) == tasks and scene.run.job.state == "RUNNING"
                 self._check_queue(_QUEUE_CHECK_S if steady else None)
@@ -166,19 +166,19 @@ class Follower:
         return []
 
     def _end(self) -> Scenes:
-        seen, deadline_s = self._seen, time.monotonic() + _FINAL_WAIT_S
+        last_live, deadline_s = self._last_live, time.monotonic() + _FINAL_WAIT_S
         yield replace(
-            seen, notes=["The job has ended; its report follows."], frames=[], ready=False
+            last_live, notes=["The job has ended; its report follows."], frames=[], ready=False
         )
-        recorded = bool(seen.run.records) and not seen.since_watch
+        recorded = bool(last_live.run.records) and not last_live.since_watch
         while not _is_final(runs := self._runs(), recorded) and time.monotonic() < deadline_s:
             if self._pace.stopped.wait(_SOONEST_CHECK_S):
                 return
         if not runs or runs[-1].job.end is None:  # Accounting is absent or behind.
             runs = [Run(replace(self._job(), state=None, end=int(time.time())))]
         if not (runs[-1].records or runs[-1].stated):
-            runs[-1] = Run(runs[-1].job, seen.run.records)
-        yield replace(seen, report=final_report(self._settings, runs))
+            runs[-1] = Run(runs[-1].job, last_live.run.records)
+        yield replace(last_live, report=final_report(self._settings, runs))
 
 
 def _is_final(runs: list[Run], recorded: bool) -> bool:

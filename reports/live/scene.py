@@ -1,5 +1,6 @@
 """All that one picture of the live view shows, put together from the agents' frames."""
 
+from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from gpueff.advice.findings import Verdict
@@ -11,7 +12,7 @@ from gpueff.model.run import Run
 from gpueff.reports.job.report import some_of
 from gpueff.reports.live.frames import Frame, GpuNow
 
-SILENT_AFTER_S = 5.0
+_STALE_FRAME_S = 5.0
 _STALE_RECORD_S = 60.0
 
 
@@ -36,14 +37,17 @@ class Scene:
         return self._now.get((gpu.node, gpu.device.uuid))
 
 
+Scenes = Generator[Scene, None, None]
+
+
 def scene_of(job: Job, aged: list[tuple[Frame, float]], nodes: list[str]) -> Scene:
-    """`aged` has each task's last frame and its age; `nodes` should all have sent one."""
+    """The scene from each task's last frame and its age. `nodes` should all have sent one."""
     frames = [frame for frame, _ in aged]
-    fresh = [frame for frame, age_s in aged if age_s < SILENT_AFTER_S]
+    fresh = [frame for frame, age_s in aged if age_s < _STALE_FRAME_S]
     notes = list(dict.fromkeys(f"{each.node}: {each.problem}." for each in frames if each.problem))
     answering = {frame.node for frame in fresh}
-    if silent := [node for node in nodes if node not in answering]:
-        notes.append(f"No answer from {some_of(silent)}.")
+    if missing := [node for node in nodes if node not in answering]:
+        notes.append(f"No answer from {some_of(missing)}.")
     records = _records(frames)
     since_watch = any(frame.record and not frame.from_recorder for frame in frames)
     if records and not since_watch:
@@ -54,7 +58,7 @@ def scene_of(job: Job, aged: list[tuple[Frame, float]], nodes: list[str]) -> Sce
 
 
 def _records(frames: list[Frame]) -> list[NodeRecord]:
-    """A node may have a task for each GPU: all send the recorder's record, or each its own."""
+    """The frames' records, by node. Of a node's tasks, all send the recorder's or each its own."""
     recorded = {each.node: each.record for each in frames if each.record and each.from_recorder}
     own = [each.record for each in frames if each.record and each.node not in recorded]
     return sorted([*recorded.values(), *own], key=lambda record: (len(record.node), record.node))

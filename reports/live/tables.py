@@ -1,9 +1,11 @@
 """The live view's tables: a line for each GPU, and one for each process."""
 
-from collections.abc import Sequence
+import sys
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 from gpueff.base.layout import as_ascii, sparkline
@@ -20,7 +22,9 @@ _NOW = ("Util", "Memory MiB", "Power W", "Temp", "Fan", "Perf")
 _SO_FAR = ("Mean", "Peak")
 _LEAST_HISTORY, _MOST_HISTORY, _WIDEST_GAUGE = 8, 64, 20
 
-Cells = Sequence[str | Text]
+Row = list[str | Text]
+# Has room for any table, as lines are cut only on a screen. Other people's text is no markup.
+_LAYOUT = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Look:
         return as_ascii(text) if self.ascii else text
 
     def safe(self, text: str) -> str:
-        """Other people's text."""
+        """Other people's text, with its control characters as escapes."""
         return self.plain(printable(text))
 
 
@@ -47,34 +51,32 @@ def span(scene: Scene) -> tuple[float, float]:
 
 
 def gpu_table(scene: Scene, look: Look) -> list[Text]:
+    """A header and a line for each GPU. Gauges and history take the width that figures leave."""
     gpus, live = scene.run.gpus, scene.is_live
     numbers = [name.rpartition(" ")[2] for name in gpu_names(scene.run)]
-    rows: list[list[str | Text]] = [
+    titles = ["GPU", *(_NOW if live else ()), *_SO_FAR]
+    rows: list[Row] = [
         [number, *(_now_cells(gpu, scene.now(gpu)) if live else ()), *_so_far_cells(gpu)]
         for number, gpu in zip(numbers, gpus, strict=True)
     ]
-    header = ["GPU", *(_NOW if live else ()), *_SO_FAR]
-    widths = _widths([header, *rows])
-    spare = look.width - sum(widths) - len(widths)
+    spare = look.width - sum(max(map(len, cells)) + 1 for cells in zip(titles, *rows, strict=True))
+    columns = _figure_columns(*titles)
     gauge = min(_WIDEST_GAUGE, (spare - _LEAST_HISTORY) // 4) if live else 0
     if gauge >= 3:
         spare -= 2 * gauge + 4
+        columns[1:3] = _figure_columns(" Util", "", " Memory MiB", "")
         for row, gpu in zip(rows, gpus, strict=True):
-            now, total_mib = scene.now(gpu) or GpuNow(None), gpu.device.mem_total_mib
-            row[1] = Text.assemble(
-                f" {row[1]:>{widths[1]}} ", _gauge(now.util_pct, 100, gauge, look)
-            )
-            memory = _gauge(now.mem_mib, total_mib, gauge, look, "magenta")
-            row[2] = Text.assemble(f" {row[2]:>{widths[2]}} ", memory)
-        for column in (1, 2):
-            header[column] = header[column].rjust(widths[column]) + " " * (gauge + 1)
+            now = scene.now(gpu) or GpuNow(None)
+            util = _gauge(now.util_pct, 100, gauge, look, "green")
+            memory = _gauge(now.mem_mib, gpu.device.mem_total_mib, gauge, look, "magenta")
+            row[1:3] = f" {row[1]}", util, f" {row[2]}", memory
     if (buckets := min(_MOST_HISTORY, spare - 1)) >= len("History"):
-        header.insert(-2, " History".ljust(buckets + 1))
+        columns.insert(-2, Column(" History", width=buckets + 1))
         for row, gpu in zip(rows, gpus, strict=True):
             history = sparkline(coarse_timeline([gpu], *span(scene), buckets=buckets))
             row.insert(-2, Text(" " + look.plain(history), "cyan"))
-    top, *lines = _aligned([header, *rows])
-    return [Header(top.plain, "bold"), *_by_model(scene, lines, look)]
+    header, *lines = _table_lines(columns, rows, gap=1)
+    return [header, *_by_model(scene, lines, look)]
 
 
 def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
@@ -112,9 +114,7 @@ def _figure(value: float | None, form: str = "{:.0f}") -> str:
     return UNKNOWN if value is None else form.format(value)
 
 
-def _gauge(
-    value: float | None, full: float | None, width: int, look: Look, color: str = "green"
-) -> Text:
+def _gauge(value: float | None, full: float | None, width: int, look: Look, color: str) -> Text:
     if value is None or not full:
         return Text(" " * width)
     whole, half = divmod(min(2 * width, round(2 * width * value / full)), 2)
@@ -124,38 +124,37 @@ def _gauge(
 
 
 def process_table(scene: Scene, look: Look) -> list[Text]:
+    """A header and a line for each process on each GPU."""
     several_nodes = len({gpu.node for gpu in scene.run.gpus}) > 1
-    rows: list[Cells] = [("GPU", "PID", "User", "Mem MiB", "Util")]
-    commands = ["Command"]
+    rows: list[Row] = []
     for name, gpu in zip(gpu_names(scene.run), scene.run.gpus, strict=True):
         place = look.safe(name.replace(" GPU ", " ") if several_nodes else name.rpartition(" ")[2])
-        now = scene.now(gpu)
-        if now and now.processes is None:
-            rows.append((place, *[UNKNOWN] * 4))
-            commands.append("(this GPU does not list its processes)")
-        for each in (now and now.processes) or ():
+        now = scene.now(gpu) or GpuNow(None, processes=[])
+        if now.processes is None:
+            rows.append([place, *[UNKNOWN] * 4, "(this GPU does not list its processes)"])
+        for each in now.processes or ():
+            user, command = look.safe(each.user or UNKNOWN), look.safe(each.command or UNKNOWN)
             use = _figure(each.mem_mib), _figure(each.util_pct, "{:.0f}%")
-            rows.append((place, str(each.pid), look.safe(each.user or UNKNOWN), *use))
-            commands.append(look.safe(each.command or UNKNOWN))
-    if len(rows) == 1:
+            rows.append([place, str(each.pid), user, *use, command])
+    if not rows:
         return [Text("No process is on these GPUs.")] if scene.is_live else []
-    top, *lines = (
-        Text.assemble(line, "  ", command)
-        for line, command in zip(_aligned(rows, "  "), commands, strict=True)
-    )
-    return [Header(top.plain, "bold"), *lines]
+    columns = [*_figure_columns("GPU", "PID", "User", "Mem MiB", "Util"), Column("Command")]
+    return _table_lines(columns, rows, gap=2)
 
 
-def _widths(rows: Sequence[Cells]) -> list[int]:
-    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+def _figure_columns(*titles: str) -> list[Column]:
+    return [Column(title, justify="right") for title in titles]
 
 
-def _aligned(rows: Sequence[Cells], gap: str = " ") -> list[Text]:
-    widths = _widths(rows)
-    return [
-        Text(gap).join(
-            Text.assemble(" " * (width - len(cell)), cell)
-            for cell, width in zip(row, widths, strict=True)
-        )
-        for row in rows
+def _table_lines(columns: list[Column], rows: list[Row], gap: int) -> list[Text]:
+    """The table as separate lines, so that a screen can scroll and cut them."""
+    table = Table(*columns, box=None, padding=(0, gap, 0, 0), pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    lines = [
+        Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        for segments in _LAYOUT.render_lines(table, pad=False)
     ]
+    for line in lines:
+        line.rstrip()
+    return [Header(lines[0].plain, "bold"), *lines[1:]]

@@ -13,8 +13,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from rich.console import Console, Group, ScreenContext
 
-from gpueff.reports.live.scene import Scene
-from gpueff.reports.live.sources import Pace, Scenes
+from gpueff.reports.live.pace import Pace
+from gpueff.reports.live.scene import Scene, Scenes
 from gpueff.reports.live.tables import Look
 from gpueff.reports.live.view import screenful
 
@@ -26,7 +26,7 @@ _ESCAPES = {"A": "k", "B": "j", "5~": "b", "6~": " ", "H": "g", "1~": "g", "F": 
 
 
 class Producer(threading.Thread):
-    """Slurm can be slow to answer, and keys must work meanwhile."""
+    """Makes scenes in a thread, since keys must work while Slurm is slow to answer."""
 
     def __init__(self, scenes: Scenes) -> None:
         super().__init__(daemon=True)
@@ -54,7 +54,7 @@ class Display:
         self.signal = 0  # The one that ended the view.
 
     def run(self) -> Scene | None:
-        """Returns the last scene."""
+        """Shows scenes until they end or the user quits, and returns the last."""
         handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
         self._producer.start()
         try:
@@ -99,14 +99,14 @@ class Display:
             yield stack.enter_context(self._console.screen())
 
     def _take_keys(self, page: int) -> bool:
-        """False to quit."""
+        """Scrolls by the keys typed within a tick; False if they ask to quit."""
         if not select.select(self._keyboard, [], [], _TICK_S)[0]:
             return True
         typed = os.read(0, 1024).decode(errors="replace")
         keys = [_ESCAPES.get(escape, key) for escape, key in _KEY.findall(typed)]
-        moves = {"j": 1, "k": -1, " ": page, "b": -page, "g": -(10**9), "G": 10**9}
+        steps = {"j": 1, "k": -1, " ": page, "b": -page, "g": -(10**9), "G": 10**9}
         for key in keys:
-            self._scrolled = max(0, self._scrolled + moves.get(key, 0))
+            self._scrolled = max(0, self._scrolled + steps.get(key, 0))
         return bool(typed) and not {"q", "Q"} & set(keys)
 
 

@@ -160,13 +160,13 @@ def _graph(graph: _Graph, scene: Scene, look: Look, rows: int) -> list[Text]:
     labels = {0: "0", rows - 1: graph.top_label}
     for row in reversed(range(rows)):
         axis = f"{labels.get(row, ''):>9} |"
-        bars = "".join(_bar(value and value * rows / graph.full, row) for value in values)
+        bars = "".join(_bar(value, graph.full / rows, row) for value in values)
         lines.append(Text.assemble((axis, "dim"), (look.plain(bars), graph.color)))
     return lines
 
 
-def _bar(height_rows: float | None, row: int) -> str:
+def _bar(value: float | None, per_row: float, row: int) -> str:
     """The part of a column that lies in one row of a graph, counted from the bottom."""
-    if row and (height_rows is None or height_rows <= row):
+    if row and (value is None or value <= row * per_row):
         return " "
-    return sparkline([None if height_rows is None else height_rows - row], 1)
+    return sparkline([None if value is None else value / per_row - row], 1)

@@ -25,7 +25,7 @@ class AddressBook:
 
     def address_of(self, user: str) -> str:
         mail = self._mail
-        found = self._map.get(user.lower()) or (mail.address_command and self._ask(user))
+        found = self._map.get(user.lower()) or self._ask(user)
         if not found and mail.domain:
             found = f"{user}@{mail.domain.lstrip('@')}"
         if not found and (mail.address_file or mail.address_command):
@@ -37,9 +37,9 @@ class AddressBook:
         return address
 
     def _ask(self, user: str) -> str:
-        """A failure is not "unknown": falling back to the domain could reach a namesake."""
+        """The command's answer, or "". A failure raises, as the domain could reach a namesake."""
         command = self._mail.address_command
-        if user.startswith("-"):
+        if not command or user.startswith("-"):
             return ""
         try:
             done = subprocess.run(
@@ -100,7 +100,7 @@ class _Header(NamedTuple):
 
 
 def _separator(line: str) -> str:
-    """Signs that names and addresses are least likely to hold come first."""
+    """The line's separator. Signs that names and addresses seldom hold are tried first."""
     unquoted = re.sub(r'"[^"]*"', "", line)
     return next((sign for sign in "\t;|,:" if sign in unquoted), " ")
 

@@ -95,7 +95,7 @@ def _entry(
 
 
 def _wasted_money(db: Database, user: str, settings: Settings) -> str | None:
-    """None unless every hour has a price."""
+    """What the user's wasted hours cost; None unless every hour has a price."""
     money = 0.0
     for *kind, hours in mail_due.waste_by_price(db, user):
         price = price_per_gpu_hour(settings.cost, *kind)

@@ -47,8 +47,8 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
             spared[f"within [notify] min_days_between = {notify.min_days_between:g}"] += 1
         elif post.has_room():
             context = digest_context(db, waste, inventory_of, settings)
-            is_known = last and last.fate == "delivered" and last.wasted_gpu_hours
-            context["previous"] = last if is_known else None
+            if last and last.fate == "delivered" and last.wasted_gpu_hours:
+                context["previous"] = last
             runs = list(mail_due.run_keys(db, waste.user))
             draft = Draft(DIGEST, waste.user, waste.uid, context, runs, waste.wasted_gpu_hours)
             post.deliver(ledger, draft, now)

@@ -25,7 +25,7 @@ class Letter:
 
 
 def bare_address(text: str) -> str | None:
-    """Of `a@b`, `<a@b>` or `Name <a@b>`; None for anything else."""
+    """The address in `a@b`, `<a@b>` or `Name <a@b>`; None for anything else."""
     named = _NAMED.fullmatch(text)
     address = (named[1] if named else text).strip()
     return address if text.isprintable() and _ADDRESS.fullmatch(address) else None

@@ -33,7 +33,7 @@ _COLLECTOR_WAIT_S = 10
 
 def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
     """False if something that was due did not happen."""
-    spells: list[IdlePeriod] | None = []
+    periods: list[IdlePeriod] | None = []
     if settings.one_machine and only != "idle":
         _await_collector(settings)
     move_mail_out(settings, db)
@@ -41,14 +41,14 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
         if only != "digests":
             if not settings.notify.trial:  # A trial's copy would be the only word of them.
                 tell_of_cancellations(ledger, post, settings, time.time())
-            spells = _survey(settings)
-            warn_users(ledger, post, spells or [], settings, time.time())
+            periods = _survey(settings)
+            warn_users(ledger, post, periods or [], settings, time.time())
         if only != "idle":
             send_digests(db, ledger, post, settings, time.time())
-    if only != "digests" and spells is not None and not settings.notify.trial:
-        _cancel(db, post, spells, settings)
+    if only != "digests" and periods is not None and not settings.notify.trial:
+        _cancel(db, post, periods, settings)
     _sum_up(post)
-    return spells is not None and not post.failed
+    return periods is not None and not post.failed
 
 
 def _await_collector(settings: Settings) -> None:
@@ -89,12 +89,12 @@ def _survey(settings: Settings) -> list[IdlePeriod] | None:
         return None
 
 
-def _cancel(db: Database, post: Post, spells: list[IdlePeriod], settings: Settings) -> None:
+def _cancel(db: Database, post: Post, periods: list[IdlePeriod], settings: Settings) -> None:
     if not post.sending:
         verb = "cancel" if settings.idle.cancel == "on" else "rehearse cancelling"
-        candidates = Canceller(db, settings, post.say).candidates(spells)
-        for spell in candidates[: settings.idle.max_cancels_per_pass]:
-            post.say(f"Would {verb} {named(spell)}, if its next readings agree.\n")
+        candidates = Canceller(db, settings, post.say).candidates(periods)
+        for period in candidates[: settings.idle.max_cancels_per_pass]:
+            post.say(f"Would {verb} {named(period)}, if its next readings agree.\n")
         return
     # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
     with FileLock(_lock_path(settings, "cancel")) as had:
@@ -103,7 +103,7 @@ def _cancel(db: Database, post: Post, spells: list[IdlePeriod], settings: Settin
         canceller = Canceller(db, settings, post.say)
         try:
             canceller.follow_up()
-            canceller.cancel_confirmed(canceller.candidates(spells))
+            canceller.cancel_confirmed(canceller.candidates(periods))
         finally:
             if canceller.count:
                 with _turn_to_mail(db, post, settings) as ledger:

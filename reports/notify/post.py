@@ -32,7 +32,7 @@ class Draft:
 
 
 class Post:
-    """Making one reads the admin's files, so that root can do it before dropping its rights."""
+    """Delivers a pass's mail. It reads the admin's files at once, before root drops its rights."""
 
     def __init__(self, settings: Settings, send: bool, say: Callable[[str], None]) -> None:
         mail = self._mail = settings.mail
@@ -48,9 +48,10 @@ class Post:
         self.done = self.failed = self.held = 0
 
     def has_room(self) -> bool:
-        """Ask once for each mail that is due. Refusals take no room, or they could take it all."""
+        """Whether one more mail may go; if not, counts it as held. Refused mail takes no room."""
         full = self.done >= self._notify.max_mails_per_pass
-        self.held += full
+        if full:
+            self.held += 1
         return not full
 
     def deliver(self, ledger: Ledger, draft: Draft, now: float) -> None:
@@ -91,11 +92,13 @@ class Post:
             ledger.discard(mail)
             raise
         ledger.save(mail)
-        self.done += mail.fate != "refused"
-        self.failed += mail.fate != "delivered"
+        if mail.fate != "refused":
+            self.done += 1
         if mail.fate == "delivered":
             self.say(f"Sent to {', '.join(to)}: {letter.subject}")
             self._copy_to_admins(transport, letter, to)
+        else:
+            self.failed += 1
 
     def _prepare(self, draft: Draft) -> tuple[list[str], Letter]:
         if not self._notify.trial:
@@ -125,7 +128,7 @@ class Post:
         return "delivered"
 
     def _copy_to_admins(self, transport: Transport, letter: Letter, to: list[str]) -> None:
-        """Apart from the user's own, so that neither's fate depends on the other's."""
+        """Sends the admins their copy, apart from the user's so that neither holds up the other."""
         if self._mail.copy_admins and not self._notify.trial:
             try:
                 transport.send(compose(letter, to, self._mail), self._sender, self._admins)

@@ -51,7 +51,7 @@ class Templates:
         self._environments = {form: _environment(folders, form) for form in ("text", "html")}
 
     def letter(self, kind: str, user: str, context: dict[str, object]) -> Letter:
-        """The context holds `trial_note` and `can_snooze` for the frame, where they apply."""
+        """The mail of that kind. The context may hold `trial_note` and `can_snooze`."""
         values = {"user": printable(user), "trial_note": "", "can_snooze": False, **context}
         try:
             subject, text = self._render("text", kind, values)

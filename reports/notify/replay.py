@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpueff.base.layout import blocks, paragraph, shortened, table
-from gpueff.base.units import counted, local_time
+from gpueff.base.units import counted, gpu_hours, local_time
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.reports.notify.digests import pause_s
-from gpueff.reports.site.sections import hours
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
 from gpueff.spool.snoozes import DAY_S
@@ -38,7 +37,7 @@ def replay(
 def replay_user(
     runs: Iterable[tuple[float, float]], notify: Notify, end: float
 ) -> list[ReplayedDigest]:
-    """`runs` are ends and wasted GPU-hours, in order. A digest goes as soon as it may."""
+    """A user's digests, each as early as it may go. `runs` are ends and waste, in order."""
     digests: list[ReplayedDigest] = []
     unmailed: deque[tuple[float, float]] = deque()
     waste = allowed_at = 0.0
@@ -71,7 +70,7 @@ def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: f
             shortened(user, 20),
             f"{len(own):,}",
             f"{sum(digest.runs for digest in own):,}",
-            hours(sum(digest.wasted_gpu_hours for digest in own)),
+            gpu_hours(sum(digest.wasted_gpu_hours for digest in own)),
             local_time(own[0].time)[:10],
             local_time(own[-1].time)[:10],
         )

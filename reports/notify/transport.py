@@ -36,7 +36,7 @@ class UnansweredError(DeliveryError):
 
 class Transport(Protocol):
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
-        """Returns once at least one recipient was taken."""
+        """Hands the message over, and returns once at least one recipient was taken."""
 
 
 def transport_for(mail: Mail) -> Transport:
@@ -77,7 +77,7 @@ class Sendmail:
 
 
 class Smtp:
-    """One connection per mail: a pass may pause for longer than a relay keeps one open."""
+    """Sends over a new connection for each mail, as a pass may outlast what a relay allows."""
 
     def __init__(self, mail: Mail) -> None:
         self._mail = mail

@@ -110,7 +110,7 @@ class Agent:
         return owner
 
     def _record(self) -> NodeRecord | None:
-        """The recorder's, from when there is one."""
+        """The record to send: the recorder's once there is one, else the agent's own."""
         if snapshot := self._snapshot():
             self._frame.from_recorder, self._recording = True, None
             uuids = {gpu.device.uuid for gpu in snapshot.gpus}
@@ -132,7 +132,7 @@ class Agent:
         return found
 
     def _answer_for(self, seconds: float) -> bool:
-        """True once the agent's own recording is not needed any more."""
+        """Answers for that long; True once the agent's own recording is not needed any more."""
         end_s = time.monotonic() + seconds
         while (left_s := end_s - time.monotonic()) > 0 and self._asked.wait(left_s):
             self._asked.clear()

@@ -16,7 +16,7 @@ _MOMENT_S = 1.0
 
 
 def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) -> GpuNow:
-    """Lists the job's processes alone. Of a shared GPU, utilization and memory are theirs too."""
+    """The GPU now, with the job's processes. Of a shared GPU, use and memory are theirs alone."""
     ring = [percent for _, percent in gpu.drain_ring() or ()]
     reading, point = gpu.read(), gpu.utilization_pct()
     signals = Signals(_MOMENT_S, [] if point is None else [point], "poll", reading, reading.power_w)

@@ -44,7 +44,7 @@ def steady(
 
 
 class FastClock:
-    """Time passes only by sleeping, and at once."""
+    """A clock whose time passes only by sleeping, and at once."""
 
     def __init__(self) -> None:
         self._now_s = 0.0
@@ -74,7 +74,7 @@ class SimulatedGpu:
         return Reading(
             mem_mib=load.mem_mib,
             mem_method="v2",
-            power_w=limit_w and limit_w * power_share,
+            power_w=limit_w * power_share if limit_w else None,
             temperature_c=round(25 + 50 * power_share),
             video_pct=0,
             processes=[Process(PID, load.mem_mib)] if load.mem_mib else [],

@@ -28,7 +28,7 @@ class Script:
 
 
 def scripts() -> list[Script]:
-    """The first is the one that the demo shows in full."""
+    """The demo's jobs. The first is the one that it shows in full."""
     one_of_four = [steady(88, 30_500, 20), idle, idle, idle]
     return [
         Script(48213, "alice", "train", 22_360, [steady(10, 4096, 45)]),

@@ -138,8 +138,8 @@ def _run(habit: Habit, job_id: str, raw_id: int, end: int, chance: random.Random
         return Run(job)
     record = NodeRecord(job.cluster, raw_id, node, uid, job.start, elapsed_s, ended_by="epilog")
     for index in range(habit.gpus):
-        works = index < habit.gpus - habit.idle_gpus
-        record.gpus.append(_gpu(habit, elapsed_s, works * chance.uniform(0.85, 1.05)))
+        scale, works = chance.uniform(0.85, 1.05), index < habit.gpus - habit.idle_gpus
+        record.gpus.append(_gpu(habit, elapsed_s, scale if works else 0))
     if node == _HOT_NODE and chance.random() < 0.3:
         record.gpus[0].throttled_s = elapsed_s / 4
     return Run(job, [record])

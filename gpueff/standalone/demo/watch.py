@@ -7,8 +7,8 @@ from gpueff.advice.judge import judge
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.reports.live.frames import Frame
-from gpueff.reports.live.scene import scene_of
-from gpueff.reports.live.sources import Pace, Scenes
+from gpueff.reports.live.pace import Pace
+from gpueff.reports.live.scene import Scenes, scene_of
 from gpueff.settings.load import settings_from
 from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.recorder.recording import Recording

@@ -96,7 +96,7 @@ class Layout:
         return "util_pct" in self.columns or "mem_mib" in self.columns
 
     def sample(self, line: int, text: str) -> Sample | None:
-        """None for a line that is not a whole row."""
+        """The line's sample; None if it is not a whole row."""
         cells = split(text, self.separator)
         if len(cells) < self.width or any(map(str.strip, cells[self.width :])):
             return None

@@ -82,7 +82,7 @@ def _memory_changes(rows: Sequence[Sample], lag: int) -> float:
 
 
 def _memory_takes_turns(rows: Sequence[Sample]) -> bool:
-    """No program takes and frees its memory in step with the polls."""
+    """Whether memory changes in step with the rows, as no one program's does."""
     counts = _counts(len(rows))
     changes = _memory_changes(rows, 1) if counts else 0
     return any(

@@ -31,7 +31,7 @@ def _covers_time(record: NodeRecord) -> bool:
 
 
 def _drop_repeats(records: list[NodeRecord]) -> list[str]:
-    """Tasks on one node all log its GPUs. Each UUID stays in the longest record that has it."""
+    """Leaves each UUID in the longest record that has it, and returns a note if any was twice."""
     holders: dict[str, NodeRecord] = {}
     notes = []
     for record in sorted(records, key=lambda record: -record.elapsed_s):

@@ -10,7 +10,7 @@ from gpueff.standalone.log.lookahead import Lookahead
 from gpueff.standalone.log.pacing import MAX_STEP_S
 from gpueff.standalone.log.samples import MAX_GPUS, LogError, MixedNodesError, Notes, Sample
 
-_WITNESSES = 7  # So many of the rows that follow decide whether one is a stray.
+_NEIGHBOURS = 7  # So many of the rows that follow decide whether one is a stray.
 _COMPARED_ROWS = 16
 _FEW_ROWS = 3
 _HOUR_S, _DAY_S = 3600, 86_400
@@ -46,7 +46,8 @@ class Order:
         ahead = Lookahead(samples)
         for sample in ahead:
             self._rows += 1
-            self._headers += sample.after_header
+            if sample.after_header:
+                self._headers += 1
             if self._keeps(sample, ahead):
                 self._kept_rows += 1
                 sample.part = self._part
@@ -62,10 +63,12 @@ class Order:
             if len(self._sequences) > MAX_GPUS:
                 return True  # The reader refuses so many.
             if _is_stray_first(sample, ahead):
-                return self._went_back(sample)
+                self._note_step_back(sample)
+                return False
         elif (step_s := sample.at_s - known.last_s) < 0:
             if known.behind_s is not None or not self._starts_anew(sample, known, ahead):
-                return self._skip_late(sample, known)
+                self._note_late(sample, known)
+                return False
             known = None
         elif step_s > 2 * known.step_s and _is_stray_ahead(sample, known, ahead):
             return False
@@ -77,20 +80,18 @@ class Order:
         known.history.add(sample)
         return True
 
-    def _went_back(self, sample: Sample) -> bool:
+    def _note_step_back(self, sample: Sample) -> None:
         self._steps_back += 1
         self._first_line_back = self._first_line_back or sample.line
-        return False
 
-    def _skip_late(self, sample: Sample, known: _Sequence) -> bool:
+    def _note_late(self, sample: Sample, known: _Sequence) -> None:
         if known.behind_s is None or sample.at_s < known.behind_s:
-            self._went_back(sample)
+            self._note_step_back(sample)
         known.behind_s = sample.at_s
         self._late_rows += 1
         known.late.append(sample)
         if len(known.late) == _COMPARED_ROWS:
             self._compare(known)
-        return False
 
     def _compare(self, known: _Sequence) -> None:
         if known.late and known.history.contradicts(known.late):
@@ -102,7 +103,7 @@ class Order:
         if self._late_rows > max(_FEW_ROWS, self._rows / 20):
             return False  # A second writer is at work.
         rows, next_s = _stretch(sample, known, ahead)
-        if len(rows) < (_FEW_ROWS if next_s is None else _WITNESSES):
+        if len(rows) < (_FEW_ROWS if next_s is None else _NEIGHBOURS):
             return False
         # Only one more node's log, or clock, would begin where this did.
         if next_s is not None and next_s - sample.at_s > (rows[-1].at_s - sample.at_s) / 4:
@@ -148,25 +149,25 @@ def _same_gpu(sample: Sample, ahead: Lookahead) -> Iterator[Sample]:
     return (row for row in ahead.following() if row.gpu == sample.gpu and row.host == sample.host)
 
 
-def _witnesses_s(sample: Sample, ahead: Lookahead) -> list[float]:
-    return [row.at_s for row in islice(_same_gpu(sample, ahead), _WITNESSES)]
+def _next_times_s(sample: Sample, ahead: Lookahead) -> list[float]:
+    return [row.at_s for row in islice(_same_gpu(sample, ahead), _NEIGHBOURS)]
 
 
 def _is_stray_first(sample: Sample, ahead: Lookahead) -> bool:
-    """Later than the rows that follow, or alone and hours before them."""
-    times_s = _witnesses_s(sample, ahead)
-    if len(times_s) < _WITNESSES:
+    """Whether a first row is later than those that follow, or alone and hours before them."""
+    times_s = _next_times_s(sample, ahead)
+    if len(times_s) < _NEIGHBOURS:
         return False
     alone = min(times_s) - sample.at_s > max(MAX_STEP_S, max(times_s) - min(times_s))
     return alone or max(times_s) < sample.at_s
 
 
 def _is_stray_ahead(sample: Sample, known: _Sequence, ahead: Lookahead) -> bool:
-    """The rows after it fall into the gap that it leaps, or it ends the log, hours later."""
-    times_s = _witnesses_s(sample, ahead)
+    """Whether the next rows fall into the gap that this one leaps, or it ends the log late."""
+    times_s = _next_times_s(sample, ahead)
     if not times_s:
         gap_s = sample.at_s - known.last_s
-        return known.rows >= _WITNESSES and gap_s > max(MAX_STEP_S, _WITNESSES * known.step_s)
+        return known.rows >= _NEIGHBOURS and gap_s > max(MAX_STEP_S, _NEIGHBOURS * known.step_s)
     return 2 * sum(known.last_s <= at_s < sample.at_s for at_s in times_s) > len(times_s)
 
 
@@ -185,13 +186,13 @@ def _stretch(
 
 
 def _usual_step_s(rows: list[Sample], known: _Sequence) -> float:
-    """The longer steps, since the GPUs of one poll lie only a moment apart."""
+    """The time between polls, from the longer steps: one poll's GPUs lie a moment apart."""
     steps_s = sorted(after.at_s - before.at_s for before, after in pairwise(rows))
     return median_low(steps_s[-_FEW_ROWS:]) if len(steps_s) >= _FEW_ROWS else known.step_s
 
 
 def _ends_summer_time(at_s: float, known: _Sequence) -> bool:
-    """An hour back, on the hour, at night."""
+    """Whether the time goes an hour back, on the hour, at night."""
     slack_s = max(2 * known.step_s, 60)
     at_night = (at_s + _HOUR_S) % _DAY_S < 5 * _HOUR_S
     on_the_hour = at_s % _HOUR_S <= slack_s

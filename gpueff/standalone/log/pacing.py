@@ -95,7 +95,7 @@ class Pacer:
             self._steps_s.popleft()
 
     def _place_at_edge(self, tick: _Tick, usual_s: float, opens: bool) -> tuple[float, float]:
-        """A log that starts or stops within a minute or second fills only a part of it."""
+        """The lead and spacing of a tick's samples, which fill only a part of a first or last."""
         fullest = max(len(each.samples) for each in self._ticks)
         if fullest == 1:
             return 0.0, 0.0
@@ -105,7 +105,7 @@ class Pacer:
 
 
 def _is_one_interval(step_s: float, usual_s: float, steps_s: list[float]) -> bool:
-    """Else it is a hole. `steps_s` are the steps around it, and itself."""
+    """Whether the step is an interval, not a hole. `steps_s` are it and those around it."""
     if not 0 < step_s <= min(MAX_STEP_S, max(usual_s + _STALL_S, _HOLE_FACTOR * usual_s)):
         return False
     if step_s <= _SLOW_STEP_S or len(steps_s) >= _REACH:

@@ -56,7 +56,7 @@ def _named(samples: Iterator[Sample], notes: Notes) -> Iterator[Sample]:
 
 
 def _in_turn(samples: Iterator[Sample], count: int, pause_s: float) -> Iterator[Sample]:
-    """A pause starts the turn afresh, so that one lost row does not shift all that follow."""
+    """Numbers the samples in turn, afresh after a pause so that a lost row shifts no others."""
     last: dict[str | None, tuple[float, int]] = {}
     for sample in samples:
         at_s, position = last.get(sample.host, (-math.inf, 0))
@@ -93,7 +93,7 @@ def _count_by_time(steps_s: list[float], finest_s: float) -> tuple[int | None, f
 
 
 def _count_by_values(rows: Sequence[Sample]) -> int:
-    """One GPU's row is most like the next; among N GPUs, it is most like the Nth after it."""
+    """How many GPUs take turns: among N GPUs, a row is most like the Nth after it."""
     if len({row.at_s for row in rows}) > 0.7 * len(rows) and _evenly_timed(rows):
         return 1
     traits = [(row.name, row.mem_total_mib, row.mem_mib, row.temperature_c) for row in rows]

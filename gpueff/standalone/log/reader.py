@@ -33,21 +33,13 @@ _FEW_STEPS_BACK = 3
 _STRAY_STEPS, _STRAY_SHARE = 2, 0.05
 
 
-def read_log(name: str, lines: Iterator[Line], options: LogOptions) -> tuple[Run, list[str]]:
-    """The run of one file, and what the user should know about how it was read."""
-    reader = Reader(options)
-    notes = reader.read(lines)
-    run, more_notes = reader.run(name)
-    return run, notes + more_notes
-
-
 class Reader:
-    """Each file, each label in a file, and each log joined to another is one node's."""
+    """Gathers logs into a run. Each file, label in a file and log joined to another is a node."""
 
     def __init__(self, options: LogOptions) -> None:
         self._options = options
         self._records: list[NodeRecord] = []
-        self._ids_unseen = set(options.only)
+        self._ids_not_found = set(options.only)
 
     def read(self, lines: Iterator[Line], node: str = "") -> list[str]:
         """Adds a file, and gives what was assumed or left out. `node` names one file of several."""
@@ -72,8 +64,8 @@ class Reader:
 
     def run(self, name: str) -> tuple[Run, list[str]]:
         """The run of all files, and what was assumed in joining them."""
-        if self._ids_unseen:
-            raise LogError(f"it has no GPU {min(self._ids_unseen)}")
+        if self._ids_not_found:
+            raise LogError(f"it has no GPU {min(self._ids_not_found)}")
         return joined(name, self._records)
 
     def _read_log(self, lines: Iterator[Line], node: str, notes: Notes) -> None:
@@ -113,7 +105,7 @@ class Reader:
             if not only:
                 yield sample
             elif names := {sample.index, sample.uuid, sample.bus_id}.intersection(only):
-                self._ids_unseen -= names
+                self._ids_not_found -= names
                 yield sample
 
 
@@ -148,7 +140,7 @@ def _tracks(
 
 
 def _without_strays(tracks: list[Track], notes: Notes) -> list[Track]:
-    """A torn row can name a GPU that does not exist."""
+    """The tracks, less those of GPUs that only a torn row names."""
     most = max((track.pacer.steps for track in tracks), default=0)
     kept = []
     for track in tracks:

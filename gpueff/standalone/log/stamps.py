@@ -46,7 +46,7 @@ class Stamps:
         self._minute_s = 0
 
     def seconds(self, text: str) -> float | None:
-        """None for text that is not a time."""
+        """The stamp in seconds; None for text that is not a time."""
         text = text.strip()
         if len(text) > _MAX_STAMP_CHARS:
             return None
@@ -83,7 +83,7 @@ class Stamps:
         turn_s = _DAY_S
         if fraction and not seconds:  # Excel shows a time with milliseconds as 27:52.2.
             hours, minutes, seconds, turn_s = "0", hours, minutes, 3600
-        hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
+        hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
         if hour > 23 or int(minutes) > 59 or int(seconds or 0) > 60:
             return None
         at_s = hour * 3600 + int(minutes) * 60 + float(f"{seconds or 0}.{fraction or 0}")
@@ -97,7 +97,7 @@ class Stamps:
         return self._days * _DAY_S + at_s
 
     def _by_turning_clock(self, at_s: float, turn_s: int) -> float:
-        """A clock without a date goes forward, unless it is near where it has just been."""
+        """The seconds of a time without a date: onward, unless it is near a recent one."""
         first_s, before_s, last_s = self._undated_s or (at_s,) * 3
         near_s = turn_s / 20
 

@@ -68,7 +68,7 @@ def _is_torn(
 
 
 def _is_usual(step_s: float, usual_s: float) -> bool:
-    """At either end of the log, a stamp has only the step next to it to go by."""
+    """Whether a step at either end of the log is like the one next to it."""
     return 0 <= step_s <= 1.5 * abs(usual_s) + 1
 
 

@@ -49,7 +49,7 @@ class Track:
             device.mem_total_mib = round(total_mib)
 
     def record(self) -> GpuRecord:
-        """Call once, after the last sample."""
+        """The GPU's record. Call it once, after the last sample."""
         self.pacer.finish()
         if self._has_fractions and self._util_peak_pct <= 1:
             raise LogError("its utilization runs from 0 to 1: save that column as a percentage")
@@ -65,7 +65,7 @@ class Track:
 
 
 def _whole_name(name: str) -> str | None:
-    """Old tables cut names short, and "RTX A40..." may be an A4000 or an A400."""
+    """The name, if a table's cut leaves it clear: "RTX A40..." may be an A4000 or an A400."""
     if not name.endswith("..."):
         return name
     whole_words = re.sub(r"[ -]*\w*\.\.\.$", "", name)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from gpueff.base.text import printable
 
@@ -11,7 +10,7 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\
 _MAX_NUMBER_CHARS = 40
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Quantity:
     units: dict[str, float]  # Each in terms of the first.
     highest: float  # Anything above is a driver's junk.
@@ -27,7 +26,7 @@ TEMPERATURE = Quantity({"c": 1, "°c": 1}, 200)
 
 
 def decimal(text: str, grouped: bool) -> float:
-    """With `grouped` the number is large or whole, so 1,094 and 1.094 are both a thousand."""
+    """The number. With `grouped` it is large or whole, so 1,094 and 1.094 are both 1094."""
     text = "".join(text.replace("'", "").split())
     if grouped and (match := _GROUPED.fullmatch(text)):
         return float(f"{match[1].replace(match[2], '')}.{match[3] or 0}")
@@ -35,18 +34,13 @@ def decimal(text: str, grouped: bool) -> float:
 
 
 def measurement(text: str, quantity: Quantity, header_unit: str = "") -> float | None:
-    """None for [N/A] and its kin. Raises ValueError for a number that is not of this quantity."""
+    """The cell's value, or None for [N/A] and its kin. Raises ValueError for another quantity."""
     if len(text) > _MAX_NUMBER_CHARS:
         raise ValueError(text)
-    return _measurement(text, quantity, header_unit)
-
-
-@lru_cache(maxsize=4096)
-def _measurement(text: str, quantity: Quantity, header_unit: str) -> float | None:
     if not any(map(str.isdigit, text)):
         return None
     match = _NUMBER.fullmatch("".join(text.lower().split()))
-    unit = match and (match[2] or header_unit)
+    unit = (match[2] or header_unit) if match else ""
     if not match or (unit and unit not in quantity.units):
         raise ValueError(text)
     factor = quantity.units[unit] if unit else 1

@@ -39,14 +39,14 @@ def within_reach(run: Run, words: Sequence[str], environ: Mapping[str, str]) -> 
 
 
 def _works_elsewhere(record: NodeRecord, command: str, environ: Mapping[str, str]) -> bool:
-    """As from a login node, whose own GPUs are nothing to the command."""
+    """Whether the command runs its work on Slurm's nodes from outside, as from a login node."""
     if "SLURMD_NODENAME" in environ or any(gpu.own_attached_s for gpu in record.gpus):
         return False
     return "SLURM_JOB_NODELIST" in environ or bool(_SLURM_LAUNCHER.search(command))
 
 
 def _is_task(environ: Mapping[str, str]) -> bool:
-    """One of srun's tasks, each of which is a whole command; a shell from --pty is none."""
+    """Whether we are one of srun's tasks, each a whole command; a shell from --pty is none."""
     step = number(environ, "SLURM_STEP_ID")
     return step is not None and step < _FIRST_SPECIAL_STEP and "SLURM_PTY_PORT" not in environ
 
@@ -63,13 +63,13 @@ def _unmeasured(run: Run, reason: str) -> Run:
 
 
 def _part_of_job(run: Run, nodes: int, environ: Mapping[str, str]) -> Run:
-    """This node's GPUs keep their own figures."""
+    """The run of one node of several: without totals, but its GPUs keep their own figures."""
     (record,) = run.records
     figures = Figures(
         gpu_count=max(len(record.gpus), _gpu_count(nodes, len(record.gpus), environ)),
         not_measured=f"{_only(run, f'{nodes} nodes')}; {_CURE}",
     )
-    job = replace(run.job, gpu_count=run.job.gpu_count and figures.gpu_count)
+    job = replace(run.job, gpu_count=figures.gpu_count if run.job.gpu_count else None)
     job.nodes = expand_hosts(environ.get("SLURM_JOB_NODELIST", "")) or job.nodes
     # The report would give their mean as the run's.
     gpus = [replace(gpu, sm_pct=None, tensor_pct=None, dram_pct=None) for gpu in record.gpus]

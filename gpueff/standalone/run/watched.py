@@ -27,7 +27,7 @@ def check_vendor(settings: Settings, environ: Mapping[str, str]) -> None:
 
 
 def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> Watched:
-    """All, since CUDA's numbers need not be NVML's; in a job, its own.
+    """The GPUs to record: all, since CUDA's numbers need not be NVML's; in a job, its own.
 
     An open card cannot be reset, which another job's Epilog may need to do.
     """

@@ -48,8 +48,8 @@ class Canceller:
             elif state or each.state == "taken":
                 self._note_done(each)
 
-    def candidates(self, spells: list[IdlePeriod]) -> list[IdlePeriod]:
-        return [spell for spell in spells if self._grounds(spell)]
+    def candidates(self, periods: list[IdlePeriod]) -> list[IdlePeriod]:
+        return [period for period in periods if self._expired_warning(period)]
 
     def cancel_confirmed(self, candidates: list[IdlePeriod]) -> None:
         wait_s = self._settings.recorder.live_interval_s + self._idle.max_reading_age_s
@@ -57,63 +57,63 @@ class Canceller:
         shared, waiting = SharedDirectory(self._settings), candidates
         while waiting and not self._is_full() and time.monotonic() < deadline:
             time.sleep(_POLL_S)
-            waiting = [s for s in waiting if not self._settle(s, shared.live_records_of(s.job))]
-        for spell in waiting:
+            waiting = [p for p in waiting if not self._settle(p, shared.live_records_of(p.job))]
+        for period in waiting:
             why = "max_cancels_per_pass" if self._is_full() else "not every node sent new readings"
-            _log_spared(spell.job, why)
+            _log_spared(period.job, why)
 
     def _is_full(self) -> bool:
         return self.count >= self._idle.max_cancels_per_pass
 
-    def _grounds(self, spell: IdlePeriod) -> IdleWarning | None:
+    def _expired_warning(self, period: IdlePeriod) -> IdleWarning | None:
         """The warning on which the job may be cancelled now."""
-        warning = last_warning(self._ledger, self._earlier, spell.job, trial=False)
-        return warning if is_due_cancellation(spell, warning, self._idle, time.time()) else None
+        warning = last_warning(self._ledger, self._earlier, period.job, trial=False)
+        return warning if is_due_cancellation(period, warning, self._idle, time.time()) else None
 
     def _settle(self, old: IdlePeriod, records: list[NodeRecord]) -> bool:
-        """False while the job's fate is still open."""
-        spell = actionable_idle_period(old.job, records, self._settings)
-        if spell is None or spell.took_memory_since(old) or not self._grounds(spell):
+        """Spares or cancels the job if the records allow; False while it has to wait."""
+        period = actionable_idle_period(old.job, records, self._settings)
+        if period is None or period.took_memory_since(old) or not self._expired_warning(period):
             _log_spared(old.job, "it resumed or ended, or its readings are incomplete")
             return True
-        seen_s = {record.node: record.elapsed_s for record in old.run.records}
-        is_new = all(record.elapsed_s > seen_s[record.node] for record in records)
+        known_s = {record.node: record.elapsed_s for record in old.run.records}
+        is_new = all(record.elapsed_s > known_s[record.node] for record in records)
         for record in records:
             self._arrivals.setdefault(_version(record), time.monotonic() - _POLL_S)
-        if self._is_full() or not (is_new and self._is_fresh(spell)):
+        if self._is_full() or not (is_new and self._is_fresh(period)):
             return False
         self._check_and_cancel(old.job, records)
         return True
 
-    def _is_fresh(self, spell: IdlePeriod) -> bool:
-        """Also by how long we have had each record: a node's clock that is ahead hides its age."""
-        first = min(self._arrivals[_version(record)] for record in spell.run.records)
-        age_s, max_age_s = time.monotonic() - first + spell.unread_s, self._idle.max_reading_age_s
-        return age_s <= max_age_s and spell.is_fresh(time.time(), max_age_s)
+    def _is_fresh(self, period: IdlePeriod) -> bool:
+        """Whether all readings are recent, also by our clock: a node's may be ahead."""
+        first = min(self._arrivals[_version(record)] for record in period.run.records)
+        age_s, max_age_s = time.monotonic() - first + period.unread_s, self._idle.max_reading_age_s
+        return age_s <= max_age_s and period.is_fresh(time.time(), max_age_s)
 
     def _check_and_cancel(self, job: Job, records: list[NodeRecord]) -> None:
-        """Slurm has the last word on whether this is still that run, with those nodes."""
+        """Cancels the job, if Slurm says that it is still that run, with those nodes."""
         running = running_jobs(self._settings.slurm, job.cluster, job.uid)
         identity = (job.job_id_raw, job.job_id, job.uid, job.start)
         same = [j for j in running if (j.job_id_raw, j.job_id, j.uid, j.start) == identity]
-        spell = actionable_idle_period(same[0], records, self._settings) if same else None
-        warning = spell and self._grounds(spell)
-        if not (spell and warning and self._is_fresh(spell)):
+        period = actionable_idle_period(same[0], records, self._settings) if same else None
+        warning = self._expired_warning(period) if period else None
+        if not (period and warning and self._is_fresh(period)):
             _log_spared(job, "it changed, or Slurm was slow to answer")
             return
         dry_run = self._idle.cancel != "on"
-        facts = {**_facts(job), "idle_s": round(spell.idle_s), "dry_run": dry_run}
+        facts = {**_facts(job), "idle_s": round(period.idle_s), "dry_run": dry_run}
         log("info", "cancelling an idle job", **facts)
-        cancellation = _cancellation(spell, warning)
+        cancellation = _cancellation(period, warning)
         if dry_run:
             self._cancellations.save(replace(cancellation, state="dry-run"))
             self.count += 1
         else:
             self._cancel(job, cancellation)
-        self._say(f"{'Dry run: would have cancelled' if dry_run else 'Cancelled'} {named(spell)}.")
+        self._say(f"{'Dry run: would have cancelled' if dry_run else 'Cancelled'} {named(period)}.")
 
     def _cancel(self, job: Job, cancellation: Cancellation) -> None:
-        """Each step is noted, so that `follow_up` can go on from wherever this fails."""
+        """Runs scancel, and notes each step so that `follow_up` can go on after a failure."""
         self._cancellations.save(cancellation)
         cancel_job(self._settings.slurm, job)
         self._cancellations.save(replace(cancellation, state="taken"))
@@ -132,8 +132,8 @@ class Canceller:
         self.count += 1
 
 
-def _cancellation(spell: IdlePeriod, warning: IdleWarning) -> Cancellation:
-    job = spell.job
+def _cancellation(period: IdlePeriod, warning: IdleWarning) -> Cancellation:
+    job = period.job
     return Cancellation(
         time=time.time(),
         state="asked",
@@ -144,7 +144,7 @@ def _cancellation(spell: IdlePeriod, warning: IdleWarning) -> Cancellation:
         user=job.user or "",
         uid=job.uid,
         name=job.name,
-        idle_s=spell.idle_s,
+        idle_s=period.idle_s,
         warned_at=warning.time,
     )
 
@@ -153,8 +153,8 @@ def _version(record: NodeRecord) -> tuple[str, int, str, float]:
     return record.cluster, record.job_id_raw, record.node, record.elapsed_s
 
 
-def named(spell: IdlePeriod) -> str:
-    return f"job {spell.job.job_id} of {spell.job.user}, idle for {rough_time(spell.idle_s)}"
+def named(period: IdlePeriod) -> str:
+    return f"job {period.job.job_id} of {period.job.user}, idle for {rough_time(period.idle_s)}"
 
 
 def _facts(job: Job) -> dict[str, object]:

@@ -38,15 +38,16 @@ class IdlePeriod:
         return True
 
     def took_memory_since(self, earlier: "IdlePeriod") -> bool:
-        """A program that starts loads its data before it runs a kernel."""
+        """Whether the peak of memory has grown: a program loads its data before its kernels."""
         now, before = (
-            sum(gpu.usage.mem_peak_mib or 0 for gpu in spell.run.gpus) for spell in (self, earlier)
+            sum(gpu.usage.mem_peak_mib or 0 for gpu in period.run.gpus)
+            for each in (self, earlier)
         )
         return now > before
 
 
 def idle_period(run: Run) -> IdlePeriod | None:
-    """None unless every node has reported on every GPU, and each is the job's alone and idle."""
+    """The run's present idle period; None unless every GPU is reported, unshared and idle."""
     job, gpus = run.job, run.gpus
     if job.start is None or job.elapsed_s is None or not _is_complete(run, job.start):
         return None
@@ -85,7 +86,7 @@ def _is_complete(run: Run, start: int) -> bool:
 
 
 def _last_reading_s(gpu: HeldGpu) -> float:
-    """Never later than the truth. A record can be new and its readings old: a driver can fail."""
+    """The time of the GPU's last reading, or an earlier one. A new record can hold old readings."""
     usage = gpu.activity
     if gpu.attached:
         return usage.mem_covered_s

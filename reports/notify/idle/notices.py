@@ -17,18 +17,18 @@ _JOBS_LISTED = 20
 
 
 def warn_users(
-    ledger: Ledger, post: Post, spells: list[IdlePeriod], settings: Settings, now: float
+    ledger: Ledger, post: Post, periods: list[IdlePeriod], settings: Settings, now: float
 ) -> None:
     idle, trial = settings.idle, settings.notify.trial
     # A pause must not become a way to hold idle GPUs for ever.
     snoozed = set() if idle.cancel == "on" else snoozed_uids(settings, now)
     unwarned = defaultdict(list)
-    for spell in spells:
-        job = spell.job
+    for period in periods:
+        job = period.job
         if job.user and job.uid not in snoozed:
             last = last_warning(ledger, [], job, trial)
-            if needs_warning(spell, last, idle):
-                unwarned[job.user].append(spell)
+            if needs_warning(period, last, idle):
+                unwarned[job.user].append(period)
     for user, own in unwarned.items():
         # An array's tasks fall idle one by one; the later ones wait and share a mail.
         mail = ledger.last(IDLE_WARNING, user, trial)
@@ -36,35 +36,35 @@ def warn_users(
             post.deliver(ledger, _warning(user, own, settings), now)
 
 
-def _warning(user: str, spells: list[IdlePeriod], settings: Settings) -> Draft:
+def _warning(user: str, periods: list[IdlePeriod], settings: Settings) -> Draft:
     idle = settings.idle
-    threatens = idle.cancel == "on" and any(can_be_cancelled(spell.job) for spell in spells)
+    threatens = idle.cancel == "on" and any(can_be_cancelled(period.job) for period in periods)
     cancel_at = time.time() + idle.cancel_after_s if threatens else None
     notices = {
-        key_of(spell.job): Notice(spell.read_until, cancel_at, spell.job.suspended_s)
-        for spell in spells
+        key_of(period.job): Notice(period.read_until, cancel_at, period.job.suspended_s)
+        for period in periods
     }
     jobs = [
         {
-            "job_id": spell.job.job_id,
-            "name": job_name(spell.job.name),
-            "gpu_count": len(spell.run.gpus),
-            "idle_s": spell.idle_s,
+            "job_id": period.job.job_id,
+            "name": job_name(period.job.name),
+            "gpu_count": len(period.run.gpus),
+            "idle_s": period.idle_s,
         }
-        for spell in spells
+        for period in periods
     ]
     context = {
-        "cluster": " and ".join(sorted({spell.job.cluster for spell in spells})),
+        "cluster": " and ".join(sorted({period.job.cluster for period in periods})),
         "jobs": jobs if threatens else jobs[:_JOBS_LISTED],  # None is cancelled unnamed.
         "job_count": len(jobs),
         "cancel_at": cancel_at,
         "can_snooze": idle.cancel != "on" and settings.notify.max_snooze_days > 0,
     }
-    return Draft(IDLE_WARNING, user, spells[0].job.uid, context, list(notices), notices=notices)
+    return Draft(IDLE_WARNING, user, periods[0].job.uid, context, list(notices), notices=notices)
 
 
 def tell_of_cancellations(ledger: Ledger, post: Post, settings: Settings, now: float) -> None:
-    """The cap on cancellations limits these, so the cap on mails does not."""
+    """Mails each user whose job was cancelled. Only the cap on cancellations limits these."""
     untold = defaultdict(list)
     for each in Cancellations(settings).recent(now):
         mails = ledger.sent(IDLE_CANCELLED, each.user, trial=False, since=each.warned_at)

@@ -18,17 +18,17 @@ from gpueff.spool.voids import void_reason
 def actionable_idle_period(
     job: Job, records: list[NodeRecord], settings: Settings
 ) -> IdlePeriod | None:
-    """None unless it is long enough, the owner is known, and the job is neither exempt nor void."""
+    """The job's idle period, if it is long enough, has an owner and is neither exempt nor void."""
     job = replace(job, user=job.user or next((record.user for record in records), None))
     if job.user is None:
         return None
     exemptions = settings.notify.exemptions().items()
     if any((getattr(job, field) or "").lower() in names for field, names in exemptions):
         return None
-    spell = idle_period(Run(job, records))
-    if spell is None or spell.idle_s < settings.idle.warn_after_s:
+    period = idle_period(Run(job, records))
+    if period is None or period.idle_s < settings.idle.warn_after_s:
         return None
-    return spell if void_reason(spell.run, settings) is None else None
+    return period if void_reason(period.run, settings) is None else None
 
 
 def _idle_streak_s(gpu: GpuRecord) -> float:
@@ -36,7 +36,7 @@ def _idle_streak_s(gpu: GpuRecord) -> float:
 
 
 def find_idle_periods(settings: Settings, now: float) -> list[IdlePeriod]:
-    """The most idle GPU time first. Slurm is asked only if some node looks idle."""
+    """The idle periods to act on, most GPU time first. Asks Slurm only if a node looks idle."""
     max_age_s = settings.recorder.live_interval_s + settings.idle.max_reading_age_s
     suspects: dict[tuple[str, int], list[NodeRecord]] = defaultdict(list)
     for record in SharedDirectory(settings).live_records():
@@ -44,12 +44,12 @@ def find_idle_periods(settings: Settings, now: float) -> list[IdlePeriod]:
         is_live = record.ended_by is None and record.end >= now - max_age_s - CLOCK_SKEW_S
         if is_live and streak_s >= settings.idle.warn_after_s:
             suspects[record.cluster, record.job_id_raw].append(record)
-    spells = [
-        spell
+    periods = [
+        period
         for cluster in sorted({cluster for cluster, _ in suspects})
         for job in running_jobs(settings.slurm, cluster)
         if (records := suspects.get((cluster, job.job_id_raw)))
-        and (spell := actionable_idle_period(job, records, settings))
-        and spell.is_fresh(now, max_age_s)
+        and (period := actionable_idle_period(job, records, settings))
+        and period.is_fresh(now, max_age_s)
     ]
-    return sorted(spells, key=lambda spell: -spell.idle_s * len(spell.run.gpus))
+    return sorted(periods, key=lambda period: -period.idle_s * len(period.run.gpus))

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -10,10 +11,8 @@ import tracemalloc
 import pytest
 
 from gpueff.cli.main import main
-from gpueff.standalone.log.lines import Progress, numbered_lines, open_log
-from gpueff.standalone.log.reader import read_log
-from gpueff.standalone.log.samples import LogOptions
-from tests.gpueff.standalone.log.writers import dmon, query_csv, steady
+from gpueff.standalone.log.lines import file_lines
+from tests.gpueff.standalone.log.writers import dmon, query_csv, read_lines, steady
 
 COLUMNS = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free,temperature.gpu,power.draw"  # noqa: E501
 # Seconds, mean %, peak MiB, idle tail in seconds, and the findings.
@@ -110,10 +109,7 @@ def test_a_missing_file_gets_one_line(gpueff_log, tmp_path):
 
 def test_progress_shows_on_a_terminal_only(tmp_path, capsys, monkeypatch):
     def read_all():
-        with open_log(str(tmp_path / "long")) as stream:
-            progress = Progress(stream, every_s=0)
-            assert len(list(numbered_lines(stream, progress))) == 10_000
-            progress.close()
+        assert len(list(file_lines(str(tmp_path / "long")))) == 10_000
 
     (tmp_path / "long").write_text("a line\n" * 10_000)
     read_all()
@@ -121,11 +117,12 @@ def test_progress_shows_on_a_terminal_only(tmp_path, capsys, monkeypatch):
     screen, terminal = pty.openpty()
     with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as seen:
         monkeypatch.setattr(sys, "stderr", stderr)
+        monkeypatch.setenv("TERM", "xterm")
         read_all()
         shown = b""
-        while not shown.endswith(b" \r"):
+        while not shown.endswith(b"\x1b[1A\x1b[2K"):  # Up a line, and erase it.
             shown += seen.read(1000)
-    assert b"\rReading: 10,000 lines (100%)\r" in shown
+    assert re.search(rb"Reading: 10,000 lines \S*100%", shown)
 
 
 def test_memory_does_not_grow_with_the_log():
@@ -133,7 +130,7 @@ def test_memory_does_not_grow_with_the_log():
         rows = (f"{1_790_000_000 + n},{n % 101},{n % 500}\n" for n in range(count))
         lines = enumerate(line for part in (["time,util,memory.used\n"], rows) for line in part)
         tracemalloc.start()
-        run, _ = read_log("long", lines, LogOptions())
+        run, _ = read_lines(lines)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert run.job.elapsed_s == count - 1

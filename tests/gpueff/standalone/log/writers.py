@@ -4,7 +4,7 @@ import io
 from datetime import datetime, timedelta
 
 from gpueff.standalone.log.lines import numbered_lines
-from gpueff.standalone.log.reader import read_log
+from gpueff.standalone.log.reader import Reader
 from gpueff.standalone.log.samples import LogOptions
 
 START = datetime(2026, 3, 17, 23, 58, 21, 195000)
@@ -24,7 +24,14 @@ WITHOUT_INDEX = [column for column in HEADERS if column != "index"]
 
 def read(text, **options):
     """The run and the notes."""
-    return read_log("test", numbered_lines(io.StringIO(text, newline=None)), LogOptions(**options))
+    return read_lines(numbered_lines(io.StringIO(text, newline=None)), **options)
+
+
+def read_lines(lines, **options):
+    reader = Reader(LogOptions(**options))
+    notes = reader.read(lines)
+    run, more_notes = reader.run("test")
+    return run, notes + more_notes
 
 
 def figures(run):

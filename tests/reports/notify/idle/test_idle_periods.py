@@ -20,8 +20,8 @@ def running(*gpus, **job):
 
 
 def test_a_job_is_idle_for_as_long_as_all_its_gpus_are():
-    spell = idle_period(running(make_gpu(WORK, REST), make_gpu((2600, 1, 900), (1000, 0, 900))))
-    assert (spell.idle_s, spell.since, spell.read_until) == (1000, START + 2600, START + 3600)
+    period = idle_period(running(make_gpu(WORK, REST), make_gpu((2600, 1, 900), (1000, 0, 900))))
+    assert (period.idle_s, period.since, period.read_until) == (1000, START + 2600, START + 3600)
 
 
 @pytest.mark.parametrize(
@@ -55,21 +55,21 @@ def test_one_busy_or_unmeasured_gpu_means_not_idle(other):
 
 
 def test_a_new_record_with_old_readings_is_not_fresh():
-    spell = idle_period(running(make_gpu(REST, BLIND)))
-    assert spell.is_fresh(START + 3010, 60)
-    assert not spell.is_fresh(START + 6000, 60)
-    assert not spell.is_fresh(START + 2900, 60)
+    period = idle_period(running(make_gpu(REST, BLIND)))
+    assert period.is_fresh(START + 3010, 60)
+    assert not period.is_fresh(START + 6000, 60)
+    assert not period.is_fresh(START + 2900, 60)
 
 
 @given(st.lists(st.tuples(st.integers(1, 500), st.sampled_from([0, 0, 50, None])), min_size=1))
-def test_a_spell_never_claims_time_that_was_busy_or_unread(phases):
+def test_an_idle_period_never_claims_time_that_was_busy_or_unread(phases):
     states = [util for seconds, util in phases for _ in range(seconds)]
-    spell = idle_period(running(make_gpu(*((seconds, util, 0) for seconds, util in phases))))
-    if spell:
+    period = idle_period(running(make_gpu(*((seconds, util, 0) for seconds, util in phases))))
+    if period:
         last = max(at for at, util in enumerate(states, 1) if util is not None)
-        assert set(states[last - round(spell.idle_s) : last]) == {0}
-        assert spell.read_until <= START + last
-        assert 50 not in states[max(0, round(spell.since - START)) :]
+        assert set(states[last - round(period.idle_s) : last]) == {0}
+        assert period.read_until <= START + last
+        assert 50 not in states[max(0, round(period.since - START)) :]
 
 
 ON = Idle(warn_after_s=600, cancel="on", cancel_after_s=1000)
@@ -92,10 +92,10 @@ WARNING = IdleWarning(START + 2000, True, START + 1990, START + 3000)
         (replace(WARNING, acted_on=True), ON, False, False),
     ],
 )
-def test_a_cancellation_rests_on_a_delivered_warning_of_this_spell(warning, idle, warn, cancel):
-    spell = idle_period(running())
-    assert needs_warning(spell, warning, idle) is warn
-    assert is_due_cancellation(spell, warning, idle, NOW) is cancel
+def test_a_cancellation_needs_a_delivered_warning_of_this_idle_period(warning, idle, warn, cancel):
+    period = idle_period(running())
+    assert needs_warning(period, warning, idle) is warn
+    assert is_due_cancellation(period, warning, idle, NOW) is cancel
 
 
 def test_a_heterogeneous_job_is_never_cancelled():
