@@ -4,13 +4,13 @@ import contextlib
 import os
 import site
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 from typing import IO
 
 import gpueff
+from gpueff.base.launch import hook_command
 from gpueff.reports.live.frames import Assembler, Frame
 
 _EXIT_WAIT_S = 3.0
@@ -23,8 +23,8 @@ def agent_command(job_id_raw: int, config: str | None, shared: bool) -> list[str
     # Isolation would hide an installation made by `pip install --user` or an environment module.
     personal = [site.getusersitepackages(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     home = Path(gpueff.__file__).resolve().parents[1]
-    isolation = [] if any(Path(entry).resolve() == home for entry in personal if entry) else ["-I"]
-    return [sys.executable, *isolation, "-m", "gpueff.hook", "agent", *arguments]
+    is_personal = any(Path(entry).resolve() == home for entry in personal if entry)
+    return hook_command("agent", *arguments, isolated=not is_personal)
 
 
 class Feed:

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import signal
 import sys
 import termios
@@ -13,16 +14,36 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from rich.console import Console, Group, ScreenContext
 
+from gpueff.base.layout import WIDTH, for_stream
 from gpueff.reports.live.pace import Pace
 from gpueff.reports.live.scene import Scene, Scenes
 from gpueff.reports.live.tables import Look
-from gpueff.reports.live.view import screenful
+from gpueff.reports.live.view import plain_frame, screenful
 
 _TICK_S = 0.1
 _CLEANUP_WAIT_S = 6.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 _KEY = re.compile(r"\x1b[\[O]([0-9;]*[A-Za-z~])|(.)", re.DOTALL)
 _ESCAPES = {"A": "k", "B": "j", "5~": "b", "6~": " ", "H": "g", "1~": "g", "F": "G", "4~": "G"}
+
+
+def show_scenes(shown: Scenes | str, pace: Pace, once: bool) -> int:
+    """Shows scenes live, or else one of them or the text, and returns the exit code."""
+    ascii_only, ended_by = for_stream("…", sys.stdout).isascii(), 0
+    if isinstance(shown, str):
+        text = shown
+    elif once or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else WIDTH
+        with closing(shown):
+            scene = next(scene for scene in shown if scene.ready or scene.report)
+        text = scene.report or plain_frame(scene, Look(width, ascii=ascii_only))
+    else:
+        display = Display(shown, pace, ascii_only)
+        last = display.run()
+        text, ended_by = last.report if last and last.report else "", display.signal
+    if text:
+        print(for_stream(text, sys.stdout))
+    return 128 + ended_by if ended_by else 0
 
 
 class Producer(threading.Thread):

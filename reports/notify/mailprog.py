@@ -1,13 +1,13 @@
-"""Prints the text that the mailprog hook adds to Slurm's END, FAIL and TIME_LIMIT mail."""
+"""The text that the mailprog hook adds to Slurm's END, FAIL and TIME_LIMIT mail."""
 
 import argparse
 import os
 import sys
-import time
 from collections.abc import Mapping
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.layout import as_ascii
+from gpueff.base.retry import attempts
 from gpueff.cli.output import judge_group
 from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run
@@ -25,7 +25,7 @@ _MAX_PAUSE_S = 5
 
 
 def job_of_mail(subject: str, environ: Mapping[str, str]) -> JobId:
-    """An array's summary comes with the variables of just one task; only its subject tells."""
+    """The job that a mail is about. Only the subject tells an array's summary from a task's."""
     array_id = environ.get("SLURM_ARRAY_JOB_ID")
     if array_id and subject.startswith("Slurm Array Task "):
         return parse_job_id(f"{array_id}_{environ.get('SLURM_ARRAY_TASK_ID')}")
@@ -52,25 +52,21 @@ def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> st
 
 
 def _await_runs(settings: Settings, job_id: JobId, environ: Mapping[str, str]) -> list[Run]:
-    """Slurm sends its mail before the Epilogs have run, and before sacct knows of the end."""
-    deadline = time.monotonic() + min(settings.mail.record_wait_s, _MAX_WAIT_S)
-    pause_s = 0.5
-    while True:
+    """The job's runs, once they are final or the time is up. Slurm mails before the Epilogs."""
+    for _ in attempts(min(settings.mail.record_wait_s, _MAX_WAIT_S), 0.5, 1.5, _MAX_PAUSE_S):
         try:
             found = find_runs(settings, job_id, environ.get("SLURM_CLUSTER_NAME"))
         except GpueffError:
             found = []
         # Until sacct has the job, the id may still be that of someone's old one.
         runs = [run for run in found if str(run.job.uid) == environ.get("SLURM_JOB_UID")]
-        left_s = deadline - time.monotonic()
-        if left_s <= 0 or _are_ready(runs, settings) or _stay_hidden(runs, settings):
-            return runs
-        time.sleep(min(pause_s, left_s))
-        pause_s = min(pause_s * 1.5, _MAX_PAUSE_S)
+        if _are_ready(runs, settings) or _stay_hidden(runs, settings):
+            break
+    return runs
 
 
 def _stay_hidden(runs: list[Run], settings: Settings) -> bool:
-    """On a closed site SlurmUser reads no records, and comments come only if asked for."""
+    """Whether the site is closed to SlurmUser, and writes no comments that would stand in."""
     shared = SharedDirectory(settings)
     return (
         any(isinstance(run, AbsentRun) and run.is_out_of_reach for run in runs)
@@ -95,7 +91,7 @@ def _are_ready(runs: list[Run], settings: Settings) -> bool:
 
 
 def for_mail_program(text: str) -> str:
-    """Without a locale, `mail` knows only ASCII. Some take a leading ~ or . as a command."""
+    """The text as `mail` takes it: in ASCII, with no leading ~ or . that could be a command."""
     lines = as_ascii(text)[:_MAX_CHARACTERS].splitlines(keepends=True)
     return "".join(f" {line}" if line.startswith(("~", ".")) else line for line in lines)
 

@@ -32,7 +32,7 @@ _COLLECTOR_WAIT_S = 10
 
 
 def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
-    """False if something that was due did not happen."""
+    """Sends or shows all that is due; False if some of it did not happen."""
     periods: list[IdlePeriod] | None = []
     if settings.one_machine and only != "idle":
         _await_collector(settings)
@@ -66,7 +66,7 @@ def _lock_path(settings: Settings, name: str) -> str:
 
 @contextlib.contextmanager
 def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledger]:
-    """What is due must be decided under the lock, or two passes would both send it."""
+    """Yields the ledger under a lock, without which two passes would send the same mail."""
     if not post.sending:
         yield Ledger(settings)
         return
@@ -81,7 +81,7 @@ def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledg
 
 
 def _survey(settings: Settings) -> list[IdlePeriod] | None:
-    """None if Slurm or the live records are out of reach; the digests need neither."""
+    """The idle periods; None if Slurm or the live records, which digests do without, are away."""
     try:
         return find_idle_periods(settings, time.time()) if settings.idle.warn_after_s else []
     except (SlurmError, OSError) as error:

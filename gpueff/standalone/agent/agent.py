@@ -12,6 +12,7 @@ import time
 from dataclasses import replace
 
 from gpueff.base.errors import GpueffError
+from gpueff.base.proc import job_of, uid_of
 from gpueff.model.record import NodeRecord
 from gpueff.reports.live.frames import Frame, GpuNow, as_lines
 from gpueff.settings.load import load_settings
@@ -19,11 +20,11 @@ from gpueff.slurm.job_environment import node_name
 from gpueff.slurm_hooks.devices import details, selection
 from gpueff.slurm_hooks.devices.library import Nvml, NvmlError
 from gpueff.slurm_hooks.devices.nvml import NvmlGpu
-from gpueff.slurm_hooks.devices.owners import Owner, job_of, owner_of
+from gpueff.slurm_hooks.devices.owners import Owner, owner_of
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.spool.local import NodeDirectory
-from gpueff.standalone.agent.sampling import describe, look_at, uid_of
+from gpueff.standalone.agent.sampling import describe, look_at
 
 # A login node that crashes closes no connection.
 PATIENCE_S = 600.0

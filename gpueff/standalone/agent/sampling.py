@@ -1,11 +1,10 @@
 """One look at a GPU and at the processes on it."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from gpueff.base.people import user_name
+from gpueff.base.proc import command_line, uid_of
 from gpueff.reports.live.frames import GpuNow, ProcessNow
 from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.devices.readings import Gpu
@@ -46,20 +45,8 @@ def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) ->
     return now
 
 
-def uid_of(pid: int) -> int | None:
-    found = re.search(r"^Uid:\t(\d+)", _proc(pid, "status"), re.MULTILINE)
-    return int(found[1]) if found else None
-
-
 def describe(process: ProcessNow) -> None:
     """Adds user and command, unless the process has ended or is hidden."""
     if (uid := uid_of(process.pid)) is not None:
         process.user = user_name(uid)
-    process.command = _proc(process.pid, "cmdline").rstrip("\0").replace("\0", " ") or None
-
-
-def _proc(pid: int, name: str) -> str:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_bytes().decode(errors="backslashreplace")
-    except OSError:
-        return ""
+    process.command = command_line(process.pid) or None

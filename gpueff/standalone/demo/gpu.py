@@ -68,7 +68,7 @@ class SimulatedGpu:
     def _load(self) -> Load:
         return self._workload(int(self._clock.now_s()))
 
-    def read(self) -> Reading:
+    def read(self, steady: bool = False, busy: bool = False) -> Reading:
         load, limit_w = self._load(), self.device.power_limit_w
         power_share = _IDLE_POWER_SHARE + 0.8 * load.util_pct / 100
         return Reading(

@@ -5,14 +5,10 @@ import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpueff.inventory.model import Inventory
-from gpueff.inventory.published import load_inventory
 from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
-from gpueff.reports.job.status import is_slurm_job
-from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import cpu_time_s, job_from, number
+from gpueff.slurm.job_environment import job_from, number
 from gpueff.standalone.run.reach import within_reach
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -35,18 +31,6 @@ def command_run(
     stopped = -status in _STOPPING or status - 128 in _STOPPING
     run.job.state = "COMPLETED" if status == 0 else "CANCELLED" if stopped else "FAILED"
     return within_reach(run, words, environ)
-
-
-def job_cpu_s(environ: Mapping[str, str]) -> float:
-    """The CPU time that the Slurm job around us has used so far; 0 outside of one."""
-    job_id = number(environ, "SLURM_JOB_ID")
-    return (cpu_time_s(job_id) if job_id else None) or 0
-
-
-def inventory_for(run: Run, settings: Settings) -> Inventory:
-    """The cluster's GPUs where the run is a Slurm job and they are known; else none."""
-    inventory = load_inventory(settings, run.job.cluster or None) if is_slurm_job(run) else None
-    return inventory if inventory and inventory.types else Inventory(without_slurm=True)
 
 
 def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:

@@ -1,15 +1,13 @@
 """Which of the processes on a GPU are the command's, and what follows for its record."""
 
-import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 
+from gpueff.base import proc
 from gpueff.model.record import GpuRecord, NodeRecord, Usage
 from gpueff.slurm.job_environment import has_gpu_shares
-from gpueff.slurm_hooks.devices.owners import Owner, exists, is_mps_server, job_of
+from gpueff.slurm_hooks.devices.owners import Owner, is_mps_server
 
-_MAX_ANCESTORS = 64
 _HIDDEN_WORK = "only processes that are not the command's children used this GPU, as with Docker"
 
 
@@ -19,7 +17,7 @@ class Owners:
     ) -> None:
         """`listed` gives the pids on the GPUs now; `earlier`, those from before the command."""
         self._root_pid = root_pid
-        self._job = job_of(root_pid)
+        self._job = proc.job_of(root_pid)
         self._listed = listed
         self._earlier = earlier
         self.saw_newcomer = False  # It may work for the command, started by some daemon.
@@ -31,7 +29,7 @@ class Owners:
             return Owner.UNKNOWN
         if pid in self._earlier:
             return Owner.ANOTHER_JOB
-        if not exists(pid):
+        if not proc.exists(pid):
             # It has just ended, or the driver names it by a pid from outside our container.
             # That is another's only if our own processes do go by the pids that we know.
             listed = self._listed()
@@ -41,27 +39,14 @@ class Owners:
         return Owner.ANOTHER_JOB
 
     def _is_task_of_our_srun(self, pid: int) -> bool:
-        """srun's tasks are slurmstepd's children."""
-        if not self._job or job_of(pid) != self._job:
+        """Whether the command's srun may have started it; such tasks are slurmstepd's children."""
+        if not self._job or proc.job_of(pid) != self._job:
             return False
-        pids = map(int, filter(str.isdigit, os.listdir("/proc")))
-        return any(_stat(each)[0] == "srun" and self._is_descendant(each) for each in pids)
+        sruns = (each for each in proc.pids() if proc.name_of(each) == "srun")
+        return any(map(self._is_descendant, sruns))
 
     def _is_descendant(self, pid: int) -> bool:
-        for _ in range(_MAX_ANCESTORS):
-            pid = _stat(pid)[1]
-            if pid in (0, self._root_pid):
-                break
-        return pid == self._root_pid
-
-
-def _stat(pid: int) -> tuple[str, int]:
-    """A process's name and parent."""
-    try:
-        head, _, tail = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")
-        return head.partition("(")[2], int(tail.split()[1])
-    except (OSError, IndexError):
-        return "", 0
+        return self._root_pid in proc.ancestors(pid)
 
 
 def commands_part(

@@ -4,14 +4,14 @@ import contextlib
 import ctypes
 import errno
 import os
-import re
 import resource
 import shutil
 import signal
 import subprocess
-import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+
+from gpueff.base import proc
+from gpueff.base.retry import wait_until
 
 PASSED_ON = {
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1),
@@ -54,7 +54,7 @@ def end_by(signal_number: int) -> int:
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[set[int]]:
-    """Afterwards only Ctrl-C acts on us: a SIGTERM often reaches the command first, or twice."""
+    """Blocks signals, and yields the caller's mask. Only Ctrl-C comes back: SIGTERM can be late."""
     callers_mask = set(map(int, signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)))
     try:
         yield callers_mask
@@ -65,11 +65,7 @@ def _signals_held() -> Iterator[set[int]]:
 
 
 def _spawn(words: Sequence[str], mask: set[int]) -> int:
-    # Under the C locale, Python adds LC_CTYPE to os.environ.
-    entries = (
-        each.partition(b"=") for each in Path("/proc/self/environ").read_bytes().split(b"\0")
-    )
-    environ = {name: value for name, _, value in entries if name}
+    environ = proc.original_environment()
     if not words[0]:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
     try:
@@ -117,25 +113,19 @@ class _Bystander:
             )
 
     def got(self, number: int) -> bool:
-        deadline_s = time.monotonic() + _BROADCAST_S
-        while not self._pending() >> (number - 1) & 1:
-            if time.monotonic() > deadline_s:
-                return False
-            time.sleep(0.005)
-        self._renew()
-        return True
+        """Whether it got that signal too, or does so in a moment."""
+        arrived = wait_until(lambda: number in self._pending(), _BROADCAST_S, 0.005)
+        if arrived:
+            self._renew()
+        return arrived
 
     def forget(self) -> None:
-        """A signal that we never got, as from `pkill -P`, must not hide a later one."""
+        """Drops signals that we never got, as from `pkill -P`: they would hide later ones."""
         if self._pending():
             self._renew()
 
-    def _pending(self) -> int:
-        with contextlib.suppress(OSError):
-            status = Path(f"/proc/{self._process.pid}/status").read_text() if self._process else ""
-            if pending := re.search(r"^ShdPnd:\t(\w+)", status, re.MULTILINE):
-                return int(pending[1], 16)
-        return 0
+    def _pending(self) -> set[int]:
+        return proc.pending_signals(self._process.pid) if self._process else set()
 
     def close(self) -> None:
         if self._process and self._process.stdin:

@@ -9,13 +9,14 @@ import tempfile
 import time
 from dataclasses import replace
 
+from gpueff.base.child import fork
 from gpueff.base.errors import GpueffError, cause_of
+from gpueff.base.proc import job_of
 from gpueff.model.codec import RecordError, decode, encode
 from gpueff.model.plain_run import NO_JOB_ID
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import node_name
-from gpueff.slurm_hooks.devices.owners import job_of
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.standalone.run.owners import Owners, commands_part
@@ -24,9 +25,9 @@ PATIENCE_S = 2.0  # The longest that the command's start, or its end, is held up
 
 
 class Sidecar:
-    """Over a socket the child says that it is ready, and is told when the command starts and ends.
+    """Records in a child, which a socket tells when the command starts and ends.
 
-    After each poll it rewrites a nameless file, which outlasts a hang.
+    After each poll the child rewrites a nameless file, which outlasts a hang.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -37,14 +38,14 @@ class Sidecar:
             self._checkpoint = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             self._socket, childs_end = socket.socketpair()
             with childs_end:
-                self._pid = os.fork()
-                if not self._pid:
-                    _Child(self._record, childs_end, self._checkpoint.fileno()).live(settings)
+                child = _Child(self._record, childs_end, self._checkpoint.fileno())
+                keep = {childs_end.fileno(), self._checkpoint.fileno()}
+                self._pid = fork(lambda: child.live(settings), keep)
         except OSError as error:
             self._record.problem = f"the recorder cannot start: {error.strerror}"
 
     def start(self) -> None:
-        """Call just before the command starts."""
+        """Waits until the recorder is ready, and tells it that the command starts now."""
         if self._pid:
             select.select([self._socket], [], [], PATIENCE_S)
         self._record.start, self._start_s = time.time(), time.monotonic()
@@ -81,32 +82,23 @@ class _Child:
     def __init__(self, record: NodeRecord, parent: socket.socket, checkpoint: int) -> None:
         self._record = record
         self._parent = parent
-        self._parent_pid = os.getppid()
+        self._parent_pid = os.getpid()  # Made before the fork.
         self._checkpoint = checkpoint
 
     def live(self, settings: Settings) -> None:
-        """Never returns."""
+        """Records until the parent says stop, out of reach of the command's signals."""
         try:
-            self._detach()
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            os.setsid()
             self._follow(settings)
         except GpueffError as error:
             self._save(replace(self._record, problem=str(error)))
         except Exception as error:
             if not os.fstat(self._checkpoint).st_size:
                 self._save(replace(self._record, problem=f"the recorder failed: {cause_of(error)}"))
-        finally:
-            os._exit(0)
-
-    def _detach(self) -> None:
-        """From signals, and from the pipes that a hung recorder would keep open for ever."""
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        os.setsid()
-        descriptors = {0, 1, 2, *map(int, os.listdir("/proc/self/fd"))}
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for descriptor in descriptors - {self._parent.fileno(), self._checkpoint}:
-            os.dup2(nowhere, descriptor)
 
     def _follow(self, settings: Settings) -> None:
+        # NVIDIA's bindings may be missing or broken, which must not keep the command from running.
         from gpueff.slurm_hooks.devices.library import Nvml
         from gpueff.slurm_hooks.recorder.other_gpus import StraySearch
         from gpueff.standalone.run.watched import check_vendor, watched_gpus

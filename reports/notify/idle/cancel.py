@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gpueff.base.log import log
+from gpueff.base.retry import attempts
 from gpueff.base.units import rough_time
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
@@ -53,11 +54,11 @@ class Canceller:
 
     def cancel_confirmed(self, candidates: list[IdlePeriod]) -> None:
         wait_s = self._settings.recorder.live_interval_s + self._idle.max_reading_age_s
-        deadline = time.monotonic() + wait_s
         shared, waiting = SharedDirectory(self._settings), candidates
-        while waiting and not self._is_full() and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
+        for _ in attempts(wait_s, _POLL_S):
             waiting = [p for p in waiting if not self._settle(p, shared.live_records_of(p.job))]
+            if not waiting or self._is_full():
+                break
         for period in waiting:
             why = "max_cancels_per_pass" if self._is_full() else "not every node sent new readings"
             _log_spared(period.job, why)

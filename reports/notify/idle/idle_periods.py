@@ -40,8 +40,7 @@ class IdlePeriod:
     def took_memory_since(self, earlier: "IdlePeriod") -> bool:
         """Whether the peak of memory has grown: a program loads its data before its kernels."""
         now, before = (
-            sum(gpu.usage.mem_peak_mib or 0 for gpu in period.run.gpus)
-            for each in (self, earlier)
+            sum(gpu.usage.mem_peak_mib or 0 for gpu in each.run.gpus) for each in (self, earlier)
         )
         return now > before
 

@@ -11,7 +11,7 @@ import tracemalloc
 import pytest
 
 from gpueff.cli.main import main
-from gpueff.standalone.log.lines import file_lines
+from gpueff.standalone.log.files import file_lines
 from tests.gpueff.standalone.log.writers import dmon, query_csv, read_lines, steady
 
 COLUMNS = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free,temperature.gpu,power.draw"  # noqa: E501
@@ -50,8 +50,7 @@ def test_logs_from_real_gpus(shared_data, gpueff_log, name):
     assert (run["elapsed_s"], run["gpus"][0]["mem_peak_mib"]) == (seconds, peak_mib)
     assert run["coverage_pct"] == 100
     assert [finding["code"] for finding in run["findings"]] == codes
-    with open_log(str(path)) as stream:
-        logged, _ = read_log(name, numbered_lines(stream), LogOptions(COLUMNS.split(",")))
+    logged, _ = read_lines(file_lines(str(path)), columns=COLUMNS.split(","))
     assert round(logged.gpus[0].usage.idle_tail_s) == idle_tail_s
 
 

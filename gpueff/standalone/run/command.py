@@ -1,0 +1,96 @@
+"""Runs a command beside a recorder, and reports on it."""
+
+import contextlib
+import errno
+import os
+import sys
+from dataclasses import replace
+from typing import TextIO
+
+from gpueff.base.errors import GpueffError, cause_of, is_expected
+from gpueff.base.log import failure_facts, log_lightly, warn
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.published import load_inventory
+from gpueff.model.run import Run
+from gpueff.reports.charts.plot import check_matplotlib
+from gpueff.reports.formats.output import Output
+from gpueff.reports.formats.runs import show
+from gpueff.reports.job.status import is_slurm_job
+from gpueff.settings.load import Settings
+from gpueff.slurm.job_environment import cpu_time_s, number
+from gpueff.standalone.run.outcome import command_run
+from gpueff.standalone.run.process import end_by, run_command
+from gpueff.standalone.run.sidecar import Sidecar
+
+_CANNOT_EXECUTE, _NOT_FOUND = 126, 127
+
+
+def record_command(
+    words: list[str], settings: Settings, output: Output, report_path: str | None
+) -> int:
+    """The command's exit code. Its report goes to the path, or to standard error."""
+    # What is wrong with an output is said now, not after hours, and the command runs all the same.
+    stream = _report_stream(report_path)
+    if output.plot and not _can_plot():
+        output = replace(output, plot=None)
+    sidecar = Sidecar(settings)
+    sidecar.start()
+    cpu_before_s = _job_cpu_s()
+    try:
+        status = run_command(words)
+    except OSError as error:
+        sidecar.stop()
+        missing = error.errno == errno.ENOENT
+        warn(f"{words[0]}: {'command not found' if missing else error.strerror}")
+        return _NOT_FOUND if missing else _CANNOT_EXECUTE
+    # Nothing that goes wrong from here on may change the command's status.
+    try:
+        run = command_run(words, sidecar.stop(), status, os.environ)
+        run.job.cpu_time_s = max(0, _job_cpu_s() - cpu_before_s) or None
+        if not (run.gpus or output.json or output.csv or report_path):
+            warn_safely(f"GPU use not measured: {run.figures.not_measured}")
+        elif stream:  # With standard error closed, `show` would take the command's standard output.
+            show([run], _inventory(run, settings), settings, output, stream)
+    except KeyboardInterrupt:
+        warn_safely("the report was interrupted")
+    except Exception as error:
+        warn_safely(f"cannot finish the report: {cause_of(error)}")
+        if sys.stderr and not is_expected(error):
+            log_lightly("error", "report failed", **failure_facts(error))
+    return end_by(-status) if status < 0 else status
+
+
+def warn_safely(message: str) -> None:
+    """Warns, and mutes a broken standard error, for which Python would exit with 120."""
+    with contextlib.suppress(OSError):
+        if sys.stderr:
+            warn(message)
+        return
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def _report_stream(path: str | None) -> TextIO:
+    try:
+        return open(path, "w", encoding="utf-8") if path else sys.stderr
+    except OSError as error:
+        warn_safely(f"{cause_of(error)}; the report will go to standard error")
+        return sys.stderr
+
+
+def _can_plot() -> bool:
+    try:
+        check_matplotlib()
+    except GpueffError as error:
+        warn_safely(f"{error}; going on without the plot")
+        return False
+    return True
+
+
+def _job_cpu_s() -> float:
+    job_id = number(os.environ, "SLURM_JOB_ID")
+    return (cpu_time_s(job_id) if job_id else None) or 0
+
+
+def _inventory(run: Run, settings: Settings) -> Inventory:
+    inventory = load_inventory(settings, run.job.cluster or None) if is_slurm_job(run) else None
+    return inventory if inventory and inventory.types else Inventory(without_slurm=True)
