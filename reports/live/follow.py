@@ -9,10 +9,10 @@ from dataclasses import replace
 from gpueff.advice.judge import judge
 from gpueff.base import units
 from gpueff.base.errors import GpueffError
-from gpueff.cli.output import judge_group
 from gpueff.inventory.published import load_inventory
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.query.judged import judge_jobs
 from gpueff.query.lookup import find_runs, parse_job_id
 from gpueff.reports.job.report import group_report
 from gpueff.reports.live.choose import in_queue, watch_id, with_gpus
@@ -22,7 +22,7 @@ from gpueff.reports.live.scene import Scene, Scenes, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import step
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.release import release
+from gpueff.slurm.release import installed_release
 
 _QUEUE_CHECK_S = 60.0  # While the step runs. Its end tells sooner that the job's has come.
 _SOONEST_CHECK_S, _LATEST_CHECK_S = 1.0, 15.0
@@ -35,8 +35,7 @@ def stored_runs(settings: Settings, job_id: str) -> list[Run]:
 
 
 def final_report(settings: Settings, runs: list[Run]) -> str:
-    inventory = load_inventory(settings, runs[0].job.cluster)
-    return group_report(judge_group(runs, inventory, settings), settings)
+    return group_report(judge_jobs([runs], settings)[0], settings)
 
 
 class Follower:
@@ -127,7 +126,7 @@ class Follower:
         yield Scene(Run(self._job()), ["Starting a step in the job."], ready=False)
         self._held = step.held_gres(slurm, self._found.job.job_id_raw)
         job = self._job()
-        options, tasks = step.step_options(self._found, self._held, release(slurm))
+        options, tasks = step.step_options(self._found, self._held, installed_release(slurm))
         agent = agent_command(job.job_id_raw, self._settings.file, job.gpu_shares > 0)
         command = step.step_command(slurm, job, options, agent)
         with closing(Feed(command, step.step_environment(slurm), tasks)) as feed:
@@ -176,14 +175,11 @@ class Follower:
                 return
         if not runs or runs[-1].job.end is None:  # Accounting is absent or behind.
             runs = [Run(replace(self._job(), state=None, end=int(time.time())))]
-        if not (runs[-1].records or runs[-1].stated):
+        if not runs[-1].is_recorded:
             runs[-1] = Run(runs[-1].job, last_live.run.records)
         yield replace(last_live, report=final_report(self._settings, runs))
 
 
 def _is_final(runs: list[Run], recorded: bool) -> bool:
-    if not runs or runs[-1].job.end is None:
-        return False
-    last = runs[-1]
-    finished = last.records and all(record.ended_by for record in last.records)
-    return not recorded or bool(last.stated or (finished and not last.missing_nodes))
+    """Whether accounting has the job's end, and all its records if it was recorded."""
+    return bool(runs) and runs[-1].job.end is not None and (runs[-1].is_final or not recorded)

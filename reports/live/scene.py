@@ -9,6 +9,7 @@ from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.reports.job.report import some_of
 from gpueff.reports.live.frames import Frame, GpuNow
 
@@ -40,7 +41,9 @@ class Scene:
 Scenes = Generator[Scene, None, None]
 
 
-def scene_of(job: Job, aged: list[tuple[Frame, float]], nodes: list[str]) -> Scene:
+def scene_of(
+    job: Job, aged: list[tuple[Frame, float]], nodes: list[str], source: Source = Source.RECORDS
+) -> Scene:
     """The scene from each task's last frame and its age. `nodes` should all have sent one."""
     frames = [frame for frame, _ in aged]
     fresh = [frame for frame, age_s in aged if age_s < _STALE_FRAME_S]
@@ -54,7 +57,7 @@ def scene_of(job: Job, aged: list[tuple[Frame, float]], nodes: list[str]) -> Sce
         lag_s = (job.elapsed_s or 0) - min(record.elapsed_s for record in records)
         if lag_s > _STALE_RECORD_S:
             notes.append(f"The recorder's history stops {units.rough_time(lag_s)} ago.")
-    return Scene(Run(job, records), notes, fresh, since_watch=since_watch)
+    return Scene(Run(job, records, source), notes, fresh, since_watch=since_watch)
 
 
 def _records(frames: list[Frame]) -> list[NodeRecord]:

@@ -9,7 +9,6 @@ from gpueff.base import units
 from gpueff.base.layout import shortened, sparkline
 from gpueff.model.figures import coarse_timeline
 from gpueff.reports.job.guidance import advice_lines
-from gpueff.reports.job.status import is_slurm_job
 from gpueff.reports.live.scene import Scene
 from gpueff.reports.live.tables import Header, Look, gpu_table, process_table, span
 
@@ -47,7 +46,7 @@ def _cropped(line: Text, look: Look) -> Text:
 
 def _title(scene: Scene, look: Look) -> Text:
     job = scene.run.job
-    if not is_slurm_job(scene.run):
+    if not scene.run.source.is_slurm_job:
         return Text(look.safe(f"GPUs of {job.name}"), "bold")
     facts = [job.user, job.state]
     if job.state != "PENDING" and job.elapsed_s is not None:

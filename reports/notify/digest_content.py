@@ -8,7 +8,6 @@ from gpueff.advice.findings import Finding
 from gpueff.advice.judge import judge, judge_together
 from gpueff.base import units
 from gpueff.base.text import printable
-from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
 from gpueff.reports.job.guidance import quoted
@@ -109,7 +108,6 @@ def preview_digests(
     db: Database, inventory: Inventory, settings: Settings
 ) -> Iterator[tuple[str, Letter]]:
     """Each user and a first digest of all their runs, the worst user first. Sends nothing."""
-    refresh_verdicts(db, settings)
     mail_due.select_due(db, settings.notify, 0, math.inf)
     templates = Templates(settings)
     for waste in mail_due.waste_by_user(db):

@@ -1,21 +1,17 @@
 """The text that the mailprog hook adds to Slurm's END, FAIL and TIME_LIMIT mail."""
 
-import argparse
-import os
-import sys
 from collections.abc import Mapping
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.layout import as_ascii
 from gpueff.base.retry import attempts
-from gpueff.cli.output import judge_group
-from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run
 from gpueff.query.absence import AbsentRun
+from gpueff.query.judged import judge_jobs
 from gpueff.query.lookup import JobId, find_runs, parse_job_id
 from gpueff.reports.job.report import group_report
 from gpueff.reports.job.status import status
-from gpueff.settings.load import Settings, load_settings
+from gpueff.settings.load import Settings
 from gpueff.slurm.control import asked_for_gpus
 from gpueff.spool.shared import SharedDirectory
 
@@ -45,10 +41,9 @@ def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> st
         return ""
     if _stay_hidden(runs, settings):
         return f"This site keeps GPU reports private. For yours, run: gpueff {job_id}\n"
-    if not any(_is_final(run) for run in runs):
+    if not any(run.is_final for run in runs):
         return f"The GPU report was not ready in time for this mail. Run: gpueff {job_id}\n"
-    inventory = load_inventory(settings, runs[0].job.cluster)
-    return group_report(judge_group(runs, inventory, settings), settings) + "\n"
+    return group_report(judge_jobs([runs], settings)[0], settings) + "\n"
 
 
 def _await_runs(settings: Settings, job_id: JobId, environ: Mapping[str, str]) -> list[Run]:
@@ -76,16 +71,11 @@ def _stay_hidden(runs: list[Run], settings: Settings) -> bool:
     )
 
 
-def _is_final(run: Run) -> bool:
-    is_whole = bool(run.records) and all(record.ended_by for record in run.records)
-    return run.job.end is not None and (run.partial or (is_whole and not run.missing_nodes))
-
-
 def _are_ready(runs: list[Run], settings: Settings) -> bool:
     latest = {run.job.job_id: run for run in runs}.values()
-    words = {status(run, settings) for run in latest if not _is_final(run)}
+    words = {status(run, settings) for run in latest if not run.is_final}
     # Beside a component with GPUs, one without is final. Alone, sacct just does not track them.
-    if any(map(_is_final, latest)):
+    if any(run.is_final for run in latest):
         words.discard("no-gpus")
     return bool(runs) and words <= {"never-ran"}
 
@@ -94,18 +84,3 @@ def for_mail_program(text: str) -> str:
     """The text as `mail` takes it: in ASCII, with no leading ~ or . that could be a command."""
     lines = as_ascii(text)[:_MAX_CHARACTERS].splitlines(keepends=True)
     return "".join(f" {line}" if line.startswith(("~", ".")) else line for line in lines)
-
-
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config")
-    parser.add_argument("words", nargs="*", help="-s SUBJECT RECIPIENT, as Slurm gives them")
-    args = parser.parse_args(arguments)
-    try:
-        subject = args.words[1] if len(args.words) > 1 else ""
-        text = addition(load_settings(args.config), subject, os.environ)
-    except (GpueffError, OSError) as error:
-        print(f"gpueff: {error}", file=sys.stderr)
-        return 1
-    sys.stdout.write(for_mail_program(text))
-    return 0

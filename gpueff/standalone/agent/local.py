@@ -5,6 +5,7 @@ from contextlib import closing
 
 from gpueff.base.errors import GpueffError
 from gpueff.model.job import Job
+from gpueff.model.source import Source
 from gpueff.reports.live.feed import Feed, agent_command
 from gpueff.reports.live.frames import Frame
 from gpueff.reports.live.pace import Pace
@@ -31,5 +32,5 @@ def local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
                 raise GpueffError(f"{without_gpus}: {reason}")
             job = Job("", "0", 0, name=f"job {job_id} on {frame.node}" if job_id else frame.node)
             job.gpu_count, job.gpu_shares = len(frame.record.gpus), int(shared)
-            yield scene_of(job, frames, [frame.node])
+            yield scene_of(job, frames, [frame.node], Source.WATCH)
             pace.next_turn(feed)

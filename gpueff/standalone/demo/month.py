@@ -2,31 +2,24 @@
 
 import argparse
 import itertools
-import os
 import random
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.model import GpuType, Inventory, Offer
-from gpueff.inventory.published import Published
-from gpueff.model.codec import encode
 from gpueff.model.job import Job
 from gpueff.model.limits import Partition
 from gpueff.model.record import Device, GpuRecord, NodeRecord
 from gpueff.model.run import Run
+from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.reports.site.gather import gather
 from gpueff.reports.site.model import SiteReport
-from gpueff.reports.site.output import DEFAULT_TOP, opened_page, show_site
-from gpueff.settings.load import Settings, settings_from
+from gpueff.settings.load import Settings
 from gpueff.slurm_hooks.recorder.meter import Meter
-from gpueff.spool.folders import INVENTORY
-from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo import cluster
-from gpueff.store.database import open_database, transaction
-from gpueff.store.runs import save_run
+from gpueff.standalone.demo.flow import demo_site, publish
 
 MONTH_S = 30 * 86400
 COST = {"gpu_types": {"l4": 0.4, "a100": 1.5, "h100": 2.8}, "co2_g_per_kwh": 250}
@@ -82,17 +75,15 @@ def show_month(args: argparse.Namespace) -> None:
 
 
 def month_report(end: int) -> SiteReport:
-    with tempfile.TemporaryDirectory(prefix="gpueff-demo-") as directory:
-        settings = settings_from({"cost": COST}, directory)
-        publish_site(settings)
-        with open_database(settings.paths.database, write=True) as db:
-            with transaction(db):
-                for run in month(end):
-                    save_run(db, run)
-            return replace(gather(db, settings, end - MONTH_S, end), simulated=True)
+    with demo_site(month(end), month_inventory(), {"cost": COST}) as demo:
+        return replace(gather(demo.db, demo.settings, end - MONTH_S, end), simulated=True)
 
 
 def publish_site(settings: Settings) -> None:
+    publish(month_inventory(), settings)
+
+
+def month_inventory() -> Inventory:
     types = [
         GpuType(
             gres,
@@ -105,9 +96,7 @@ def publish_site(settings: Settings) -> None:
         for gres, device in _DEVICES.items()
     ]
     partitions = {gres: Partition() for gres in _DEVICES}
-    inventory = Inventory(cluster.CLUSTER, types=types, partitions=partitions)
-    os.makedirs(settings.paths.shared_dir, exist_ok=True)
-    SharedDirectory(settings).publish(INVENTORY, encode(Published([inventory])))
+    return Inventory(cluster.CLUSTER, types=types, partitions=partitions)
 
 
 def month(end: int) -> Iterator[Run]:

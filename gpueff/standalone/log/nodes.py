@@ -5,6 +5,7 @@ from dataclasses import replace
 from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.reports.job.report import some_of
 from gpueff.standalone.log.samples import MAX_GPUS, LogError
 
@@ -23,7 +24,7 @@ def joined(name: str, records: list[NodeRecord]) -> tuple[Run, list[str]]:
     records = [record for record in records if record.gpus]
     if sum(len(record.gpus) for record in records) > MAX_GPUS:
         raise LogError(f"more than {MAX_GPUS} GPUs in one log")
-    return plain_run(name, records), notes
+    return plain_run(name, records, Source.LOG), notes
 
 
 def _covers_time(record: NodeRecord) -> bool:

@@ -15,7 +15,6 @@ from gpueff.model.run import Run
 from gpueff.reports.charts.plot import check_matplotlib
 from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.runs import show
-from gpueff.reports.job.status import is_slurm_job
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import cpu_time_s, number
 from gpueff.standalone.run.outcome import command_run
@@ -92,5 +91,8 @@ def _job_cpu_s() -> float:
 
 
 def _inventory(run: Run, settings: Settings) -> Inventory:
-    inventory = load_inventory(settings, run.job.cluster or None) if is_slurm_job(run) else None
-    return inventory if inventory and inventory.types else Inventory(without_slurm=True)
+    if run.source.is_slurm_job:
+        inventory = load_inventory(settings, run.job.cluster or None)
+        if inventory.types:
+            return inventory
+    return Inventory(without_slurm=True)

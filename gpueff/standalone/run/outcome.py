@@ -8,6 +8,7 @@ from dataclasses import replace
 from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.slurm.job_environment import job_from, number
 from gpueff.standalone.run.reach import within_reach
 
@@ -18,14 +19,14 @@ def command_run(
     words: Sequence[str], record: NodeRecord, status: int, environ: Mapping[str, str]
 ) -> Run:
     """The command as a run. `status` is its exit code, or its fatal signal negated."""
-    run = plain_run(shlex.join(words), [record])
+    run = plain_run(shlex.join(words), [record], Source.RUN)
     if job_id := _whole_job_id(record, environ):
         cluster, user = environ.get("SLURM_CLUSTER_NAME", ""), environ.get("SLURM_JOB_USER")
         record = replace(record, cluster=cluster, job_id_raw=job_id, user=user)
         job = job_from(environ, record, record.end)
         job.start, job.end, job.elapsed_s = run.job.start, run.job.end, run.job.elapsed_s
         job.batch = environ.get("ENVIRONMENT") == "BATCH"
-        run = Run(job, [record])
+        run = Run(job, [record], Source.RUN_AS_JOB)
     if any(gpu.own for gpu in record.gpus):
         run.job.gpu_count = None  # Which has each shared GPU judged by the command's own use.
     stopped = -status in _STOPPING or status - 128 in _STOPPING

@@ -59,7 +59,7 @@ def _only(run: Run, places: str) -> str:
 
 def _unmeasured(run: Run, reason: str) -> Run:
     record = replace(run.records[0], gpus=[], problem=reason)
-    return Run(replace(run.job, gpu_count=None), [record])
+    return replace(run, job=replace(run.job, gpu_count=None), records=[record])
 
 
 def _part_of_job(run: Run, nodes: int, environ: Mapping[str, str]) -> Run:
@@ -73,7 +73,7 @@ def _part_of_job(run: Run, nodes: int, environ: Mapping[str, str]) -> Run:
     job.nodes = expand_hosts(environ.get("SLURM_JOB_NODELIST", "")) or job.nodes
     # The report would give their mean as the run's.
     gpus = [replace(gpu, sm_pct=None, tensor_pct=None, dram_pct=None) for gpu in record.gpus]
-    return Run(job, [replace(record, gpus=gpus)], stated=figures)
+    return replace(run, job=job, records=[replace(record, gpus=gpus)], given_figures=figures)
 
 
 def _gpu_count(nodes: int, here: int, environ: Mapping[str, str]) -> int:

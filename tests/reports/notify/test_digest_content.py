@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.inventory.model import Inventory
 from gpueff.reports.notify.digest_content import preview_digests
 from gpueff.store.database import open_database
@@ -137,6 +138,7 @@ def test_a_broken_template_is_one_line_and_loses_no_digest(site, template, cause
 def test_a_preview_needs_no_relay_and_uses_up_nothing(site):
     site.add(ago_s=90 * DAY, hours=1), site.add(user="bob")
     with open_database(site.settings.paths.database, write=True) as db:
+        refresh_verdicts(db, site.settings)
         previews = list(preview_digests(db, Inventory(), site.settings))
     assert [user for user, _ in previews] == ["bob", "alice"]
     assert previews[0][1].text == text_of(site.send()[0])
