@@ -9,12 +9,11 @@ from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup import jobstats
 from gpueff.admin.setup.commands import operator_line, own_command
 from gpueff.admin.setup.comments import CommentPrivacy, comment_privacy, current_privacy
-from gpueff.admin.setup.slurm_conf import is_usual_dir
 from gpueff.base.errors import GpueffError
 from gpueff.collector.commenter import check_format
 from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.accounting import OPERATOR_LEVELS, admin_level
-from gpueff.slurm.command import SlurmError, program_path
+from gpueff.slurm.command import SlurmError, is_usual_dir, program_path
 from gpueff.spool.folders import ARCHIVE
 from gpueff.spool.service_account import collector_account
 from gpueff.spool.shared import SharedDirectory
@@ -53,7 +52,8 @@ def _backend(host: Host) -> Diagnosis:
         slurm.backend == "auto" and not pyslurm_backend.is_installed()
     ):
         return ok(text)
-    cure = f"Install a pyslurm for Slurm {host.site.release}, or put this in [slurm]:"
+    release = host.site.release.name if host.site.release else "of this release"
+    cure = f"Install a pyslurm for Slurm {release}, or put this in [slurm]:"
     return warning(text, cure, 'backend = "commands"')
 
 

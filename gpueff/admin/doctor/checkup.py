@@ -21,10 +21,9 @@ from gpueff.admin.doctor.hooks import check_chain, check_hooks
 from gpueff.admin.doctor.host import Host, survey_host
 from gpueff.admin.doctor.mail import check_mail
 from gpueff.admin.doctor.slurm_conf import check_running_conf, check_slurm_conf
-from gpueff.admin.setup.slurm_conf import impatient
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.settings.load import Settings
-from gpueff.slurm.command import SlurmError
+from gpueff.slurm.command import SlurmError, impatient
 from gpueff.spool.collector_host import collector_host, other_collector
 
 Check = Callable[[Host], Iterable[Diagnosis]]

@@ -1,7 +1,6 @@
 """Checks that hosts agree with Slurm's controller on the time."""
 
 import os
-import re
 import time
 from collections.abc import Iterator
 
@@ -9,7 +8,8 @@ from gpueff.admin.doctor.diagnosis import Diagnosis, warning
 from gpueff.admin.doctor.host import Host
 from gpueff.base.units import counted
 from gpueff.model.window import clock_offset_s
-from gpueff.slurm.command import SlurmError, run
+from gpueff.slurm.command import SlurmError
+from gpueff.slurm.shown_config import show_config
 from gpueff.store.database import StoreError, open_database
 from gpueff.store.runs import select_runs
 
@@ -28,12 +28,12 @@ def check_own_clock(host: Host) -> Iterator[Diagnosis]:
         return
     asked = time.time()
     try:
-        config = run(host.settings.slurm, "scontrol", "show", "config")
+        stamp = show_config(host.settings.slurm).time
     except SlurmError:
         return  # Another check says so.
-    if stamp := re.match(r"Configuration data as of (\d+)$", config, re.M):
+    if stamp is not None:
         # The controller read its clock at some moment of the call.
-        offset_s = min(max(int(stamp[1]), asked), time.time()) - int(stamp[1])
+        offset_s = min(max(stamp, asked), time.time()) - stamp
         if abs(offset_s) > _TOLERATED_S:
             yield warning(f"This host's clock is {_described(offset_s)} slurmctld's.", _CURE)
 

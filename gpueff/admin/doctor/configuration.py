@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup.commands import link_line
-from gpueff.admin.setup.slurm_conf import users_config
 from gpueff.admin.setup.stubs import off_file
-from gpueff.settings.load import describe_unknown
+from gpueff.settings.load import describe_unknown, users_config
 
 
 def check_settings(host: Host) -> Iterator[Diagnosis]:

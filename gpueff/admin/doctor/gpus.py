@@ -13,6 +13,7 @@ from gpueff.base.units import counted
 from gpueff.inventory.model import GpuType
 from gpueff.inventory.published import current_inventory, published_inventory
 from gpueff.slurm.cluster import read_cluster
+from gpueff.slurm.release import PROLOG_GETS_UUIDS
 from gpueff.slurm.vendors import not_measured, type_vendor
 from gpueff.slurm_hooks.devices.bindings import check_bindings
 from gpueff.slurm_hooks.devices.identify import AmbiguousError, LostCard
@@ -23,7 +24,6 @@ if TYPE_CHECKING:  # It cannot be imported over the wrong bindings.
     from gpueff.slurm_hooks.devices.library import Nvml
 
 _LOST_CURE = "Drain the node, and look at `nvidia-smi` and the kernel's Xid messages."
-_UUIDS_FROM = "25.11"  # From then on the Prolog gets an autodetected GPU's UUID.
 
 
 def check_nvml(host: Host) -> Iterator[Diagnosis]:
@@ -87,7 +87,7 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
     try:
         gpus, how = match(nvml, nvml.gpus(), wanted, gres, order)
     except AmbiguousError as error:
-        gets_uuids = gres.autodetect == "nvml" and (host.site.release or "") >= _UUIDS_FROM
+        gets_uuids = gres.autodetect == "nvml" and PROLOG_GETS_UUIDS.applies_to(host.site.release)
         cause = f"Jobs on {node} cannot be matched to GPUs: {error}."
         yield (warning if gets_uuids else fault)(cause, *_matching_cure(nvml, node, len(wanted)))
         return

@@ -11,17 +11,17 @@ from gpueff.admin.doctor.host import Host, run_as
 from gpueff.admin.doctor.slurm_conf import plugin_file
 from gpueff.admin.setup.published_chain import is_chain_published, lost_programs
 from gpueff.admin.setup.stubs import (
-    HOOKS,
     NODE_HOOKS,
     chain_key,
     chained_program,
     hook_path,
-    script_text,
+    own_files,
     stub_text,
     stub_values,
 )
 from gpueff.admin.setup.trust import CODE_PATHS, closed_part, weaknesses
 from gpueff.base.accounts import find_account
+from gpueff.slurm.slurm_conf import HOOKS, script_text
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
@@ -33,12 +33,12 @@ _PROBE = (
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:
     wanted = list(NODE_HOOKS) if host.nodes or host.settings.one_machine else []
-    if host.is_controller and host.site.own_files("mailprog", host.config):
+    if host.is_controller and own_files(host.site, "mailprog", host.config):
         wanted.append("mailprog")
     files = {
         file: hook
         for hook in HOOKS
-        for file in (hook_path(host.config, hook), *host.site.own_files(hook, host.config))
+        for file in (hook_path(host.config, hook), *own_files(host.site, hook, host.config))
         if hook in wanted or (hook in NODE_HOOKS and os.path.exists(file))
     }
     found = [each for file, hook in files.items() for each in _check_file(host, hook, file)]

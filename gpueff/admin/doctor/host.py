@@ -7,11 +7,17 @@ import subprocess
 from dataclasses import dataclass, field
 
 from gpueff.admin.setup.commands import own_command
-from gpueff.admin.setup.slurm_conf import SlurmSite, read_site, running_site, short_name, this_host
 from gpueff.settings.load import Settings
 from gpueff.slurm.cluster import lines_of
 from gpueff.slurm.command import SlurmError, run
 from gpueff.slurm.gres import NodeGres
+from gpueff.slurm.slurm_conf import (
+    SlurmConf,
+    read_slurm_conf,
+    running_slurm_conf,
+    short_name,
+    this_host,
+)
 from gpueff.slurm_hooks.devices.selection import site_gres
 
 
@@ -19,7 +25,7 @@ from gpueff.slurm_hooks.devices.selection import site_gres
 class Host:
     settings: Settings
     config: str
-    site: SlurmSite
+    site: SlurmConf
     slurm_problem: str | None = None  # Why Slurm's configuration is unknown.
     nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
     is_controller: bool = False
@@ -48,10 +54,10 @@ class Host:
 
 
 def survey_host(settings: Settings, config: str) -> Host:
-    host = Host(settings, config, read_site(settings.slurm))
+    host = Host(settings, config, read_slurm_conf(settings.slurm))
     if not host.site.lines:
         try:  # A configless login node has no file.
-            host.site = running_site(settings.slurm, host.site.conf_path)
+            host.site = running_slurm_conf(settings.slurm, host.site.conf_path)
         except SlurmError as error:
             host.slurm_problem = f"{host.site.conf_path} cannot be read, and {error}"
     host.nodes = _own_nodes(host)

@@ -10,19 +10,18 @@ from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warnin
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.hook_chaining import conf_line, plan_hook
-from gpueff.admin.setup.slurm_conf import PluginLine, running_site
 from gpueff.admin.setup.stubs import (
-    HOOKS,
     NODE_HOOKS,
     chain_key,
     chained_program,
     hooks_dir,
+    own_files,
     runs_hook,
-    script_text,
     stub_values,
 )
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.release import release_in
+from gpueff.slurm.release import parse_release
+from gpueff.slurm.slurm_conf import HOOKS, PluginLine, running_slurm_conf, script_text
 
 _BUILT_FOR = re.compile(rb"gpueff-spank built for Slurm (\d+\.\d+)")
 _NODES_FIRST = "First run setup on every compute node, since Slurm drains one without the hooks. "
@@ -61,7 +60,7 @@ def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
 def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
     key, files = HOOKS[hook], host.site.hook_files(hook)
     is_wanted = hook != "task-epilog" or host.settings.summary.enabled
-    if host.site.own_files(hook, host.config) or not is_wanted:
+    if own_files(host.site, hook, host.config) or not is_wanted:
         return
     stubs = (stub_values(script_text(file)) for file in files)
     if other := next((values["config"] for values in stubs if values), None):
@@ -85,7 +84,7 @@ def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
 
 def _check_company(host: Host, hook: str) -> Iterator[Diagnosis]:
     key, files = HOOKS[hook], host.site.hook_files(hook)
-    ours = host.site.own_files(hook, host.config)
+    ours = own_files(host.site, hook, host.config)
     chained = chained_program(host.settings, hook)
     if ours and chained and set(host.site.files(chained)) & set(files):
         yield fault(
@@ -119,17 +118,17 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
         yield report(f"The SPANK plugin {path} is missing.", "Build it with `make spank`.")
         return
     mark = _BUILT_FOR.search(Path(path).read_bytes())
-    built_for = release_in(mark[1].decode()) if mark else None
+    built_for = parse_release(mark[1].decode()) if mark else None
     if built_for is None:
         yield fault(f"{path} is not gpueff's SPANK plugin.", "Build it with `make spank`.")
-    elif release and built_for != release:
+    elif release and built_for.name != release.name:
         yield fault(
-            f"The SPANK plugin was built for Slurm {built_for}, and this is {release}, which "
-            "skips it without a word.",
+            f"The SPANK plugin was built for Slurm {built_for.name}, and this is {release.name}, "
+            "which skips it without a word.",
             f"Build it again with `make spank`, copy it to {path} and restart slurmd.",
         )
     else:
-        yield ok(f"plugstack.conf names the SPANK plugin, built for Slurm {built_for}.")
+        yield ok(f"plugstack.conf names the SPANK plugin, built for Slurm {built_for.name}.")
 
 
 def _check_orphans(host: Host) -> Iterator[Diagnosis]:
@@ -151,7 +150,7 @@ def plugin_file(host: Host, plugin: PluginLine) -> str | None:
         return plugin.path
     folders = host.site.value("PluginDir")
     with contextlib.suppress(SlurmError):
-        folders = folders or running_site(host.settings.slurm, "").value("PluginDir")
+        folders = folders or running_slurm_conf(host.settings.slurm, "").value("PluginDir")
     if not folders:
         return None
     paths = [os.path.join(folder, plugin.path) for folder in folders.split(":")]
@@ -162,7 +161,7 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
     if host.slurm_problem:
         return
     try:
-        running = running_site(host.settings.slurm, host.site.conf_path)
+        running = running_slurm_conf(host.settings.slurm, host.site.conf_path)
     except SlurmError as error:
         cure = "Start slurmctld, or set [slurm] bin_dir and conf. Then:"
         yield fault(sentence(error), cure, own_command(host.settings, "doctor"))
@@ -170,7 +169,7 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
     behind = [
         HOOKS[hook]
         for hook in NODE_HOOKS
-        if host.site.own_files(hook, host.config) and not running.own_files(hook, host.config)
+        if own_files(host.site, hook, host.config) and not own_files(running, hook, host.config)
     ]
     if host.site.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
         behind.append("PrologFlags")

@@ -3,17 +3,9 @@
 import os
 from dataclasses import dataclass, field
 
-from gpueff.admin.setup.slurm_conf import SlurmSite
-from gpueff.admin.setup.stubs import (
-    HOOKS,
-    chain_key,
-    chained_program,
-    hook_path,
-    runs_hook,
-    script_text,
-    stub_values,
-)
+from gpueff.admin.setup.stubs import chain_key, chained_program, hook_path, runs_hook, stub_values
 from gpueff.settings.load import Settings
+from gpueff.slurm.slurm_conf import HOOKS, SlurmConf, script_text
 
 
 @dataclass
@@ -32,7 +24,7 @@ def conf_line(hook: str, program: str) -> str:
     return f'{HOOKS[hook]}="{program}"' if " " in program else f"{HOOKS[hook]}={program}"
 
 
-def plan_hook(hook: str, site: SlurmSite, config: str, settings: Settings) -> Plan:
+def plan_hook(hook: str, site: SlurmConf, config: str, settings: Settings) -> Plan:
     ours, key = hook_path(config, hook), HOOKS[hook]
     chained = chained_program(settings, hook)
     named = [program for program in site.programs(hook) if program != ours]
@@ -54,23 +46,23 @@ def plan_hook(hook: str, site: SlurmSite, config: str, settings: Settings) -> Pl
     return _plan_chain(hook, site, others[0], chained)
 
 
-def _behind_old_stub(site: SlurmSite, program: str) -> str:
+def _behind_old_stub(site: SlurmConf, program: str) -> str:
     """Another installation's stub gives way, but not the program that it calls."""
     values = stub_values(script_text(site.beside_conf(program)))
     return values.get("chained", "") if values else program
 
 
-def _is_chained(site: SlurmSite, hook: str, program: str, chained: str) -> bool:
+def _is_chained(site: SlurmConf, hook: str, program: str, chained: str) -> bool:
     if _is_shipped(site, hook, program):
         return os.path.basename(chained) == program
     return site.beside_conf(program) == chained
 
 
-def _is_shipped(site: SlurmSite, hook: str, program: str) -> bool:
+def _is_shipped(site: SlurmConf, hook: str, program: str) -> bool:
     return site.ships(hook) and "/" not in program
 
 
-def _plan_chain(hook: str, site: SlurmSite, program: str, chained: str) -> Plan:
+def _plan_chain(hook: str, site: SlurmConf, program: str, chained: str) -> Plan:
     key, setting = HOOKS[hook], f"[hooks] {chain_key(hook)}"
     start = f"There is no {key} line here, since it would replace the site's {program}."
     if _is_shipped(site, hook, program):

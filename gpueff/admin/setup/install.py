@@ -11,21 +11,20 @@ from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
 from gpueff.admin.setup.config_file import add_setting, write_config
 from gpueff.admin.setup.hook_chaining import Plan, plan_hook
-from gpueff.admin.setup.slurm_conf import SlurmSite, impatient, is_usual_dir, read_site
 from gpueff.admin.setup.steps import Outcome
 from gpueff.admin.setup.stubs import (
-    HOOKS,
     chain_key,
     chained_program,
     hook_path,
     hooks_dir,
-    script_text,
+    own_files,
     stub_values,
 )
 from gpueff.collector.privacy import refresh_privacy
 from gpueff.settings.load import Settings, load_settings
 from gpueff.slurm.accounting import admin_level
-from gpueff.slurm.command import SlurmError
+from gpueff.slurm.command import SlurmError, impatient, is_usual_dir
+from gpueff.slurm.slurm_conf import HOOKS, SlurmConf, read_slurm_conf, script_text
 from gpueff.spool.collector_host import claim_role, other_collector
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
@@ -44,7 +43,7 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
             f"The collector runs on {other}, so this host gets no database. To move it here, run "
             f"`{own_command(settings, 'collect', '--take-over')}`."
         )
-    site = read_site(settings.slurm)
+    site = read_slurm_conf(settings.slurm)
     level, is_accounting_up = None, False
     account = collector_account(settings)
     if site.release and with_database:  # A thousand nodes need not all ask slurmdbd.
@@ -76,7 +75,7 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
 
 
 def _make_state(
-    settings: Settings, site: SlurmSite, with_database: bool, is_accounting_up: bool
+    settings: Settings, site: SlurmConf, with_database: bool, is_accounting_up: bool
 ) -> None:
     # On a node, a new one would lie under an empty mount point, where no collector finds a record.
     was_there = SharedDirectory(settings).exists()
@@ -105,13 +104,13 @@ def _load(config: str) -> Settings:
     return settings
 
 
-def _plans(config: str, settings: Settings, site: SlurmSite) -> dict[str, Plan]:
+def _plans(config: str, settings: Settings, site: SlurmConf) -> dict[str, Plan]:
     hooks = ["mailprog"] if site.plugin_line() else HOOKS
     return {hook: plan_hook(hook, site, config, settings) for hook in hooks}
 
 
 def _findings(
-    config: str, settings: Settings, site: SlurmSite, is_new: bool, is_accounting_up: bool
+    config: str, settings: Settings, site: SlurmConf, is_new: bool, is_accounting_up: bool
 ) -> Iterator[tuple[str, str, str, str]]:
     """Section, key, value and reason. A file of the admin's gets only what it cannot do without."""
     if sacct := shutil.which("sacct"):
@@ -137,10 +136,10 @@ def _called_so_far(config: str, hook: str) -> str:
     return stub_values(script_text(hook_path(config, hook))).get("chained", "")
 
 
-def _still_needed(config: str, site: SlurmSite, hook: str) -> str:
+def _still_needed(config: str, site: SlurmConf, hook: str) -> str:
     """A gpueff.toml that was replaced must not put an end to the site's program."""
     called, named = _called_so_far(config, hook), site.programs(hook)
-    is_ours = hook_path(config, hook) in named or site.own_files(hook, config)
+    is_ours = hook_path(config, hook) in named or own_files(site, hook, config)
     return called if is_ours and called not in map(site.beside_conf, named) else ""
 
 

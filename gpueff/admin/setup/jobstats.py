@@ -2,18 +2,17 @@
 
 import time
 
-from gpueff.admin.setup.slurm_conf import SlurmSite
-from gpueff.admin.setup.stubs import script_text
 from gpueff.model.js1 import written_by_gpueff
 from gpueff.settings.recording import Slurm
 from gpueff.slurm.accounting import rows_in_period
 from gpueff.slurm.command import SlurmError
+from gpueff.slurm.slurm_conf import SlurmConf, script_text
 
 _SPANS_S = (3600, 86400, 7 * 86400)
 _ENOUGH_JOBS = 20
 
 
-def sign_in_hooks(site: SlurmSite) -> str | None:
+def sign_in_hooks(site: SlurmConf) -> str | None:
     named = [line["epilogslurmctld"] for line in site.lines if line.get("epilogslurmctld")]
     for file in (file for program in named for file in site.files(program)):
         if "jobstats" in file.lower() or "JS1:" in script_text(file):

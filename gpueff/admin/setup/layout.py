@@ -5,7 +5,7 @@ import os
 import pwd
 import stat
 
-from gpueff.admin.setup.stubs import HOOKS, hook_path, hooks_dir, script_text, stub_text
+from gpueff.admin.setup.stubs import hook_path, hooks_dir, stub_text
 from gpueff.base.accounts import find_account
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import remove, write_atomically
@@ -13,6 +13,7 @@ from gpueff.collector.access import set_access, should_be_open
 from gpueff.inventory.published import publish_inventory
 from gpueff.settings.load import SYSTEM_STATE_DIR, Settings
 from gpueff.slurm.command import SlurmError
+from gpueff.slurm.slurm_conf import HOOKS, script_text
 from gpueff.spool.database_files import reclaim
 from gpueff.spool.folders import ARCHIVE, INBOX, INVENTORY, LIVE, REJECTED, SNOOZE
 from gpueff.spool.service_account import as_account, collector_account

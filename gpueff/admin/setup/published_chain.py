@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gpueff.admin.setup.config_file import is_set
-from gpueff.admin.setup.slurm_conf import SlurmSite
-from gpueff.admin.setup.stubs import HOOKS, NODE_HOOKS, chain_key, chained_program
+from gpueff.admin.setup.stubs import NODE_HOOKS, chain_key, chained_program, own_files
 from gpueff.base.errors import GpueffError
 from gpueff.model.codec import encode, read_record
 from gpueff.settings.load import Settings
+from gpueff.slurm.slurm_conf import HOOKS, SlurmConf
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 
@@ -42,7 +42,7 @@ class LostProgram:
         )
 
 
-def publish_chain(settings: Settings, site: SlurmSite) -> None:
+def publish_chain(settings: Settings, site: SlurmConf) -> None:
     programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
     content, shared = encode(_Chain(_cluster(site), programs)), SharedDirectory(settings)
     with as_account(collector_account(settings)):
@@ -54,7 +54,7 @@ def is_chain_published(settings: Settings) -> bool:
     return SharedDirectory(settings).read(_FILE) is not None
 
 
-def lost_programs(settings: Settings, site: SlurmSite) -> Iterator[LostProgram]:
+def lost_programs(settings: Settings, site: SlurmConf) -> Iterator[LostProgram]:
     """Those of the published chain that neither slurm.conf nor this host's settings name."""
     chain = read_record(_Chain, SharedDirectory(settings).path(_FILE)) or _Chain()
     if chain.cluster and _cluster(site) not in ("", chain.cluster):
@@ -67,12 +67,12 @@ def lost_programs(settings: Settings, site: SlurmSite) -> Iterator[LostProgram]:
 
 
 def refuse_lost_programs(
-    config: str, settings: Settings, site: SlurmSite, with_database: bool
+    config: str, settings: Settings, site: SlurmConf, with_database: bool
 ) -> None:
     """The chain is changed on the collector's host, by stating the key or by editing slurm.conf."""
     for lost in lost_programs(settings, site):
         key = chain_key(lost.hook)
-        is_bypassed = site.lines and not site.own_files(lost.hook, config)
+        is_bypassed = site.lines and not own_files(site, lost.hook, config)
         if not (with_database and (is_bypassed or is_set(config, "hooks", key))):
             raise GpueffError(
                 f"{lost.cause}; put {lost.line} in [hooks] of {config} or, to change the site's "
@@ -80,5 +80,5 @@ def refuse_lost_programs(
             )
 
 
-def _cluster(site: SlurmSite) -> str:
+def _cluster(site: SlurmConf) -> str:
     return site.value("ClusterName").lower()

@@ -3,19 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from gpueff.admin.setup.slurm_conf import SlurmSite
-from gpueff.admin.setup.stubs import (
-    HOOKS,
-    chain_key,
-    chained_program,
-    hook_path,
-    runs_hook,
-    script_text,
-    stub_values,
-)
+from gpueff.admin.setup.stubs import chain_key, chained_program, hook_path, runs_hook, stub_values
 from gpueff.admin.setup.trust import CODE_PATHS, weaknesses
 from gpueff.base.errors import GpueffError
 from gpueff.settings.load import Settings
+from gpueff.slurm.slurm_conf import HOOKS, SlurmConf, script_text
 from gpueff.spool.shared import SharedDirectory
 
 
@@ -35,7 +27,7 @@ def refuse_others_hooks(config: str) -> None:
             raise GpueffError(f"there is no {config}, and the hooks there belong to {owner}")
 
 
-def refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:
+def refuse_circles(config: str, settings: Settings, site: SlurmConf) -> None:
     for hook in HOOKS:
         chained, key = chained_program(settings, hook), f"[hooks] {chain_key(hook)}"
         if chained and not (chained.startswith("/") and chained.isprintable()):
@@ -46,7 +38,7 @@ def refuse_circles(config: str, settings: Settings, site: SlurmSite) -> None:
             )
 
 
-def trust_cautions(config: str, site: SlurmSite) -> Iterator[str]:
+def trust_cautions(config: str, site: SlurmConf) -> Iterator[str]:
     run_by_root = (hook_path(config, "prolog"), config, *CODE_PATHS)
     found = (each for path in run_by_root for each in weaknesses(path, site.trusted_uids))
     if weakness := next(found, None):

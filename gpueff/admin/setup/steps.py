@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
 from gpueff.admin.setup.comments import CommentPrivacy
 from gpueff.admin.setup.hook_chaining import Plan, conf_line
-from gpueff.admin.setup.slurm_conf import SlurmSite, users_config
-from gpueff.admin.setup.stubs import NODE_HOOKS, hook_path
+from gpueff.admin.setup.stubs import NODE_HOOKS, hook_path, own_files
 from gpueff.base.layout import blocks, paragraph
 from gpueff.base.text import printable
-from gpueff.settings.load import Settings
+from gpueff.settings.load import Settings, users_config
 from gpueff.slurm.accounting import OPERATOR_LEVELS
+from gpueff.slurm.slurm_conf import SlurmConf
 
 _INDENT = "   "
 
@@ -23,7 +23,7 @@ Step = list[str]  # Its first line gets the number.
 class Outcome:
     config: str
     settings: Settings
-    site: SlurmSite
+    site: SlurmConf
     plans: dict[str, Plan]  # Of those hooks that the SPANK plugin does not run.
     account: str | None  # The collector's, if this host has it.
     admin_level: str | None  # That account's, in Slurm.
@@ -43,7 +43,7 @@ class Outcome:
         return "alloc" in map(str.lower, site.prolog_flags) and all(
             plan.programs == site.programs(plan.hook)
             if plan.programs
-            else site.own_files(plan.hook, self.config)
+            else own_files(site, plan.hook, self.config)
             for plan in self.line_plans
         )
 

@@ -8,18 +8,11 @@ from pathlib import Path
 
 import gpueff
 from gpueff.settings.load import Settings
+from gpueff.slurm.slurm_conf import SlurmConf, script_text
 
 ETC = Path(gpueff.__file__).with_name("etc")
-# Each stub's name, and the key in slurm.conf that takes it.
-HOOKS = {
-    "prolog": "Prolog",
-    "epilog": "Epilog",
-    "task-epilog": "TaskEpilog",
-    "mailprog": "MailProg",
-}
 NODE_HOOKS = ("prolog", "epilog", "task-epilog")
 _ASSIGNMENT = re.compile(r"^gpueff_(\w+)=(.*)$", re.MULTILINE)
-_MAX_SCRIPT_BYTES = 1 << 16
 
 
 def hooks_dir(config: str) -> str:
@@ -59,17 +52,6 @@ def stub_text(name: str, config: str, settings: Settings) -> str:
     return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), "\n".join(parts))
 
 
-def script_text(path: str) -> str:
-    """The start of a program, to tell whose it is. Empty if it cannot be read."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as stream:
-            return stream.read(_MAX_SCRIPT_BYTES)
-    except OSError:
-        return ""
-
-
 def stub_values(text: str) -> dict[str, str]:
     """What setup wrote into a stub, such as "config" and "python". Empty for another program."""
     head = text.partition("\n\n")[0]
@@ -86,3 +68,8 @@ def runs_hook(path: str, config: str, name: str) -> bool:
     if values := stub_values(text):
         return values["config"] == config
     return path == ours or ours in re.sub(r"(?m)^\s*#.*", "", text)
+
+
+def own_files(slurm_conf: SlurmConf, hook: str, config: str) -> list[str]:
+    """The programs through which Slurm runs this installation's hook."""
+    return [file for file in slurm_conf.hook_files(hook) if runs_hook(file, config, hook)]
