@@ -14,14 +14,14 @@ from gpueff.store.database import Database, open_database
 
 
 def is_writable(path: str) -> bool:
-    """SQLite keeps its journal beside the database, so the directory counts too."""
+    """Whether the database can be written, and its directory, where SQLite keeps a journal."""
     real = os.path.realpath(path)  # Under `setup --prefix` it is a link.
     return all(os.access(each, os.W_OK) for each in (real, os.path.dirname(real)))
 
 
 @contextlib.contextmanager
 def open_as_admin(settings: Settings, purpose: str) -> Iterator[Database]:
-    """Never makes a database: an empty one on a login host would hide the real one's absence."""
+    """The database, for writing. It makes none, which would hide the real one's absence."""
     become_service_account(settings)
     path, shared = settings.paths.database, SharedDirectory(settings)
     require_role(settings)

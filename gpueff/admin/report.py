@@ -2,7 +2,7 @@
 
 from gpueff.admin.database import is_writable
 from gpueff.base.errors import GpueffError
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.collector.healing import has_missed_a_pass
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.reports.site.gather import gather

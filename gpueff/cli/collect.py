@@ -8,15 +8,14 @@ import os
 from gpueff.admin.after_collect import after_collect
 from gpueff.base.accounts import find_account
 from gpueff.base.errors import GpueffError
+from gpueff.base.log import warn
 from gpueff.base.units import counted
 from gpueff.cli.config import warn_of_unknown_keys
-from gpueff.cli.main import warn
 from gpueff.collector.collect import collect
 from gpueff.collector.privacy import refresh_privacy
 from gpueff.inventory.published import publish_inventory
 from gpueff.settings.load import Settings, load_settings
-from gpueff.slurm_hooks.shipper.courier import refresh_inventory
-from gpueff.slurm_hooks.shipper.shipper import prepare, ship_outbox
+from gpueff.slurm_hooks.shipper.shipper import prepare, refresh_inventory, ship_outbox
 from gpueff.spool.collector_host import claim_role, collector_host, other_collector, require_role
 from gpueff.spool.local import NodeDirectory, node_directories
 from gpueff.spool.service_account import as_account, become_service_account, collector_account

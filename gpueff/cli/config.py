@@ -2,7 +2,7 @@
 
 import os
 
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.settings.load import Settings, describe_unknown, load_settings
 
 

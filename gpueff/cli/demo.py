@@ -4,9 +4,10 @@ import argparse
 
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.layout import blocks, paragraph
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.cli.output_options import add_output_arguments, chosen_output
-from gpueff.reports.formats.runs import group_text, judge_group, show_groups
+from gpueff.query.judged import judge_group
+from gpueff.reports.formats.runs import group_text, show_groups
 from gpueff.standalone.demo.flow import run_demo
 from gpueff.standalone.demo.jobs import Script, scripts
 from gpueff.standalone.demo.tour import SIMULATED, tour

@@ -81,7 +81,7 @@ def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
     host.tries_job = args.submit
     facts = {
         "Host:": f"{os.uname().nodename} ({host.role})",
-        "Slurm:": host.site.release.name if host.site.release else "not found",
+        "Slurm:": host.slurm_conf.release.name if host.slurm_conf.release else "not found",
         "Config:": host.config,
     }
     print(*(f"{label:<9}{printable(text)}" for label, text in facts.items()), "", sep="\n")

@@ -5,10 +5,11 @@ import os
 import re
 
 from gpueff.base.errors import GpueffError, UsageError
+from gpueff.base.log import warn
 from gpueff.base.people import user_name
 from gpueff.base.units import local_time
 from gpueff.cli.config import command_settings
-from gpueff.cli.main import COMMANDS, warn
+from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import add_period_arguments, period
 from gpueff.model.run import Run
@@ -51,7 +52,8 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     job_ids, failures = _job_ids(args.jobs)
     lookup = Lookup(settings, job_ids, args.cluster)
     # Only now, so that the rules and views load while sacct works.
-    from gpueff.reports.formats.runs import judge_jobs, show_groups
+    from gpueff.query.judged import judge_jobs
+    from gpueff.reports.formats.runs import show_groups
 
     found = []
     for job_id in job_ids:
@@ -89,7 +91,8 @@ def _names(listed: str | None) -> list[str]:
 
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
-    from gpueff.reports.formats.runs import judge_jobs, show_groups
+    from gpueff.query.judged import judge_jobs
+    from gpueff.reports.formats.runs import show_groups
     from gpueff.reports.job.listing import job_list
 
     start, end = period(args, RECENT_DAYS)
@@ -106,7 +109,7 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
-    """Names every filter, since sacct is silent about a misspelt account or cluster."""
+    """Says that nothing was found. It names every filter: sacct is silent about a misspelt one."""
     filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
     which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
     lines = [f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}."]

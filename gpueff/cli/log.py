@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gpueff.base.errors import GpueffError, UsageError
+from gpueff.base.log import warn
 from gpueff.cli.config import command_settings
-from gpueff.cli.main import warn
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.inventory.catalog import recognise
 from gpueff.inventory.model import Inventory

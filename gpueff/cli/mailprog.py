@@ -5,7 +5,7 @@ import os
 import sys
 
 from gpueff.base.errors import GpueffError
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.reports.notify.mailprog import addition, for_mail_program
 from gpueff.settings.load import load_settings
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from gpueff import __version__
 from gpueff.base.errors import GpueffError, UsageError, cause_of
-from gpueff.base.text import printable
+from gpueff.base.log import warn
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
@@ -87,7 +87,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         warn(cause_of(error))
         return 1
     return exit_code
-
-
-def warn(message: str) -> None:
-    print(f"gpueff: {printable(message)}", file=sys.stderr)

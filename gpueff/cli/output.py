@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from gpueff.advice.findings import Verdict
 from gpueff.advice.judge import judge, judge_together
 from gpueff.base.layout import for_stream
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run

@@ -8,9 +8,8 @@ import sys
 from typing import TextIO
 
 from gpueff.base.errors import GpueffError, UsageError, cause_of, is_expected
-from gpueff.base.log import failure_facts, log_lightly
+from gpueff.base.log import failure_facts, log_lightly, warn
 from gpueff.cli.config import named_unknown_keys
-from gpueff.cli.main import warn
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory

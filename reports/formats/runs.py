@@ -1,25 +1,18 @@
 """Shows runs in the format that was asked for."""
 
-import functools
 import io
 import sys
-from collections.abc import Iterable
 from typing import Any, TextIO
 
-from gpueff.advice.findings import Verdict
-from gpueff.advice.judge import judge, judge_together
 from gpueff.base.layout import for_stream
-from gpueff.cli.main import warn
+from gpueff.base.log import warn
 from gpueff.inventory.model import Inventory
-from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run
-from gpueff.query.judged import Group, Judged, is_array
+from gpueff.query.judged import Group, judge_group
 from gpueff.reports.formats.output import Output
 from gpueff.reports.job.data import write_json, write_runs_csv
 from gpueff.reports.job.report import group_report
-from gpueff.reports.job.status import is_recorded, is_slurm_job
 from gpueff.settings.load import Settings
-from gpueff.spool.voids import void_finder
 
 
 def show(
@@ -31,30 +24,6 @@ def show(
 ) -> None:
     """Judges one job's runs and prints them, by default to standard output."""
     show_groups([judge_group(runs, inventory, settings)], settings, output, stream)
-
-
-def judge_jobs(jobs: Iterable[list[Run]], settings: Settings) -> list[Group]:
-    """Each job's runs, by the inventory of its cluster."""
-    inventory_of = functools.cache(functools.partial(load_inventory, settings))
-    return [judge_group(runs, inventory_of(runs[0].job.cluster), settings) for runs in jobs]
-
-
-def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Group:
-    members = [Judged(run, Verdict()) for run in runs]
-    recorded = [member for member in members if is_recorded(member.run)]
-    if is_slurm_job(runs[0]):
-        void_reason = void_finder(settings)
-        for member in recorded:
-            member.voided = void_reason(member.run)
-    if not is_array(runs):
-        for member in recorded:
-            member.verdict = judge(member.run, inventory, settings)
-        return Group(members, None, inventory)
-    counted = [member.run for member in recorded if member.voided is None]
-    verdict = judge_together(counted, inventory, settings) if counted else Verdict()
-    for member in recorded:
-        member.verdict = verdict
-    return Group(members, verdict, inventory)
 
 
 def show_groups(

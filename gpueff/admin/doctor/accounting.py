@@ -38,7 +38,7 @@ def check_accounting(host: Host) -> Iterator[Diagnosis]:
         yield fault(cause, "Put this in [slurm]:", f'bin_dir = "{found}"')
     yield _backend(host)
     if host.is_collector:
-        is_trusted = account is None or account.pw_uid in host.site.trusted_uids
+        is_trusted = account is None or account.pw_uid in host.slurm_conf.trusted_uids
         yield from _check_comments(host, name, "Operator" if is_trusted else level)
 
 
@@ -52,15 +52,15 @@ def _backend(host: Host) -> Diagnosis:
         slurm.backend == "auto" and not pyslurm_backend.is_installed()
     ):
         return ok(text)
-    release = host.site.release.name if host.site.release else "of this release"
+    release = host.slurm_conf.release.name if host.slurm_conf.release else "of this release"
     cure = f"Install a pyslurm for Slurm {release}, or put this in [slurm]:"
     return warning(text, cure, 'backend = "commands"')
 
 
 def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagnosis]:
     privacy = comment_privacy(host.settings)
-    lacks_right = level not in OPERATOR_LEVELS
-    lacks_right &= os.geteuid() == 0 or level is not None  # PrivateData can hide a user.
+    is_level_known = os.geteuid() == 0 or level is not None  # PrivateData can hide a user.
+    lacks_right = is_level_known and level not in OPERATOR_LEVELS
     if privacy and privacy.text:
         yield _comment_privacy(privacy)
     if privacy and privacy.private and lacks_right:
@@ -76,7 +76,7 @@ def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagno
         check_format(host.settings)
     except GpueffError as error:
         yield fault(sentence(error), "Put this in [comment]:", 'format = "text"')
-    if sign := jobstats.sign_in_hooks(host.site):
+    if sign := jobstats.sign_in_hooks(host.slurm_conf):
         cause = f"{sign}, and its comments replace gpueff's."
         yield warning(cause, "Put this in [comment]:", 'format = "off"')
     if level in OPERATOR_LEVELS:
@@ -87,7 +87,7 @@ def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagno
 
 
 def _comment_privacy(privacy: CommentPrivacy) -> Diagnosis:
-    if privacy.is_question or privacy.allowed:
+    if privacy.is_undecided or privacy.allowed:
         return warning(privacy.text, privacy.cure, *privacy.lines)
     return ok(f"{privacy.text} {privacy.cure}", *privacy.lines)
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from gpueff.admin.doctor.diagnosis import Diagnosis, fault
+from gpueff.admin.doctor.diagnosis import Diagnosis, fault, first_few
 from gpueff.base.units import counted
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.store.database import Database
 from gpueff.store.runs import select_runs
 
-_CARDS_SHOWN = 10
 _HOLDS = "EXISTS (SELECT 1 FROM stored_gpu AS g WHERE g.run_id = id AND node = ? AND uuid IS ?)"
 _SUSPECT = """end > ? AND id IN (SELECT run_id FROM silent_node WHERE problem NOT NULL)
     ORDER BY end DESC LIMIT 1000"""
@@ -31,6 +30,5 @@ def check_cards(db: Database, since: float) -> Iterator[Diagnosis]:
         yield fault(
             f"The latest job found something wrong with {counted(len(lines), 'GPU')}.",
             "See `nvidia-smi` there; a reset may help. A sound run clears a GPU from this list:",
-            *lines[:_CARDS_SHOWN],
-            *([f"and {len(lines) - _CARDS_SHOWN} more"] if len(lines) > _CARDS_SHOWN else []),
+            *first_few(lines),
         )

@@ -82,7 +82,7 @@ def examine(host: Host, timeout_s: float) -> Iterator[Diagnosis]:
 
 
 def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
-    """None marks the end, so that a child that crashed does not pass for a healthy one."""
+    """The checks' diagnoses, then None: a child that crashed must not pass for a healthy one."""
     for check in checks:
         try:
             yield from check(host)
@@ -97,14 +97,14 @@ def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
 
 
 def _results(
-    child: Child[Diagnosis | None], subject: str, silence: str, cure: str
+    child: Child[Diagnosis | None], subject: str, if_late: str, cure: str
 ) -> Iterator[Diagnosis]:
     for diagnosis in child:
         if diagnosis is None:
             return
         yield diagnosis
     if child.is_late:
-        yield fault(f"{subject} {silence}.", cure)
+        yield fault(f"{subject} {if_late}.", cure)
     else:
         yield fault(f"{subject}: its check crashed.", "`dmesg` may say why.")
 

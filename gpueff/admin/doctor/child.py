@@ -4,31 +4,24 @@ import contextlib
 import math
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe
 from typing import Generic, TypeVar
+
+from gpueff.base.child import fork
 
 T = TypeVar("T")
 
 
 class Child(Generic[T]):
-    """Starts at once. Use it as a context manager, and iterate over what came in time."""
+    """A child that starts at once. Within `with`, iterate over what it produced in time."""
 
     def __init__(self, produce: Callable[[], Iterable[T]], limit_s: float) -> None:
         self._deadline = time.monotonic() + limit_s
         self.is_late = False
         self._reader, writer = Pipe(duplex=False)
-        sys.stdout.flush()
-        self._pid = os.fork()
-        if self._pid == 0:
-            try:
-                _let_go(limit_s)
-                for item in produce():
-                    writer.send(item)
-            finally:
-                os._exit(0)
+        self._pid = fork(lambda: _send_all(produce, writer, limit_s), keep={writer.fileno()})
         writer.close()
 
     def __iter__(self) -> Iterator[T]:
@@ -48,10 +41,8 @@ class Child(Generic[T]):
         os.waitpid(self._pid, os.WNOHANG)
 
 
-def _let_go(limit_s: float) -> None:
-    """Of the caller's pipes, whose reader would otherwise wait for this process too."""
-    os.setsid()
+def _send_all(produce: Callable[[], Iterable[T]], writer: Connection, limit_s: float) -> None:
+    os.setsid()  # So that whatever it starts can be killed with it.
     signal.alarm(math.ceil(2 * limit_s) + 60)  # In case the parent is killed.
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for descriptor in (0, 1, 2):
-        os.dup2(nothing, descriptor)
+    for item in produce():
+        writer.send(item)

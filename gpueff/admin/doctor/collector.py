@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from gpueff.admin.doctor.cards import check_cards
-from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from gpueff.admin.doctor.diagnosis import Diagnosis, fault, first_few, ok, sentence, warning
 from gpueff.admin.doctor.directories import files_before
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup.commands import own_command, timer_line
@@ -20,7 +20,6 @@ from gpueff.store.missing_nodes import first_measured_start, silent_nodes
 
 _LATE_S = 600  # Ten passes.
 _RECENT_S = 3 * 86400
-_NODES_SHOWN = 10
 
 
 def check_collector(host: Host) -> Iterator[Diagnosis]:
@@ -88,22 +87,21 @@ def check_runs(host: Host) -> Iterator[Diagnosis]:
 
 def _check_nodes(host: Host, db: Database) -> Iterator[Diagnosis]:
     first = first_measured_start(db)
-    silent = silent_nodes(db, time.time() - _RECENT_S)
+    unmeasured = silent_nodes(db, time.time() - _RECENT_S)
     if first is None and not host.tries_job:
         try_one = own_command(host.settings, "doctor", "--submit")
         yield warning("No job has been measured yet.", "Try one:", try_one)
-    elif first is not None and not silent:
+    elif first is not None and not unmeasured:
         yield ok("Every node sent a record of its latest GPU job.")
-    if silent:
+    if unmeasured:
         # Jobs that began between setup and the edit of slurm.conf are nobody's fault.
-        is_fault = any(row["problem"] or (first and row["start"] >= first) for row in silent)
+        is_fault = any(row["problem"] or (first and row["start"] >= first) for row in unmeasured)
         lines = [
             f"{row['node']}, job {row['job_id']}: {row['problem'] or 'no record came'}"
-            for row in silent[:_NODES_SHOWN]
+            for row in unmeasured
         ]
         yield (fault if is_fault else warning)(
-            f"The latest GPU job went unmeasured on {counted(len(silent), 'node')}.",
+            f"The latest GPU job went unmeasured on {counted(len(unmeasured), 'node')}.",
             "Run doctor there. The next job that is measured on a node clears it from this list:",
-            *lines,
-            *([f"and {len(silent) - _NODES_SHOWN} more"] if len(silent) > _NODES_SHOWN else []),
+            *first_few(lines),
         )

@@ -20,9 +20,9 @@ def check_settings(host: Host) -> Iterator[Diagnosis]:
     if os.path.lexists(off := off_file(host.config)):
         cause = "gpueff is switched off, so no job is recorded."
         yield fault(cause, "To switch it on:", f"rm {shlex.quote(off)}")
-    yield from _partitions(host, "partitions", settings.recorder.partitions)
-    yield from _partitions(host, "whole_node_partitions", settings.recorder.whole_node_partitions)
-    if settings.one_machine and host.site.has_several_hosts:
+    yield from _check_partitions(host, "partitions")
+    yield from _check_partitions(host, "whole_node_partitions")
+    if settings.one_machine and host.slurm_conf.has_several_hosts:
         yield warning(
             "gpueff is set for one machine, but the cluster has several hosts. Each keeps its own "
             "records, and users on the others see only the comment.",
@@ -43,9 +43,10 @@ def _check_users_find(config: str) -> Iterator[Diagnosis]:
         yield warning(cause, f"Otherwise they get {found}. Set that for everyone, or remove it.")
 
 
-def _partitions(host: Host, key: str, names: list[str]) -> Iterator[Diagnosis]:
-    """One configuration may serve several clusters, so a name that is unknown here can be right."""
-    known = {line["partitionname"] for line in host.site.lines if "partitionname" in line}
+def _check_partitions(host: Host, key: str) -> Iterator[Diagnosis]:
+    """Finds names that slurm.conf lacks. Some may be right, for another cluster of the site."""
+    names = getattr(host.settings.recorder, key)
+    known = {line["partitionname"] for line in host.slurm_conf.lines if "partitionname" in line}
     known.discard("DEFAULT")
     unknown = [name for name in names if name not in known]
     if known and unknown:

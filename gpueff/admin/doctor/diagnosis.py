@@ -8,6 +8,7 @@ from gpueff.base.text import printable
 from gpueff.base.units import counted
 
 _INDENT = " " * 9
+_LINES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ def warning(cause: str, cure: str = "", *lines: str) -> Diagnosis:
 def fault(cause: str, cure: str, *lines: str) -> Diagnosis:
     """What stops recording, is unsafe, or is a wrong setting."""
     return Diagnosis("FAULT", cause, cure, lines)
+
+
+def first_few(lines: list[str]) -> list[str]:
+    """The start of a long list, and how many more there are."""
+    more = len(lines) - _LINES_SHOWN
+    return [*lines[:_LINES_SHOWN], f"and {more} more"] if more > 0 else lines
 
 
 def sentence(error: object) -> str:

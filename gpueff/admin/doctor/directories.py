@@ -1,5 +1,6 @@
 """Checks the node's directory, the shared directory and the database's place."""
 
+import contextlib
 import os
 import pwd
 import shlex
@@ -13,6 +14,7 @@ from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.layout import shared_folders
 from gpueff.admin.setup.trust import closed_part
 from gpueff.base.accounts import find_account
+from gpueff.base.proc import file_system
 from gpueff.base.units import counted, memory
 from gpueff.spool.folders import ARCHIVE, INBOX, LIVE, REJECTED, SNOOZE
 from gpueff.spool.local import node_directories
@@ -24,16 +26,6 @@ _NETWORKED = (
     *("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb3", "panfs", "wekafs"),
     *("fuse.sshfs", "fuse.glusterfs", "fuse.ceph-fuse"),
 )
-
-
-def file_system(path: str) -> str:
-    """The type of the mount that holds a path. A later mount hides an earlier one."""
-    real, found = os.path.join(os.path.realpath(path), ""), ""
-    with open("/proc/mounts", encoding="utf-8", errors="replace") as mounts:
-        for _, point, kind, *_ in map(str.split, mounts):
-            if real.startswith(os.path.join(point.replace("\\040", " "), "")):
-                found = kind
-    return found
 
 
 def check_local_directory(host: Host) -> Iterator[Diagnosis]:
@@ -62,12 +54,12 @@ def _check_outboxes(host: Host) -> Iterator[Diagnosis]:
 
 
 def files_before(folder: str, cutoff: float) -> int:
+    """How many files were last changed before then."""
     count = 0
     for entry in os.scandir(folder):
-        try:
-            count += entry.name[0] != "." and entry.stat(follow_symlinks=False).st_mtime < cutoff
-        except FileNotFoundError:
-            continue
+        with contextlib.suppress(FileNotFoundError):
+            if entry.name[0] != "." and entry.stat(follow_symlinks=False).st_mtime < cutoff:
+                count += 1
     return count
 
 
@@ -125,7 +117,7 @@ def check_shared_directory(host: Host) -> Iterator[Diagnosis]:
 
 
 def _check_uids(host: Host, folders: dict[str, str]) -> Iterator[Diagnosis]:
-    """The directory's owners show which uids the host that made it has."""
+    """Compares the accounts' uids here with the folders' owners, which another host set."""
     service = host.settings.service
     names = {service.account: INBOX}
     if host.is_collector and service.collector_account:

@@ -11,14 +11,14 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.layout import table
 from gpueff.base.units import counted
 from gpueff.inventory.model import GpuType
-from gpueff.inventory.published import current_inventory, published_inventory
+from gpueff.inventory.published import published_inventory
+from gpueff.query.gpu_types import inventory_now
 from gpueff.slurm.cluster import read_cluster
 from gpueff.slurm.release import PROLOG_GETS_UUIDS
 from gpueff.slurm.vendors import not_measured, type_vendor
 from gpueff.slurm_hooks.devices.bindings import check_bindings
 from gpueff.slurm_hooks.devices.identify import AmbiguousError, LostCard
 from gpueff.slurm_hooks.devices.selection import configured_order, match, measurable
-from gpueff.store.database import StoreError, open_database
 
 if TYPE_CHECKING:  # It cannot be imported over the wrong bindings.
     from gpueff.slurm_hooks.devices.library import Nvml
@@ -73,13 +73,13 @@ def _check_driver(host: Host, positions: dict[str, list[str]]) -> Iterator[Diagn
 def _whole_nodes(host: Host) -> set[str]:
     partitions = set(host.settings.recorder.whole_node_partitions)
     with contextlib.suppress(GpueffError):
-        nodes = read_cluster(host.site.conf_path).nodes if partitions else []
+        nodes = read_cluster(host.slurm_conf.conf_path).nodes if partitions else []
         return {node.name for node in nodes if partitions & set(node.partitions)}
     return set()
 
 
 def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> Iterator[Diagnosis]:
-    """By the recorder's own way, as for a job that takes all of them."""
+    """Matches a node's GPUs to Slurm's as the recorder would, for a job that takes them all."""
     gres, order = host.gres(node), configured_order(host.settings, node)
     if 0 < len(order) < gres.gpu_count:
         cause = f"gpu_order is not used for {node}: it names {len(order)} of {gres.gpu_count} GPUs."
@@ -87,7 +87,9 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
     try:
         gpus, how = match(nvml, nvml.gpus(), wanted, gres, order)
     except AmbiguousError as error:
-        gets_uuids = gres.autodetect == "nvml" and PROLOG_GETS_UUIDS.applies_to(host.site.release)
+        gets_uuids = gres.autodetect == "nvml" and PROLOG_GETS_UUIDS.applies_to(
+            host.slurm_conf.release
+        )
         cause = f"Jobs on {node} cannot be matched to GPUs: {error}."
         yield (warning if gets_uuids else fault)(cause, *_matching_cure(nvml, node, len(wanted)))
         return
@@ -105,7 +107,7 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
 
 
 def _matching_cure(nvml: "Nvml", node: str, count: int) -> list[str]:
-    """A list made while a GPU is away would move the others into its place."""
+    """The cure and its lines. No list while a GPU is away: it would move the others up."""
     gpus = sorted(nvml.gpus(), key=lambda gpu: gpu.minor or 0)
     if nvml.lost or nvml.refused:
         return ["Run doctor again once NVML reaches every GPU."]
@@ -125,11 +127,7 @@ def check_gpu_types(host: Host) -> Iterator[Diagnosis]:
     if host.slurm_problem or host.is_mere_node:
         return
     try:
-        with contextlib.ExitStack() as stack:
-            db = None
-            with contextlib.suppress(StoreError):  # It knows what recorders have seen.
-                db = stack.enter_context(open_database(host.settings.paths.database))
-            types = current_inventory(host.settings, None, db).types
+        types = inventory_now(host.settings, None).types
     except GpueffError:  # Another check reports that Slurm does not answer.
         inventory = published_inventory(host.settings, None)
         if inventory is None:

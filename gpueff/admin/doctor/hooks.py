@@ -1,6 +1,7 @@
 """Checks the hooks' own files, and all that root runs through them."""
 
 import os
+import re
 import shlex
 import stat
 import sys
@@ -9,7 +10,8 @@ from collections.abc import Iterator
 from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
 from gpueff.admin.doctor.host import Host, run_as
 from gpueff.admin.doctor.slurm_conf import plugin_file
-from gpueff.admin.setup.published_chain import is_chain_published, lost_programs
+from gpueff.admin.setup.commands import own_command
+from gpueff.admin.setup.published_chain import is_chain_damaged, is_chain_published, lost_programs
 from gpueff.admin.setup.stubs import (
     NODE_HOOKS,
     chain_key,
@@ -21,24 +23,22 @@ from gpueff.admin.setup.stubs import (
 )
 from gpueff.admin.setup.trust import CODE_PATHS, closed_part, weaknesses
 from gpueff.base.accounts import find_account
+from gpueff.base.launch import hook_command
 from gpueff.slurm.slurm_conf import HOOKS, script_text
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
-_PROBE = (
-    "import sys, gpueff.slurm_hooks.recorder.job_recorder, gpueff.settings.load,"
-    " gpueff.advice.judge; open(sys.argv[1]).close()"
-)
+_MODULE_OF_0_1_1 = re.compile(r"python_within \S+ ((?:slurm_hooks|reports)\.[\w.]+)")
 
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:
     wanted = list(NODE_HOOKS) if host.nodes or host.settings.one_machine else []
-    if host.is_controller and own_files(host.site, "mailprog", host.config):
+    if host.is_controller and own_files(host.slurm_conf, "mailprog", host.config):
         wanted.append("mailprog")
     files = {
         file: hook
         for hook in HOOKS
-        for file in (hook_path(host.config, hook), *own_files(host.site, hook, host.config))
+        for file in (hook_path(host.config, hook), *own_files(host.slurm_conf, hook, host.config))
         if hook in wanted or (hook in NODE_HOOKS and os.path.exists(file))
     }
     found = [each for file, hook in files.items() for each in _check_file(host, hook, file)]
@@ -57,7 +57,11 @@ def check_chain(host: Host) -> Iterator[Diagnosis]:
     if is_needed and host.is_collector and not is_chain_published(settings):
         cause = "The site's [hooks] are not published, so a node that lacks them goes unnoticed."
         yield warning(cause, "Publish them:", host.setup_command)
-    for lost in lost_programs(host.settings, host.site):
+    if is_chain_damaged(settings):
+        cause = "The published [hooks] are damaged, so a node that lacks them goes unnoticed."
+        cure = "On the collector's host, write hooks.json again:"
+        yield warning(cause, cure, own_command(settings, "setup"))
+    for lost in lost_programs(host.settings, host.slurm_conf):
         yield fault(
             sentence(lost.cause),
             "Copy gpueff.toml from the collector's host, or put the first line in [hooks]. Then "
@@ -94,6 +98,10 @@ def _check_current(host: Host, hook: str, file: str, text: str) -> Iterator[Diag
         return
     if _is_this_python(has.get("python", "")):
         needs["python"] = has["python"]
+    if has.get("python") == needs["python"] and (gone := _MODULE_OF_0_1_1.findall(text)):
+        cause = f"{file} is from gpueff 0.1.1 and starts {gone[-1]}, which no longer exists."
+        yield fault(cause, cure, host.setup_command)
+        return
     differing = [key for key in needs if has.get(key, needs[key]) != needs[key]]
     for key in differing:
         name = {"python": "Python", "chained": f"[hooks] {chain_key(hook)}"}.get(key, key)
@@ -107,7 +115,7 @@ def _check_current(host: Host, hook: str, file: str, text: str) -> Iterator[Diag
 
 
 def _is_this_python(path: str) -> bool:
-    """A virtual environment has several names for it, and shares the program with others."""
+    """Whether it is this Python, by any of its names, and in this virtual environment."""
     first, second = (
         (os.path.realpath(os.path.dirname(each)), os.path.realpath(each))
         for each in (path, sys.executable)
@@ -119,7 +127,7 @@ def _check_chained(host: Host, hook: str) -> Iterator[Diagnosis]:
     chained = chained_program(host.settings, hook)
     if not chained or not (host.nodes or hook == "mailprog"):
         return
-    for file in host.site.files(chained):
+    for file in host.slurm_conf.files(chained):
         if not (os.path.isfile(file) and os.access(file, os.X_OK)):
             yield fault(
                 f"The site's {HOOKS[hook]}, {file}, is missing or not executable, so gpueff's "
@@ -130,13 +138,15 @@ def _check_chained(host: Host, hook: str) -> Iterator[Diagnosis]:
 
 
 def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
-    """The configuration's directory counts, since a file in it switches gpueff off."""
+    """Finds what others than root can change. A file beside gpueff.toml switches gpueff off."""
     paths = [host.config, os.path.dirname(host.config)]
     if files:
         paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
-    if plugin := host.site.plugin_line():
+    if plugin := host.slurm_conf.plugin_line():
         paths += filter(None, [plugin_file(host, plugin), f"{plugin.hooks_dir}/prolog"])
-    for weakness in (each for path in paths for each in weaknesses(path, host.site.trusted_uids)):
+    for weakness in (
+        each for path in paths for each in weaknesses(path, host.slurm_conf.trusted_uids)
+    ):
         yield fault(
             f"Root relies on files that others can change: {weakness.cause}.",
             "Move gpueff to a path of root's, or:",
@@ -145,7 +155,7 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
 
 
 def _check_python(host: Host) -> Iterator[Diagnosis]:
-    command = (sys.executable, "-I", "-B", "-c", _PROBE, host.config)
+    command = hook_command("probe", host.config)
     done = run_as(find_account("nobody"), "/usr/bin/env", *command)  # It words a refusal too.
     if done.returncode:
         complaint = done.stderr.strip().rpartition("\n")[2]

@@ -25,7 +25,7 @@ from gpueff.slurm_hooks.devices.selection import site_gres
 class Host:
     settings: Settings
     config: str
-    site: SlurmConf
+    slurm_conf: SlurmConf
     slurm_problem: str | None = None  # Why Slurm's configuration is unknown.
     nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
     is_controller: bool = False
@@ -50,28 +50,28 @@ class Host:
         return own_command(self.settings, "setup", *options)
 
     def gres(self, node: str) -> NodeGres:
-        return site_gres(self.settings, self.site.value("ClusterName"), node)
+        return site_gres(self.settings, self.slurm_conf.value("ClusterName"), node)
 
 
 def survey_host(settings: Settings, config: str) -> Host:
     host = Host(settings, config, read_slurm_conf(settings.slurm))
-    if not host.site.lines:
+    if not host.slurm_conf.lines:
         try:  # A configless login node has no file.
-            host.site = running_slurm_conf(settings.slurm, host.site.conf_path)
+            host.slurm_conf = running_slurm_conf(settings.slurm, host.slurm_conf.conf_path)
         except SlurmError as error:
-            host.slurm_problem = f"{host.site.conf_path} cannot be read, and {error}"
+            host.slurm_problem = f"{host.slurm_conf.conf_path} cannot be read, and {error}"
     host.nodes = _own_nodes(host)
-    host.is_controller = host.site.is_controller
+    host.is_controller = host.slurm_conf.is_controller
     host.is_collector = settings.one_machine or os.path.exists(settings.paths.database)
     return host
 
 
 def _own_nodes(host: Host) -> list[str]:
-    hosts = {node: short_name(name) for node, name in host.site.node_hosts().items()}
+    hosts = {node: short_name(name) for node, name in host.slurm_conf.node_hosts().items()}
     if named := [node for node, name in hosts.items() if this_host() in (name, short_name(node))]:
         return named
     local = [node for node, name in hosts.items() if name == "localhost"]
-    if local or host.slurm_problem or not host.site.value("MaxNodeCount"):
+    if local or host.slurm_problem or not host.slurm_conf.value("MaxNodeCount"):
         return [node for node in local if _has_devices(host.gres(node))]
     with contextlib.suppress(SlurmError):  # A dynamic node is in no file.
         shown = lines_of(run(host.settings.slurm, "scontrol", "-o", "show", "node", this_host()))
@@ -80,12 +80,12 @@ def _own_nodes(host: Host) -> list[str]:
 
 
 def _has_devices(gres: NodeGres) -> bool:
-    """slurmd does not start without them."""
+    """Whether the node's device files are here. slurmd does not start without them."""
     return all(os.path.exists(file) for unit in gres.units for file in unit.files)
 
 
 def run_as(account: pwd.struct_passwd | None, *command: str) -> subprocess.CompletedProcess[str]:
-    """With an empty environment, as from a hook. Only root can be somebody else."""
+    """Runs a command with an empty environment, as a hook does; for root, as that account."""
     other = account if os.geteuid() == 0 else None
     return subprocess.run(
         command,

@@ -29,11 +29,11 @@ _RECONFIGURE = "then run `scontrol reconfigure`:"
 
 
 def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
-    site = host.site
+    slurm_conf = host.slurm_conf
     if host.slurm_problem:
         yield fault(sentence(host.slurm_problem), "Set [slurm] conf and bin_dir, or SLURM_CONF.")
         return
-    if plugin := site.plugin_line():
+    if plugin := slurm_conf.plugin_line():
         yield from _check_plugin(host, plugin)
         yield from _check_orphans(host)
     else:
@@ -41,26 +41,27 @@ def check_slurm_conf(host: Host) -> Iterator[Diagnosis]:
         yield from missing or [ok("slurm.conf names gpueff's hooks.")]
     for hook in ("prolog", "epilog"):
         yield from _check_company(host, hook)
-    if not site.runs_prolog_at_allocation:
+    if not slurm_conf.runs_prolog_at_allocation:
         yield fault(
             "PrologFlags lacks Alloc, so a node that runs no step of a job records nothing.",
             f"Put this in slurm.conf, {_RECONFIGURE}",
-            site.flags_line,
+            slurm_conf.flags_line,
         )
     deadline_s = host.settings.hooks.deadline_s
     for key in ("PrologEpilogTimeout", "PrologTimeout", "EpilogTimeout"):
-        if site.value(key).isdecimal() and 0 < int(site.value(key)) <= deadline_s:
+        timeout = slurm_conf.value(key)
+        if timeout.isdecimal() and 0 < int(timeout) <= deadline_s:
             yield fault(
-                f"{key} is {site.value(key)} s, and a hook may take {deadline_s:g} s. A hook that "
+                f"{key} is {timeout} s, and a hook may take {deadline_s:g} s. A hook that "
                 "times out drains the node.",
                 f"Raise {key}, or lower [hooks] deadline_s and run setup again.",
             )
 
 
 def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
-    key, files = HOOKS[hook], host.site.hook_files(hook)
+    key, files = HOOKS[hook], host.slurm_conf.hook_files(hook)
     is_wanted = hook != "task-epilog" or host.settings.summary.enabled
-    if own_files(host.site, hook, host.config) or not is_wanted:
+    if own_files(host.slurm_conf, hook, host.config) or not is_wanted:
         return
     stubs = (stub_values(script_text(file)) for file in files)
     if other := next((values["config"] for values in stubs if values), None):
@@ -75,18 +76,18 @@ def _check_named(host: Host, hook: str) -> Iterator[Diagnosis]:
         (warning, "gets a summary") if hook == "task-epilog" else (fault, "is recorded")
     )
     cause = f"slurm.conf does not name gpueff's {key}, so no job {effect}."
-    if lines := plan_hook(hook, host.site, host.config, host.settings).lines():
-        first = _NODES_FIRST if host.site.has_several_hosts else ""
+    if lines := plan_hook(hook, host.slurm_conf, host.config, host.settings).lines():
+        first = _NODES_FIRST if host.slurm_conf.has_several_hosts else ""
         yield report(cause, f"{first}Put this in place of its {key} lines, {_RECONFIGURE}", *lines)
     else:
         yield report(cause, f"This prints how to keep the site's {key} too:", host.setup_command)
 
 
 def _check_company(host: Host, hook: str) -> Iterator[Diagnosis]:
-    key, files = HOOKS[hook], host.site.hook_files(hook)
-    ours = own_files(host.site, hook, host.config)
+    key, files = HOOKS[hook], host.slurm_conf.hook_files(hook)
+    ours = own_files(host.slurm_conf, hook, host.config)
     chained = chained_program(host.settings, hook)
-    if ours and chained and set(host.site.files(chained)) & set(files):
+    if ours and chained and set(host.slurm_conf.files(chained)) & set(files):
         yield fault(
             f"The site's {key}, {chained}, runs twice: from slurm.conf and from gpueff's hook.",
             f"Take it out of slurm.conf, or take {chain_key(hook)} out of [hooks] and run:",
@@ -108,7 +109,7 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
         yield fault(cause, cure, right)
     if not runs_hook(f"{plugin.hooks_dir}/prolog", host.config, "prolog"):
         yield fault("The SPANK plugin is not given this installation's hooks.", cure, right)
-    path, release = plugin_file(host, plugin), host.site.release
+    path, release = plugin_file(host, plugin), host.slurm_conf.release
     if path is None:
         cause = f"slurmctld does not tell its PluginDir, so {plugin.path} cannot be checked."
         yield warning(cause, "Run doctor again once it answers.")
@@ -132,10 +133,10 @@ def _check_plugin(host: Host, plugin: PluginLine) -> Iterator[Diagnosis]:
 
 
 def _check_orphans(host: Host) -> Iterator[Diagnosis]:
-    """The plugin leaves a chained program out, since slurm.conf usually runs it."""
+    """Finds chained programs that nothing runs: the plugin leaves them to slurm.conf."""
     for hook in NODE_HOOKS:
         chained = chained_program(host.settings, hook)
-        if chained and not host.site.programs(hook):
+        if chained and not host.slurm_conf.programs(hook):
             yield fault(
                 f"The site's {HOOKS[hook]}, {chained}, no longer runs: the SPANK plugin does not "
                 "call chained programs.",
@@ -145,10 +146,10 @@ def _check_orphans(host: Host) -> Iterator[Diagnosis]:
 
 
 def plugin_file(host: Host, plugin: PluginLine) -> str | None:
-    """A bare name is looked for in PluginDir, whose default only Slurm can tell; else None."""
+    """The plugin's path, or None if that takes a PluginDir which Slurm does not tell."""
     if os.path.isabs(plugin.path):
         return plugin.path
-    folders = host.site.value("PluginDir")
+    folders = host.slurm_conf.value("PluginDir")
     with contextlib.suppress(SlurmError):
         folders = folders or running_slurm_conf(host.settings.slurm, "").value("PluginDir")
     if not folders:
@@ -161,7 +162,7 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
     if host.slurm_problem:
         return
     try:
-        running = running_slurm_conf(host.settings.slurm, host.site.conf_path)
+        running = running_slurm_conf(host.settings.slurm, host.slurm_conf.conf_path)
     except SlurmError as error:
         cure = "Start slurmctld, or set [slurm] bin_dir and conf. Then:"
         yield fault(sentence(error), cure, own_command(host.settings, "doctor"))
@@ -169,9 +170,10 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
     behind = [
         HOOKS[hook]
         for hook in NODE_HOOKS
-        if own_files(host.site, hook, host.config) and not own_files(running, hook, host.config)
+        if own_files(host.slurm_conf, hook, host.config)
+        and not own_files(running, hook, host.config)
     ]
-    if host.site.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
+    if host.slurm_conf.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
         behind.append("PrologFlags")
     if behind:
         yield fault(

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warnin
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup.commands import own_command
 from gpueff.base.errors import GpueffError
+from gpueff.base.retry import attempts
 from gpueff.base.units import counted
 from gpueff.collector.privacy import comments_allowed
 from gpueff.inventory.published import load_inventory
@@ -55,7 +55,7 @@ def default_options(host: Host, given: Sequence[str]) -> list[str]:
 
 
 def _default_partition(host: Host) -> str | None:
-    marked = (line for line in host.site.lines if line.get("default", "").upper() == "YES")
+    marked = (line for line in host.slurm_conf.lines if line.get("default", "").upper() == "YES")
     return next((line.get("partitionname") for line in marked), None)
 
 
@@ -94,22 +94,18 @@ def follow(host: Host, job_id: int, queue_s: float, step_s: float) -> Iterator[D
         yield fault(f"Job {job_id} is {job.state} on {nodes}.", "Look at slurmd's log there.")
         return
     yield ok(f"Job {job_id} ran on {nodes}.")
-    _await(lambda: _has_final_record(latest()), step_s)
+    _await(lambda: latest().is_final, step_s)
     yield (recorded := _check_record(latest(), nodes))
     if recorded.level != "FAULT":
         timer_s = 0 if host.settings.one_machine else _TIMER_S
         yield from _follow_collector(host, job, step_s + timer_s)
 
 
-def _has_final_record(trial: Run) -> bool:
-    return trial.partial or any(record.ended_by for record in trial.records)
-
-
 def _check_record(trial: Run, nodes: str) -> Diagnosis:
     if isinstance(trial, AbsentRun) and trial.is_out_of_reach:
         return warning(f"The job {trial.why}")
     cure = f"Run doctor on {nodes}, and read gpueff.log in its [paths] local_dir."
-    if not (trial.stated or any(record.ended_by for record in trial.records)):
+    if not trial.is_final:
         return fault(f"No final record of the job came from {nodes}.", cure)
     figures = trial.figures
     if is_unsupported(figures.not_measured):
@@ -146,12 +142,9 @@ def _follow_collector(host: Host, job: Job, patience_s: float) -> Iterator[Diagn
 
 
 def _await(look: Callable[[], T], limit_s: float) -> T | None:
-    deadline, pause_s = time.monotonic() + limit_s, 0.25
-    while True:
+    """The first answer that is not empty, or None once the time is over."""
+    for _ in attempts(limit_s, pause_s=0.25, growth=1.2, max_pause_s=3):
         with contextlib.suppress(GpueffError):  # Accounting learns of a job a little later.
             if found := look():
                 return found
-        if time.monotonic() >= deadline:
-            return None
-        time.sleep(pause_s)
-        pause_s = min(pause_s * 1.2, 3)
+    return None

@@ -20,12 +20,12 @@ class CommentPrivacy:
     lines: tuple[str, ...] = ()
 
     @property
-    def is_question(self) -> bool:
+    def is_undecided(self) -> bool:
         return self.allowed is None
 
 
 def current_privacy(settings: Settings) -> bool | None:
-    """As `jobs_are_private`, but root looks for itself: the last finding may be out of date."""
+    """Whether jobs are private, or None for unknown. Root asks afresh, others cannot."""
     private = private_jobs_setting(settings.slurm)
     if private is None and os.geteuid() == 0:
         private = find_out_privacy(settings.slurm)
@@ -33,28 +33,31 @@ def current_privacy(settings: Settings) -> bool | None:
 
 
 def comment_privacy(settings: Settings) -> CommentPrivacy | None:
-    """None if Slurm does not answer."""
+    """Whether comments are written and what to say of it, or None if Slurm does not answer."""
     try:
         private = current_privacy(settings)
     except SlurmError:
         return None
     allowed = comments_allowed(settings, lambda _: private)
-    told = CommentPrivacy(private, allowed)
+    privacy = CommentPrivacy(private, allowed)
     rule = "Slurm has PrivateData=jobs" if private else '[service] access is "closed"'
     if allowed is None:
-        told.text = (
+        privacy.text = (
             "This Slurm does not tell whether slurmdbd.conf has PrivateData=jobs, so stored runs "
             f"stay closed and comments wait: {_LEAK}."
         )
-        told.cure = (
+        privacy.cure = (
             "Setup finds out if you run it as root once Slurm has run a job. Or put the first line "
             "in [service] if users may see each other's jobs, and else the second:"
         )
-        told.lines = ('access = "open"', 'access = "closed"')
+        privacy.lines = ('access = "open"', 'access = "closed"')
     elif allowed and (private or settings.service.access == "closed"):
-        told.text = f"{rule}, but [comment] format asks for comments, and {_LEAK}."
-        told.cure, told.lines = "If that is not meant, put this there:", ('format = "auto"',)
+        privacy.text = f"{rule}, but [comment] format asks for comments, and {_LEAK}."
+        privacy.cure, privacy.lines = "If that is not meant, put this there:", ('format = "auto"',)
     elif not allowed and settings.comment.format == "auto":
-        told.text = f"{rule}, so no comments are written: {_LEAK}."
-        told.cure, told.lines = "To have them anyway, put this in [comment]:", ('format = "text"',)
-    return told
+        privacy.text = f"{rule}, so no comments are written: {_LEAK}."
+        privacy.cure, privacy.lines = (
+            "To have them anyway, put this in [comment]:",
+            ('format = "text"',),
+        )
+    return privacy

@@ -1,6 +1,5 @@
 """`gpueff setup` from start to end. It reads slurm.conf, and never writes it."""
 
-import contextlib
 import os
 import shutil
 import time
@@ -11,7 +10,7 @@ from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
 from gpueff.admin.setup.config_file import add_setting, write_config
 from gpueff.admin.setup.hook_chaining import Plan, plan_hook
-from gpueff.admin.setup.steps import Outcome
+from gpueff.admin.setup.steps import Accounting, Outcome
 from gpueff.admin.setup.stubs import (
     chain_key,
     chained_program,
@@ -43,39 +42,54 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
             f"The collector runs on {other}, so this host gets no database. To move it here, run "
             f"`{own_command(settings, 'collect', '--take-over')}`."
         )
-    site = read_slurm_conf(settings.slurm)
-    level, is_accounting_up = None, False
-    account = collector_account(settings)
-    if site.release and with_database:  # A thousand nodes need not all ask slurmdbd.
-        with contextlib.suppress(SlurmError):
-            level = admin_level(settings.slurm, account.pw_name if account else "root")
-            is_accounting_up = True
-    for section, key, value, why in _findings(config, settings, site, is_new, is_accounting_up):
+    slurm_conf = read_slurm_conf(settings.slurm)
+    account, accounting = collector_account(settings), Accounting()
+    if slurm_conf.release and with_database:  # A thousand nodes need not all ask slurmdbd.
+        accounting = _ask_accounting(settings, account.pw_name if account else "root")
+    is_accounting_up = accounting.state == "up"
+    for section, key, value, why in _settings_to_add(
+        config, settings, slurm_conf, is_new, is_accounting_up
+    ):
         if add_setting(config, section, key, value) and why:
             done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
     settings = _load(config)
     done += _dropped_chains(config, settings)
-    safety.refuse_circles(config, settings, site)
-    published_chain.refuse_lost_programs(config, settings, site, with_database)
+    safety.refuse_circles(config, settings, slurm_conf)
+    published_chain.refuse_lost_programs(config, settings, slurm_conf, with_database)
     layout.write_stubs(config, settings)
     cautions = [
-        *safety.trust_cautions(config, site),
+        *safety.trust_cautions(config, slurm_conf),
         *safety.role_cautions(settings, with_database),
     ]
-    _make_state(settings, site, with_database, is_accounting_up)
+    _make_state(settings, slurm_conf, with_database, is_accounting_up)
     if with_database:
-        published_chain.publish_chain(settings, site)
+        published_chain.publish_chain(settings, slurm_conf)
     privacy = comment_privacy(settings) if is_accounting_up else None
-    plans = _plans(config, settings, site)
+    plans = _plans(config, settings, slurm_conf)
     name = account.pw_name if account and account.pw_uid else None
-    level = level if name else None
     return Outcome(
-        config, settings, site, plans, name, level, with_database, done, cautions, privacy
+        config,
+        settings,
+        slurm_conf,
+        plans,
+        name,
+        accounting,
+        with_database,
+        done,
+        cautions,
+        privacy,
     )
 
 
+def _ask_accounting(settings: Settings, account: str) -> Accounting:
+    try:
+        return Accounting("up", admin_level(settings.slurm, account))
+    except SlurmError:
+        return Accounting("down")
+
+
 def _make_state(
-    settings: Settings, site: SlurmConf, with_database: bool, is_accounting_up: bool
+    settings: Settings, slurm_conf: SlurmConf, with_database: bool, is_accounting_up: bool
 ) -> None:
     # On a node, a new one would lie under an empty mount point, where no collector finds a record.
     was_there = SharedDirectory(settings).exists()
@@ -93,7 +107,7 @@ def _make_state(
             refresh_privacy(settings, at_once=True)
         if is_accounting_up or settings.service.access != "auto":
             layout.follow_privacy(settings)
-    if has_shared and site.lines:
+    if has_shared and slurm_conf.lines:
         layout.publish_first_inventory(settings)
     layout.make_local_directory(settings)
 
@@ -104,13 +118,13 @@ def _load(config: str) -> Settings:
     return settings
 
 
-def _plans(config: str, settings: Settings, site: SlurmConf) -> dict[str, Plan]:
-    hooks = ["mailprog"] if site.plugin_line() else HOOKS
-    return {hook: plan_hook(hook, site, config, settings) for hook in hooks}
+def _plans(config: str, settings: Settings, slurm_conf: SlurmConf) -> dict[str, Plan]:
+    hooks = ["mailprog"] if slurm_conf.plugin_line() else HOOKS
+    return {hook: plan_hook(hook, slurm_conf, config, settings) for hook in hooks}
 
 
-def _findings(
-    config: str, settings: Settings, site: SlurmConf, is_new: bool, is_accounting_up: bool
+def _settings_to_add(
+    config: str, settings: Settings, slurm_conf: SlurmConf, is_new: bool, is_accounting_up: bool
 ) -> Iterator[tuple[str, str, str, str]]:
     """Section, key, value and reason. A file of the admin's gets only what it cannot do without."""
     if sacct := shutil.which("sacct"):
@@ -118,33 +132,33 @@ def _findings(
         if is_new or not is_usual_dir(found):
             yield "slurm", "bin_dir", found, "" if is_new else "Slurm gives its hooks no PATH"
     if is_new and os.environ.get("SLURM_CONF"):
-        yield "slurm", "conf", site.conf_path, ""
-    for hook, plan in _plans(config, settings, site).items():
+        yield "slurm", "conf", slurm_conf.conf_path, ""
+    for hook, plan in _plans(config, settings, slurm_conf).items():
         if plan.to_chain and (is_new or hook != "mailprog"):
             yield "hooks", chain_key(hook), plan.to_chain, f"The site has its own {HOOKS[hook]}"
-        if called := _still_needed(config, site, hook):
+        if called := _still_needed(config, slurm_conf, hook):
             yield "hooks", chain_key(hook), called, f"Only gpueff's {HOOKS[hook]} runs the site's"
     if settings.comment.format == "auto":
-        sign = jobstats.sign_in_hooks(site)
+        sign = jobstats.sign_in_hooks(slurm_conf)
         if sign is None and is_accounting_up:
             sign = jobstats.sign_in_accounting(settings.slurm)
         if sign:
             yield "comment", "format", "off", sign
 
 
-def _called_so_far(config: str, hook: str) -> str:
+def _chained_by_stub(config: str, hook: str) -> str:
     return stub_values(script_text(hook_path(config, hook))).get("chained", "")
 
 
-def _still_needed(config: str, site: SlurmConf, hook: str) -> str:
-    """A gpueff.toml that was replaced must not put an end to the site's program."""
-    called, named = _called_so_far(config, hook), site.programs(hook)
-    is_ours = hook_path(config, hook) in named or own_files(site, hook, config)
-    return called if is_ours and called not in map(site.beside_conf, named) else ""
+def _still_needed(config: str, slurm_conf: SlurmConf, hook: str) -> str:
+    """The site's program that only our stub runs, or "". A new gpueff.toml must not end it."""
+    called, named = _chained_by_stub(config, hook), slurm_conf.programs(hook)
+    is_ours = hook_path(config, hook) in named or own_files(slurm_conf, hook, config)
+    return called if is_ours and called not in map(slurm_conf.beside_conf, named) else ""
 
 
 def _dropped_chains(config: str, settings: Settings) -> Iterator[str]:
     for hook, key in HOOKS.items():
-        before = _called_so_far(config, hook)
+        before = _chained_by_stub(config, hook)
         if before and not chained_program(settings, hook):
             yield f"gpueff's {key} no longer calls {before}: [hooks] {chain_key(hook)} is not set."

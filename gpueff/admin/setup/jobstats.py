@@ -12,16 +12,16 @@ _SPANS_S = (3600, 86400, 7 * 86400)
 _ENOUGH_JOBS = 20
 
 
-def sign_in_hooks(site: SlurmConf) -> str | None:
-    named = [line["epilogslurmctld"] for line in site.lines if line.get("epilogslurmctld")]
-    for file in (file for program in named for file in site.files(program)):
+def sign_in_hooks(slurm_conf: SlurmConf) -> str | None:
+    named = [line["epilogslurmctld"] for line in slurm_conf.lines if line.get("epilogslurmctld")]
+    for file in (file for program in named for file in slurm_conf.files(program)):
         if "jobstats" in file.lower() or "JS1:" in script_text(file):
             return f"Jobstats writes this site's comments, by {file}"
     return None
 
 
 def sign_in_accounting(slurm: Slurm) -> str | None:
-    """Looks further back only on a quiet cluster, where that costs little."""
+    """A sentence on a job with Jobstats' comment, if any. A quiet cluster is read further back."""
     now = time.time()
     for span_s in _SPANS_S:
         try:

@@ -25,7 +25,7 @@ Account = pwd.struct_passwd | None
 
 
 def write_stubs(config: str, settings: Settings) -> None:
-    """By rename, so that a hook that runs meanwhile reads the old text to its end."""
+    """Writes those that differ, by rename: a running hook reads the old text to its end."""
     os.makedirs(hooks_dir(config), exist_ok=True)
     for name in HOOKS:
         path, text = hook_path(config, name), stub_text(name, config, settings)
@@ -136,7 +136,7 @@ def link_database(settings: Settings) -> None:
 
 
 def make_database(settings: Settings, now: float) -> None:
-    """A damaged one is left to the next pass, which rebuilds it."""
+    """Makes or upgrades the database. A damaged one is left to the next pass to rebuild."""
     account, path = collector_account(settings), settings.paths.database
     reclaim(settings, account)
     with as_account(account):
@@ -152,7 +152,7 @@ def follow_privacy(settings: Settings) -> None:
 
 
 def publish_first_inventory(settings: Settings) -> None:
-    """So that the first job's summary can already name a smaller GPU."""
+    """Publishes one if there is none, so that the first job's summary can name a smaller GPU."""
     with contextlib.suppress(GpueffError, OSError), as_account(collector_account(settings)):
         if SharedDirectory(settings).read(INVENTORY) is None:
             publish_inventory(settings, None)

@@ -18,7 +18,7 @@ _FILE = "hooks.json"
 
 @dataclass
 class _Chain:
-    """Only ever compared: the service account can write this file, and root runs the hooks."""
+    """The published file. It is only compared, never run: the service account can write it."""
 
     cluster: str = ""
     programs: dict[str, str] = field(default_factory=dict)  # By hook.
@@ -31,7 +31,7 @@ class LostProgram:
 
     @property
     def line(self) -> str:
-        """For [hooks]."""
+        """The line for [hooks] that names it."""
         return f"{chain_key(self.hook)} = {json.dumps(self.program, ensure_ascii=False)}"
 
     @property
@@ -42,9 +42,9 @@ class LostProgram:
         )
 
 
-def publish_chain(settings: Settings, site: SlurmConf) -> None:
+def publish_chain(settings: Settings, slurm_conf: SlurmConf) -> None:
     programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
-    content, shared = encode(_Chain(_cluster(site), programs)), SharedDirectory(settings)
+    content, shared = encode(_Chain(_cluster(slurm_conf), programs)), SharedDirectory(settings)
     with as_account(collector_account(settings)):
         if shared.read(_FILE) != content:
             shared.publish(_FILE, content)
@@ -54,25 +54,36 @@ def is_chain_published(settings: Settings) -> bool:
     return SharedDirectory(settings).read(_FILE) is not None
 
 
-def lost_programs(settings: Settings, site: SlurmConf) -> Iterator[LostProgram]:
+def is_chain_damaged(settings: Settings) -> bool:
+    return is_chain_published(settings) and _read_chain(settings) is None
+
+
+def _read_chain(settings: Settings) -> _Chain | None:
+    return read_record(_Chain, SharedDirectory(settings).path(_FILE))
+
+
+def lost_programs(settings: Settings, slurm_conf: SlurmConf) -> Iterator[LostProgram]:
     """Those of the published chain that neither slurm.conf nor this host's settings name."""
-    chain = read_record(_Chain, SharedDirectory(settings).path(_FILE)) or _Chain()
-    if chain.cluster and _cluster(site) not in ("", chain.cluster):
+    chain = _read_chain(settings) or _Chain()
+    if chain.cluster and _cluster(slurm_conf) not in ("", chain.cluster):
         return  # Another cluster that shares the directory has hooks of its own.
-    for hook in HOOKS if site.is_controller else NODE_HOOKS:
+    for hook in HOOKS if slurm_conf.is_controller else NODE_HOOKS:
         program = chain.programs.get(hook)
-        named = (chained_program(settings, hook), *map(site.beside_conf, site.programs(hook)))
+        named = (
+            chained_program(settings, hook),
+            *map(slurm_conf.beside_conf, slurm_conf.programs(hook)),
+        )
         if program and program not in named:
             yield LostProgram(hook, program)
 
 
 def refuse_lost_programs(
-    config: str, settings: Settings, site: SlurmConf, with_database: bool
+    config: str, settings: Settings, slurm_conf: SlurmConf, with_database: bool
 ) -> None:
-    """The chain is changed on the collector's host, by stating the key or by editing slurm.conf."""
-    for lost in lost_programs(settings, site):
+    """Raises for a lost program, unless the admin is ending it on the collector's host."""
+    for lost in lost_programs(settings, slurm_conf):
         key = chain_key(lost.hook)
-        is_bypassed = site.lines and not own_files(site, lost.hook, config)
+        is_bypassed = slurm_conf.lines and not own_files(slurm_conf, lost.hook, config)
         if not (with_database and (is_bypassed or is_set(config, "hooks", key))):
             raise GpueffError(
                 f"{lost.cause}; put {lost.line} in [hooks] of {config} or, to change the site's "
@@ -80,5 +91,5 @@ def refuse_lost_programs(
             )
 
 
-def _cluster(site: SlurmConf) -> str:
-    return site.value("ClusterName").lower()
+def _cluster(slurm_conf: SlurmConf) -> str:
+    return slurm_conf.value("ClusterName").lower()

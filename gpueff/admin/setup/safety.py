@@ -12,7 +12,7 @@ from gpueff.spool.shared import SharedDirectory
 
 
 def refuse_others_hooks(config: str) -> None:
-    """Slurm may be running what lies there."""
+    """Raises if setup would replace hooks that are not this file's. Slurm may be running them."""
     paths = (hook_path(config, hook) for hook in HOOKS)
     texts = {path: text for path in paths if (text := script_text(path))}
     owners = {values["config"] for values in map(stub_values, texts.values()) if values}
@@ -27,26 +27,26 @@ def refuse_others_hooks(config: str) -> None:
             raise GpueffError(f"there is no {config}, and the hooks there belong to {owner}")
 
 
-def refuse_circles(config: str, settings: Settings, site: SlurmConf) -> None:
+def refuse_circles(config: str, settings: Settings, slurm_conf: SlurmConf) -> None:
     for hook in HOOKS:
         chained, key = chained_program(settings, hook), f"[hooks] {chain_key(hook)}"
         if chained and not (chained.startswith("/") and chained.isprintable()):
             raise GpueffError(f"{key} must be a full path, not {chained}")
-        if chained and any(runs_hook(file, config, hook) for file in site.files(chained)):
+        if chained and any(runs_hook(file, config, hook) for file in slurm_conf.files(chained)):
             raise GpueffError(
                 f"{key} leads back to gpueff's hook, which would call itself for ever"
             )
 
 
-def trust_cautions(config: str, site: SlurmConf) -> Iterator[str]:
+def trust_cautions(config: str, slurm_conf: SlurmConf) -> Iterator[str]:
     run_by_root = (hook_path(config, "prolog"), config, *CODE_PATHS)
-    found = (each for path in run_by_root for each in weaknesses(path, site.trusted_uids))
+    found = (each for path in run_by_root for each in weaknesses(path, slurm_conf.trusted_uids))
     if weakness := next(found, None):
         yield f"Slurm would run these hooks as root, which is unsafe while {weakness.cause}."
 
 
 def role_cautions(settings: Settings, with_database: bool) -> Iterator[str]:
-    """As things are before the directories and the database are made."""
+    """Warnings on this host's role. Call it before the directories and the database are made."""
     if settings.one_machine:
         return
     paths, has_shared = settings.paths, SharedDirectory(settings).exists()

@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import dataclass
+from typing import Literal
 
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
 from gpueff.admin.setup.comments import CommentPrivacy
@@ -20,13 +21,23 @@ Step = list[str]  # Its first line gets the number.
 
 
 @dataclass
+class Accounting:
+    """What slurmdbd said of the collector's account."""
+
+    state: Literal["not asked", "down", "up"] = "not asked"
+    admin_level: str | None = None  # None also for an account that it does not know.
+
+
+@dataclass
 class Outcome:
+    """What setup did and found."""
+
     config: str
     settings: Settings
-    site: SlurmConf
+    slurm_conf: SlurmConf
     plans: dict[str, Plan]  # Of those hooks that the SPANK plugin does not run.
     account: str | None  # The collector's, if this host has it.
-    admin_level: str | None  # That account's, in Slurm.
+    accounting: Accounting
     with_database: bool
     done: list[str]  # A sentence for each thing that setup did.
     cautions: list[str]
@@ -39,11 +50,12 @@ class Outcome:
 
     @property
     def is_in_slurm_conf(self) -> bool:
-        site = self.site
-        return "alloc" in map(str.lower, site.prolog_flags) and all(
-            plan.programs == site.programs(plan.hook)
+        """Whether slurm.conf has all of the lines already."""
+        slurm_conf = self.slurm_conf
+        return "alloc" in map(str.lower, slurm_conf.prolog_flags) and all(
+            plan.programs == slurm_conf.programs(plan.hook)
             if plan.programs
-            else own_files(site, plan.hook, self.config)
+            else own_files(slurm_conf, plan.hook, self.config)
             for plan in self.line_plans
         )
 
@@ -63,7 +75,7 @@ def _say(text: str, *commands: str) -> Step:
 
 
 def _share(outcome: Outcome) -> Step:
-    if not (outcome.settings.one_machine and outcome.site.has_several_hosts):
+    if not (outcome.settings.one_machine and outcome.slurm_conf.has_several_hosts):
         return []
     cure = (
         "In gpueff.toml, set [paths] shared_dir to a new directory that the compute nodes, the "
@@ -79,7 +91,11 @@ def _share(outcome: Outcome) -> Step:
 
 def _install(outcome: Outcome) -> Step:
     settings = outcome.settings
-    if settings.one_machine and outcome.site.lines and not outcome.site.has_several_hosts:
+    if (
+        settings.one_machine
+        and outcome.slurm_conf.lines
+        and not outcome.slurm_conf.has_several_hosts
+    ):
         return []
     when = "So" if outcome.is_in_slurm_conf else "So before you edit that,"
     return _say(
@@ -93,14 +109,14 @@ def _install(outcome: Outcome) -> Step:
 
 def _privacy(outcome: Outcome) -> Step:
     privacy = outcome.privacy
-    if privacy is None or not privacy.is_question:
+    if privacy is None or not privacy.is_undecided:
         return []
     return _say(f"{privacy.text} {privacy.cure}", *privacy.lines)
 
 
 def _comments(outcome: Outcome) -> list[str]:
     privacy = outcome.privacy
-    if privacy is None or privacy.is_question or not privacy.text:
+    if privacy is None or privacy.is_undecided or not privacy.text:
         return []
     return [*paragraph(f"{privacy.text} {privacy.cure}"), *(f"    {x}" for x in privacy.lines)]
 
@@ -110,10 +126,17 @@ def _operator(outcome: Outcome) -> Step:
     is_private = outcome.privacy is not None and outcome.privacy.private is not False
     if outcome.settings.comment.format == "off" and not is_private:
         return []
-    if outcome.admin_level in OPERATOR_LEVELS or not outcome.with_database:
+    if not outcome.with_database:
         return []
+    if outcome.account and outcome.accounting.state == "down":
+        return _say(
+            f"Slurm's accounting did not answer, so setup cannot tell whether {outcome.account} "
+            "is an Operator. Once `sacct` works, run setup again."
+        )
     if outcome.account:
-        line = operator_line(outcome.account, outcome.admin_level)
+        if outcome.accounting.admin_level in OPERATOR_LEVELS:
+            return []
+        line = operator_line(outcome.account, outcome.accounting.admin_level)
         right = "read everyone's jobs in" if is_private else "write comments to"
         return _say(f"Let the account {outcome.account} {right} Slurm's accounting:", line)
     name = service.collector_account or service.account
@@ -150,14 +173,14 @@ def _link(outcome: Outcome) -> Step:
 
 
 def _edit(outcome: Outcome) -> Step:
-    site, plans = outcome.site, outcome.line_plans
+    slurm_conf, plans = outcome.slurm_conf, outcome.line_plans
     lines = [line for plan in plans for line in plan.lines()]
     notes = [plan.note for plan in plans if plan.note]
     if not plans:
         notes.append("The SPANK plugin in plugstack.conf stands in for the other lines.")
-    if not site.lines:
+    if not slurm_conf.lines:
         notes.append(
-            f"Setup could not read {site.conf_path}. If Slurm has hooks or flags of its own, "
+            f"Setup could not read {slurm_conf.conf_path}. If Slurm has hooks or flags of its own, "
             "run setup again where it can, or set SLURM_CONF: it then prints how to keep them."
         )
     step = _say(
@@ -165,16 +188,22 @@ def _edit(outcome: Outcome) -> Step:
         if outcome.is_in_slurm_conf
         else "Put these lines in slurm.conf, in place of those with the same keys:"
     )
-    step += ["", *map(printable, [*lines, site.flags_line])]
-    return step + ([""] if notes else []) + [line for note in notes for line in _say(note)]
+    step += ["", *map(printable, [*lines, slurm_conf.flags_line])]
+    if notes:
+        step += ["", *(line for note in notes for line in _say(note))]
+    return step
 
 
 def _activate(outcome: Outcome) -> Step:
-    if outcome.site.is_configless:
+    if outcome.slurm_conf.is_configless:
         return _say("Have Slurm read the file and send it to the nodes:", "scontrol reconfigure")
     if outcome.is_in_slurm_conf:
         return []
-    copy = "Copy slurm.conf to every host, and have" if outcome.site.has_several_hosts else "Have"
+    copy = (
+        "Copy slurm.conf to every host, and have"
+        if outcome.slurm_conf.has_several_hosts
+        else "Have"
+    )
     return _say(f"{copy} Slurm read it:", "scontrol reconfigure")
 
 
@@ -184,12 +213,14 @@ def _check(outcome: Outcome) -> Step:
 
 
 def _shipped_form(outcome: Outcome) -> list[str]:
-    """Commented out, since a line pasted without its link would drain every node."""
-    site = outcome.site
-    if not site.is_configless:
+    """The lines for a configless cluster, commented out: without its link, one drains nodes."""
+    slurm_conf = outcome.slurm_conf
+    if not slurm_conf.is_configless:
         return []
-    plans = [plan for plan in outcome.plans.values() if plan.programs and site.ships(plan.hook)]
-    if not site.ships("prolog"):
+    plans = [
+        plan for plan in outcome.plans.values() if plan.programs and slurm_conf.ships(plan.hook)
+    ]
+    if not slurm_conf.ships("prolog"):
         return paragraph(
             "This cluster is configless, but Slurm sends hooks to the nodes only from 23.11 on. "
             "Until then, every node needs its own at the paths above."
@@ -197,7 +228,9 @@ def _shipped_form(outcome: Outcome) -> list[str]:
     links, lines = [], []
     for plan in plans:
         ours, name = hook_path(outcome.config, plan.hook), f"gpueff-{plan.hook}"
-        links.append(f"    {printable(shlex.join(['ln', '-s', ours, site.beside_conf(name)]))}")
+        links.append(
+            f"    {printable(shlex.join(['ln', '-s', ours, slurm_conf.beside_conf(name)]))}"
+        )
         programs = (name if program == ours else program for program in plan.programs)
         lines += [f"#{printable(conf_line(plan.hook, program))}" for program in programs]
     text = (
@@ -210,7 +243,9 @@ def _shipped_form(outcome: Outcome) -> list[str]:
 
 def _mail(outcome: Outcome) -> list[str]:
     plan = outcome.plans["mailprog"]
-    if plan.programs == outcome.site.programs("mailprog") or not (plan.programs or plan.to_chain):
+    if plan.programs == outcome.slurm_conf.programs("mailprog") or not (
+        plan.programs or plan.to_chain
+    ):
         return []
     text = "Optional: gpueff's report in the mail that Slurm sends at a job's end."
     if not plan.programs:

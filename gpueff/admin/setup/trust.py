@@ -21,11 +21,12 @@ class Weakness:
 
 
 def weaknesses(path: str, owners: Container[int] = (0,)) -> Iterator[Weakness]:
-    """In a sticky directory, such as /tmp, others can add names but replace none."""
+    """Each part of a path that others than `owners` could change."""
     target = os.path.realpath(path)
     for part, status in _parts(path):
         if status.st_uid not in owners:
             yield Weakness(f"{part} belongs to uid {status.st_uid}", f"chown -h root {quote(part)}")
+        # In a sticky directory, such as /tmp, others can add names but replace none.
         is_passed_safely = status.st_mode & stat.S_ISVTX and part != target
         if status.st_mode & 0o022 and not (stat.S_ISLNK(status.st_mode) or is_passed_safely):
             who = "everyone" if status.st_mode & 0o002 else "its group"

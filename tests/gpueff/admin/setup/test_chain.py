@@ -62,3 +62,14 @@ def test_a_program_that_slurm_runs_itself_needs_no_chain(site):
     site.has_slurm("24.05", "Prolog=/site/p", f"Prolog={site.prefix}/hooks/prolog")
     rebuild(site)
     assert site.setup("--no-database")[:2] == ["Prolog=/site/p", "Prolog=H/prolog"]
+
+
+@pytest.mark.parametrize("content", ["", '{"programs": {"prolog": "/si', "[1]"])
+def test_doctor_names_a_damaged_chain_and_setup_mends_it(site, content):
+    def doctor():
+        return " ".join(site.gpueff("doctor", "--config", site.config).stdout.split())
+
+    (site.root / "nfs/hooks.json").write_text(content)
+    assert "warning The published [hooks] are damaged" in doctor()
+    site.setup()
+    assert "damaged" not in doctor()

@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root hands files to an account")
+
+
+def test_no_operator_is_asked_for_while_accounting_is_down(machine):
+    machine.has_slurm("24.05")
+    machine.configure('[service]\naccount = "nobody"')
+    machine.setup()
+    assert "cannot tell whether nobody is an Operator" in machine.words
+    assert "adminlevel" not in machine.words
