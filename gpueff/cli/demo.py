@@ -1,6 +1,7 @@
 """`gpueff demo`: the whole flow on simulated GPUs."""
 
 import argparse
+import time
 
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.layout import blocks, paragraph
@@ -8,8 +9,10 @@ from gpueff.base.log import warn
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.query.judged import judge_group
 from gpueff.reports.formats.runs import group_text, show_groups
+from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.standalone.demo.flow import run_demo
 from gpueff.standalone.demo.jobs import Script, scripts
+from gpueff.standalone.demo.month import month_report
 from gpueff.standalone.demo.tour import SIMULATED, tour
 
 
@@ -51,7 +54,7 @@ def _chosen(args: argparse.Namespace) -> list[Script]:
 def _site_report(args: argparse.Namespace) -> int:
     if args.job or args.plot or args.explain:
         raise UsageError("--site-report goes with --html, --json or --csv only")
-    from gpueff.standalone.demo.month import show_month
-
-    show_month(args)
+    with opened_page(args.html) as page:
+        report = month_report(int(time.time()))
+        show_site(report, args.json, "groups" if args.csv else None, page, DEFAULT_TOP)
     return 0
