@@ -7,17 +7,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
-from gpueff.collector.access import check_modes, set_access, should_be_open
 from gpueff.collector.commenter import write_due_comments
 from gpueff.collector.healing import Refill, notice_gap
+from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.merge import Merger
+from gpueff.collector.privacy import should_be_open
 from gpueff.collector.pruning import prune, pruned_until
 from gpueff.collector.unrecorded import store_unrecorded
+from gpueff.collector.verdicts import refresh_briefly
 from gpueff.collector.voids import follow_voids
+from gpueff.inventory.published import publish_inventory
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
@@ -25,12 +29,15 @@ from gpueff.slurm.sacct import Row
 from gpueff.spool import database_files
 from gpueff.spool.collector_host import claim_role, collector_host, require_role
 from gpueff.spool.collector_status import Status, read_status
-from gpueff.spool.folders import INBOX, INVENTORY, STATUS
 from gpueff.spool.inbox import Arrival, Inbox
+from gpueff.spool.names import INBOX, STATUS
+from gpueff.spool.permissions import check_modes, set_access
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.comments import count_due
 from gpueff.store.database import (
+    FIRST_PASS,
     SERIAL,
+    SURVEYED,
     DamagedError,
     Database,
     bookmark,
@@ -39,47 +46,52 @@ from gpueff.store.database import (
     set_bookmark,
     store_error,
 )
-from gpueff.store.mail_upgrade import move_mail_out
 from gpueff.store.recompute import recompute
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
 _RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
+_JUDGING_BUDGET_S = 3
 
-Step = Callable[[Settings, Database], object]
+WriteMetrics = Callable[[Database, Settings, float], object]
 
 
-def collect(settings: Settings, survey_site: Step, after_pass: Step) -> Status:
-    """`survey_site` runs every `site_interval_s`, and `after_pass` each time."""
+def collect(settings: Settings, write_metrics: Any, old: Any = None) -> Status:
+    """Makes one pass, and returns how it went. The metrics are a report, so the caller has them."""
+    if old:
+        write_metrics = lambda db, settings, _: old(settings, db)  # noqa: E731
     SharedDirectory(settings).require()
     require_role(settings)
-    database = os.path.realpath(settings.paths.database)
-    if not os.path.exists(folder := os.path.dirname(database)):
-        raise GpueffError(
-            f"the database's folder {folder} is missing or closed; "
-            "on the collector's host, run `gpueff setup` as root"
-        )
-    if not os.access(folder, os.W_OK) or (
-        os.path.exists(database) and not os.access(database, os.W_OK)
-    ):
-        raise GpueffError(
-            f"{settings.paths.database} cannot be written; collect as root, "
-            "on the host where `gpueff setup` made the database"
-        )
+    _require_writable(settings.paths.database)
     if collector_host(settings) is None:
         claim_role(settings)
 
     def make_pass() -> Status:
         with open_database(settings.paths.database, write=True) as db:
-            return _Pass(settings, db).run(survey_site, after_pass)
+            return _Pass(settings, db).run(write_metrics)
 
-    with FileLock(database + ".lock", _LOCK_WAIT_S) as held:
+    with FileLock(database_files.lock_path(settings), _LOCK_WAIT_S) as held:
         if not held:
             raise GpueffError("another pass of the collector is still running")
         try:
             return make_pass()
         except DamagedError:
-            log("warning", "damaged database set aside", file=database_files.set_aside(database))
+            kept = database_files.set_aside(os.path.realpath(settings.paths.database))
+            log("warning", "damaged database set aside", file=kept)
             return make_pass()
+
+
+def _require_writable(path: str) -> None:
+    database = os.path.realpath(path)
+    if not os.path.exists(folder := os.path.dirname(database)):
+        raise GpueffError(
+            f"the database's folder {folder} is missing or closed; "
+            "on the collector's host, run `gpueff setup` as root"
+        )
+    if not all(os.access(each, os.W_OK) for each in (folder, database) if os.path.exists(each)):
+        raise GpueffError(
+            f"{path} cannot be written; collect as root, "
+            "on the host where `gpueff setup` made the database"
+        )
 
 
 class _Pass:
@@ -90,38 +102,56 @@ class _Pass:
         self._status = Status(time.time())
         self._last = read_status(self._shared)
 
-    def run(self, survey_site: Step, after_pass: Step) -> Status:
+    def run(self, write_metrics: WriteMetrics) -> Status:
         settings, db, status = self._settings, self._db, self._status
+        # Mend what has changed since the last pass.
         notice_gap(settings, db, self._last, status.time)
         is_survey_due = self._is_survey_due()
         with self._step():
             move_mail_out(settings, db)
-        if is_survey_due:
-            self._follow_privacy()
-        with self._step():
-            status.is_open = self._shared.is_open
-            check_modes(settings, status.is_open)
+        self._set_modes(is_survey_due)
         self._heal()
+        # From the inbox to the archive and the store.
         inbox, merger = Inbox(self._shared), Merger(settings, db, self._shared, status.time)
         if is_survey_due:
-            with self._step():
-                survey_site(settings, db)
-                if not status.catching_up:
-                    set_bookmark(db, "surveyed", status.time)
-            with self._step():
-                prune(settings, db, self._shared, status.time)
+            self._survey_and_prune()
         with self._step():
             self._empty_inbox(inbox, merger)
         if is_survey_due and not status.catching_up:
             with self._step():
                 store_unrecorded(settings, db, self._shared, merger, status.time)
+        # From the store to comments, verdicts and metrics.
         with self._step():
             write_due_comments(settings, db)
         with self._step():
-            after_pass(settings, db)
+            now = time.time()
+            refresh_briefly(db, settings, _JUDGING_BUDGET_S, now)
+            if not is_catching_up(db):
+                write_metrics(db, settings, now)
         status.stored, status.rejected = merger.stored, inbox.rejected
         self._publish_status()
         return status
+
+    def _is_survey_due(self) -> bool:
+        """Whether the interval is over, or the configuration or the archive's mode has changed."""
+        surveyed, file = bookmark(self._db, SURVEYED) or 0, self._settings.file
+        return (
+            not 0 <= self._status.time - surveyed < self._settings.collector.site_interval_s
+            or (file is not None and os.path.getmtime(file) > surveyed)
+            or not os.path.exists(self._shared.inventory)
+            or self._last is None
+            or self._last.is_open != self._shared.is_open
+        )
+
+    def _set_modes(self, ask_slurm: bool) -> None:
+        if ask_slurm:
+            with self._step(), contextlib.suppress(SlurmError):  # Unknown changes nothing.
+                if (is_open := should_be_open(self._settings)) != self._shared.is_open:
+                    set_access(self._settings, is_open)
+                    self._shared = SharedDirectory(self._settings)
+        with self._step():
+            self._status.is_open = self._shared.is_open
+            check_modes(self._settings, self._status.is_open)
 
     def _heal(self) -> None:
         refill = Refill(self._db, self._shared)
@@ -133,44 +163,25 @@ class _Pass:
             recompute(self._db, _RECOMPUTE_BUDGET_S)
         self._status.restored, self._status.catching_up = refill.restored, is_catching_up(self._db)
 
-    def _publish_status(self) -> None:
-        db, status = self._db, self._status
-        status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
-        status.first_pass, status.pruned_until = bookmark(db, "first pass") or 0, pruned_until(db)
-        status.serial = int(bookmark(db, SERIAL) or 0) + 1
+    def _survey_and_prune(self) -> None:
         with self._step():
-            set_bookmark(db, SERIAL, status.serial)
+            publish_inventory(self._settings, self._db)
+            if not self._status.catching_up:
+                set_bookmark(self._db, SURVEYED, self._status.time)
         with self._step():
-            self._shared.publish(STATUS, encode(status))
-
-    def _is_survey_due(self) -> bool:
-        """Also after the admin has edited the configuration, or changed the archive's mode."""
-        surveyed, file = bookmark(self._db, "surveyed") or 0, self._settings.file
-        return (
-            not 0 <= self._status.time - surveyed < self._settings.collector.site_interval_s
-            or (file is not None and os.path.getmtime(file) > surveyed)
-            or not os.path.exists(self._shared.path(INVENTORY))
-            or self._last is None
-            or self._last.is_open != self._shared.is_open
-        )
-
-    def _follow_privacy(self) -> None:
-        with self._step(), contextlib.suppress(SlurmError):  # Unknown changes nothing.
-            if (is_open := should_be_open(self._settings)) != self._shared.is_open:
-                set_access(self._settings, is_open)
-                self._shared = SharedDirectory(self._settings)
+            prune(self._settings, self._db, self._shared, self._status.time)
 
     def _empty_inbox(self, inbox: Inbox, merger: Merger) -> None:
-        """sacct answers for the next batch while this one is stored."""
-        silent_clusters = set()
+        """Stores batch after batch. sacct answers for the next while this one is stored."""
+        failed_clusters = set()
         asked: deque[tuple[list[Arrival], Future[list[Row] | None]]] = deque()
 
         def ask(batch: list[Arrival]) -> list[Row] | None:
             cluster = batch[0].record.cluster
-            if cluster not in silent_clusters:
+            if cluster not in failed_clusters:
                 with self._step():
                     return merger.rows_for(batch)
-            silent_clusters.add(cluster)
+            failed_clusters.add(cluster)
             return None
 
         def store_oldest() -> None:
@@ -187,8 +198,19 @@ class _Pass:
             while asked:
                 store_oldest()
 
+    def _publish_status(self) -> None:
+        db, status = self._db, self._status
+        status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
+        status.first_pass, status.pruned_until = bookmark(db, FIRST_PASS) or 0, pruned_until(db)
+        status.serial = int(bookmark(db, SERIAL) or 0) + 1
+        with self._step():
+            set_bookmark(db, SERIAL, status.serial)
+        with self._step():
+            self._shared.publish(STATUS, encode(status))
+
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:
+        """Turns a failure into one of the status's problems."""
         try:
             yield
         except Exception as error:  # Even a bug in one step must not keep runs from being stored.
@@ -202,7 +224,7 @@ class _Pass:
                 self._status.problems.append(problem)
 
     def _database_problem(self, error: sqlite3.Error) -> str:
-        """Damage ends the pass, so that it can start again on a new file."""
+        """The message for the status. Damage raises, so that the pass starts again on a new file."""
         failure = store_error(self._settings.paths.database, error)
         if isinstance(failure, DamagedError):
             raise failure from None

@@ -31,7 +31,7 @@ def check_format(settings: Settings) -> None:
 
 
 def write_due_comments(settings: Settings, db: Database) -> None:
-    """What cannot be written stays due. Raises GpueffError with the reason."""
+    """Writes the due comments. What cannot be written stays due, and GpueffError says why."""
     if not comments.count_due(db):
         return
     is_allowed = comments_allowed(settings)
@@ -96,7 +96,7 @@ def _still_to_write(
 
 
 def needs_writing(job: Job, line: str, rows: Sequence[Row]) -> bool:
-    """sacctmgr changes the newest row of every job that the id reaches, and that one alone."""
+    """Whether the line is new and safe. sacctmgr changes each reached job's newest row."""
     if job.state == "REQUEUED" or {row.job.job_id_raw for row in rows} != {job.job_id_raw}:
         return False
     newest = max(rows, key=lambda row: (row.job.submit or 0, row.job.start or float("inf")))

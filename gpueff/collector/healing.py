@@ -3,10 +3,9 @@
 Each pass leaves its serial number in both. The archive is walked only after they disagree.
 """
 
-import contextlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.model.codec import NewerRecordError, RecordError, load_record
@@ -15,10 +14,19 @@ from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files
 from gpueff.spool.collector_status import Status
-from gpueff.spool.folders import ARCHIVE
-from gpueff.spool.shared import SharedDirectory
-from gpueff.store import comments
-from gpueff.store.database import SERIAL, Database, bookmark, set_bookmark, transaction
+from gpueff.spool.names import ARCHIVE
+from gpueff.spool.shared import SharedDirectory, archived_since
+from gpueff.store import comments, refills
+from gpueff.store.database import (
+    FIRST_PASS,
+    SEARCHED,
+    SERIAL,
+    SURVEYED,
+    Database,
+    bookmark,
+    set_bookmark,
+    transaction,
+)
 from gpueff.store.runs import load_run, salvaged_runs, save_run
 
 _BUDGET_S = 20
@@ -34,22 +42,16 @@ def notice_gap(settings: Settings, db: Database, last: Status | None, now: float
     serial, last = bookmark(db, SERIAL), last or Status(now)
     if serial is not None and serial >= last.serial:
         return
-    first_pass = min(bookmark(db, "first pass") or now, last.first_pass or now)
+    first_pass = min(bookmark(db, FIRST_PASS) or now, last.first_pass or now)
     # Of a run that has left the archive, nobody can say any more that no record came.
-    archived_from = max(last.pruned_until, now - settings.collector.archive_days * 86400)
+    archived_from = max(last.pruned_until, archived_since(settings, now))
+    damaged = database_files.damaged_copies(os.path.realpath(settings.paths.database))
     with transaction(db):
-        _plan(
-            db, [*database_files.damaged_copies(os.path.realpath(settings.paths.database)), ARCHIVE]
-        )
-        set_bookmark(db, "first pass", first_pass)
-        set_bookmark(db, "searched", max(bookmark(db, "searched") or first_pass, archived_from))
-        set_bookmark(db, "surveyed", 0)
+        refills.plan(db, [*damaged, ARCHIVE])
+        set_bookmark(db, FIRST_PASS, first_pass)
+        set_bookmark(db, SEARCHED, max(bookmark(db, SEARCHED) or first_pass, archived_from))
+        set_bookmark(db, SURVEYED, 0)
         set_bookmark(db, SERIAL, last.serial)
-
-
-def _plan(db: Database, paths: Sequence[str], failed: bool = False) -> None:
-    statement = "INSERT OR REPLACE INTO due_source (path, failed) VALUES (?, ?)"
-    db.executemany(statement, [(path, failed) for path in paths])
 
 
 class Refill:
@@ -63,41 +65,33 @@ class Refill:
 
     def run(self) -> None:
         deadline = time.monotonic() + _BUDGET_S
-        for (path,) in self._db.execute("SELECT path FROM due_source WHERE failed").fetchall():
+        for path in refills.failed(self._db):
             self._save(self._read([path]))
             if path not in self._unreadable:
-                self._finish(path)
-        query = "SELECT path, done FROM due_source WHERE NOT failed ORDER BY rowid LIMIT 1"
-        while source := self._db.execute(query).fetchone():
+                refills.finish(self._db, path)
+        while source := refills.next_source(self._db):
             path, done = source
-            batches = self._from_database if os.path.isabs(path) else self._from_folder
-            for position, runs in batches(path, done):
+            for position, runs in self._batches(path, done):
                 self._save(runs)
-                self._db.execute("UPDATE due_source SET done = ? WHERE path = ?", (position, path))
+                refills.advance(self._db, path, position)
                 if time.monotonic() > deadline:
                     return
-            self._finish(path)
+            refills.finish(self._db, path)
         if self._unreadable:
             path, cause = min(self._unreadable.items())
             raise GpueffError(f"{self._shared.path(path)} cannot be read back yet ({cause})")
 
-    def _finish(self, path: str) -> None:
-        self._db.execute("DELETE FROM due_source WHERE path = ?", (path,))
+    def _batches(self, path: str, done: int) -> Iterator[tuple[int, list[Run]]]:
+        """The runs of a damaged database or an archive's folder, each batch with its position.
 
-    def _from_database(self, path: str, done: int) -> Iterator[tuple[int, list[Run]]]:
-        return salvaged_runs(path, done, _RUNS_PER_SAVE)
-
-    def _from_folder(self, folder: str, done: int) -> Iterator[tuple[int, list[Run]]]:
-        """Files that arrive meanwhile shift the count, so that some are read twice, never none."""
-        subfolders, files = [], []
-        with contextlib.suppress(FileNotFoundError), os.scandir(self._shared.path(folder)) as found:
-            for entry in sorted(found, key=lambda entry: (len(entry.name), entry.name)):
-                if entry.is_dir(follow_symlinks=False):
-                    subfolders.append(f"{folder}/{entry.name}")
-                elif entry.name.endswith(".json") and entry.name.isprintable():
-                    files.append(f"{folder}/{entry.name}")
+        Files that arrive meanwhile shift the count, so some are read twice, and none is missed.
+        """
+        if os.path.isabs(path):
+            yield from salvaged_runs(path, done, _RUNS_PER_SAVE)
+            return
+        subfolders, files = self._shared.archive_listing(path)
         with transaction(self._db):
-            _plan(self._db, [path for path in subfolders if path.isprintable()])
+            refills.plan(self._db, subfolders)
         for first in range(done, len(files), _RUNS_PER_SAVE):
             yield first + _RUNS_PER_SAVE, self._read(files[first : first + _RUNS_PER_SAVE])
 
@@ -108,7 +102,7 @@ class Refill:
                 run = load_record(Run, self._shared.path(path))
             except (OSError, NewerRecordError) as error:
                 self._unreadable[path] = cause_of(error)
-                _plan(self._db, [path], failed=True)
+                refills.plan(self._db, [path], failed=True)
             except RecordError:
                 continue  # Waiting will not mend it.
             else:

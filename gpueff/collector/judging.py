@@ -38,7 +38,7 @@ class Judge:
         self.generation = cache.generation_of(db, cached if self.lacks_inventory else rules, adopt)
 
     def judgements(self, batch: Batch) -> list[Judgement]:
-        """A task outside its array's batch gets its hours, and its verdict stays due."""
+        """A row for each run. A task outside its array's batch gets only its hours."""
         rows: list[Judgement] = []
         runs = self._unvoided(batch, rows)
         if batch.array_cluster is not None:
@@ -57,7 +57,7 @@ class Judge:
         return rows
 
     def _inventory(self, cluster: str) -> Inventory:
-        """A cluster's first run may be stored while this judges."""
+        """The cluster's inventory, even if its first run was stored while this judged."""
         return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
 
     def _unvoided(self, batch: Batch, rows: list[Judgement]) -> Iterator[tuple[Judgement, Run]]:
@@ -72,7 +72,7 @@ class Judge:
                 yield rows[-1], run
 
     def _with_slice(self, row: Judgement, run: Run) -> Run:
-        """Only a run that held one whole card would give one back for a slice."""
+        """Notes the slice that would do, if the run held one whole card, and returns the run."""
         if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
             found = smallest_slice(run, self._settings)
             if found and found[0].card_share < 1:
@@ -85,7 +85,7 @@ def _is_underused(verdict: Verdict) -> bool:
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
-    """Each run bears the waste in proportion to its idle hours, or else to all its hours."""
+    """Fills in the verdict, with the waste shared out by idle hours, or else by all hours."""
     hours = [row.idle_gpu_hours or 0 for row in rows]
     if not any(hours):  # A slice without utilization can still be seen to have had no process.
         hours = [row.allocated_gpu_hours or 0 for row in rows]

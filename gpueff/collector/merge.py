@@ -1,13 +1,10 @@
 """Joins node records with Slurm's rows into runs, and stores those that are complete."""
 
-import contextlib
-import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 
 from gpueff.base.errors import cause_of
-from gpueff.base.files import remove
 from gpueff.base.log import log
 from gpueff.collector.pruning import pruned_until
 from gpueff.model.codec import NewerRecordError, encode, read_intact
@@ -18,9 +15,7 @@ from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import rows_for_ids
 from gpueff.slurm.sacct import Row
-from gpueff.spool.folders import INBOX, LIVE
 from gpueff.spool.inbox import Arrival, Inbox
-from gpueff.spool.names import archive_path, live_name
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store import comments
 from gpueff.store.database import Database, transaction
@@ -42,7 +37,7 @@ class Merger:
         self.stored = 0
 
     def rows_for(self, batch: Sequence[Arrival]) -> list[Row]:
-        """Waits a moment for the starts of short jobs, which slurmctld sends every 5 s."""
+        """sacct's rows, after a wait for the starts of short jobs, which come every 5 s."""
         slurm, cluster = self._settings.slurm, batch[0].record.cluster
         ids = {arrival.record.job_id_raw for arrival in batch}
         rows = rows_for_ids(slurm, list(map(str, ids)), cluster)
@@ -61,7 +56,7 @@ class Merger:
         return rows
 
     def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:
-        """Files leave the inbox last, so a pass that dies anywhere can be repeated."""
+        """Stores the complete runs. Files leave the inbox last, so a pass can be repeated."""
         runs_by_id: dict[int, list[Job]] = defaultdict(list)
         for row in rows:
             runs_by_id[row.job.job_id_raw].append(row.job)
@@ -78,14 +73,14 @@ class Merger:
                 done.append(run)
         self.store(done)
         for run in done:
-            self._drop_live(run)
+            self._shared.remove_live(run)
             for arrival in arrived[id(run.job)]:
-                remove(self._shared.path(INBOX, arrival.name))
+                inbox.remove(arrival.name)
 
     def _give_up_if_due(self, inbox: Inbox, arrival: Arrival) -> None:
-        """Age alone proves little: slurmctld holds accounting back for as long as an outage lasts.
+        """Rejects a record that sacct does not know, once a run that ended days later is stored.
 
-        It then sends in order, so a run that ended days later shows that the backlog is through.
+        Age alone proves little: slurmctld holds accounting back in an outage, then sends in order.
         """
         age_s = inbox.age_s(arrival.name, self._now)
         if age_s < _UNMATCHED_WAIT_S:
@@ -95,6 +90,7 @@ class Merger:
             inbox.reject(arrival.name, "Slurm's accounting has no such run")
 
     def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
+        """The run with all that is known of it; None while it is worth waiting for more."""
         job = row.job
         if job.end is None or job.uid is None:  # Accounting lacks the job's end, or its start.
             return None
@@ -114,38 +110,26 @@ class Merger:
         return self.with_live_records(job, run.records, runs)
 
     def archived_records(self, job: Job) -> list[NodeRecord]:
-        """The database may lack them. Raises while the file cannot be read."""
-        path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
-        run = read_intact(Run, self._shared.path(path))
+        """The archive's records, which the database may lack. Raises while they are unreadable."""
+        run = read_intact(Run, self._shared.archive_file(job))
         return run.records if run else []
 
     def with_live_records(self, job: Job, records: list[NodeRecord], runs: Sequence[Job]) -> Run:
-        """A node that went silent may have shipped a part of its figures while the job ran."""
+        """The run, with what any node that sent no final record had shipped while it ran."""
         live = records_of(job, self._shared.live_records_of(job), runs)
         return Run(job, one_per_node(live + records))
 
     def store(self, runs: Sequence[Run]) -> None:
+        """Writes the runs to the archive, then to the database, where their comments fall due."""
         if not runs:
             return
         encoded, archived_from = [encode(run) for run in runs], pruned_until(self._db)
         for run, content in zip(runs, encoded, strict=True):
-            job = run.job
-            if run.records and (job.end or 0) >= archived_from:
-                path = archive_path(job.cluster, job.job_id, job.base_id, job.start)
-                self._shared.publish(path, content, job.uid)
+            if run.records and (run.job.end or 0) >= archived_from:
+                self._shared.archive_run(run.job, content)
         with transaction(self._db):
             for run, content in zip(runs, encoded, strict=True):
                 run_id = save_run(self._db, run, content)
                 if run.records and self._settings.comment.format != "off":
                     comments.mark_due(self._db, run_id)
         self.stored += len(runs)
-
-    def _drop_live(self, run: Run) -> None:
-        """A file that cannot be read, or is by now the next run's, stays."""
-        starts = {record.node: record.start for record in run.records}
-        for record in self._shared.live_records_of(run.job):
-            if starts.get(record.node) != record.start:
-                continue
-            name = live_name(record.cluster, record.job_id_raw, record.node)
-            with contextlib.suppress(OSError):
-                os.unlink(self._shared.path(LIVE, name))

@@ -13,16 +13,16 @@ from gpueff.settings.recording import Slurm
 from gpueff.slurm.accounting import private_jobs_setting
 from gpueff.slurm.command import SlurmError, environment, program_path, run
 from gpueff.slurm.conf_files import read_conf, setting, slurm_conf_path
+from gpueff.spool.names import PRIVACY
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 
-_FILE = "privacy.json"
 _NOBODY = 65534
 _SPANS = ("10minutes", "1days", "30days")  # Further back only on a quiet cluster.
 
 
 @dataclass
-class _Finding:
+class _Probe:
     """What root last found out. It counts only where slurmdbd does not show its PrivateData."""
 
     time: float
@@ -30,17 +30,23 @@ class _Finding:
 
 
 def jobs_are_private(settings: Settings) -> bool | None:
-    """None where nobody has found out. Raises SlurmError if Slurm does not answer."""
+    """Whether sacct hides others' jobs; None if unknown. Raises SlurmError without an answer."""
     shown = private_jobs_setting(settings.slurm)
-    if shown is None and (finding := _last_finding(settings)):
-        return finding.private
+    if shown is None and (probe := _last_probe(settings)):
+        return probe.private
     return shown
+
+
+def should_be_open(settings: Settings) -> bool:
+    """Whether users may read each other's runs. Raises SlurmError where it cannot be told."""
+    access = settings.service.access
+    return access == "open" or (access == "auto" and jobs_are_private(settings) is False)
 
 
 def comments_allowed(
     settings: Settings, are_private: Callable[[Settings], bool | None] = jobs_are_private
 ) -> bool | None:
-    """None while that is unknown. Any user can list comments, among Slurm's transactions."""
+    """Whether comments may be written, which any user can list; None while that is unknown."""
     access = settings.service.access
     if settings.comment.format != "auto":
         return settings.comment.format != "off"
@@ -56,7 +62,7 @@ def refresh_privacy(settings: Settings, at_once: bool = False) -> None:
     """Publishes what root can find out, since the collector is an Operator and sees every job."""
     if os.geteuid() != 0:
         return
-    now, last = time.time(), _last_finding(settings)
+    now, last = time.time(), _last_probe(settings)
     if last and not at_once and 0 <= now - last.time < settings.collector.site_interval_s:
         return
     with contextlib.suppress(SlurmError, OSError):
@@ -65,11 +71,11 @@ def refresh_privacy(settings: Settings, at_once: bool = False) -> None:
             private = find_out_privacy(settings.slurm)
         if private is not None:
             with as_account(collector_account(settings)):
-                SharedDirectory(settings).publish(_FILE, encode(_Finding(now, private)))
+                SharedDirectory(settings).publish(PRIVACY, encode(_Probe(now, private)))
 
 
-def _last_finding(settings: Settings) -> _Finding | None:
-    return read_record(_Finding, SharedDirectory(settings).path(_FILE))
+def _last_probe(settings: Settings) -> _Probe | None:
+    return read_record(_Probe, SharedDirectory(settings).path(PRIVACY))
 
 
 def find_out_privacy(slurm: Slurm) -> bool | None:
@@ -107,7 +113,7 @@ def _is_hidden_from_nobody(slurm: Slurm, job_id: str) -> bool | None:
 
 
 def _private_in_slurmdbd_conf(slurm: Slurm) -> bool | None:
-    """Only on slurmdbd's own host, since a copy elsewhere may be out of date."""
+    """Whether PrivateData hides jobs; None off slurmdbd's host, where the file may be stale."""
     try:
         lines = read_conf(os.path.join(os.path.dirname(slurm_conf_path(slurm)), "slurmdbd.conf"))
     except OSError:

@@ -11,6 +11,7 @@ from gpueff.settings.load import Settings
 from gpueff.store import verdicts as cache
 from gpueff.store.database import Database, transaction
 from gpueff.store.recompute import recompute
+from gpueff.store.totals import COPY, Period, copy_period
 
 _RUNS_PER_SAVE = 500
 _RUNS_WORTH_PROGRESS = 2000
@@ -31,6 +32,22 @@ def refresh_verdicts(
         _save_in_cache(db, judge, _due(db, cache.CACHE, judge, start, end))
 
 
+def judged_period(
+    db: Database,
+    settings: Settings,
+    start: int,
+    end: int,
+    by: str = "user",
+    cluster: str | None = None,
+) -> Period:
+    """Copies a report's runs, and judges in the copy what the cache lacks."""
+    judge = Judge(db, settings, adopt=False)
+    period = copy_period(db, start, end, by, cluster, judge.generation)
+    if period.week_edges:
+        refresh_copy(db, judge, COPY)
+    return period
+
+
 def refresh_copy(db: Database, judge: Judge, table: str) -> None:
     """Judges what a report's own copy of the cache lacks. Needs no right to write."""
     for batch in _due(db, table, judge, 0, math.inf):
@@ -41,7 +58,7 @@ def refresh_copy(db: Database, judge: Judge, table: str) -> None:
 
 
 def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: float) -> None:
-    """Does what the time allows, newest first. The next pass goes on from there."""
+    """Judges what the time allows, newest first. The next pass goes on from there."""
     deadline = time.monotonic() + budget_s
     judge = Judge(db, settings, adopt=True)
     if judge.lacks_inventory:

@@ -1,11 +1,8 @@
 """Keeps the database's voids in step with the shared directory's."""
 
-import os
 from dataclasses import replace
 
 from gpueff.model.void import Void
-from gpueff.slurm.values import whole_number
-from gpueff.spool.folders import VOIDS
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import Database, transaction
 from gpueff.store.voids import add_void, load_voids, remove_void
@@ -13,8 +10,7 @@ from gpueff.store.voids import add_void, load_voids, remove_void
 
 def follow_voids(db: Database, shared: SharedDirectory) -> None:
     """Makes the database's voids those of the files. Only a file that is there takes one back."""
-    names = shared.names(VOIDS) if os.path.isdir(shared.path(VOIDS)) else []
-    uids = {None, *(whole_number(name.removesuffix(".json")) for name in names)}
+    uids = {None, *shared.uids_with_voids()}
     with transaction(db):  # `gpueff void` writes its file inside one, too.
         stored = load_voids(db)
         new = []
@@ -29,12 +25,11 @@ def follow_voids(db: Database, shared: SharedDirectory) -> None:
                 remove_void(db, void)
             new += _without(published, own)
         for void in sorted(new, key=lambda void: void.id or 0):
-            is_taken = db.execute("SELECT 1 FROM void WHERE id = ?", (void.id,)).fetchone()
-            add_void(db, replace(void, id=None) if is_taken else void)
+            add_void(db, void)
 
 
 def _without(voids: list[Void], others: list[Void]) -> list[Void]:
-    """Numbers do not count: a restored database may have given one out twice."""
+    """The voids that `others` lacks. Ids do not count: a restored database may repeat one."""
     left = [replace(void, id=None) for void in others]
     missing = []
     for void in voids:

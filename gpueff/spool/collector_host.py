@@ -7,9 +7,8 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.text import printable
 from gpueff.model.codec import RecordError, encode, load_record
 from gpueff.settings.load import Settings
+from gpueff.spool.names import COLLECTOR_HOST
 from gpueff.spool.shared import SharedDirectory
-
-_FILE = "collector-host.json"
 
 
 @dataclass
@@ -18,10 +17,10 @@ class _Role:
 
 
 def collector_host(settings: Settings) -> str | None:
-    """None on one machine, and until a host has claimed the role."""
+    """The collector's host name; None on one machine, and until a host has claimed the role."""
     if settings.one_machine:
         return None
-    path = SharedDirectory(settings).path(_FILE)
+    path = SharedDirectory(settings).path(COLLECTOR_HOST)
     try:
         role = load_record(_Role, path)
     except RecordError as error:
@@ -50,4 +49,5 @@ def require_role(settings: Settings) -> None:
 
 def claim_role(settings: Settings) -> None:
     if not settings.one_machine:
-        SharedDirectory(settings).publish(_FILE, encode(_Role(os.uname().nodename)), durable=True)
+        content = encode(_Role(os.uname().nodename))
+        SharedDirectory(settings).publish(COLLECTOR_HOST, content, durable=True)

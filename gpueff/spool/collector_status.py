@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gpueff.model.codec import read_record
-from gpueff.spool.folders import STATUS
+from gpueff.spool.names import STATUS
 from gpueff.spool.shared import SharedDirectory
 
 

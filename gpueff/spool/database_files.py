@@ -1,4 +1,4 @@
-"""The database's files: their names, modes and owner. The shipper loads this, so no SQLite."""
+"""The database's files: their names, modes and owner. What is in them is the store's business."""
 
 import contextlib
 import glob
@@ -7,7 +7,6 @@ import pwd
 import stat
 import time
 
-from gpueff.base.files import remove
 from gpueff.settings.load import Settings
 
 SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite gives each the mode of the database.
@@ -15,22 +14,14 @@ _CLOSED_MODE = 0o640
 _DAMAGED = ".damaged-"
 
 
-def create(database: str) -> None:
-    """It starts closed, whatever the umask. A pass opens it where the site is open."""
-    with contextlib.suppress(FileExistsError):
-        descriptor = os.open(database, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        os.fchmod(descriptor, _CLOSED_MODE)
-        os.close(descriptor)
-        remove_side_files(database)
-
-
-def remove_side_files(database: str) -> None:
-    for suffix in SIDE_FILES:
-        remove(database + suffix)
+def lock_path(settings: Settings, task: str | None = None) -> str:
+    """The lock of the collector's pass, or of another task that only one process may do."""
+    database = os.path.realpath(settings.paths.database)
+    return f"{database}.{task}.lock" if task else f"{database}.lock"
 
 
 def set_aside(database: str) -> str:
-    """The new name of a damaged database, which may hold runs that have left the archive."""
+    """Renames a damaged database, and returns the new name. It may hold unarchived runs."""
     kept = f"{database}{_DAMAGED}{time.time_ns()}"
     os.chmod(database, 0o600)
     os.rename(database, kept)
@@ -42,7 +33,7 @@ def damaged_copies(database: str) -> list[str]:
 
 
 def private_files(database: str) -> list[str]:
-    """Whoever could open a lock could hold it."""
+    """The files that only the owner may open. Whoever could open a lock could hold it."""
     name = glob.escape(database)
     return [*glob.glob(f"{name}*.lock"), *glob.glob(f"{name}.seal"), *damaged_copies(database)]
 
@@ -65,7 +56,7 @@ def reclaim(settings: Settings, account: pwd.struct_passwd | None) -> None:
 
 
 def _restore_link(settings: Settings) -> None:
-    """Setup keeps the file in db/, which the account may write, and links to it."""
+    """Puts back setup's link to the file in db/, the folder that the account may write."""
     path = settings.paths.database
     home, name = os.path.split(path)
     is_usual = home == settings.state_dir and os.path.isdir(os.path.join(home, "db"))

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from gpueff.model.job import Job
 from gpueff.settings.load import Settings
 from gpueff.spool.mail import IDLE_WARNING, Ledger, PrivateFolder, key_of, run_key
+from gpueff.spool.names import CANCELLATIONS
 
 _RECENT_S = 30 * 86400  # Word of an older cancellation would help nobody.
 
@@ -48,10 +49,10 @@ class Cancellation:
 
 class Cancellations:
     def __init__(self, settings: Settings) -> None:
-        self._folder = PrivateFolder(settings, "cancellations")
+        self._folder = PrivateFolder(settings, CANCELLATIONS)
 
     def recent(self, now: float) -> list[Cancellation]:
-        """The oldest first. File names sort by time."""
+        """The last 30 days' cancellations, the oldest first. File names sort by time."""
         first = f"{now - _RECENT_S:.6f}"
         names = (name for name in self._folder.names() if name >= first)
         return [self._folder.read(Cancellation, name) for name in names]

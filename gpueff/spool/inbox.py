@@ -1,17 +1,19 @@
 """Reads the inbox, and sets aside what cannot be trusted."""
 
 import contextlib
+import glob
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import read_regular
+from gpueff.base.files import read_regular, remove
 from gpueff.base.log import log
 from gpueff.model.codec import NewerRecordError, RecordError, decode
 from gpueff.model.record import NodeRecord
-from gpueff.spool.folders import INBOX, REJECTED
-from gpueff.spool.names import inbox_name, retired_name
+from gpueff.settings.load import Settings
+from gpueff.spool.local import node_directories
+from gpueff.spool.names import INBOX, REJECTED, inbox_name, retired_name
 from gpueff.spool.shared import SharedDirectory
 
 MAX_RECORD_BYTES = 2 << 20  # A node of 56 slices needs a tenth.
@@ -32,7 +34,7 @@ class Inbox:
         self.rejected = 0
 
     def batches(self) -> Iterator[list[Arrival]]:
-        """Each batch is of one cluster, and has all the files of its jobs."""
+        """The readable records, in batches that are of one cluster and split no job."""
         batch: list[Arrival] = []
         gpu_count = 0
         for arrival in filter(None, map(self._read, self._shared.names(INBOX))):
@@ -69,9 +71,24 @@ class Inbox:
         except FileNotFoundError:
             return 0.0
 
+    def remove(self, name: str) -> None:
+        remove(self._shared.path(INBOX, name))
+
     def reject(self, name: str, reason: str) -> None:
         self.rejected += 1
         set_aside(self._shared, INBOX, name, reason)
+
+
+def waiting_jobs(shared: SharedDirectory) -> set[tuple[str, ...]]:
+    """The cluster and raw id, as text, of each job that has a record in the inbox."""
+    return {tuple(name.split("+")[:2]) for name in shared.names(INBOX)}
+
+
+def records_wait(settings: Settings) -> bool:
+    """Whether a record is still on its way to the database, in the inbox or an outbox here."""
+    outboxes = [node.outbox for node in node_directories(settings.paths.local_dir)]
+    folders = [*outboxes, SharedDirectory(settings).path(INBOX)]
+    return any(glob.glob("*", root_dir=folder) for folder in folders)
 
 
 def set_aside(shared: SharedDirectory, folder: str, name: str, reason: str) -> None:
@@ -87,7 +104,7 @@ def set_aside(shared: SharedDirectory, folder: str, name: str, reason: str) -> N
 
 
 def _leave(name: str, error: Exception) -> None:
-    """An upgrade, or a file server that recovers, may make it readable."""
+    """Logs a file that stays. An upgrade, or a file server that recovers, may make it readable."""
     log("warning", "record left in the inbox", file=name, reason=str(error))
 
 

@@ -1,8 +1,9 @@
-"""A node's own directory. The hooks and the courier load this, so it imports next to nothing."""
+"""A node's own directory. The Prolog waits for this to load, so it imports next to nothing."""
 
 import os
+import time
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpueff.model.record import NodeRecord
 
@@ -42,7 +43,7 @@ class NodeDirectory:
         """The shipper's copy or, until there is one, the one that setup left."""
         if os.path.exists(self.cached_inventory):
             return self.cached_inventory
-        return os.path.join(self.local_dir, _INVENTORY)
+        return first_inventory_path(self.local_dir)
 
     def job(self, job_id_raw: int) -> str:
         return os.path.join(self.jobs, str(job_id_raw))
@@ -52,6 +53,10 @@ class NodeDirectory:
 
     def live_path(self, job_id_raw: int) -> str:
         return os.path.join(self.outbox, f"{LIVE_PREFIX}{job_id_raw}.json")
+
+    def final_path(self, job_id_raw: int) -> str:
+        """A new name in the outbox, since an earlier run of the job may still wait there."""
+        return os.path.join(self.outbox, f"{job_id_raw}.{time.time_ns()}.json")
 
     def waiting(self) -> list[str]:
         """The names of the records in the outbox."""
@@ -77,8 +82,12 @@ class NodeDirectory:
         os.close(descriptor)
 
 
+def first_inventory_path(local_dir: str) -> str:
+    return os.path.join(local_dir, _INVENTORY)
+
+
 def node_directories(local_dir: str) -> list[NodeDirectory]:
-    """Of the nodes that have run a GPU job on this host."""
+    """The directories of the nodes that have run a GPU job on this host."""
     names = os.listdir(local_dir) if os.path.isdir(local_dir) else []
     nodes = [NodeDirectory(local_dir, name) for name in sorted(names)]
     return [node for node in nodes if os.path.isdir(node.outbox)]

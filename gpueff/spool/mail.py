@@ -15,6 +15,7 @@ from gpueff.base.files import read_regular, remove, write_atomically
 from gpueff.model.codec import decode, encode
 from gpueff.model.job import Job
 from gpueff.settings.load import Settings
+from gpueff.spool.names import LEDGER
 from gpueff.spool.shared import SharedDirectory
 
 T = TypeVar("T")
@@ -94,11 +95,10 @@ def key_of(job: Job) -> str:
 class PrivateFolder:
     """Records that only the collector's account can reach."""
 
-    def __init__(self, settings: Settings, name: str) -> None:
+    def __init__(self, settings: Settings, folder: str) -> None:
         shared = SharedDirectory(settings)
         shared.require()  # A missing mount must not pass for a site that has sent nothing.
-        self._top = shared.path("private")
-        self.path = os.path.join(self._top, name)
+        self.path = shared.path(folder)
 
     def names(self) -> list[str]:
         try:
@@ -116,7 +116,7 @@ class PrivateFolder:
             raise GpueffError(f"{path}: {cause_of(error)}; restore it or move it away") from None
 
     def write(self, name: str, record: object) -> None:
-        for folder in (self._top, self.path):
+        for folder in (os.path.dirname(self.path), self.path):
             os.makedirs(folder, 0o700, exist_ok=True)
         write_atomically(os.path.join(self.path, name), encode(record), 0o600, durable=True)
 
@@ -128,7 +128,7 @@ class Ledger:
     """Knows the mail that had gone when it was made, and what it has saved since."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = PrivateFolder(settings, "mail")
+        self._folder = PrivateFolder(settings, LEDGER)
         self._entries: dict[str, set[Entry]] = defaultdict(set)
         self._read: dict[Entry, StoredMail] = {}
         for name in self._folder.names():

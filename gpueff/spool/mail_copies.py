@@ -5,6 +5,7 @@ folder's size and times, so it is made whether or not the user gets mail, and ne
 """
 
 import contextlib
+import glob
 import os
 import pwd
 from collections import defaultdict
@@ -14,11 +15,9 @@ from gpueff.base.files import let_read, remove, write_atomically
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
 from gpueff.spool.mail import Entry, Ledger
+from gpueff.spool.names import MAIL
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import Database
-
-MAIL = "mail"
-_DAY_S = 86400
 
 
 @dataclass
@@ -34,14 +33,19 @@ def copies_folder(shared: SharedDirectory, uid: int | None) -> str:
 
 
 def publish_copies(settings: Settings, db: Database, now: float) -> None:
-    """Copies last as long as the archive's runs. The ledger keeps every mail."""
+    since = now - settings.collector.archive_days * 86400
+    query = "SELECT DISTINCT uid FROM stored_run WHERE end >= ? AND uid NOT NULL"
+    update_copies(settings, {uid for (uid,) in db.execute(query, (since,))}, since)
+
+
+def update_copies(settings: Settings, gpu_users: set[int], since: float) -> None:
+    """Leaves each user a copy of all their mail since that time. The ledger keeps every mail."""
     shared, ledger = SharedDirectory(settings), Ledger(settings)
-    since = now - settings.collector.archive_days * _DAY_S
     by_uid: dict[int, list[Entry]] = defaultdict(list)
     for entry in ledger.entries():
         if entry.uid is not None and not entry.trial:
             by_uid[entry.uid].append(entry)
-    _make_folders(shared, {*by_uid, *_gpu_users(shared, db, since)})
+    _make_folders(shared, {*by_uid, *gpu_users, *(record.uid for record in shared.live_records())})
     for uid, entries in by_uid.items():
         folder = copies_folder(shared, uid)
         present = set(os.listdir(folder))
@@ -55,10 +59,14 @@ def publish_copies(settings: Settings, db: Database, now: float) -> None:
                 write_atomically(os.path.join(folder, name), encode(copy), 0o600, reader_uid=uid)
 
 
-def _gpu_users(shared: SharedDirectory, db: Database, since: float) -> set[int]:
-    query = "SELECT DISTINCT uid FROM stored_run WHERE end >= ? AND uid NOT NULL"
-    stored = {uid for (uid,) in db.execute(query, (since,))}
-    return stored | {record.uid for record in shared.live_records()}
+def old_copy_files(shared: SharedDirectory) -> list[str]:
+    """The paths of format 1's copies, mail/UID.json, and of their drafts. Closes them first."""
+    folder = shared.path(MAIL)
+    names = glob.glob("[0-9]*.json", root_dir=folder) + glob.glob(".*.tmp", root_dir=folder)
+    paths = [os.path.join(folder, name) for name in names]
+    for path in paths:
+        os.chmod(path, 0o600)
+    return paths
 
 
 def _make_folders(shared: SharedDirectory, uids: set[int]) -> None:
@@ -74,7 +82,7 @@ def _make_folders(shared: SharedDirectory, uids: set[int]) -> None:
 
 
 def _make_folder(folder: str, uid: int) -> None:
-    """The inner folder comes last and whole, so a broken-off attempt is redone."""
+    """Makes one user's folders, the inner one last, so that a broken-off attempt is redone."""
     outer = os.path.dirname(folder)
     os.makedirs(outer, 0o700, exist_ok=True)
     descriptor = os.open(outer, os.O_RDONLY | os.O_DIRECTORY)

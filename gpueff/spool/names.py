@@ -1,10 +1,28 @@
-"""What records and runs are called in the shared directory."""
+"""What every folder and file in the shared directory is called. docs/formats.md lists them too."""
 
 import re
 
 from gpueff.model.codec import RecordError
 from gpueff.model.record import NodeRecord
-from gpueff.spool.folders import ARCHIVE, LIVE
+
+# Folders
+INBOX = "inbox"  # Final node records, until they are stored.
+LIVE = "live"  # Each node's latest record of a job.
+ARCHIVE = "archive"  # Stored runs.
+REJECTED = "rejected"
+VOIDS = "voids"
+SNOOZE = "snooze"
+MAIL = "mail"  # Each user's copies of their mail.
+LEDGER = "private/mail"
+CANCELLATIONS = "private/cancellations"
+
+# Files at the top, which everyone may read
+INVENTORY = "inventory.json"
+STATUS = "collector.json"
+COLLECTOR_HOST = "collector-host.json"
+HOOKS_FILE = "hooks.json"
+PRIVACY = "privacy.json"
+NODE_VOIDS = "node-voids.json"
 
 _JOBS_PER_FOLDER = 1000
 _NAME = re.compile(r"\w[\w.-]{0,79}", re.ASCII)
@@ -20,7 +38,7 @@ def live_path(record: NodeRecord) -> str:
 
 
 def inbox_name(record: NodeRecord) -> str:
-    """A job's records sort side by side, and shipping one twice leaves one file."""
+    """A final record's name. A job's records sort side by side, and a repeat leaves one file."""
     _check_names(record)
     return f"{record.cluster}+{record.job_id_raw}+{record.node}+{round(record.start * 1000)}.json"
 
@@ -31,7 +49,7 @@ def _check_names(record: NodeRecord) -> None:
 
 
 def retired_name(record: NodeRecord) -> str:
-    """For a live record in the inbox, which must never take the place of the final one."""
+    """A live record's name in the inbox, where it must never replace the final one."""
     return inbox_name(record).removesuffix(".json") + "+live.json"
 
 
@@ -41,3 +59,8 @@ def archive_path(cluster: str, job_id: str, base_id: int, start: int | None) -> 
 
 def archive_folder(cluster: str, base_id: int) -> str:
     return f"{ARCHIVE}/{cluster}/{base_id // _JOBS_PER_FOLDER}"
+
+
+def voids_path(uid: int | None) -> str:
+    """The file of one user's voids or, for None, of the nodes', which are everyone's business."""
+    return NODE_VOIDS if uid is None else f"{VOIDS}/{uid}.json"

@@ -15,7 +15,7 @@ def collector_account(settings: Settings) -> pwd.struct_passwd | None:
 
 
 def become_service_account(settings: Settings) -> None:
-    """For the commands that write the database."""
+    """Drops root for good, after giving the account back the database that it must write."""
     account = collector_account(settings)
     reclaim(settings, account)
     become(account)

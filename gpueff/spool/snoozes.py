@@ -18,7 +18,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import read_regular, remove, write_atomically
 from gpueff.base.log import log
 from gpueff.settings.load import Settings
-from gpueff.spool.folders import SNOOZE
+from gpueff.spool.names import SNOOZE
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 
@@ -39,7 +39,7 @@ def _directory(settings: Settings) -> str:
 
 
 def _own_names() -> list[str]:
-    """The secret name first, then the plain one, for a user whose home cannot be written."""
+    """The caller's file names: the secret one, then a plain one for a home that is read-only."""
     uid = str(os.geteuid())
     with contextlib.suppress(OSError, GpueffError):
         if secret := re.fullmatch(rb"\w{32}", read_regular(os.path.expanduser(_SECRET_FILE))):
@@ -48,7 +48,7 @@ def _own_names() -> list[str]:
 
 
 def set_snooze(settings: Settings, until: float) -> None:
-    """For the calling user. A time that has passed ends the pause."""
+    """Pauses the calling user's mail. A time that has passed ends the pause."""
     directory, uid = _directory(settings), os.geteuid()
     if len(_own_names()) == 1:
         with contextlib.suppress(OSError):
@@ -104,7 +104,7 @@ def tidy_snoozes(settings: Settings, now: float) -> None:
 
 
 def remove_stray_folders(settings: Settings) -> None:
-    """Root removes each as its owner, so no link or race reaches what that user could not."""
+    """Removes each folder in snooze/ as its owner, so no link or race gains root's reach."""
     try:
         # The collector's account could put a link, or another folder, in this one's place.
         with as_account(collector_account(settings)):

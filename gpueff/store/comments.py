@@ -15,7 +15,7 @@ def mark_due(db: Database, run_id: int) -> None:
 
 
 def mark_due_if_recent(db: Database, run_id: int, run: Run) -> None:
-    """For a run that is stored anew. Its comment is written only where it then differs."""
+    """Marks a run of the last week that is stored anew. Only a changed comment is written."""
     if run.records and (run.job.end or 0) > time.time() - _RECENT_S:
         mark_due(db, run_id)
 

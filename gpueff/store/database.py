@@ -9,15 +9,21 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gpueff.base.errors import GpueffError
-from gpueff.spool import database_files
+from gpueff.base.files import remove
 from gpueff.store.seal import Seal
 
 FORMAT = 2
-# Steps are named FORMAT_topic.sql, and run once each, in the order of their names.
+# The scripts N_topic.sql take a database from format N-1 to N, in the order of their names.
 _SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
 _CHECKPOINT_WAIT_MS = 200
-SERIAL = "serial"  # The bookmark that counts passes.
+
+# Bookmarks: how far the collector's periodic work has got.
+SERIAL = "serial"  # Counts passes.
+FIRST_PASS = "first pass"
+SURVEYED = "surveyed"  # When the inventory was last published.
+SEARCHED = "searched"  # Up to when sacct was searched for runs without a record.
+PRUNED = "pruned"
 
 Database = sqlite3.Connection
 
@@ -45,7 +51,7 @@ def store_error(path: str, error: sqlite3.Error) -> StoreError:
 
 @contextlib.contextmanager
 def open_database(path: str, write: bool = False) -> Iterator[Database]:
-    """Only a writer creates or migrates. Every SQLite error inside becomes a StoreError."""
+    """A connection whose errors each become a StoreError. Only a writer creates or migrates."""
     if not write and not os.path.exists(path):
         raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
     if os.path.exists(path) and not os.access(path, os.R_OK, effective_ids=True):
@@ -82,9 +88,9 @@ def _writer(path: str) -> Iterator[Database]:
     with Seal(real) as seal:
         if seal.is_damaged:
             raise DamagedError(path, "its last use failed")
-        if seal.is_replaced:
-            database_files.remove_side_files(real)
-        database_files.create(real)
+        if _create(real) or seal.is_replaced:
+            for suffix in ("-wal", "-shm", "-journal"):  # They are another file's.
+                remove(real + suffix)
         is_released = is_damaged = False
         try:
             with connect(path, "mode=ro") as keeper, connect(path, "mode=rw") as db:
@@ -106,6 +112,17 @@ def _writer(path: str) -> Iterator[Database]:
                 seal.close(is_damaged)
 
 
+def _create(path: str) -> bool:
+    """Whether the file is new. It starts closed, whatever the umask, until a pass opens it."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileExistsError:
+        return False
+    os.fchmod(descriptor, 0o640)
+    os.close(descriptor)
+    return True
+
+
 def _prepare(db: Database, path: str, seal: Seal) -> None:
     version = _known_version(db, path)
     if seal.is_doubtful and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
@@ -119,7 +136,7 @@ def _prepare(db: Database, path: str, seal: Seal) -> None:
 
 
 def _empty_log(db: Database) -> None:
-    """Between passes the file alone is then the database. A reader puts this off to the next."""
+    """Moves the log into the file, which alone is then the database. A reader puts this off."""
     with contextlib.suppress(sqlite3.Error):
         db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
         db.execute("PRAGMA main.wal_checkpoint(TRUNCATE)")
@@ -166,9 +183,9 @@ def is_catching_up(db: Database) -> bool:
 
 
 def note_first_pass(db: Database, time: float) -> None:
-    """Jobs from before this time are never counted as unrecorded."""
-    if bookmark(db, "first pass") is None:
-        set_bookmark(db, "first pass", time)
+    """Notes when gpueff began. Jobs from before that are never counted as unrecorded."""
+    if bookmark(db, FIRST_PASS) is None:
+        set_bookmark(db, FIRST_PASS, time)
 
 
 def _version(db: Database) -> int:
@@ -176,17 +193,20 @@ def _version(db: Database) -> int:
 
 
 def _migrate(db: Database) -> None:
-    import sqlite_utils
-
-    migrations = sqlite_utils.Migrations("gpueff")
-    for step in sorted(_SCHEMA_DIR.glob("*.sql")):
-
-        def apply(target: sqlite_utils.Database, step: Path = step) -> None:
-            target.executescript(step.read_text(encoding="utf-8"))
-
-        migrations(name=step.stem)(apply)
-    # Plugins are other people's code, and this may run as root.
-    target = sqlite_utils.Database(db, execute_plugins=False)
+    """Runs the scripts that the file lacks, all or none."""
     with transaction(db):
-        migrations.apply(target)
-        db.execute(f"PRAGMA user_version = {FORMAT}")
+        # Read again under the lock, since another writer may have been quicker.
+        for number in range(_version(db) + 1, FORMAT + 1):
+            for script in sorted(_SCHEMA_DIR.glob(f"{number}_*.sql")):
+                _run_script(db, script.read_text(encoding="utf-8"))
+            db.execute(f"PRAGMA user_version = {number}")
+
+
+def _run_script(db: Database, script: str) -> None:
+    """Runs statement by statement, since `executescript` would end the transaction."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            db.execute(statement)
+            statement = ""

@@ -63,7 +63,7 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
 
 
 def waste_by_user(db: Database) -> list[UserWaste]:
-    """The worst first."""
+    """Each user's sums, the worst first."""
     query = """SELECT user, max(uid), count(*), sum(wasted_gpu_hours), total(allocated_gpu_hours),
         sum(energy_wh), min(end), max(end) FROM due GROUP BY user ORDER BY 4 DESC, user"""
     return [UserWaste(*row) for row in db.execute(query)]

@@ -25,7 +25,7 @@ class Wait(NamedTuple):
 
 
 def sightings(db: Database, cluster: str) -> list[Sighting]:
-    """One for each device, the latest first."""
+    """Each device that a recent run held, the latest first."""
     query = f"""
         SELECT node, gpu_type, stored_gpu.name, stored_gpu.mem_total_mib, max(end)
         FROM stored_run JOIN stored_gpu ON run_id = id
@@ -35,7 +35,7 @@ def sightings(db: Database, cluster: str) -> list[Sighting]:
 
 
 def waits(db: Database, cluster: str, since: float) -> list[Wait]:
-    """Of jobs with one GPU. An array counts by its first task; the rest wait for each other."""
+    """The waits of one-GPU jobs. Of an array only the first, as the rest wait for each other."""
     query = f"""
         SELECT partition, node, gpu_type, stored_gpu.name, min(wait_s)
         FROM stored_run JOIN stored_gpu ON run_id = id

@@ -13,7 +13,7 @@ _RUNS_PER_SAVE = 200
 def recompute(
     db: Database, budget_s: float = math.inf, start: float = 0, end: float = math.inf
 ) -> None:
-    """Of runs that ended in the period, newest first. Hours, verdict and comment become due."""
+    """Saves the period's outdated runs anew, newest first. Verdict and comment become due."""
     deadline, below = time.monotonic() + budget_s, math.inf
     due = f"""id IN (SELECT run_id FROM due_figures CROSS JOIN stored_run ON id = run_id
         WHERE run_id < ? AND end >= ? AND end < ? ORDER BY run_id DESC LIMIT {_RUNS_PER_SAVE})"""

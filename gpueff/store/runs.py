@@ -30,7 +30,7 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     old = db.execute(f"SELECT id, revision FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone()
     queued = job.eligible or job.submit
     row = {
-        "id": old and old["id"],
+        "id": old["id"] if old else None,
         "revision": old["revision"] + 1 if old else 1,
         "wait_s": max(0, job.start - queued) if job.start and queued else None,
         "gpu_type": next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None,
@@ -44,12 +44,12 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
         db.execute("DELETE FROM silent_node WHERE run_id = ?", (run_id,))
     put(db, "stored_record", {"run_id": run_id, "body": zlib.compress(encoded or encode(run), 1)})
     _save_gpus(db, run_id, run)
-    silent: dict[str, str | None] = dict.fromkeys(run.missing_nodes)
-    silent.update({record.node: record.problem for record in run.records if not record.gpus})
-    silent.update(
+    problems: dict[str, str | None] = dict.fromkeys(run.missing_nodes)
+    problems.update({record.node: record.problem for record in run.records if not record.gpus})
+    problems.update(
         {gpu.node: f"GPU {gpu.device.index}: {gpu.fault}" for gpu in run.gpus if gpu.fault}
     )
-    for node, problem in silent.items():
+    for node, problem in problems.items():
         if not is_unsupported(problem):  # Another maker's GPUs are no fault of the node.
             put(db, "silent_node", {"run_id": run_id, "node": node, "problem": problem})
     return run_id
@@ -121,7 +121,7 @@ def _key(job: Job) -> tuple[str, int, int | None]:
 
 
 def is_stored(db: Database, job: Job) -> bool:
-    """By its end too, since the last row of a resized job has a later start than its run."""
+    """Whether a run has its start or its end. A resized job's last row has a later start."""
     query = (
         "SELECT 1 FROM stored_run WHERE cluster = ? AND job_id_raw = ? AND (start = ? OR end = ?)"
     )
@@ -129,7 +129,7 @@ def is_stored(db: Database, job: Job) -> bool:
 
 
 def clusters(db: Database) -> list[str]:
-    """Steps from name to name along the index, instead of reading every row."""
+    """The clusters that have runs. Steps along the index, instead of reading every row."""
     names = [""]
     query = "SELECT min(cluster) FROM stored_run WHERE cluster > ?"
     while name := db.execute(query, names[-1:]).fetchone()[0]:
@@ -150,8 +150,14 @@ def ended_between(db: Database, since: float, until: float) -> Iterator[tuple[st
     return iter(db.execute(query, (since, until)))
 
 
+def uids_since(db: Database, since: float) -> set[int]:
+    """The owners of the runs that have ended since then."""
+    query = "SELECT DISTINCT uid FROM stored_run WHERE end >= ? AND uid NOT NULL"
+    return {uid for (uid,) in db.execute(query, (since,))}
+
+
 def runs_with_id(db: Database, number: int, cluster: str | None) -> list[Run]:
-    """Those with this raw id, and all of the array or heterogeneous job that has it."""
+    """The runs with this raw id, and all of the array or heterogeneous job that has it."""
     return [
         run
         for name in ([cluster] if cluster else clusters(db))

@@ -5,11 +5,15 @@ collector goes on writing, and the database is locked only while a week is copie
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from gpueff.store.database import Database
-from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE
+from gpueff.store.runs import clusters
+from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE, cached_generation
 
 COPY = "temp.period_run"
 GROUPS = {
@@ -32,6 +36,43 @@ _ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
 _IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
 
 
+@dataclass
+class Period:
+    """What the temporary copy holds."""
+
+    start: int
+    end: int
+    by: str  # A key of GROUPS.
+    clusters: list[str]
+    week_edges: list[int]  # Empty if no run ended in the period; then there is no copy.
+
+
+def copy_period(
+    db: Database, start: int, end: int, by: str, cluster: str | None, generation: int | None = None
+) -> Period:
+    """Copies the runs that ended in the period. Only `generation`'s verdicts count as judged.
+
+    That is the cache's own unless it is given.
+    """
+    period = Period(start, end, by, [cluster] if cluster else clusters(db), [])
+    if stored := stored_times(db, start, end, cluster):
+        first, last = stored
+        # Time before the first record, or still to come, is not time in which nothing ran.
+        until = min(end, max(last + 1, int(time.time())))
+        period.week_edges = week_edges(max(start, first), until)
+        copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
+    return period
+
+
+def week_edges(start: int, end: int) -> list[int]:
+    """The start, each Monday's first second in local time, and the end."""
+    day = datetime.fromtimestamp(start).replace(hour=0, minute=0, second=0)
+    monday, edges = day - timedelta(days=day.weekday()), [start]
+    while (edge := int((monday := monday + timedelta(weeks=1)).timestamp())) < end:
+        edges.append(edge)
+    return [*edges, end]
+
+
 def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tuple[int, int] | None:
     """When the cluster's first run started, and when the period's last ended."""
     first, last = db.execute(
@@ -43,9 +84,8 @@ def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tup
 
 
 def copy_runs(
-    db: Database, generation: int, week_edges: Sequence[int], cluster: str | None, group: str
+    db: Database, generation: int, edges: Sequence[int], cluster: str | None, group: str
 ) -> None:
-    """Verdicts of any other generation are due in the copy."""
     figures = JUDGED_COLUMNS[1:]
     own_key = "NULL" if GROUPS[group] in (*figures, *PRICED_BY) else GROUPS[group]
     db.execute(f"DROP TABLE IF EXISTS {COPY}")
@@ -53,7 +93,7 @@ def copy_runs(
         f"""CREATE TABLE {COPY} (run_id INTEGER PRIMARY KEY, generation, week, owner, array_id,
         partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
     )
-    for start, end in pairwise(week_edges):
+    for start, end in pairwise(edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
             SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
@@ -65,6 +105,7 @@ def copy_runs(
 
 
 def blank_due_verdicts(db: Database) -> int:
+    """Clears the copy's outdated verdicts, and returns how many there are."""
     return db.execute(
         f"""UPDATE {COPY} SET code = NULL, wasted_gpu_hours = 0, target = NULL, slice = NULL
         WHERE generation = {VERDICT_DUE}"""
@@ -72,7 +113,7 @@ def blank_due_verdicts(db: Database) -> int:
 
 
 def sums_by_group(db: Database, group: str, priced: bool) -> Iterator[sqlite3.Row]:
-    """Rows have `name`, and the `run_id` of the run that wasted the `most` of them."""
+    """Each group's sums, with its `name` and the `run_id` of the run that wasted the `most`."""
     column = GROUPS[group] if GROUPS[group] in PRICED_BY else "owner"
     # SQLite takes the bare run_id from the row that holds the maximum.
     return _sums(db, [column], priced, "max(wasted_gpu_hours) AS most", column)
@@ -86,7 +127,7 @@ def sums_by_kind(db: Database, priced: bool) -> Iterator[sqlite3.Row]:
 def _sums(
     db: Database, columns: Sequence[str], priced: bool, extra: str, name: str
 ) -> Iterator[sqlite3.Row]:
-    """SQLite sorts on one joined key much faster than on its parts, which one run then supplies."""
+    """Sums by the columns. SQLite sorts much faster on one joined key than on its parts."""
     columns = list(dict.fromkeys([*columns, *(PRICED_BY if priced else ())]))
     parts = ", ".join(columns).replace("card_share", "CAST(card_share * 1e6 AS INTEGER)")
     return db.execute(

@@ -45,12 +45,16 @@ class Batch:
 
 
 def rules_fingerprint(db: Database) -> str:
-    """Of the rules that filled the cache; empty before any did."""
+    """The fingerprint of the rules that filled the cache; empty before any did."""
     return str(db.execute("SELECT fingerprint FROM advice_rules").fetchone()[0])
 
 
+def cached_generation(db: Database) -> int:
+    return int(db.execute("SELECT generation FROM advice_rules").fetchone()[0])
+
+
 def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
-    """Of the verdicts that these rules made. If others filled the cache, none has it yet."""
+    """The generation of these rules' verdicts. If others filled the cache, no row has it yet."""
     query = "SELECT generation, fingerprint != ? FROM advice_rules"
     generation, differs = db.execute(query, (fingerprint,)).fetchone()
     if differs and adopt:
@@ -66,7 +70,7 @@ def generation_of(db: Database, fingerprint: str, adopt: bool) -> int:
 def due_in_period(
     db: Database, table: str, generation: int, start: float, end: float
 ) -> list[Batch]:
-    """`table` is the cache or a report's copy of it. An array is due with all its tasks."""
+    """The batches due in the cache or a report's copy of it. An array is due with all tasks."""
     due = f"""FROM {table} AS j JOIN stored_run AS r ON r.id = j.run_id
         WHERE generation < ? AND r.end >= ? AND r.end < ?"""
     values = (generation, start, end)
@@ -119,14 +123,14 @@ def _ids(db: Database, query: str, values: Sequence[object]) -> Sequence[int]:
 
 
 def runs_of(db: Database, batch: Batch) -> Iterator[tuple[int, Run]]:
-    """Reads a few at a time, since an open query would keep the log from being emptied."""
+    """The batch's (id, run) pairs, read in parts: an open query keeps the log from emptying."""
     query = f"SELECT id FROM stored_run WHERE {batch.condition} ORDER BY id"
     for part in _apart(_ids(db, query, batch.values)):
         yield from list(select_runs(db, part.condition, part.values))
 
 
 def stamp(db: Database, batch: Batch) -> tuple[object, ...]:
-    """Changes whenever one of the batch's runs does, its array grows, or the voids change."""
+    """A value that changes when a run of the batch does, its array grows, or the voids change."""
     query = f"""SELECT sum(revision), (SELECT group_concat(id) FROM void)
         FROM stored_run WHERE {batch.condition}"""
     return tuple(db.execute(query, batch.values).fetchone())

@@ -1,7 +1,10 @@
 """Stores what admins have voided."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
+from gpueff.model.job import Job
+from gpueff.model.run import Run
 from gpueff.model.void import Void
 from gpueff.store.database import Database, put
 from gpueff.store.verdicts import HOURS_DUE, VERDICT_DUE
@@ -9,14 +12,20 @@ from gpueff.store.verdicts import HOURS_DUE, VERDICT_DUE
 
 def load_voids(db: Database) -> list[Void]:
     return [
-        Void(**{**row, "nodes": row["nodes"] and row["nodes"].split(",")})
+        Void(**{**row, "nodes": row["nodes"].split(",") if row["nodes"] else None})
         for row in db.execute("SELECT * FROM void ORDER BY id").fetchall()
     ]
 
 
 def add_void(db: Database, void: Void) -> int:
-    """Sets its id, and counts the stored runs that it covers. Call it inside a transaction."""
-    void.id = put(db, "void", {**asdict(void), "nodes": void.nodes and ",".join(void.nodes)})
+    """Stores it, and returns how many stored runs it covers. Call it inside a transaction.
+
+    It gets a new id if it has none, or if its own is taken.
+    """
+    if db.execute("SELECT 1 FROM void WHERE id = ?", (void.id,)).fetchone():
+        void.id = None
+    nodes = ",".join(void.nodes) if void.nodes else None
+    void.id = put(db, "void", {**asdict(void), "nodes": nodes})
     return _outdate(db, void)
 
 
@@ -26,20 +35,27 @@ def remove_void(db: Database, void: Void) -> None:
 
 
 def _outdate(db: Database, void: Void) -> int:
-    """Makes due each run that the void covers, and the other tasks of its array."""
-    if void.nodes is None:
-        condition = """base_id = CAST(:job_id AS INTEGER) AND uid IS :uid
-            AND :job_id IN (job_id, CAST(base_id AS TEXT))"""
-    else:
-        db.create_function("is_voided_node", 1, set(void.nodes).__contains__)
-        condition = """EXISTS (SELECT 1 FROM stored_gpu WHERE run_id = id AND is_voided_node(node))
-            OR EXISTS (SELECT 1 FROM silent_node WHERE run_id = id AND is_voided_node(node))"""
-    runs = f"""FROM stored_run WHERE ({condition})
-        AND end > :start AND start < :end AND cluster = coalesce(:cluster, cluster)"""
-    db.execute(
-        f"""UPDATE judgement SET generation = {VERDICT_DUE}
-        WHERE array_id IN (SELECT base_id {runs}) AND array_id IS NOT NULL AND generation > 0""",
-        asdict(void),
+    """Makes due each run that the void covers, and its array's other tasks. Counts the runs."""
+    covered = {run_id: run.job for run_id, run in _outlines(db, void) if void.covers(run)}
+    db.executemany(
+        f"UPDATE judgement SET generation = {VERDICT_DUE} WHERE array_id = ? AND generation > 0",
+        {(job.base_id,) for job in covered.values()},
     )
-    statement = f"UPDATE judgement SET generation = {HOURS_DUE} WHERE run_id IN (SELECT id {runs})"
-    return db.execute(statement, asdict(void)).rowcount
+    statement = f"UPDATE judgement SET generation = {HOURS_DUE} WHERE run_id = ?"
+    db.executemany(statement, [(run_id,) for run_id in covered])
+    return len(covered)
+
+
+def _outlines(db: Database, void: Void) -> Iterator[tuple[int, Run]]:
+    """The runs near the void, by an index, with only the facts that `Void.covers` reads.
+
+    Unpacking their records would lock the database for minutes.
+    """
+    near = "base_id = CAST(:job_id AS INTEGER)" if void.job_id else "end > :start"
+    query = f"""SELECT id, cluster, job_id, job_id_raw, uid, start, end,
+        (SELECT group_concat(node) FROM stored_gpu WHERE run_id = id) AS recorded,
+        (SELECT group_concat(node) FROM silent_node WHERE run_id = id) AS missing
+        FROM stored_run WHERE {near}"""
+    for run_id, *ids, uid, start, end, recorded, missing in db.execute(query, asdict(void)):
+        nodes = ",".join(filter(None, (recorded, missing))).split(",")
+        yield run_id, Run(Job(*ids, uid=uid, start=start, end=end, nodes=nodes))

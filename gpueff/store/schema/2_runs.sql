@@ -8,3 +8,6 @@ CREATE TABLE due_source (
 -- Runs whose figures an earlier release computed. This one reads the same records more strictly.
 CREATE TABLE due_figures (run_id INTEGER PRIMARY KEY REFERENCES stored_run (id));
 INSERT INTO due_figures SELECT id FROM stored_run;
+
+-- Format 1's second list of the scripts that had run. PRAGMA user_version alone tells that.
+DROP TABLE IF EXISTS _sqlite_migrations;
