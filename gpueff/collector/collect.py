@@ -224,7 +224,7 @@ class _Pass:
                 self._status.problems.append(problem)
 
     def _database_problem(self, error: sqlite3.Error) -> str:
-        """The message for the status. Damage raises, so that the pass starts again on a new file."""
+        """The message for the status. Damage raises, so that the pass restarts on a new file."""
         failure = store_error(self._settings.paths.database, error)
         if isinstance(failure, DamagedError):
             raise failure from None

@@ -10,8 +10,8 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import known_inventory, load_inventory
 from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
+from gpueff.model.void import covering
 from gpueff.settings.load import Settings
-from gpueff.spool.voids import covering
 from gpueff.store import verdicts as cache
 from gpueff.store.database import Database
 from gpueff.store.runs import clusters

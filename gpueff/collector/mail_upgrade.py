@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gpueff.base.files import remove
 from gpueff.model.codec import read_record
+from gpueff.model.job import run_key
 from gpueff.settings.load import Settings
 from gpueff.spool.idle_warnings import Cancellation, Cancellations
 from gpueff.spool.mail import (
@@ -18,7 +19,6 @@ from gpueff.spool.mail import (
     Ledger,
     Notice,
     StoredMail,
-    run_key,
 )
 from gpueff.spool.mail_copies import SentMail, old_copy_files, update_copies
 from gpueff.spool.shared import SharedDirectory, archived_since

@@ -103,7 +103,7 @@ class Merger:
             return None
         stored = load_run(self._db, job)
         run = Run(job, one_per_node(records + archived + (stored.records if stored else [])))
-        if not run.missing_nodes and all(record.ended_by for record in run.records):
+        if run.is_final:
             return run
         if not (stored or archived) and self._now - job.end < self._settings.collector.node_wait_s:
             return None

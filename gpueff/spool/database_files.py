@@ -7,9 +7,9 @@ import pwd
 import stat
 import time
 
+from gpueff.base.files import SQLITE_SIDE_FILES
 from gpueff.settings.load import Settings
 
-SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite gives each the mode of the database.
 _CLOSED_MODE = 0o640
 _DAMAGED = ".damaged-"
 
@@ -49,7 +49,7 @@ def reclaim(settings: Settings, account: pwd.struct_passwd | None) -> None:
         try:
             # The account can plant links, so root gives away only what lies in its own folder.
             if os.fstat(folder).st_uid == account.pw_uid:
-                for suffix in ("", *SIDE_FILES, ".lock", ".seal"):
+                for suffix in ("", *SQLITE_SIDE_FILES, ".lock", ".seal"):
                     _give(folder, name + suffix, account)
         finally:
             os.close(folder)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
 
-from gpueff.model.job import Job
+from gpueff.model.job import Job, run_key
 from gpueff.settings.load import Settings
-from gpueff.spool.mail import IDLE_WARNING, Ledger, PrivateFolder, key_of, run_key
+from gpueff.spool.mail import IDLE_WARNING, Ledger, PrivateFolder, key_of
 from gpueff.spool.names import CANCELLATIONS
 
 _RECENT_S = 30 * 86400  # Word of an older cancellation would help nobody.

@@ -82,6 +82,11 @@ class NodeDirectory:
         os.close(descriptor)
 
 
+def hook_failure_path(local_dir: str) -> str:
+    """The file in which a stub notes its last failure to run gpueff."""
+    return os.path.join(local_dir, "hook-failure")
+
+
 def first_inventory_path(local_dir: str) -> str:
     return os.path.join(local_dir, _INVENTORY)
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.base.files import read_regular, remove, write_atomically
 from gpueff.model.codec import decode, encode
-from gpueff.model.job import Job
+from gpueff.model.job import Job, run_key
 from gpueff.settings.load import Settings
 from gpueff.spool.names import LEDGER
 from gpueff.spool.shared import SharedDirectory
@@ -81,11 +81,6 @@ class Entry(NamedTuple):
     def name(self) -> str:
         audience, user = "trial" if self.trial else "real", quote(self.user, safe="")
         return f"{self.time:.6f}+{self.kind}+{audience}+{self.uid}+{user}.json"
-
-
-def run_key(cluster: str, job_id_raw: int, start: int | None) -> str:
-    """A name for the run that, unlike its row's id, outlasts the database."""
-    return f"{cluster} {job_id_raw} {start}"
 
 
 def key_of(job: Job) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 
+from gpueff.base.files import SQLITE_SIDE_FILES
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files
 from gpueff.spool.names import ARCHIVE, INBOX, LIVE, REJECTED, VOIDS
@@ -18,7 +19,7 @@ def set_access(settings: Settings, is_open: bool) -> None:
 def check_modes(settings: Settings, is_open: bool) -> None:
     """Mends the modes of all but the archive, which is too large to walk on each pass."""
     root, database = settings.paths.shared_dir, os.path.realpath(settings.paths.database)
-    for suffix in ("", *database_files.SIDE_FILES):
+    for suffix in ("", *SQLITE_SIDE_FILES):
         _set_others_read(database + suffix, is_open)
     for path in database_files.private_files(database):
         _change_mode(path, stat.S_IRWXG | stat.S_IRWXO)

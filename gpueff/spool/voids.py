@@ -1,20 +1,16 @@
 """Voids as login hosts see them: files in the shared directory."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.text import printable
 from gpueff.base.units import local_time
 from gpueff.model.run import Run
-from gpueff.model.void import FOREVER, Void
+from gpueff.model.void import FOREVER, Void, covering
 from gpueff.settings.load import Settings
 from gpueff.slurm.values import fold_hosts
 from gpueff.spool.shared import SharedDirectory
-
-
-def covering(voids: Iterable[Void], run: Run) -> Void | None:
-    return next((void for void in voids if void.covers(run)), None)
 
 
 def void_reason(run: Run, settings: Settings) -> str | None:

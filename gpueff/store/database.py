@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import remove
+from gpueff.base.files import SQLITE_SIDE_FILES, remove
 from gpueff.store.seal import Seal
 
 FORMAT = 2
@@ -89,7 +89,7 @@ def _writer(path: str) -> Iterator[Database]:
         if seal.is_damaged:
             raise DamagedError(path, "its last use failed")
         if _create(real) or seal.is_replaced:
-            for suffix in ("-wal", "-shm", "-journal"):  # They are another file's.
+            for suffix in SQLITE_SIDE_FILES:  # They are another file's.
                 remove(real + suffix)
         is_released = is_damaged = False
         try:

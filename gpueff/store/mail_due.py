@@ -4,10 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpueff.model.job import Job
+from gpueff.model.job import Job, run_key
 from gpueff.model.run import Run
 from gpueff.settings.mail import Notify
-from gpueff.spool.mail import run_key
 from gpueff.store.database import Database
 from gpueff.store.verdicts import runs_of, whole_array
 

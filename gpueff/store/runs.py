@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from gpueff.model.codec import RecordError, decode, encode
 from gpueff.model.job import Job
+from gpueff.model.record import is_unsupported
 from gpueff.model.run import Run
-from gpueff.slurm.vendors import is_unsupported
 from gpueff.store.database import Database, connect, put
 
 _JOB_COLUMNS = (

@@ -56,6 +56,8 @@ def _outlines(db: Database, void: Void) -> Iterator[tuple[int, Run]]:
         (SELECT group_concat(node) FROM stored_gpu WHERE run_id = id) AS recorded,
         (SELECT group_concat(node) FROM silent_node WHERE run_id = id) AS missing
         FROM stored_run WHERE {near}"""
-    for run_id, *ids, uid, start, end, recorded, missing in db.execute(query, asdict(void)):
-        nodes = ",".join(filter(None, (recorded, missing))).split(",")
-        yield run_id, Run(Job(*ids, uid=uid, start=start, end=end, nodes=nodes))
+    for row in db.execute(query, asdict(void)):
+        job = Job(row["cluster"], row["job_id"], row["job_id_raw"], uid=row["uid"])
+        job.start, job.end = row["start"], row["end"]
+        job.nodes = ",".join(filter(None, (row["recorded"], row["missing"]))).split(",")
+        yield row["id"], Run(job)

@@ -34,6 +34,11 @@ NOW = int(time.time())
 GPU = make_gpu((60, 10, 1))
 
 
+@pytest.fixture(autouse=True)
+def no_survey(monkeypatch):
+    monkeypatch.setattr("gpueff.collector.collect.publish_inventory", lambda *_: None)
+
+
 class Site:
     """Slurm knows no job, so that only the shared directory can bring one back."""
 
@@ -54,7 +59,7 @@ class Site:
         self.collect()
 
     def collect(self):
-        return collect(self.settings, lambda *_: None, lambda *_: None)
+        return collect(self.settings, lambda *_: None)
 
     def add(self, *job_ids, age_s=3600):
         runs = [make_run(GPU, job_id_raw=each, start=NOW - age_s) for each in job_ids]
@@ -228,7 +233,7 @@ def test_a_step_names_a_lock_in_words(site):
     def locked(*_):
         raise sqlite3.OperationalError("database is locked")
 
-    problems = collect(site.settings, locked, locked).problems
+    problems = collect(site.settings, locked).problems
     assert problems == [f"the database {site.path} is locked by another program"]
 
 

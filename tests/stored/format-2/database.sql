@@ -1,16 +1,4 @@
 BEGIN TRANSACTION;
-CREATE TABLE "_sqlite_migrations" (
-   "id" INTEGER PRIMARY KEY,
-   "migration_set" TEXT,
-   "name" TEXT,
-   "applied_at" TEXT
-);
-INSERT INTO "_sqlite_migrations" VALUES(1,'gpueff','1_mail','2026-12-29 13:33:30.139548+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'gpueff','1_runs','2026-12-29 13:33:30.152595+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'gpueff','1_verdicts','2026-12-29 13:33:30.168151+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'gpueff','1_views','2026-12-29 13:33:30.185069+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(5,'gpueff','2_runs','2026-12-29 13:33:30.186111+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(6,'gpueff','2_views','2026-12-29 13:33:30.193649+00:00');
 CREATE TABLE advice_rules (generation INTEGER NOT NULL, fingerprint TEXT NOT NULL);
 INSERT INTO "advice_rules" VALUES(1,'');
 CREATE TABLE bookmark (name TEXT PRIMARY KEY, time REAL NOT NULL);
@@ -114,8 +102,6 @@ CREATE TABLE void (
     uid INTEGER,
     nodes TEXT
 );
-CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
-    ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX stored_run_end ON stored_run (end);
 CREATE INDEX stored_run_base ON stored_run (base_id);
 CREATE INDEX judgement_generation ON judgement (generation);
