@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gpueff.inventory.catalog import describes_gpu, recognise
-from gpueff.inventory.identify import Fitted, Seen, identify, least
+from gpueff.inventory.identify import Fitted, Observed, identify, least
 from gpueff.inventory.model import GpuType, Inventory, Offer
 from gpueff.settings.load import Settings
 from gpueff.slurm.cluster import Cluster
 
 
-def build_inventory(cluster: Cluster, seen: Seen, settings: Settings) -> Inventory:
-    fitted = [each for each in identify(cluster, seen, settings) if each.node.partitions]
+def build_inventory(cluster: Cluster, observed: Observed, settings: Settings) -> Inventory:
+    fitted = [each for each in identify(cluster, observed, settings) if each.node.partitions]
     usual_arch = _usual_arch(fitted)
     groups: dict[tuple[object, ...], list[Fitted]] = {}
     for each in fitted:
         hardware = each.hardware
-        rough_size = hardware.mem_mib and round(2 * math.log2(hardware.mem_mib))
+        rough_size = round(2 * math.log2(hardware.mem_mib)) if hardware.mem_mib else None
         arch = hardware.cpu or each.node.arch or usual_arch
         key = (arch, each.gres, bool(each.node.gpus), hardware.label, rough_size)
         groups.setdefault(key, []).append(each)
@@ -41,7 +41,7 @@ def build_inventory(cluster: Cluster, seen: Seen, settings: Settings) -> Invento
 
 
 def _usual_arch(fitted: list[Fitted]) -> str | None:
-    """For nodes that have never registered, and so have none."""
+    """The architecture to assume of nodes that have never registered; None if there are several."""
     known = {each.node.arch for each in fitted if not each.hardware.cpu} - {None}
     return None if len(known) > 1 else next(iter(known), "x86_64")
 

@@ -45,10 +45,9 @@ def recognise(name: str | None, features: Sequence[str] = ()) -> Hardware:
     cards = _cards_of(own.models or {model for hint in hints for model in hint.models})
     profile = own.profile or (None if name else _only(hint.profile for hint in hints))
     if profile:
-        profile = _nvidia_profile(profile, cards or _catalog()["cards"])
-        cards = [
-            card for card in cards or _catalog()["cards"] if profile in _profiles(card)
-        ] or cards
+        candidates = cards or _catalog()["cards"]
+        profile = _nvidia_profile(profile, candidates)
+        cards = [card for card in candidates if profile in _profiles(card)] or cards
     for said in ([own], hints):
         cards = _narrowed(cards, said)
     if profile:
@@ -86,7 +85,7 @@ def recognise_device(name: str | None, mem_total_mib: int | None = None) -> Hard
 
 
 def short_label(name: str | None, mem_total_mib: int | None = None) -> str:
-    """ "A100 80GB" for "NVIDIA A100-SXM4-80GB"; "GPU" for no name."""
+    """A device's label: "A100 80GB" for "NVIDIA A100-SXM4-80GB", and "GPU" for no name."""
     return recognise_device(name, mem_total_mib).label
 
 
@@ -100,14 +99,19 @@ def describes_gpu(feature: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def slices_of(hardware: Hardware) -> tuple[Hardware, ...]:
     """Every MIG profile that this GPU's card can be split into."""
-    cards = [card for card in _catalog()["cards"] if _whole(card).card == hardware.card]
+    cards = _labelled(hardware.card)
     cards = _keep(cards, lambda card: card.get("bandwidth_gb_s") == hardware.bandwidth_gb_s)
     return tuple(_slice(cards[0], profile) for profile in _profiles(cards[0])) if cards else ()
 
 
+def slice_of(card_label: str, profile: str) -> Hardware:
+    """That slice of the catalog's card with this label, such as "A100 80GB"."""
+    return _merged([_slice(card, profile) for card in _labelled(card_label) or [{}]])
+
+
 def slices_per_card(part: Hardware) -> int:
-    """Memory can run out before compute does: a card holds seven 1g.10gb, but four 1g.20gb."""
-    card_mib = recognise(part.card).mem_mib or part.mem_mib or 1
+    """How many such slices a card holds. Memory can run out first: seven 1g.10gb, four 1g.20gb."""
+    card_mib = min(map(_mem_mib, _labelled(part.card)), default=part.mem_mib or 1)
     return max(1, min(int(1 / part.card_share + 0.01), card_mib // (part.mem_mib or 1)))
 
 
@@ -116,8 +120,12 @@ def common_cards() -> tuple[Hardware, ...]:
     return tuple(_whole(card) for card in _catalog()["cards"] if card.get("common"))
 
 
+def _labelled(label: str | None) -> list[Card]:
+    return [card for card in _catalog()["cards"] if _whole(card).card == label]
+
+
 def _nvidia_profile(profile: str, cards: list[Card]) -> str:
-    """Slurm's AutoDetect has named slices by their usable memory: 3g.39gb for 3g.40gb."""
+    """NVIDIA's name for a profile. AutoDetect has gone by usable memory: 3g.39gb for 3g.40gb."""
     known = {name: mib for card in cards for name, (mib, _) in _profiles(card).items()}
     units, size_gb = _parts(profile)
     alike = (name for name in known if _parts(name)[0] == units)
@@ -135,7 +143,7 @@ def _says_mig(said: Tokens) -> bool:
 
 
 def _is_part(own: Tokens, cards: list[Card]) -> bool:
-    """As a100_20gb and a100_3g are: less than any whole card of a model that has MIG."""
+    """Whether a name, such as a100_20gb, is smaller than any whole card of a model with MIG."""
     size_gb = _only(own.sizes_gb)
     if not (size_gb and cards and own.words & SIZE_UNITS):
         return False
@@ -144,17 +152,18 @@ def _is_part(own: Tokens, cards: list[Card]) -> bool:
 
 
 def _unnamed_slice(whole: Hardware, cards: list[Card], size_gb: int | None) -> Hardware:
-    """Without a profile, it is the least of those of its size; without that size, unknown."""
+    """A slice whose name has no profile: the least of those of its size, or else unknown."""
     sized = [
         _slice(card, profile)
         for card in cards
         for profile in _profiles(card)
         if _parts(profile)[1] == size_gb and _parts(profile)[0] < 7
     ]
-    label = whole.model and f"{whole.model} {f'{size_gb}GB ' * bool(sized)}slice"
-    if sized:
-        return replace(_merged(sized), profile=None, card=label)
-    return Hardware(whole.model, label, compute_capability=whole.compute_capability, cpu=whole.cpu)
+    size = f" {size_gb}GB" if sized else ""
+    label = f"{whole.model}{size} slice" if whole.model else None
+    unknown = Hardware(whole.model, compute_capability=whole.compute_capability, cpu=whole.cpu)
+    part = _merged(sized) if sized else unknown
+    return replace(part, profile=None, card=label, is_unnamed_slice=True)
 
 
 def _cards_of(names: Iterable[str]) -> list[Card]:
@@ -181,7 +190,7 @@ def _other_board(card: Card, cards: list[Card], words: set[str]) -> bool:
 
 
 def _keep(cards: list[Card], test: Callable[[Card], bool]) -> list[Card]:
-    """A hint that rules out every card is wrong, or about something else."""
+    """The cards that pass, or all of them: a hint that rules out every card is wrong."""
     return list(filter(test, cards)) or cards
 
 

@@ -1,4 +1,4 @@
-"""The terms on which a GPU type is offered: limits, options and who may ask."""
+"""Who may have a GPU type, and how: limits per GPU, options and access rules."""
 
 from typing import NamedTuple
 
@@ -27,14 +27,14 @@ class Place(NamedTuple):
         return settings.site.gpu(self.type.gres, *self.offer.features, self.offer.partition)
 
     def per_gpu(self, settings: Settings, slurm_defaults: bool = True) -> PerGpu:
-        """Slurm has no maximum per GPU. Sites that enforce one give it as the default."""
-        terms = (
+        """The limits per GPU. Slurm has none; sites that enforce one give it as the default."""
+        rules = (
             self.configured(settings) or SiteGpu(),
             settings.site.partition(self.offer.partition),
         )
-        cpus = least_limit(*(each.max_cpus_per_gpu for each in terms))
-        ram_gib = least_limit(*(each.max_ram_gib_per_gpu for each in terms))
-        ram_mib = ram_gib and ram_gib * 1024
+        cpus = least_limit(*(each.max_cpus_per_gpu for each in rules))
+        ram_gib = least_limit(*(each.max_ram_gib_per_gpu for each in rules))
+        ram_mib = ram_gib * 1024 if ram_gib else None
         if slurm_defaults:
             cpus = cpus or self.partition.default_cpus_per_gpu
             ram_mib = ram_mib or self.partition.default_ram_mib_per_gpu
@@ -69,22 +69,22 @@ def constraint_option(features: list[str]) -> str:
 
 
 def preemption(name: str | None, inventory: Inventory, settings: Settings) -> int:
-    """0 where jobs are safe, up to 2."""
+    """How likely a partition's jobs are preempted: 0 where they are safe, up to 2."""
     configured = settings.site.partition(name).preemptible
     if configured is not None:
-        return 2 * configured
+        return 2 if configured else 0
     partition = inventory.partitions.get(name or "")
     return partition.preemption if partition else 0
 
 
 def may_move(job: Job, name: str, inventory: Inventory, settings: Settings) -> bool:
-    """Whether the job may run in that partition as it is, on no worse terms. In doubt, no."""
-    terms, partition = settings.site.partition(name), inventory.partitions[name]
-    if not terms.recommend:
+    """Whether the job may run in that partition as it is, at no more cost or risk. In doubt, no."""
+    rules, partition = settings.site.partition(name), inventory.partitions[name]
+    if not rules.recommend:
         return False
     if name == job.partition:
         return True
-    if terms.paid and not settings.site.partition(job.partition).paid:
+    if rules.paid and not settings.site.partition(job.partition).paid:
         return False
     if preemption(name, inventory, settings) > preemption(job.partition, inventory, settings):
         return False

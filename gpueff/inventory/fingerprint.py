@@ -9,7 +9,7 @@ from gpueff.settings.load import Settings
 
 
 def fingerprint(inventory: Inventory, settings: Settings) -> str:
-    """What changes daily is left out: waits, nodes' states, reservations and lists of people."""
+    """A digest without what changes daily: waits, nodes' states, reservations and people."""
     types = sorted(
         repr((each.gres, each.hardware.label, each.hardware.usable_mib, each.arch, offers))
         for each in inventory.types
@@ -20,8 +20,8 @@ def fingerprint(inventory: Inventory, settings: Settings) -> str:
             partition,
             open=True,
             cpu_only_nodes=0,
-            users=partition.users and [],
-            allow_accounts=partition.allow_accounts and [],
+            users=None if partition.users is None else [],
+            allow_accounts=None if partition.allow_accounts is None else [],
             deny_accounts=[],
         )
         for name, partition in sorted(inventory.partitions.items())

@@ -21,6 +21,12 @@ class Hardware:
     fast_fp64: bool = False
     card_share: float = 1.0
     cpu: str | None = None  # The architecture of the CPU that it is built with.
+    is_unnamed_slice: bool = False  # One without a profile, whose `card` is such as "A100 slice".
+
+    @property
+    def whole_card(self) -> str | None:
+        """The label of the card that this is, or is a slice of."""
+        return self.model if self.is_unnamed_slice else self.card
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ def held_type(job: Job, gpu: HeldGpu, inventory: Inventory) -> GpuType | None:
 
 
 def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
-    """By Slurm's facts alone, for a run without records."""
+    """The one type that fits Slurm's facts, for a run without records."""
     found = [
         each
         for each in inventory.types
@@ -25,7 +25,7 @@ def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
 
 
 def held_hardware(gpu: HeldGpu, held: GpuType | None) -> Hardware:
-    """NVML's word wins; the site's description serves for a model that the catalog lacks."""
+    """What the GPU is, by NVML; by the inventory for a model that the catalog lacks."""
     hardware = _measured(gpu)
     return held.hardware if hardware.size is None and held and held.hardware.size else hardware
 

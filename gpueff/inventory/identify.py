@@ -11,7 +11,7 @@ from gpueff.slurm.cluster import Cluster
 from gpueff.slurm.nodes import Node
 
 # By node: each device's GRES type, if known, and what it is. The latest sighting comes first.
-Seen = dict[str, list[tuple[str | None, Hardware]]]
+Observed = dict[str, list[tuple[str | None, Hardware]]]
 
 
 @dataclass
@@ -24,23 +24,25 @@ class Fitted:
     hardware: Hardware
 
 
-def identify(cluster: Cluster, seen: Seen, settings: Settings) -> list[Fitted]:
-    fitted = [each for node in cluster.nodes for each in _named(node, cluster, seen, settings)]
-    observed = [_observed(each, seen.get(each.node.name, [])) for each in fitted]
+def identify(cluster: Cluster, observed: Observed, settings: Settings) -> list[Fitted]:
+    fitted = [each for node in cluster.nodes for each in _named(node, cluster, observed, settings)]
+    recorded = [_recorded(each, observed.get(each.node.name, [])) for each in fitted]
     kinds = [_kind(each) for each in fitted]
     by_kind: dict[object, list[Hardware]] = {}
-    for kind, hardware in zip(kinds, observed, strict=True):
+    for kind, hardware in zip(kinds, recorded, strict=True):
         if kind and hardware:
             by_kind.setdefault(kind, []).append(hardware)
     agreed = {kind: _agreed(found) for kind, found in by_kind.items()}
-    for each, kind, hardware in zip(fitted, kinds, observed, strict=True):
+    for each, kind, hardware in zip(fitted, kinds, recorded, strict=True):
         each.hardware = hardware or agreed.get(kind) or each.hardware
         if configured := _configured(each.node, each.gres, settings):
             each.hardware = _overridden(each.hardware, configured)
     return fitted
 
 
-def _named(node: Node, cluster: Cluster, seen: Seen, settings: Settings) -> Iterator[Fitted]:
+def _named(
+    node: Node, cluster: Cluster, observed: Observed, settings: Settings
+) -> Iterator[Fitted]:
     whole = [gres for gres in node.gpus if not recognise(gres).profile]
     for gres, count in node.gpus.items():
         if gres not in whole:  # A slice's card is likely the model of the node's other GPUs.
@@ -56,13 +58,16 @@ def _named(node: Node, cluster: Cluster, seen: Seen, settings: Settings) -> Iter
         or (hardware.model and cluster.partitions[name].whole_nodes)
         for name in node.partitions
     )
-    if in_gpu_queue or (configured and configured.per_node):
-        per_node = (configured and configured.per_node) or len(seen.get(node.name, ())) or None
-        yield Fitted(node, None, per_node, hardware)
+    per_node = configured.per_node if configured else None
+    if in_gpu_queue or per_node:
+        yield Fitted(node, None, per_node or len(observed.get(node.name, ())) or None, hardware)
 
 
-def _observed(fitted: Fitted, devices: Sequence[tuple[str | None, Hardware]]) -> Hardware | None:
-    """A device of a job whose type is not tracked belongs here only if nothing else fits it."""
+def _recorded(fitted: Fitted, devices: Sequence[tuple[str | None, Hardware]]) -> Hardware | None:
+    """What recorders found these GPUs to be; None if they found nothing.
+
+    A device of a job whose type is not tracked belongs here only if nothing else fits it.
+    """
     others = [gres for gres in fitted.node.gpus if gres != fitted.gres]
     profile = fitted.hardware.profile
     alone = not any(recognise(gres).profile == profile for gres in others)
@@ -77,7 +82,7 @@ def _observed(fitted: Fitted, devices: Sequence[tuple[str | None, Hardware]]) ->
 
 
 def _kind(fitted: Fitted) -> object:
-    """Nodes of one kind are taken to have the same GPUs. None if nothing speaks for that."""
+    """A key that nodes share if their GPUs are likely the same. None if nothing speaks for that."""
     node = fitted.node
     if fitted.gres is None and fitted.hardware.model is None:
         return None
@@ -89,7 +94,7 @@ def _agreed(found: list[Hardware]) -> Hardware | None:
 
 
 def least(alike: list[Hardware]) -> Hardware:
-    """Boards, drivers and ECC make one model's figures differ a little."""
+    """The smallest of one model's GPUs. Boards, drivers and ECC make them differ a little."""
     return min(alike, key=lambda each: (each.mem_mib or 0, each.size or 0))
 
 

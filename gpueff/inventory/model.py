@@ -47,7 +47,7 @@ class GpuType:
         return self.shares_by_node.get(node, self.shares_per_gpu)
 
     def is_one_of(self, gres: Collection[str]) -> bool:
-        """Accounting writes a type in lower case, though sbatch insists on the site's spelling."""
+        """Whether its GRES type is among these. Accounting writes a type in lower case."""
         return any(name.lower() == (self.gres or "").lower() for name in gres)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gpueff.inventory.hardware import Hardware
+from gpueff.inventory.hours import gpu_hours, held_card
 from gpueff.inventory.model import Inventory
-from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.settings.cost import Cost
 from gpueff.settings.load import Settings
@@ -26,13 +26,16 @@ def has_prices(cost: Cost) -> bool:
 
 
 def run_cost(run: Run, settings: Settings, inventory: Inventory | None = None) -> RunCost:
-    """Only the inventory tells the size of a shard."""
+    """What a run cost, and its CO2. Only the inventory tells the size of a shard."""
     cost, job = settings.cost, run.job
     money = None
     if has_prices(cost):
-        hours = gpu_hours(run, inventory or Inventory())
+        inventory = inventory or Inventory()
+        hours, card = gpu_hours(run, inventory), held_card(run, inventory)
         gpu_type = next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None
-        price = price_per_gpu_hour(cost, job.partition, gpu_type, hours.label, hours.card_share)
+        price = price_per_gpu_hour(
+            cost, job.partition, gpu_type, hours.label, hours.card_share, card
+        )
         if price is not None and hours.allocated:
             money = price * hours.allocated
     return RunCost(money, cost.currency, co2_kg(cost.co2_g_per_kwh, run.figures.energy_wh))
@@ -44,11 +47,12 @@ def price_per_gpu_hour(
     gpu_type: str | None,
     gpu_label: str | None,
     card_share: float | None,
+    gpu_card: str | None = None,
 ) -> float | None:
-    """For an hour of a whole card. A partition's prices come first, and in each, a type's."""
+    """The price of an hour of a whole card. A partition's come first, and in each, a type's."""
     label, share = gpu_label or "", card_share or 1.0
     # A price for a slice is for that slice; without one, it pays its share of its card's.
-    card = label.rsplit(" ", 2)[0] if label.endswith(" slice") else label
+    card = gpu_card or (label.rsplit(" ", 2)[0] if label.endswith(" slice") else label)
     names = ((gpu_type, share), (label, share), (card, 1.0))
     own = _named(cost.partitions, partition)
     for prices in (own, cost) if own else (cost,):
@@ -75,13 +79,13 @@ def price_order(cost: Cost, inventory: Inventory) -> list[int]:
 def price_per_device_hour(
     cost: Cost, partition: str | None, gpu_type: str | None, gpu: Hardware
 ) -> float:
-    """Of a card or a slice; 0 without a price."""
-    price = price_per_gpu_hour(cost, partition, gpu_type, gpu.label, gpu.card_share)
+    """The price of an hour of a card or a slice; 0 without a price."""
+    price = price_per_gpu_hour(cost, partition, gpu_type, gpu.label, gpu.card_share, gpu.whole_card)
     return (price or 0) * gpu.card_share
 
 
 def _named(table: Mapping[str, T], name: str | None) -> T | None:
-    wanted = name and name.casefold()
+    wanted = name.casefold() if name else None
     return next((value for key, value in table.items() if key.casefold() == wanted), None)
 
 

@@ -30,7 +30,7 @@ class Published:
 def load_inventory(
     settings: Settings, cluster: str | None = None, path: str | None = None
 ) -> Inventory:
-    """From `path` alone if that is given; else as published, or failing that from Slurm."""
+    """The inventory in `path` if that is given; else as published, or failing that from Slurm."""
     if path:
         found = _read(path).of(cluster)
     else:
@@ -39,7 +39,7 @@ def load_inventory(
 
 
 def known_inventory(settings: Settings, cluster: str, db: "Database") -> Inventory | None:
-    """For verdicts that are kept. None while neither the file nor Slurm tells the site's GPUs."""
+    """The inventory for verdicts that are kept. None while neither the file nor Slurm tells it."""
     published = _read(_path(settings))
     if found := published.of(cluster):
         return found
@@ -54,7 +54,8 @@ def published_inventory(settings: Settings, cluster: str | None) -> Inventory | 
 
 
 def current_inventory(settings: Settings, cluster: str | None, db: "Database | None") -> Inventory:
-    """As Slurm has it now. Raises GpueffError if Slurm does not answer."""
+    """The inventory as Slurm has it now. Raises GpueffError if Slurm does not answer."""
+    # Late: these load SQLite and more, which a job's TaskEpilog would wait for.
     from gpueff.inventory.survey import survey
     from gpueff.slurm.cluster import ask_cluster
 
@@ -63,7 +64,7 @@ def current_inventory(settings: Settings, cluster: str | None, db: "Database | N
 
 
 def publish_inventory(settings: Settings, db: "Database | None") -> None:
-    """A cluster that does not answer keeps its entry. Only setup falls back on slurm.conf."""
+    """Writes inventory.json, in which a cluster that does not answer keeps its entry."""
     from gpueff.inventory.survey import survey
     from gpueff.slurm.cluster import local_cluster, read_cluster
     from gpueff.slurm.conf_files import slurm_conf_path
@@ -74,7 +75,7 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
         own = current_inventory(settings, None, db)
     except GpueffError:
         kept = earlier.of(local_cluster(settings.slurm))
-        if db is None:
+        if db is None:  # Only setup falls back on slurm.conf.
             facts = read_cluster(slurm_conf_path(settings.slurm))
             kept = survey(facts, settings, db, kept or Inventory())
         if kept is None:
@@ -84,8 +85,9 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
     for name in set(clusters(db) if db else ()) - fresh.keys():
         with contextlib.suppress(GpueffError):
             fresh[name] = current_inventory(settings, name, db)
-    silent = [each for each in earlier.clusters if each.cluster not in fresh]
-    SharedDirectory(settings).publish(INVENTORY, encode(Published([*fresh.values(), *silent])))
+    unreachable = [each for each in earlier.clusters if each.cluster not in fresh]
+    published = Published([*fresh.values(), *unreachable])
+    SharedDirectory(settings).publish(INVENTORY, encode(published))
 
 
 def _path(settings: Settings) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpueff.inventory.build import build_inventory
 from gpueff.inventory.catalog import recognise_device
-from gpueff.inventory.identify import Seen
+from gpueff.inventory.identify import Observed
 from gpueff.inventory.model import Inventory
 from gpueff.settings.load import Settings
 from gpueff.slurm.cluster import Cluster
@@ -19,10 +19,10 @@ _FEWEST_WAITS = 3
 def survey(
     cluster: Cluster, settings: Settings, db: Database | None, earlier: Inventory
 ) -> Inventory:
-    """Without the database, sightings and waits are taken over from the earlier inventory."""
+    """The cluster's inventory. Without the database, it keeps the earlier sightings and waits."""
     now = time.time()
-    seen = _recalled(earlier) if db is None else _sighted(stored.sightings(db, cluster.name))
-    inventory = build_inventory(cluster, seen, settings)
+    observed = _recalled(earlier) if db is None else _sighted(stored.sightings(db, cluster.name))
+    inventory = build_inventory(cluster, observed, settings)
     inventory.time = now
     if db is None:
         _copy_waits(earlier, inventory)
@@ -34,21 +34,21 @@ def survey(
     return inventory
 
 
-def _sighted(sightings: list[stored.Sighting]) -> Seen:
-    seen: Seen = {}
+def _sighted(sightings: list[stored.Sighting]) -> Observed:
+    observed: Observed = {}
     for node, gres, name, mem_total_mib in sightings:
-        seen.setdefault(node, []).append((gres, recognise_device(name, mem_total_mib)))
-    return seen
+        observed.setdefault(node, []).append((gres, recognise_device(name, mem_total_mib)))
+    return observed
 
 
-def _recalled(earlier: Inventory) -> Seen:
-    seen: Seen = {}
+def _recalled(earlier: Inventory) -> Observed:
+    observed: Observed = {}
     for each in earlier.types:
         if each.hardware.mem_source == "recorder":
             per_node = max(1, (each.count or 0) // len(each.node_names))
             for node in each.node_names:
-                seen.setdefault(node, []).extend([(each.gres, each.hardware)] * per_node)
-    return seen
+                observed.setdefault(node, []).extend([(each.gres, each.hardware)] * per_node)
+    return observed
 
 
 def _copy_waits(earlier: Inventory, inventory: Inventory) -> None:

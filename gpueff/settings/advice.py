@@ -70,7 +70,7 @@ class Advice:
 
 
 @dataclass
-class Terms:
+class Eligibility:
     """What a site may say of a GPU type and of a partition alike."""
 
     recommend: bool = True
@@ -83,7 +83,7 @@ class Terms:
 
 
 @dataclass
-class SiteGpu(Terms):
+class SiteGpu(Eligibility):
     model: str = ""
     mem_mib: int | None = None
     compute_capability: float | None = None
@@ -93,7 +93,7 @@ class SiteGpu(Terms):
 
 
 @dataclass
-class SitePartition(Terms):
+class SitePartition(Eligibility):
     paid: bool = False
     preemptible: bool | None = None  # None: as Slurm has it.
 
@@ -106,7 +106,7 @@ class Site:
 
     def __post_init__(self) -> None:
         self.gpus = {name.lower(): gpu for name, gpu in self.gpus.items()}
-        self.partitions = {name.lower(): terms for name, terms in self.partitions.items()}
+        self.partitions = {name.lower(): entry for name, entry in self.partitions.items()}
 
     def gpu(self, *names: str | None) -> SiteGpu | None:
         """The entry for the first of the names that has one."""

@@ -1,6 +1,7 @@
 """Finds and reads gpueff.toml."""
 
 import dataclasses
+import difflib
 import os
 import typing
 from collections.abc import Iterator
@@ -79,7 +80,7 @@ def usual_config() -> str | None:
 
 
 def load_settings(given: str | None = None) -> Settings:
-    """Without a file, every key has its default."""
+    """The settings in the file that is given or found. Without one, each has its default."""
     file = find_config(given)
     if file is None:
         return settings_from({})
@@ -137,8 +138,7 @@ def _tidy_keys(shape: Any, table: Any, path: str = "") -> Iterator[str]:
 
 
 def describe_unknown(key: str) -> str:
-    import difflib
-
+    """A line that names an unknown key, and the nearest known one."""
     known = [
         f"{section.name}.{each.name}"
         for section in dataclasses.fields(Sections)

@@ -25,7 +25,7 @@ class Notify:
             raise ShapeError("needs a jobs_shown of at least 1")
 
     def exemptions(self) -> dict[str, list[str]]:
-        """By the job's field, in lower case: Slurm's accounting keeps no other."""
+        """The exempt names by the job's field, in lower case as Slurm's accounting has them."""
         lists = {
             "user": self.exempt_users,
             "account": self.exempt_accounts,

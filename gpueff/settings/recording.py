@@ -25,7 +25,7 @@ class Service:
 
     @property
     def group_reads(self) -> bool:
-        """A collector with an account of its own works through the shared directory's group."""
+        """Whether the shared directory's group reads, as a collector with its own account must."""
         return bool(self.collector_account)
 
 

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from gpueff.settings.recording import Slurm
+from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.command import Command, run
 from gpueff.slurm.release import KEEPS_COMMENT_CASE, installed_release
 from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
@@ -17,9 +19,7 @@ _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
 def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -> list[Row]:
-    """Also their siblings, their earlier runs and, from sacct, old jobs that had the same id."""
-    from gpueff.slurm import pyslurm_backend
-
+    """The rows of these jobs, with their siblings, earlier runs and old jobs of the same id."""
     rows = []
     for batch in _batches(ids):
         found, left = pyslurm_backend.read_rows(slurm, batch, cluster)
@@ -58,7 +58,7 @@ def rows_in_period(
     accounts: Sequence[str] = (),
     ended: bool = False,
 ) -> list[Row]:
-    """Without steps, and so without CPU and RAM figures. With `ended`, jobs that ended in it."""
+    """The period's jobs or, with `ended`, those that ended in it; without CPU and RAM figures."""
     # Always by sacct: pyslurm can neither leave out the steps nor choose by state.
     options = ["-X", "-S", _sacct_time(start), "-E", _sacct_time(end)]
     options.append(f"--user={','.join(users)}" if users else "-a")
@@ -87,14 +87,12 @@ class _Sacct:
 
 
 def _sacct_time(epoch: float) -> str:
-    """A local time is ambiguous in the hour when clocks go back. sacct refuses a small number."""
+    """A time for sacct, in seconds: a local one can be ambiguous. It refuses a small number."""
     return f"uts{max(1_000_000, int(epoch))}"
 
 
 def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> None:
-    """By job id as users write it: a plain id would rewrite a whole array."""
-    from gpueff.slurm import pyslurm_backend
-
+    """Sets each AdminComment, by job id as users write it: a raw id would mean a whole array."""
     written = pyslurm_backend.write_comments(slurm, cluster, comments)
     commands = [
         f'modify job where cluster={cluster} jobid={job_id} set AdminComment="{comment}"\n'
@@ -106,8 +104,6 @@ def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> N
 
 
 def _run_side_by_side(slurm: Slurm, commands: list[str]) -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
     def session(first: int) -> None:
         run(slurm, "sacctmgr", "-i", stdin="".join(commands[first::count]) + "exit\n", check=False)
 
@@ -121,7 +117,7 @@ def keeps_comment_case(slurm: Slurm) -> bool:
 
 
 def admin_level(slurm: Slurm, user: str) -> str | None:
-    """Such as "Operator", or "None"; None for a user whom accounting does not know."""
+    """The user's level, such as "Operator" or "None"; None if accounting does not know them."""
     return run(slurm, "sacctmgr", "-nP", "show", "user", user, "format=admin").strip() or None
 
 

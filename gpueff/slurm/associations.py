@@ -25,7 +25,7 @@ def private_data(config: Line) -> set[str]:
 
 
 def read_qos(text: str) -> dict[str, Qos]:
-    """Those with limits. What binds a user or a group binds one job too."""
+    """Each QOS that has limits. What binds a user or a group binds one job too."""
     found = {}
     for name, wall, least, *most in rows(text, 8):
         qos = Qos(time_limit_s(wall), least=_amounts(least))
@@ -43,7 +43,7 @@ def _amounts(text: str) -> dict[str, float]:
 
 
 def barred_places(associations: list[list[str]], partitions: Collection[str]) -> dict[str, str]:
-    """A partition's own association counts there; elsewhere one without a partition is needed."""
+    """`Inventory.barred`. Where a partition has no association, one without any is needed."""
     qos_by_user: dict[str, dict[str, set[str]]] = {}
     for account, user, partition, _, qos in associations:
         if user:
@@ -65,7 +65,7 @@ def barred_places(associations: list[list[str]], partitions: Collection[str]) ->
 def add_subaccounts(
     partitions: Iterable[Partition], associations: list[list[str]], allow_too: bool
 ) -> None:
-    """Newer releases apply AllowAccounts and DenyAccounts to the accounts below, too."""
+    """Extends DenyAccounts, and with `allow_too` AllowAccounts, to the accounts below them."""
     children: dict[str, list[str]] = {}
     for account, user, _, parent, _ in associations:
         if parent and not user:

@@ -29,7 +29,7 @@ class Cluster:
 
 
 def ask_cluster(slurm: Slurm, name: str | None = None) -> Cluster:
-    """Without a name, this host's own cluster."""
+    """A cluster as its daemons have it; without a name, this host's own."""
     elsewhere = [f"--clusters={name}"] if name and name != local_cluster(slurm) else []
 
     def show(what: str) -> list[Line]:
@@ -49,7 +49,7 @@ def ask_cluster(slurm: Slurm, name: str | None = None) -> Cluster:
 
 
 def lines_of(text: str) -> list[Line]:
-    """The first of a repeated key counts: a node's Reason and Comment are free text."""
+    """The fields of each of scontrol's lines. A key's first counts, since Reason is free text."""
     pairs = (reversed(_FIELD.findall(line)) for line in text.splitlines())
     return [{key.lower(): value for key, value in line} for line in pairs]
 
@@ -62,7 +62,7 @@ def local_cluster(slurm: Slurm) -> str | None:
 
 
 def read_cluster(path: str) -> Cluster:
-    """From slurm.conf alone, for a cluster whose controller does not answer yet."""
+    """A cluster as slurm.conf alone has it, for when its controller does not answer yet."""
     try:
         lines = read_conf(path)
     except OSError as error:
@@ -108,7 +108,7 @@ def _cluster(config: Line, nodes: list[Node], partition_lines: list[Line]) -> Cl
 
 
 def _mark_reserved(nodes: list[Node], reservations: list[Line]) -> None:
-    """Maintenance passes, and a reservation of a few cores leaves the GPUs to others."""
+    """Gives nodes their reservations, but for maintenance and those of only a few cores."""
     for line in reservations:
         if line.get("state") != "ACTIVE" or "MAINT" in line.get("flags", ""):
             continue
@@ -136,7 +136,7 @@ def _ask_accounting(slurm: Slurm, cluster: Cluster, config: Line) -> set[str]:
 
 
 def _keep_private(cluster: Cluster, private: set[str]) -> None:
-    """The result is published for all to read. What may not be told is never advised."""
+    """Removes what PrivateData hides, since the result is published. That is never advised."""
     for name, partition in list(cluster.partitions.items()):
         by_group = partition.users is not None
         by_account = partition.allow_accounts is not None or bool(partition.deny_accounts)

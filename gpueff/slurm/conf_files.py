@@ -22,7 +22,7 @@ def slurm_conf_path(slurm: Slurm) -> str:
 
 
 def read_conf(path: str, cluster: str = "", _depth: int = 0) -> list[Line]:
-    """With every Include in its place. Raises OSError if this file cannot be read."""
+    """A file's lines, with every Include in its place. Raises OSError if it is unreadable."""
     with open(path, encoding="utf-8", errors="replace") as stream:
         text = re.sub(r"\\[ \t]*\n", "", _COMMENT.sub("", stream.read()))
     lines: list[Line] = []

@@ -64,13 +64,13 @@ def job_of_row(row: dict[str, str], cluster: str, now: float) -> Job:
 
 
 def asked_for_gpus(slurm: Slurm, job_id: str) -> bool:
-    """Of a job that slurmctld still remembers. Unlike sacct, it knows GRES that are not tracked."""
+    """Whether a recent job asked for GPUs. Unlike sacct, squeue knows GRES that are not tracked."""
     rows = squeue(slurm, GRES_FIELDS, "--states=all", f"--jobs={job_id}")
     return any(names_gpus(cell) for row in rows for cell in row.values())
 
 
 def cancel_job(slurm: Slurm, job: Job) -> None:
-    """By the id that people write: one task's raw id is also the whole array's."""
+    """Cancels a job by the id that people write: one task's raw id is also the whole array's."""
     filters = (f"--clusters={job.cluster}", f"--user={job.uid}", "--state=RUNNING")
     run(slurm, "scancel", *filters, job.job_id)
 

@@ -28,18 +28,18 @@ def node_name(environ: Mapping[str, str]) -> str:
 
 
 def has_gpu_shares(environ: Mapping[str, str]) -> bool:
-    """Shards or MPS units."""
+    """Whether the job holds shards or MPS units."""
     return "SLURM_SHARDS_ON_NODE" in environ or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
 
 
 def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
-    """On this node, and in a partition that gpueff records."""
+    """Whether the job has GPUs on this node, in a partition that gpueff records."""
     has_gpus = bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
     return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_gpus)
 
 
 def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
-    """What the recorder was told by Slurm comes first. How the job ends is not known here."""
+    """The job, by its record and then by its environment. How it ends is not known here."""
     # A batch script's SLURM_CPUS_ON_NODE does not reach TaskEpilog. On one node, these are equal.
     cpus = number(environ, "SLURM_JOB_CPUS_PER_NODE") or number(environ, "SLURM_CPUS_ON_NODE")
     gpus = len(record.gpus)
@@ -77,7 +77,7 @@ def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
 
 
 def _may_be_shared(environ: Mapping[str, str]) -> bool:
-    """Slurm counts whole GPUs in SLURM_GPUS_ON_NODE, and MPS in its own variable."""
+    """Whether the job may hold only shares. SLURM_GPUS_ON_NODE counts whole GPUs."""
     whole = number(environ, "SLURM_GPUS_ON_NODE")
     return not whole or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
 
@@ -102,7 +102,7 @@ def _gpus_requested(environ: Mapping[str, str]) -> int | None:
 
 
 def cpu_time_s(job_id_raw: int, root: str = "/") -> float | None:
-    """Of the job on this node, by its cgroup; else of this step's tasks, which is no more."""
+    """The job's CPU time on this node, by its cgroup; else this step's, which is no more."""
     for source in (_cgroup_cpu_s, _step_cpu_s):
         try:
             if (seconds := source(job_id_raw, root)) is not None:

@@ -26,7 +26,7 @@ def time_limit_s(text: str) -> int | None:
 
 
 def read_partitions(lines: list[Line], config: Line, nodes: list[Node]) -> dict[str, Partition]:
-    """`config` has the cluster-wide settings."""
+    """The partitions by name. `config` has the cluster-wide settings."""
     by_name = {line["partitionname"]: line for line in lines}
     members: dict[str, list[Node]] = {name: [] for name in by_name}
     for node in nodes:
@@ -101,7 +101,7 @@ def _allowed(line: Line, key: str, lower: bool = False) -> list[str] | None:
 
 
 def _members(groups: list[str]) -> list[str]:
-    """Looked up here, so that judging a job needs no directory service."""
+    """The groups' users, looked up here so that judging a job needs no directory service."""
     users, gids = set(), set()
     for name in groups:
         try:
@@ -117,7 +117,7 @@ def _billing(text: str) -> dict[str, float]:
     weights = {}
     for name, weight in tres(text).items():
         if match := _WEIGHT.fullmatch(weight.upper()):
-            per_mib = name.lower() == "mem" and match[2]
+            per_mib = name.lower() == "mem" and bool(match[2])
             scale = 1024.0 ** ("KMGTP".index(match[2]) - 1) if per_mib else 1
             weights[name.lower()] = float(match[1]) / scale
     return weights

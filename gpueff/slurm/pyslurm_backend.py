@@ -24,7 +24,7 @@ def is_installed() -> bool:
 
 
 def why_unused(slurm: Slurm) -> str | None:
-    """None where pyslurm is in use and has just reached slurmdbd."""
+    """Why pyslurm is not used; None where it is, and has just reached slurmdbd."""
     if slurm.backend == "commands":
         return 'the setting is backend = "commands"'
     if not is_installed():

@@ -32,7 +32,7 @@ def _ids_of(job: Any) -> set[str]:
 
 
 def _needs_sacct(job: Any) -> bool:
-    """pyslurm keeps one row of a job, where a requeued, resized or federated one has several."""
+    """Whether pyslurm's one row falls short, as for a requeued, resized or federated job."""
     has_runs = job.requeue_count or job.state in ("REQUEUED", "RESIZING", "REVOKED")
     # A resize submits and starts the job anew, and leaves its steps with the earlier row.
     has_runs = has_runs or (
@@ -94,8 +94,8 @@ def _tres(resources: Any) -> str:
     if resources is None:
         return ""
     counts = {f"gres/{name}": gres.count for name, gres in resources.gres.items()}
-    counts["cpu"] = resources.cpu and resources.cpu.count
-    counts["mem"] = resources.mem and f"{resources.mem.count}M"
+    counts["cpu"] = resources.cpu.count if resources.cpu else None
+    counts["mem"] = f"{resources.mem.count}M" if resources.mem else None
     return ",".join(f"{name}={count}" for name, count in counts.items() if count)
 
 

@@ -16,15 +16,8 @@ FIELDS = (
 )
 # Enough to tell runs apart. sacct needs a further exchange with slurmdbd for QOS, and one for TRES.
 BRIEF_FIELDS = (
-    "JobID",
-    "JobIDRaw",
-    "Cluster",
-    "UID",
-    "State",
-    "Submit",
-    "Start",
-    "End",
-    "NodeList",
+    *("JobID", "JobIDRaw", "Cluster", "UID", "State"),
+    *("Submit", "Start", "End", "NodeList"),
 )
 WATCH_STEP = "gpueff-watch"  # Our own step is no part of the job's figures.
 _MAX_TEXT = 256
@@ -40,7 +33,7 @@ class Row:
 
 
 def new_delimiter() -> str:
-    """sacct escapes nothing, so the delimiter is one that no job name can foresee."""
+    """A delimiter that no job name can foresee, since sacct escapes nothing."""
     return f"<{os.urandom(6).hex()}>"
 
 
@@ -61,13 +54,13 @@ def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> 
 
 
 def _without_revoked(rows: list[Row]) -> list[Row]:
-    """In a federation, each cluster that did not get a job keeps a REVOKED row of it."""
+    """The rows without those that a federation's other clusters keep of a job."""
     taken = {row.job.job_id_raw for row in rows if row.job.state != "REVOKED"}
     return [row for row in rows if row.job.state != "REVOKED" or row.job.job_id_raw not in taken]
 
 
 def _join_resized(rows: list[Row]) -> list[Row]:
-    """A job that gave nodes back has a row per size, but one Prolog. It is one run."""
+    """One row for each run. A job that gave nodes back has a row per size, but one Prolog."""
     if not any(row.job.state == "RESIZING" for row in rows):
         return rows
     later: dict[tuple[str, int], Job] = {}
@@ -155,7 +148,7 @@ def _is_batch(fields: Fields, steps: list[Fields]) -> bool | None:
 
 
 def _add_usage(job: Job, steps: list[Fields]) -> None:
-    """By seff's definitions: all steps' CPU time, and the RAM of the step that took the most."""
+    """Fills in, as seff does, all steps' CPU time and the RAM of the step that took the most."""
     if job.end is None:
         return
     sizes = [size_mib(tres(step["TRESUsageInTot"]).get("mem", "")) for step in steps]

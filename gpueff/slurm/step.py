@@ -120,7 +120,7 @@ def step_options(found: Queued, held: dict[str, Held], release: Release) -> tupl
 
 
 def step_command(slurm: Slurm, job: Job, options: list[str], program: list[str]) -> list[str]:
-    """It shares the job's CPUs, memory and GPUs, and so keeps none from the job's own steps."""
+    """The srun command of a step that shares the job's CPUs, memory and GPUs, and takes none."""
     leader, _, component = job.job_id.partition("+")
     group = [f"--het-group={component}"] if component else []
     return [
@@ -134,7 +134,7 @@ def step_command(slurm: Slurm, job: Job, options: list[str], program: list[str])
 
 
 def step_environment(slurm: Slurm) -> dict[str, str]:
-    """Without what srun would take over from a job that the caller is in."""
+    """The environment for srun, without what it would take over from the caller's own job."""
     return {
         name: value
         for name, value in command.environment(slurm).items()

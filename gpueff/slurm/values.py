@@ -15,7 +15,7 @@ _MAX_HOSTS = 1 << 20
 
 
 def _plausible(number: float) -> float | None:
-    """Accounting sometimes holds a counter that has wrapped around."""
+    """The number, or None for a counter that has wrapped around in accounting."""
     return number if number < 1e14 else None
 
 
@@ -64,7 +64,7 @@ class _HostPattern(NamedTuple):
         return math.prod(sum(len(each.numbers) for each in ranges) for ranges in self.brackets)
 
     def hosts(self) -> list[str]:
-        """In Slurm's order: the last bracket changes fastest, then the first, the second, ..."""
+        """The names in Slurm's order: the last bracket changes fastest, then the first, ..."""
         if not self.brackets:
             return self.texts
         *earlier, last = (

@@ -28,7 +28,7 @@ def is_unsupported(problem: str | None) -> bool:
 
 
 def type_vendor(gres_type: str) -> str | None:
-    """Within a longer name, as in a100_amd, a maker is the CPU's."""
+    """The vendor that a GRES type names. In a longer name, as a100_amd, a maker is the CPU's."""
     return _BY_MAKER.get(gres_type.lower()) or _model_vendor(gres_type)
 
 
