@@ -134,6 +134,8 @@ def process_table(scene: Scene, look: Look) -> list[Text]:
             rows.append([place, *[UNKNOWN] * 4, "(this GPU does not list its processes)"])
         for each in now.processes or ():
             user, command = look.safe(each.user or UNKNOWN), look.safe(each.command or UNKNOWN)
+            if look.height is not None:  # Laying out what no screen shows would slow each frame.
+                command = command[: look.width]
             use = _figure(each.mem_mib), _figure(each.util_pct, "{:.0f}%")
             rows.append([place, str(each.pid), user, *use, command])
     if not rows:

@@ -1,15 +1,15 @@
 """One pass of `gpueff notify`: warnings, digests, then cancellations."""
 
 import contextlib
-import glob
-import os
 import time
 from collections.abc import Iterator
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.base.log import log
+from gpueff.base.retry import wait_until
 from gpueff.base.units import counted
+from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.reports.notify.digests import send_digests
 from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod
@@ -18,14 +18,14 @@ from gpueff.reports.notify.idle.survey import find_idle_periods
 from gpueff.reports.notify.post import Post
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
-from gpueff.spool.folders import INBOX
-from gpueff.spool.local import node_directories
+from gpueff.spool.database_files import lock_path
+from gpueff.spool.inbox import records_wait
 from gpueff.spool.mail import Ledger
-from gpueff.spool.mail_copies import publish_copies
-from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.mail_copies import update_copies
+from gpueff.spool.shared import archived_since
 from gpueff.spool.snoozes import tidy_snoozes
 from gpueff.store.database import Database
-from gpueff.store.mail_upgrade import move_mail_out
+from gpueff.store.runs import uids_since
 
 _LOCK_WAIT_S = 300
 _COLLECTOR_WAIT_S = 10
@@ -35,7 +35,7 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
     """Sends or shows all that is due; False if some of it did not happen."""
     periods: list[IdlePeriod] | None = []
     if settings.one_machine and only != "idle":
-        _await_collector(settings)
+        wait_until(lambda: not records_wait(settings), _COLLECTOR_WAIT_S, 0.1)
     move_mail_out(settings, db)
     with _turn_to_mail(db, post, settings) as ledger:
         if only != "digests":
@@ -51,32 +51,20 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
     return periods is not None and not post.failed
 
 
-def _await_collector(settings: Settings) -> None:
-    """A job that has just ended is a second or two from the database; give it that time."""
-    outboxes = [node.outbox for node in node_directories(settings.paths.local_dir)]
-    folders = [*outboxes, SharedDirectory(settings).path(INBOX)]
-    deadline = time.monotonic() + _COLLECTOR_WAIT_S
-    while time.monotonic() < deadline and any(glob.glob("*", root_dir=each) for each in folders):
-        time.sleep(0.1)
-
-
-def _lock_path(settings: Settings, name: str) -> str:
-    return f"{os.path.realpath(settings.paths.database)}.{name}.lock"
-
-
 @contextlib.contextmanager
 def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledger]:
     """Yields the ledger under a lock, without which two passes would send the same mail."""
     if not post.sending:
         yield Ledger(settings)
         return
-    with FileLock(_lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
+    with FileLock(lock_path(settings, "mail"), _LOCK_WAIT_S) as had:
         if not had:
             raise GpueffError(f"another `gpueff notify` was still sending after {_LOCK_WAIT_S} s")
         try:
             yield Ledger(settings)
         finally:
-            publish_copies(settings, db, time.time())
+            since = archived_since(settings, time.time())
+            update_copies(settings, uids_since(db, since), since)
             tidy_snoozes(settings, time.time())
 
 
@@ -97,7 +85,7 @@ def _cancel(db: Database, post: Post, periods: list[IdlePeriod], settings: Setti
             post.say(f"Would {verb} {named(period)}, if its next readings agree.\n")
         return
     # A lock of its own, as waiting for readings takes minutes and must not hold up mail.
-    with FileLock(_lock_path(settings, "cancel")) as had:
+    with FileLock(lock_path(settings, "cancel")) as had:
         if not had:
             return
         canceller = Canceller(db, settings, post.say)

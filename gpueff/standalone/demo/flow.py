@@ -14,7 +14,7 @@ from gpueff.model.codec import encode
 from gpueff.model.run import Run
 from gpueff.reports.notify.digest_content import preview_digests
 from gpueff.settings.load import Settings, settings_from
-from gpueff.spool.folders import INVENTORY
+from gpueff.spool.names import INVENTORY
 from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo import cluster
 from gpueff.standalone.demo.jobs import Script, simulate

@@ -1,9 +1,7 @@
 """A made-up month on a made-up cluster, taken through the real meter, store and advice."""
 
-import argparse
 import itertools
 import random
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,7 +11,6 @@ from gpueff.model.job import Job
 from gpueff.model.limits import Partition
 from gpueff.model.record import Device, GpuRecord, NodeRecord
 from gpueff.model.run import Run
-from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.reports.site.gather import gather
 from gpueff.reports.site.model import SiteReport
 from gpueff.settings.load import Settings
@@ -66,12 +63,6 @@ HABITS = (
     Habit("mike", "physics", "test", "l4", 150, 0.07, 30, 900),
     Habit("nina", "language", "eval", "h100", 60, 7, 14, 14_000),
 )
-
-
-def show_month(args: argparse.Namespace) -> None:
-    with opened_page(args.html) as page:
-        report = month_report(int(time.time()))
-        show_site(report, args.json, "groups" if args.csv else None, page, DEFAULT_TOP)
 
 
 def month_report(end: int) -> SiteReport:

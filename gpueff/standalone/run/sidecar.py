@@ -100,13 +100,13 @@ class _Child:
     def _follow(self, settings: Settings) -> None:
         # NVIDIA's bindings may be missing or broken, which must not keep the command from running.
         from gpueff.slurm_hooks.devices.library import Nvml
-        from gpueff.slurm_hooks.recorder.other_gpus import StraySearch
+        from gpueff.slurm_hooks.recorder.other_gpus import OtherGpuSearch
         from gpueff.standalone.run.watched import check_vendor, watched_gpus
 
         check_vendor(settings, os.environ)
         with Nvml() as nvml:
             present, uuids, other_uuids = watched_gpus(nvml, settings, os.environ)
-            strays = StraySearch(other_uuids, [job_of(self._parent_pid) or ""])
+            elsewhere = OtherGpuSearch(other_uuids, [job_of(self._parent_pid) or ""])
 
             def listed() -> set[int]:
                 return {process.pid for gpu in present for process in gpu.processes() or ()}
@@ -122,8 +122,8 @@ class _Child:
             def save() -> None:
                 part = commands_part(recording.record(), uuids, owners.saw_newcomer, os.environ)
                 if not all(gpu.own_attached_s for gpu in part.gpus):
-                    strays.look(clock.now_s())
-                self._save(replace(part, worked_elsewhere=strays.found()))
+                    elsewhere.look(clock.now_s())
+                self._save(replace(part, worked_elsewhere=elsewhere.found()))
 
             recording.run(self._told, settings.recorder.interval_s, save)
             save()

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.reports.notify.sent import mail_about
 from gpueff.spool.mail import Ledger, key_of
 from gpueff.store.database import open_database
-from gpueff.store.mail_upgrade import move_mail_out
 from tests.reports.notify.idle.fake_queue import Queue
 from tests.reports.notify.mail_site import DAY, HOUR
 from tests.reports.notify.relay import words_of

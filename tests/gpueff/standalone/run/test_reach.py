@@ -1,14 +1,14 @@
 """`gpueff run` never shows one machine's GPUs as all of a command's."""
 
-import argparse
 import csv
 import io
 import json
 
 import pytest
 
-from gpueff.cli.output import show
 from gpueff.inventory.model import Inventory
+from gpueff.reports.formats.output import Output
+from gpueff.reports.formats.runs import show
 from gpueff.settings.load import settings_from
 from gpueff.standalone.run.outcome import command_run
 from tests.rigs.builders import make_gpu, make_run
@@ -30,7 +30,7 @@ def shown(command, environ, attached=True, **options):
     forms = {**dict.fromkeys(("json", "csv", "explain", "html", "plot")), **options}
     run, stream = command_run(command.split(), record, 0, environ), io.StringIO()
     inventory = Inventory(without_slurm=True)
-    show([run], inventory, settings_from({}), argparse.Namespace(**forms), stream)
+    show([run], inventory, settings_from({}), Output(**forms), stream)
     return stream.getvalue()
 
 

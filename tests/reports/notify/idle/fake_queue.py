@@ -9,8 +9,7 @@ import time
 
 from gpueff.base.files import write_atomically
 from gpueff.model.codec import encode
-from gpueff.spool.folders import LIVE
-from gpueff.spool.names import live_name
+from gpueff.spool.names import LIVE, live_name
 from gpueff.spool.shared import SharedDirectory
 from tests.reports.notify.mail_site import HOUR
 from tests.rigs.builders import make_gpu
