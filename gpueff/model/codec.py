@@ -20,17 +20,12 @@ class NewerRecordError(RecordError):
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    attributes: dict[str, Any] = vars(value)
-    if len(attributes) == len(value.__dataclass_fields__):  # Else it has cached some figures.
-        return attributes
     return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def encode(record: object) -> bytes:
     content = {"format": FORMAT, **_fields(record)}
-    return json.dumps(
-        content, default=_fields, separators=(",", ":"), allow_nan=False, check_circular=False
-    ).encode()
+    return json.dumps(content, default=_fields, separators=(",", ":"), allow_nan=False).encode()
 
 
 def decode(shape: type[T], content: bytes) -> T:
@@ -47,7 +42,7 @@ def decode(shape: type[T], content: bytes) -> T:
 
 
 def load_record(shape: type[T], path: str) -> T | None:
-    """None only where there is no such file. OSError and NewerRecordError may pass with time."""
+    """The file's record, or None if there is no file. Any other failure raises."""
     try:
         return decode(shape, read_regular(path))
     except FileNotFoundError:
@@ -57,7 +52,7 @@ def load_record(shape: type[T], path: str) -> T | None:
 
 
 def read_intact(shape: type[T], path: str) -> T | None:
-    """For whoever would replace the file: None where there is nothing to lose, else it raises."""
+    """The file's record, or None if replacing the file would lose nothing. Else it raises."""
     try:
         return load_record(shape, path)
     except NewerRecordError:
@@ -67,7 +62,7 @@ def read_intact(shape: type[T], path: str) -> T | None:
 
 
 def read_record(shape: type[T], path: str) -> T | None:
-    """None where there is no such record, or none that this user may read."""
+    """The file's record, or None if this user cannot read one there."""
     try:
         return decode(shape, read_regular(path))
     except (OSError, GpueffError):

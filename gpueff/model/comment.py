@@ -38,8 +38,8 @@ def text_comment(run: Run) -> str:
     extras = {
         "shared": "1" if any(gpu.shared for gpu in run.gpus) else "",
         # These excuse a low figure, so a reader of the comment alone needs them.
-        "video": _share(run, "video_busy_s"),
-        "throttled": _share(run, "throttled_s"),
+        "video": _share(run, [gpu.record.video_busy_s for gpu in run.gpus]),
+        "throttled": _share(run, [gpu.record.throttled_s for gpu in run.gpus]),
         "lost": "1" if any(gpu.record.lost for gpu in run.gpus) else "",
         "peak_unsure": "" if all(gpu.peak_is_certain for gpu in run.gpus) else "1",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
@@ -53,7 +53,9 @@ def text_comment(run: Run) -> str:
 
 
 def _mark(pct: int | None) -> str:
-    return "-" if pct is None else _LEVELS[round(pct / 10)] if pct else "."
+    if pct is None:
+        return "-"
+    return _LEVELS[round(pct / 10)] if pct else "."
 
 
 def _read_mark(mark: str) -> int | None:
@@ -62,10 +64,10 @@ def _read_mark(mark: str) -> int | None:
     return 0 if mark == "." else None
 
 
-def _share(run: Run, name: str) -> str:
-    """Of the run's time, for the GPU with the most, in percent and rounded up."""
-    seconds = max((getattr(gpu.record, name) for gpu in run.gpus), default=0)
-    return str(min(100, math.ceil(100 * seconds / (run.job.elapsed_s or 1))) or "")
+def _share(run: Run, seconds: list[float]) -> str:
+    """The longest of the times in percent of the run, rounded up; empty for none."""
+    pct = min(100, math.ceil(100 * max(seconds, default=0) / (run.job.elapsed_s or 1)))
+    return str(pct) if pct else ""
 
 
 def _number(value: float | None, decimals: int = 0) -> str:
@@ -73,7 +75,7 @@ def _number(value: float | None, decimals: int = 0) -> str:
 
 
 def read_text_comment(job: Job, comment: str) -> Run | None:
-    """None for anything but our line about this very run."""
+    """The run that the comment describes; None for anything but our line about this very run."""
     if not comment.startswith(PREFIX) or len(comment) > MAX_BYTES:
         return None
     facts = dict(word.split("=", 1) for word in comment.split() if "=" in word)

@@ -71,14 +71,14 @@ def _is_stuck_busy(gpu: GpuRecord) -> bool:
     return (is_empty and is_cool) or gpu.attached_s >= gpu.watched_s > 0
 
 
-def without_doubtful_extras(gpu: GpuRecord, source: Source) -> GpuRecord:
+def without_misleading_extras(gpu: GpuRecord, source: Source) -> GpuRecord:
     """The record without memory, energy and throttling that are not what they seem."""
     if gpu.throttled_s and gpu.usage.covered_s:
         gpu = replace(gpu, throttled_s=min(gpu.throttled_s, _loaded_s(gpu.usage)))
     if source.is_comment or not gpu.device.shares_host_memory:
         return gpu
     if gpu.mem_ambiguous or not gpu.cross_checked:
-        own = gpu.own and _without_memory(gpu.own)
+        own = _without_memory(gpu.own) if gpu.own else None
         reasons = gpu.unmeasured | {"memory": _PAGE_CACHE}
         gpu = replace(gpu, usage=_without_memory(gpu.usage), own=own, unmeasured=reasons)
     if not gpu.cross_checked and gpu.method != "log" and "GH200" in (gpu.device.name or ""):
@@ -112,7 +112,7 @@ def _without_power(usage: Usage) -> Usage:
 
 
 def without_utilization(usage: Usage) -> Usage:
-    """Its memory and power alone."""
+    """The usage with its memory and power alone."""
     return Usage(
         mem_peak_mib=usage.mem_peak_mib,
         mem_covered_s=usage.mem_covered_s,

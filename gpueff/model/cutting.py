@@ -21,7 +21,7 @@ def cut_gpu(gpu: GpuRecord, end_s: float, elapsed_s: float) -> GpuRecord:
     cut = replace(
         gpu,
         usage=usage,
-        own=gpu.own and _cut_usage(gpu.own, end_s, elapsed_s, own_peak_mib),
+        own=_cut_usage(gpu.own, end_s, elapsed_s, own_peak_mib) if gpu.own else None,
         watched_s=min(gpu.watched_s, end_s),
         attached_s=min(gpu.attached_s, end_s),
         own_attached_s=min(gpu.own_attached_s, end_s),
@@ -153,7 +153,8 @@ def _cut_memory(kept: Usage, whole: Usage, end_s: float, own_peak_mib: int | Non
     if kept.mem_peak_mib != whole.mem_peak_mib:
         kept.mem_at_peak_s = bucket_s * peaks[:count].count(kept.mem_peak_mib)
         highest = kept.mem_peak_mib or 0
-        kept.timeline.mem_mib = [mib and min(mib, highest) for mib in kept.timeline.mem_mib]
+        series = kept.timeline.mem_mib
+        kept.timeline.mem_mib = [None if mib is None else min(mib, highest) for mib in series]
 
 
 def _bucket_seconds(usage: Usage, values: list[int | None], elapsed_s: float) -> list[float]:

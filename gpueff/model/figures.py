@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
@@ -41,13 +41,14 @@ def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figur
         figures.mem_total_mib = fullest.device.mem_total_mib
     if not covered_s:
         reasons = [gpu.not_measured for gpu in gpus] + [record.problem for record in records]
-        return replace(figures, not_measured=next(filter(None, reasons), "no node sent a record"))
+        figures.not_measured = next(filter(None, reasons), "no node sent a record")
+        return figures
     figures.util_pct = 100 * sum(gpu.usage.busy_s for gpu in gpus) / covered_s
     return figures
 
 
 def known_s(job: Job, records: list[NodeRecord]) -> float:
-    """A running job is known up to its last record; what follows is late, not missing."""
+    """How much of the run is known. A running job's time after its last record is not missing."""
     recorded_s = max((record.elapsed_s for record in records), default=0.0)
     elapsed_s = job.elapsed_s or recorded_s
     return min(elapsed_s, recorded_s) if job.end is None else elapsed_s

@@ -8,7 +8,7 @@ from gpueff.model.contradictions import (
     STRAY_WORK,
     card_fault,
     contradiction,
-    without_doubtful_extras,
+    without_misleading_extras,
     without_utilization,
 )
 from gpueff.model.job import Job
@@ -18,6 +18,7 @@ from gpueff.model.source import Source
 # The previous job's process may take a moment to leave; more than that is no accident.
 _FOREIGN_SHARE = 0.02
 _UNTOLD_SHARE = 0.1
+_NO_READING = "no reading arrived"
 _UNTOLD = "the GPU is shared, and the job's own use cannot be told from the others'"
 
 
@@ -65,10 +66,9 @@ class HeldGpu:
 def held_gpus(job: Job, records: list[NodeRecord], source: Source) -> list[HeldGpu]:
     gpus = [_held(job, record, gpu, source) for record in records for gpu in record.gpus]
     # Beside a slice that may have worked, the empty ones' 0% would pass for the run's mean.
-    if not any(
-        gpu.not_measured and gpu.device.slice_profile and not _is_empty(gpu) for gpu in gpus
-    ):
-        for gpu in filter(_is_empty, gpus):
+    unread_slices = [gpu for gpu in gpus if gpu.not_measured and gpu.device.slice_profile]
+    if all(map(_is_empty, unread_slices)):
+        for gpu in unread_slices:
             gpu.usage, gpu.not_measured = gpu.activity, None
     return gpus
 
@@ -80,7 +80,7 @@ def _is_empty(gpu: HeldGpu) -> bool:
 def _held(job: Job, record: NodeRecord, gpu: GpuRecord, source: Source) -> HeldGpu:
     # Where accounting tracks neither GPUs nor shares, a GPU that can be shared is taken to be.
     shared = job.gpu_shares > 0 or (gpu.own is not None and job.gpu_count is None)
-    gpu = without_doubtful_extras(gpu, source)
+    gpu = without_misleading_extras(gpu, source)
     held = HeldGpu(record.node, record.start, gpu, Usage(), shared, source=source)
     held.fault = card_fault(gpu)
     held.not_measured = _why_not_the_jobs(record, gpu, shared)
@@ -91,7 +91,7 @@ def _held(job: Job, record: NodeRecord, gpu: GpuRecord, source: Source) -> HeldG
         held.record = gpu = _without_suspension(gpu, job.suspended_s)
     held.usage = (gpu.own or Usage()) if shared else gpu.usage
     if not (held.not_measured or held.usage.covered_s):
-        held.not_measured = "no reading arrived"
+        held.not_measured = _NO_READING
     if held.not_measured and held.usage.covered_s:
         held.usage = without_utilization(held.usage)
         if not shared:
@@ -114,7 +114,7 @@ def _why_no_utilization(gpu: GpuRecord, shared: bool) -> str | None:
     if contradiction(gpu) == MISSED_WORK:
         return MISSED_WORK
     if not gpu.usage.covered_s and not (shared and gpu.own and gpu.own.covered_s):
-        return gpu.unmeasured.get("utilization") or contradiction(gpu) or "no reading arrived"
+        return gpu.unmeasured.get("utilization") or contradiction(gpu) or _NO_READING
     if shared:
         # Only time in which the card worked is ever untold, so the rest says little without it.
         own = gpu.own or Usage()
@@ -125,14 +125,14 @@ def _why_no_utilization(gpu: GpuRecord, shared: bool) -> str | None:
 
 
 def _without_suspension(gpu: GpuRecord, suspended_s: float) -> GpuRecord:
-    """Slurm does not count that time as the job's."""
+    """The record without the time of suspension, which Slurm does not count as the job's."""
     usage = _less_time(gpu.usage, suspended_s)
     scale = gpu.usage.covered_s / usage.covered_s if usage.covered_s else 1
     sm, tensor, dram = (
-        pct and min(100.0, round(pct * scale, 2))
+        None if pct is None else min(100.0, round(pct * scale, 2))
         for pct in (gpu.sm_pct, gpu.tensor_pct, gpu.dram_pct)
     )
-    own = gpu.own and _less_time(gpu.own, suspended_s)
+    own = _less_time(gpu.own, suspended_s) if gpu.own else None
     return replace(gpu, usage=usage, own=own, sm_pct=sm, tensor_pct=tensor, dram_pct=dram)
 
 

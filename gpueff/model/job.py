@@ -55,7 +55,7 @@ class Job:
 
     @property
     def queued_tasks(self) -> list[range]:
-        """Slurm keeps an array's tasks that have not started in one row, as in 200_[4-9:2,20%8]."""
+        """The numbers of the tasks not yet started, which share one row, as in 200_[4-9:2,20%8]."""
         listed = self.job_id.partition("[")[2].partition("%")[0]
         return [
             range(int(first), int(last or first) + 1, int(step or 1) or 1)

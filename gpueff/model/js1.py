@@ -46,7 +46,7 @@ class _Summary:
 
 
 def js1_comment(run: Run) -> str:
-    """The other readers crash on a null or a zero size, so an unknown figure makes it NO_DATA."""
+    """The run's comment, or NO_DATA if a figure is unknown: other readers crash on null or 0."""
     job, gpus = run.job, run.gpus
     needed = [job.cpus, job.ram_mib, job.elapsed_s, *(gpu.device.mem_total_mib for gpu in gpus)]
     known = [job.cpu_time_s, job.ram_used_mib]
@@ -82,7 +82,7 @@ def _by_key(gpus: list[HeldGpu]) -> dict[str, HeldGpu]:
 
 
 def _node_summary(job: Job, gpus: list[HeldGpu], node_count: int) -> dict[str, Any]:
-    """sacct gives CPU and RAM for the whole job, so each node gets an equal part."""
+    """One node's entry. sacct gives CPU and RAM for the whole job, so each gets an equal part."""
     by_id = _by_key(gpus)
     cpus = (job.cpus or 0) / node_count
     return {

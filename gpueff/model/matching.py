@@ -62,7 +62,7 @@ def _since_submission(runs: list[Job]) -> list[Job]:
 
 
 def _seems_of_another_run(record: NodeRecord, job: Job) -> bool:
-    """Of the next, whose row may not have arrived, or of an earlier one."""
+    """Whether it seems of the next run, whose row may not have arrived, or of an earlier one."""
     if job.end is None:
         return bool(record.ended_by) and record.end < (job.submit or 0)
     return job.state in REQUEUE_STATES and record.start > job.end + ROUNDING_S
@@ -77,7 +77,7 @@ def _likeness(record: NodeRecord, job: Job) -> tuple[bool, bool, float]:
 
 
 def one_per_node(records: Iterable[NodeRecord]) -> list[NodeRecord]:
-    """Records of one node are copies at different ages, or restarts; nothing counts twice."""
+    """Each node's fullest record. The others are older copies or restarts, and do not count."""
     fullest: dict[str, NodeRecord] = {}
     for record in sorted(records, key=_fullness):
         fullest[record.node] = record

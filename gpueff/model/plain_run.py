@@ -8,7 +8,7 @@ from gpueff.model.source import Source
 NO_JOB_ID = 0
 
 
-def plain_run(name: str, records: list[NodeRecord], source: Source = Source.RUN) -> Run:
+def plain_run(name: str, records: list[NodeRecord], source: Source) -> Run:
     first = min(record.start for record in records)
     start = round(first)
     # Rounding up would show the fraction as time without readings.

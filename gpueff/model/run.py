@@ -37,7 +37,7 @@ class Run:
 
     @cached_property
     def timeline(self) -> list[int | None]:
-        """COARSE_BUCKETS of utilization. It costs more than all the figures, and few read it."""
+        """Utilization in COARSE_BUCKETS parts. It costs more than all the figures."""
         if self.given_figures or self.figures.util_pct is None:
             return self.figures.timeline
         return coarse_timeline(self.gpus, *time_range(self.job, self.records))

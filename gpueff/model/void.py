@@ -1,4 +1,4 @@
-"""An admin's word that some runs are no grounds for mail or for waste figures."""
+"""An admin's decision that some runs are no grounds for mail or for waste figures."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -67,5 +67,5 @@ def _work_ends_s(record: NodeRecord) -> list[float]:
 
 
 def _end_s(record: NodeRecord, slurm_end_s: float) -> float:
-    """Work that stops within the second that Slurm's end leaves open is the job's last."""
+    """Where to cut. Work that stops in the second that Slurm's end leaves open is the job's."""
     return max([slurm_end_s, *(s for s in _work_ends_s(record) if s <= slurm_end_s + ROUNDING_S)])

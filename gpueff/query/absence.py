@@ -12,6 +12,8 @@ from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
+from gpueff.slurm.conf_files import read_conf, slurm_conf_path
+from gpueff.slurm.slurm_conf import SlurmConf, script_text
 from gpueff.spool.collector_status import Status, read_status
 from gpueff.spool.folders import ARCHIVE, LIVE
 from gpueff.spool.names import archive_path, live_name
@@ -29,13 +31,15 @@ class AbsentRun(Run):
 
 
 class Absences:
+    """Explains the jobs of one question, and reads what they have in common once."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._shared = SharedDirectory(settings)
         self.database_error: GpueffError | None = None
 
     def run(self, job: Job) -> Run:
-        """A plain run where nothing is known but that no record has come."""
+        """The job's run without figures: an AbsentRun where the reason is known."""
         if not job.start:
             return Run(job)
         if why := self._unreadable_record(job):
@@ -96,7 +100,7 @@ class Absences:
         return os.access(self._settings.paths.database, os.R_OK) and not self.database_error
 
     def _not_recording(self, job: Job) -> str | None:
-        """slurm.conf tells only of its own cluster, and only of today."""
+        """That the hooks are missing, if slurm.conf shows it. It tells only of its own cluster."""
         cluster, has_prolog = self._missing_hooks or (None, False)
         if cluster != job.cluster.lower():
             return None
@@ -111,22 +115,19 @@ class Absences:
 
     @cached_property
     def _missing_hooks(self) -> tuple[str, bool] | None:
-        """If none of gpueff's hooks is in sight: the cluster, and whether it has a Prolog."""
-        from gpueff.slurm.conf_files import read_conf, slurm_conf_path
-        from gpueff.slurm.slurm_conf import SlurmConf, script_text
-
+        """The cluster and whether it has a Prolog; None if one of gpueff's hooks may be there."""
         path = slurm_conf_path(self._settings.slurm)
         try:
-            site = SlurmConf(path, read_conf(path))
+            slurm_conf = SlurmConf(path, read_conf(path))
         except OSError:
             return None
-        prologs = site.hook_files("prolog")
+        prologs = slurm_conf.hook_files("prolog")
         may_be_ours = (
             not os.access(file, os.R_OK) or "gpueff" in file + script_text(file) for file in prologs
         )
-        if site.plugin_line() or any(may_be_ours):
+        if slurm_conf.plugin_line() or any(may_be_ours):
             return None
-        return site.value("ClusterName").lower(), bool(prologs)
+        return slurm_conf.value("ClusterName").lower(), bool(prologs)
 
     @property
     def _out_of_sight(self) -> str | None:

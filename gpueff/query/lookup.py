@@ -1,7 +1,4 @@
-"""Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures.
-
-What is imported here delays the start of sacct, and what is imported later overlaps with it.
-"""
+"""Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures."""
 
 import os
 import re
@@ -14,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.model.job import Job
 from gpueff.model.matching import REQUEUE_STATES
+from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
 
 if TYPE_CHECKING:
-    from gpueff.model.run import Run
     from gpueff.query.sources import Sources
 
 _JOB_ID = re.compile(r"0*([1-9]\d{0,9})(?:([_+])(\d{1,10}))?(?:\.(?:batch|extern|\d+))?", re.ASCII)
@@ -48,7 +45,7 @@ def parse_job_id(text: str) -> JobId:
     return JobId(int(match[1]), f"{match[2]}{int(match[3])}" if match[2] else "")
 
 
-def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> "list[Run]":
+def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> list[Run]:
     return Lookup(settings, [job_id], cluster).runs(job_id)
 
 
@@ -64,8 +61,8 @@ class Lookup:
         except SlurmError as error:
             self._failure = error
 
-    def runs(self, job_id: JobId) -> "list[Run]":
-        """sacct says which job holds the id now. Only when it cannot do stored runs say alone."""
+    def runs(self, job_id: JobId) -> list[Run]:
+        """The runs of the job that holds the id now, as sacct tells, or else as they are stored."""
         runs = self._accounted.get(job_id)
         if not (runs or self._failure):  # slurmctld tells accounting of a job some seconds late.
             runs = self._sources.queued_runs(str(job_id), self._cluster)
@@ -78,13 +75,13 @@ class Lookup:
 
     @cached_property
     def _sources(self) -> "Sources":
-        from gpueff.query.sources import Sources
+        from gpueff.query.sources import Sources  # Its 30 ms overlap with sacct's work.
 
         return Sources(self._settings)
 
     @cached_property
-    def _accounted(self) -> "dict[JobId, list[Run]]":
-        """sacct's full answer takes three times as long, and a stored run already holds it."""
+    def _accounted(self) -> dict[JobId, list[Run]]:
+        """The runs that sacct knows. Its slow, full answer is asked only for those not stored."""
         if self._failure:
             return {}
         sources, found, unstored = self._sources, {}, {}
@@ -105,14 +102,14 @@ class Lookup:
             found[job_id] = sources.runs([_as_asked(job_id, row) for row in rows])
         return found
 
-    def _stored_runs(self, job_id: JobId) -> "list[Run]":
+    def _stored_runs(self, job_id: JobId) -> list[Run]:
         runs = self._sources.runs_with_id(job_id.number, self._cluster)
         chosen = {id(job) for job in current_runs(job_id, [run.job for run in runs])}
         return [run for run in runs if id(run.job) in chosen]
 
 
 def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[Row]]:
-    """Through an index, since `gpueff slurm-*.out` can name thousands."""
+    """The rows of each id's current runs. It indexes, as `gpueff *.out` can name thousands."""
     jobs_named: dict[str, list[Job]] = defaultdict(list)
     for job in (row.job for row in rows):
         # The row of an array's queued tasks, 200_[3-9], goes by "200_".
@@ -126,12 +123,12 @@ def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[R
 
 
 def _as_asked(job_id: JobId, row: Row) -> Row:
-    """One queued task, out of the row that it shares with the others."""
+    """The row as it is, or one queued task out of the row that it shares with the others."""
     return Row(replace(row.job, job_id=str(job_id))) if _still_queued(job_id, row.job) else row
 
 
 def current_runs(job_id: JobId, jobs: Sequence[Job]) -> list[Job]:
-    """Leaves out siblings that were not asked for, and older jobs that had the same id."""
+    """The jobs that the id names, without siblings, and without older jobs that had it."""
     if job_id.part:
         named = [job for job in jobs if job.job_id == str(job_id) or _still_queued(job_id, job)]
     else:
@@ -159,7 +156,7 @@ def _family(job: Job) -> tuple[object, ...]:
 
 
 def _was_requeued(earlier: Job, later: Job) -> bool:
-    """A requeue sets the submit time anew; a reused id comes millions of jobs later."""
+    """Whether the later is the earlier's next run. A reused id comes millions of jobs later."""
     gap_s = (later.submit or 0) - (earlier.end or later.submit or 0)
     return earlier.job_id == later.job_id and (
         earlier.state == "REQUEUED" or (earlier.state in REQUEUE_STATES and gap_s < _REQUEUE_GAP_S)

@@ -3,19 +3,25 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from gpueff.model.comment import read_text_comment
 from gpueff.model.job import Job
+from gpueff.model.js1 import read_js1_comment
 from gpueff.model.matching import records_of
 from gpueff.model.run import Run
 from gpueff.query.absence import Absences
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
+from gpueff.slurm.cluster import local_cluster
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
+from gpueff.slurm.step import queued
 from gpueff.spool.folders import ARCHIVE
 from gpueff.spool.local import NodeDirectory
 from gpueff.spool.shared import SharedDirectory
+from gpueff.store.database import StoreError, open_database
+from gpueff.store.runs import load_run, runs_with_id
 
 
 def recent_runs(
@@ -34,6 +40,8 @@ def recent_runs(
 
 
 class Sources:
+    """The places where this host may find a run's figures."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._shared = SharedDirectory(settings)
@@ -46,26 +54,23 @@ class Sources:
         return os.path.isdir(archive) and not os.access(archive, os.R_OK)
 
     def finished_runs(self, jobs: list[Job]) -> list[Run]:
-        """As the collector stored them, with all that sacct knew of each. All of them, or none."""
+        """The jobs' runs as the collector stored them: all of them, or none."""
         if any(job.start is None or job.end is None for job in jobs):
             return []
         archived = {id(job): run for job in jobs if (run := self._shared.archived_run(job))}
         stored = archived | self._from_database([job for job in jobs if id(job) not in archived])
-        return _in_order(list(stored.values())) if len(stored) == len(jobs) else []
+        return _in_order(stored.values()) if len(stored) == len(jobs) else []
 
     def runs(self, rows: list[Row]) -> list[Run]:
-        """One for each row, with whatever figures there are."""
+        """A run for each row, with whatever figures there are."""
         runs_by_id: dict[int, list[Job]] = defaultdict(list)
         for row in rows:
             runs_by_id[row.job.job_id_raw].append(row.job)
-        found = [self._from_files(row.job, runs_by_id[row.job.job_id_raw]) for row in rows]
-        missing = [row.job for row, run in zip(rows, found, strict=True) if not run and row.job.end]
-        stored = self._from_database(missing)
+        jobs = [row.job for row in rows]
+        found = {id(job): self._from_files(job, runs_by_id[job.job_id_raw]) for job in jobs}
+        found |= self._from_database([job for job in jobs if job.end and not found[id(job)]])
         return _in_order(
-            [
-                run or stored.get(id(row.job)) or _from_comment(row) or self._absences.run(row.job)
-                for row, run in zip(rows, found, strict=True)
-            ]
+            found[id(row.job)] or _from_comment(row) or self._absences.run(row.job) for row in rows
         )
 
     def _from_files(self, job: Job, runs: list[Job]) -> Run | None:
@@ -84,9 +89,6 @@ class Sources:
     def _from_database(self, jobs: list[Job]) -> dict[int, Run]:
         if not jobs or not os.access(self._settings.paths.database, os.R_OK):
             return {}
-        from gpueff.store.database import StoreError, open_database
-        from gpueff.store.runs import load_run
-
         try:
             with open_database(self._settings.paths.database) as db:
                 return {id(job): run for job in jobs if (run := load_run(db, job)) and run.records}
@@ -95,12 +97,9 @@ class Sources:
             return {}  # The comment is still there.
 
     def runs_with_id(self, number: int, cluster: str | None) -> list[Run]:
-        """Without sacct's help, and so also of older jobs that had the id."""
+        """The stored runs with this id. Without sacct's help, older jobs' are among them."""
         runs = self._shared.archived_runs(number, cluster)
         if not runs and os.access(self._settings.paths.database, os.R_OK):
-            from gpueff.store.database import open_database
-            from gpueff.store.runs import runs_with_id
-
             with open_database(self._settings.paths.database) as db:
                 runs = runs_with_id(db, number, cluster)
         if len({run.job.cluster for run in runs}) > 1:
@@ -108,10 +107,7 @@ class Sources:
         return _in_order(runs)
 
     def queued_runs(self, job_id: str, cluster: str | None) -> list[Run]:
-        """From squeue, and without figures."""
-        from gpueff.slurm.cluster import local_cluster
-        from gpueff.slurm.step import queued
-
+        """The job's runs as squeue has them, without figures."""
         slurm, where = self._settings.slurm, [f"--clusters={cluster}"] if cluster else []
         try:
             jobs = [each.job for each in queued(slurm, "--array", f"--jobs={job_id}", *where)]
@@ -127,13 +123,10 @@ class Sources:
 def _from_comment(row: Row) -> Run | None:
     if not row.comment or row.job.end is None:
         return None
-    from gpueff.model.comment import read_text_comment
-    from gpueff.model.js1 import read_js1_comment
-
     return read_text_comment(row.job, row.comment) or read_js1_comment(row.job, row.comment)
 
 
-def _in_order(runs: list[Run]) -> list[Run]:
+def _in_order(runs: Iterable[Run]) -> list[Run]:
     def place(run: Run) -> tuple[list[int], float]:
         numbers = [int(number) for number in re.findall(r"\d+", run.job.job_id)[:2]]
         return numbers, run.job.start or float("inf")

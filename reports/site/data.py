@@ -99,7 +99,7 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
 
 
 def significant(value: float) -> float:
-    """Drops the noise of long sums. Fixed decimals would drop a short job's figures too."""
+    """The value without the noise of long sums. Fixed decimals would drop a short job's figures."""
     return float(f"{value:.10g}")
 
 
@@ -130,7 +130,7 @@ def write_table(report: SiteReport, table: str, stream: TextIO) -> None:
 
 
 def _sample() -> SiteReport:
-    """One row in each table, so that an empty table still has its header."""
+    """A report with one row in each table, so that an empty table still has its header."""
     return SiteReport(
         *(0, 0, "", []),
         groups=[Group(None)],

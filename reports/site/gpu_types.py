@@ -13,15 +13,13 @@ from gpueff.settings.load import Settings
 Entry = dict[str, Any]
 
 _HEADER = ("GPU", "Memory", "Total", "Free", "Partition", "CPUs/GPU", "RAM/GPU", "Wait", "Request")
-_NOTES = {
-    "~": "nominal, from a name or a data sheet; no recorder has seen it yet",
-    "?": "unknown until a job is recorded there, or an admin configures it",
-    "!": "the request may also land on another type in that partition",
-}
+_NOMINAL = "~ nominal, from a name or a data sheet; no recorder has seen it yet"
+_UNKNOWN = "? unknown until a job is recorded there, or an admin configures it"
+_INEXACT = "! the request may also land on another type in that partition"
 
 
 def type_entries(inventory: Inventory, settings: Settings) -> list[Entry]:
-    """A type that only hidden partitions have is left out, as sinfo would."""
+    """An entry for each type. One that only hidden partitions have is left out, as in sinfo."""
     entries = []
     for each in inventory.types:
         shown = [place for place in places(inventory, each) if not place.partition.hidden]
@@ -50,8 +48,8 @@ def _type_entry(gpu_type: GpuType, offers: list[Entry]) -> Entry:
 
 
 def _offer_entry(place: Place, inventory: Inventory, settings: Settings) -> Entry:
-    offer, limits = place.offer, place.per_gpu(settings)
-    cpus, ram_mib = limits
+    offer = place.offer
+    cpus, ram_mib = place.per_gpu(settings)
     if offer.node_gpus:
         cpus = cpus or max(1, offer.node_cpus // offer.node_gpus)
         ram_mib = ram_mib or offer.node_ram_mib / offer.node_gpus
@@ -63,7 +61,7 @@ def _offer_entry(place: Place, inventory: Inventory, settings: Settings) -> Entr
         "sbatch": options,
         "exact": offer.constraint is not None,
         "cpus_per_gpu": cpus,
-        "ram_mib_per_gpu": ram_mib and int(ram_mib),
+        "ram_mib_per_gpu": None if ram_mib is None else int(ram_mib),
         "wait_s": offer.wait_s,
         "conditions": _conditions(place, inventory, settings),
     }
@@ -90,16 +88,20 @@ def type_table(entries: list[Entry]) -> str:
         return "Slurm lists no GPUs on this cluster."
     rows = [list(_HEADER)]
     for entry in entries:
-        for position, offer in enumerate(entry["offers"]):
-            rows.append(([""] * 4 if position else _type_cells(entry)) + _offer_cells(offer))
+        first, *others = entry["offers"]
+        rows.append(_type_cells(entry) + _offer_cells(first))
+        rows += [["", "", "", "", *_offer_cells(offer)] for offer in others]
     rows = [[printable(cell) for cell in row] for row in rows]
-    align = "<>>><>>><"
-    if not any(offer["wait_s"] is not None for entry in entries for offer in entry["offers"]):
+    offers, align = [offer for entry in entries for offer in entry["offers"]], "<>>><>>><"
+    if all(offer["wait_s"] is None for offer in offers):
         wait = _HEADER.index("Wait")
         rows, align = [row[:wait] + row[wait + 1 :] for row in rows], align[:wait] + "<"
-    marks = {mark for row in rows for cell in row for mark in cell[:1] + cell[-1:]}
-    notes = [f"{mark} {note}" for mark, note in _NOTES.items() if mark in marks]
-    return blocks(table(rows, align), _remarks(entries) + notes)
+    notes = {
+        _NOMINAL: any(entry["mem_source"] == "nominal" for entry in entries),
+        _UNKNOWN: not all(entry["mem_mib"] for entry in entries),
+        _INEXACT: not all(offer["exact"] for offer in offers),
+    }
+    return blocks(table(rows, align), _remarks(entries) + [note for note in notes if notes[note]])
 
 
 def _name(entry: Entry) -> str:

@@ -55,7 +55,7 @@ def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
 
 
 def _rendered(reports: list[SiteReport], window_s: float, now: float) -> bytes:
-    """What is unknown has no sample."""
+    """The file's content. What is unknown has no sample."""
     import prometheus_client
 
     registry = prometheus_client.CollectorRegistry()

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def _rest(whole: float, part: float) -> float:
-    """What is left only by rounding is nothing."""
+    """The whole less the part, or 0 where only rounding leaves something."""
     return whole - part if whole - part > 1e-7 * whole else 0.0
 
 
@@ -29,7 +29,7 @@ class Totals:
     unpriced: float = 0.0  # and the hours that have none.
 
     def add(self, sums: Any, price: float | None) -> None:
-        """`sums` is a row from the store, all of whose runs have that price."""
+        """Adds a row of the store's sums, all of whose runs have that price."""
         self.runs += sums["runs"]
         self.voided_runs += sums["voided_runs"]
         self.uncounted_runs += sums["uncounted_runs"]
@@ -94,7 +94,7 @@ class Totals:
         return self._if_known(self.other_idle, self.judged_runs > 0 and self.measured > 0)
 
     def _if_known(self, hours: float, known: bool) -> float | None:
-        """Where nothing ran, 0 is the truth."""
+        """The hours, or None if they are not known. Where nothing ran, 0 is the truth."""
         return hours if known or not self.runs else None
 
     @property

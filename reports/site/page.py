@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpueff.base.layout import shortened
+from gpueff.base.units import gpu_hours
 from gpueff.reports.charts.html import render_page
 from gpueff.reports.site import sections as content
 from gpueff.reports.site.model import SiteReport, Totals
@@ -29,21 +30,21 @@ def _bars(named: Sequence[tuple[str, str, Totals]], full: float | None = None) -
         pieces, offset = [], 0.0
         for part, hours in content.parts(totals).items():
             length = 100 * hours / longest
-            pieces.append((part, round(offset, 3), round(length, 3), content.hours(hours)))
+            pieces.append((part, round(offset, 3), round(length, 3), gpu_hours(hours)))
             offset += length
         bars.append(Bar(label, caption, pieces))
     return bars
 
 
 def _group_bars(report: SiteReport, top: int) -> list[Bar]:
-    """Without the sum of the others, which would dwarf the rest."""
+    """A bar for each top group. The sum of the others has none, as it would dwarf them."""
     count = min(top, _MAX_BARS)
     groups = content.top_groups(report, count)[:count]
     return _bars([(shortened(name, 20), _caption(totals), totals) for name, totals in groups])
 
 
 def _caption(totals: Totals) -> str:
-    return content.UNKNOWN if totals.known_allocated is None else content.hours(totals.allocated)
+    return content.UNKNOWN if totals.known_allocated is None else gpu_hours(totals.allocated)
 
 
 def _axis_top(report: SiteReport) -> float:
@@ -68,6 +69,7 @@ def site_page(report: SiteReport, top: int) -> str:
         "site/templates/site.html",
         report=report,
         content=content,
+        gpu_hours=gpu_hours,
         colors=COLORS,
         sections=content.sections(report, top),
         whole=_bars([("", "", report.total)])[0],

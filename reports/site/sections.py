@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from gpueff.base.layout import shortened
-from gpueff.base.units import counted, energy, local_time, percent, rough_time
+from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
 from gpueff.inventory.prices import co2_kg, co2_text, money_text
 from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
-from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, Week
+from gpueff.reports.site.model import Fit, SiteReport, Totals, TroubledNode, Week
 
 UNKNOWN = "-"
 GROUP_NOUNS = {"gpu-type": "GPU type"}
@@ -45,12 +45,6 @@ class Section:
     tables: list[list[Column]] = field(default_factory=list)
 
 
-def hours(gpu_hours: float) -> str:
-    if 0 < gpu_hours < 0.0995:  # A new site's first jobs last seconds.
-        return f"{gpu_hours:.2g}" if gpu_hours >= 0.001 else "<0.001"
-    return f"{gpu_hours:,.{1 if 0 < gpu_hours < 99.95 else 0}f}"
-
-
 def title(report: SiteReport) -> str:
     where = f" on {', '.join(report.clusters)}" if report.clusters else ""
     return f"GPU use{where}{' (simulated)' if report.simulated else ''}"
@@ -66,7 +60,7 @@ def headline(report: SiteReport) -> str:
         return "No GPU run ended in this period."
     if total.known_allocated is None:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
-    held = f"{counted(total.runs, 'run')} held {hours(total.allocated)} GPU-hours"
+    held = f"{counted(total.runs, 'run')} held {gpu_hours(total.allocated)} GPU-hours"
     if total.util_pct is not None:
         used = f"{held} and used {percent(total.util_pct)} of those that were measured."
     elif total.wasted:
@@ -77,11 +71,11 @@ def headline(report: SiteReport) -> str:
         return f"{used} None count as wasted."
     share = percent(100 * total.wasted / total.allocated)
     worth = f", worth {_money(report, total.wasted_money)}" if total.wasted_money else ""
-    return f"{used} {hours(total.wasted)} GPU-hours ({share}) were wasted{worth}."
+    return f"{used} {gpu_hours(total.wasted)} GPU-hours ({share}) were wasted{worth}."
 
 
 def parts(totals: Totals) -> dict[str, float]:
-    """They add up to the allocated hours."""
+    """The parts of the allocated hours, by name."""
     return {
         "Used": totals.used,
         "Wasted": totals.wasted,
@@ -114,13 +108,13 @@ def notes(report: SiteReport) -> list[str]:
         runs = counted(total.uncounted_runs, "run")
         lines.append(f"Left out of the GPU-hours, as the share of a card is not known: {runs}.")
     if report.currency is not None and total.unpriced:
-        unpriced = hours(total.unpriced)
+        unpriced = gpu_hours(total.unpriced)
         lines.append(f"Left out of the cost, for want of a price: {unpriced} GPU-hours.")
     return lines
 
 
 def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
-    shown = [(_group_name(group), group.totals) for group in report.groups[:top]]
+    shown = [(_name(group.name or "(unknown)"), group.totals) for group in report.groups[:top]]
     if rest := report.groups[top:]:
         shown.append((counted(len(rest), "other"), Totals.of(group.totals for group in rest)))
     return shown
@@ -153,10 +147,6 @@ def sections(report: SiteReport, top: int) -> list[Section]:
     ]
 
 
-def _group_name(group: Group) -> str:
-    return _name(group.name or "(unknown)")
-
-
 def _name(text: str | None, width: int = _NAME_WIDTH) -> str:
     return shortened(text, width) if text else UNKNOWN
 
@@ -173,10 +163,15 @@ def _words(title: str, cells: list[str], page_only: bool = False) -> Column:
     return Column(title, cells, is_number=False, page_only=page_only)
 
 
+def _hours(title: str, values: Sequence[float | None], page_only: bool = False) -> Column:
+    """A column of GPU-hours, or of any amount that reads well with their digits."""
+    return Column(title, _known(values, gpu_hours), page_only=page_only)
+
+
 def _money_column(
     report: SiteReport, name: str, amounts: list[float | None], page_only: bool = False
 ) -> list[Column]:
-    """No column where nothing has a price."""
+    """A column of amounts, or none where nothing has a price."""
     if report.total.money is None:
         return []
     decimals = 2 if report.total.money < 1000 else 0
@@ -184,12 +179,8 @@ def _money_column(
     return [Column(f"{name} {report.currency}".strip(), cells, page_only=page_only)]
 
 
-def _wasted_money_column(report: SiteReport, rows: Sequence[Totals]) -> list[Column]:
-    return _money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True)
-
-
 def _cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
-    """No column where there is but one."""
+    """A column of clusters, or none where the report has only one."""
     return [_words("Cluster", list(map(_name, clusters)))] if len(report.clusters) > 1 else []
 
 
@@ -197,46 +188,43 @@ def _totals_table(
     report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
 ) -> list[Column]:
     rows = [totals for _, totals in named]
-    kwh = [row.energy_wh and row.energy_wh / 1000 for row in rows]
+    kwh = [None if row.energy_wh is None else row.energy_wh / 1000 for row in rows]
     kg = [co2_kg(report.co2_g_per_kwh, row.energy_wh) for row in rows]
     return [
         _words(heading, [name for name, _ in named]),
         Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
-        Column("Allocated", _known([row.known_allocated for row in rows], hours)),
-        Column("Used", _known([row.known_used for row in rows], hours)),
-        Column("Wasted", _known([row.known_wasted for row in rows], hours)),
-        Column("Other idle", _known([row.known_other_idle for row in rows], hours), page_only=True),
-        Column("Unmeasured", _known([row.known_unmeasured for row in rows], hours)),
+        _hours("Allocated", [row.known_allocated for row in rows]),
+        _hours("Used", [row.known_used for row in rows]),
+        _hours("Wasted", [row.known_wasted for row in rows]),
+        _hours("Other idle", [row.known_other_idle for row in rows], page_only=True),
+        _hours("Unmeasured", [row.known_unmeasured for row in rows]),
         Column("Use", _known([row.util_pct for row in rows], percent)),
-        Column("kWh", _known(kwh, hours)),
-        *([Column("kg CO2", _known(kg, hours), page_only=True)] if any(kg) else []),
+        _hours("kWh", kwh),
+        *([_hours("kg CO2", kg, page_only=True)] if any(kg) else []),
         *_money_column(report, "Cost", [row.money for row in rows]),
-        *_wasted_money_column(report, rows),
+        *_money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True),
     ]
 
 
 def _worst_jobs(report: SiteReport) -> Section:
-    jobs, section = report.worst_jobs, Section("jobs", "Jobs that wasted most")
+    jobs, heading = report.worst_jobs, "Jobs that wasted most"
     if not jobs:
-        section.sentences = ["None."]
-        return section
+        return Section("jobs", heading, ["None."])
     rows = [job.totals for job in jobs]
     # An array's runs, which outnumber its tasks if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
-    section.tables.append(
-        [
-            *_cluster_column(report, [job.cluster for job in jobs]),
-            _words("Job", [_name(job_id, 40) for job_id in ids]),
-            _words("User", [_name(job.user, 12) for job in jobs]),
-            _words("Name", [_name(job.name, 16) for job in jobs]),
-            _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
-            _words("Finding", [job.finding or UNKNOWN for job in jobs]),
-            Column("Use", _known([row.util_pct for row in rows], percent)),
-            Column("Wasted", _known([row.known_wasted for row in rows], hours)),
-            *_wasted_money_column(report, rows),
-        ]
-    )
-    return section
+    table = [
+        *_cluster_column(report, [job.cluster for job in jobs]),
+        _words("Job", [_name(job_id, 40) for job_id in ids]),
+        _words("User", [_name(job.user, 12) for job in jobs]),
+        _words("Name", [_name(job.name, 16) for job in jobs]),
+        _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
+        _words("Finding", [job.finding or UNKNOWN for job in jobs]),
+        Column("Use", _known([row.util_pct for row in rows], percent)),
+        _hours("Wasted", [row.known_wasted for row in rows]),
+        *_money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True),
+    ]
+    return Section("jobs", heading, tables=[table])
 
 
 def _findings(report: SiteReport) -> Section:
@@ -245,8 +233,8 @@ def _findings(report: SiteReport) -> Section:
         _words("Finding", [code or UNKNOWN for code in report.findings]),
         _words("Meaning", [MEANINGS.get(code, "") for code in report.findings]),
         Column("Runs", [f"{row.runs:,}" for row in rows]),
-        Column("Allocated", _known([row.known_allocated for row in rows], hours), page_only=True),
-        Column("Wasted", _known([row.known_wasted for row in rows], hours)),
+        _hours("Allocated", [row.known_allocated for row in rows], page_only=True),
+        _hours("Wasted", [row.known_wasted for row in rows]),
     ]
     return Section("findings", "Findings", tables=[table])
 
@@ -256,7 +244,7 @@ def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
         _words("Ran on", [_name(fit.gpu_label) for fit in fits]),
         _words(heading, [_name(fit.smaller, 32) for fit in fits]),
         Column("Runs", [f"{fit.runs:,}" for fit in fits]),
-        Column("GPU-hours", [hours(fit.gpu_hours) for fit in fits]),
+        _hours("GPU-hours", [fit.gpu_hours for fit in fits]),
     ]
 
 
@@ -265,7 +253,7 @@ def _capacity(report: SiteReport, top: int) -> Section:
     section.sentences = [
         f"Splitting {counted(split.cards, f'{_name(split.gpu)} card')} into"
         f" {split.cards * split.slices_per_card:,} slices of {split.profile} would free about"
-        f" {hours(split.cards_freed)} whole GPUs on average."
+        f" {gpu_hours(split.cards_freed)} whole GPUs on average."
         for split in report.splits
     ]
     if report.slices and not report.splits:
@@ -286,26 +274,24 @@ def _coverage(report: SiteReport, top: int) -> Section:
     if (pct := report.total.coverage_pct) is not None:
         section.sentences.append(f"{percent(pct)} of the allocated GPU-hours were measured.")
     if reasons := list(report.unmeasured_by_reason.items())[:top]:
-        section.tables.append(
-            [
-                _words("Not measured, because", [_name(why, 68) for why, _ in reasons]),
-                Column("GPU-hours", [hours(gpu_hours) for _, gpu_hours in reasons]),
-            ]
-        )
+        why = _words("Not measured, because", [_name(reason, 68) for reason, _ in reasons])
+        section.tables.append([why, _hours("GPU-hours", [hours for _, hours in reasons])])
     count = counted(len(report.nodes), "node") if nodes else "No node"
     worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
     section.sentences.append(f"{count} had a missing record or a fault{worst}.")
     if nodes:
-        section.tables.append(
-            [
-                *_cluster_column(report, [node.cluster for node in nodes]),
-                _words("Node", [_name(node.node) for node in nodes]),
-                Column("No record", [f"{node.runs_without_record:,}" for node in nodes]),
-                Column("GPU fault", [f"{node.runs_with_faulty_gpu:,}" for node in nodes]),
-                Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
-                Column("Throttled hours", _known([n.throttled_gpu_hours for n in nodes], hours)),
-                _words("Last seen", [local_time(node.last_seen) for node in nodes]),
-                _words("Problem", [_name(node.problem, 120) for node in nodes], page_only=True),
-            ]
-        )
+        section.tables.append(_node_table(report, nodes))
     return section
+
+
+def _node_table(report: SiteReport, nodes: list[TroubledNode]) -> list[Column]:
+    return [
+        *_cluster_column(report, [node.cluster for node in nodes]),
+        _words("Node", [_name(node.node) for node in nodes]),
+        Column("No record", [f"{node.runs_without_record:,}" for node in nodes]),
+        Column("GPU fault", [f"{node.runs_with_faulty_gpu:,}" for node in nodes]),
+        Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
+        _hours("Throttled hours", [n.throttled_gpu_hours for n in nodes]),
+        _words("Last seen", [local_time(node.last_seen) for node in nodes]),
+        _words("Problem", [_name(node.problem, 120) for node in nodes], page_only=True),
+    ]

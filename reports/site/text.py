@@ -1,6 +1,7 @@
 """The site report in a terminal."""
 
 from gpueff.base.layout import blocks, flow, paragraph, table
+from gpueff.base.units import gpu_hours
 from gpueff.reports.site import sections as content
 from gpueff.reports.site.model import SiteReport
 
@@ -11,7 +12,7 @@ def site_text(report: SiteReport, top: int) -> str:
         return blocks(opening, [content.headline(report)])
     parts = content.parts(report.total).items()
     figures = [
-        *flow((f"{name}: {content.hours(hours)}" for name, hours in parts), "   "),
+        *flow((f"{name}: {gpu_hours(hours)}" for name, hours in parts), "   "),
         *flow((f"{name}: {text}" for name, text in content.costs(report).items()), "   "),
     ]
     return blocks(
