@@ -11,6 +11,7 @@ from gpueff.model import js1
 from gpueff.model.codec import NewerRecordError, RecordError, decode, encode
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from tests.rigs.builders import make_gpu, make_run
 
 gpus = st.builds(
@@ -70,7 +71,7 @@ def test_the_comment_is_short_plain_nameless_and_read_back(run):
     assert set(line) <= set("abcdefghijklmnopqrstuvwxyz0123456789 =_.-+/")
     assert not any(name in line for name in ("alice", "secret", " n1"))
     read = read_text_comment(run.job, line)
-    assert read.partial
+    assert read.source is Source.COMMENT
     assert read.figures.util_pct == pytest.approx(run.figures.util_pct, abs=0.051)
     assert read.figures.mem_peak_mib == run.figures.mem_peak_mib
     if read.gpus:
@@ -118,7 +119,7 @@ def test_jobstats_own_comment_is_a_partial_run():
     }
     comment = jobstats_comment(json.dumps({"gpus": 2, "total_time": 60, "nodes": {"n1": node}}))
     run = js1.read_js1_comment(make_run().job, comment)
-    assert (run.partial, run.figures.util_pct, run.figures.mem_peak_mib) == (True, 30, 2048)
+    assert (run.source, run.figures.util_pct, run.figures.mem_peak_mib) == (Source.JS1, 30, 2048)
     assert not js1.written_by_gpueff(comment)
     assert js1.written_by_gpueff(js1.js1_comment(make_run()))
 
