@@ -6,6 +6,7 @@ from typing import Any
 
 import pynvml
 
+from gpueff.base.proc import exists
 from gpueff.model.record import EMPTY_MIB, Device
 from gpueff.slurm_hooks.devices.counters import NOTHING_NEW, Counters, optional
 from gpueff.slurm_hooks.devices.gpm import Gpm
@@ -60,6 +61,9 @@ class NvmlGpu:
         self._ring_cursor = 0
         self._process_use = ProcessUse(self._counters, self.handle)
         self._reserve_mib: int | None = None
+        self._last = Reading()
+        self._listed_at_mib: int | None = None  # The memory just before the last list of processes.
+        self._video_unused = True  # Every reading so far has found the engines idle.
 
     @property
     def lost(self) -> bool:
@@ -110,9 +114,11 @@ class NvmlGpu:
             self.unmeasured["utilization"] = "GPM gave no reading for the slice"
         return gpm
 
-    def read(self) -> Reading:
+    def read(self, steady: bool = False, busy: bool = False) -> Reading:
         number, handle = self._counters.number, self.handle
-        processes = self.processes()
+        last, has_changed = self._last, self._has_changed()
+        is_same = steady and not has_changed
+        processes = last.processes if is_same else self.processes()
         power_mw = number("power", _MAX_POWER_MW, pynvml.nvmlDeviceGetPowerUsage, handle)
         reading = Reading(
             power_w=power_mw / 1000 if power_mw else None,  # No card that answers draws nothing.
@@ -122,10 +128,27 @@ class NvmlGpu:
             activity=self._gpm.activity(),
             processes=processes,
         )
-        self._read_memory(reading)
+        if is_same:
+            reading.mem_mib, reading.mem_method = last.mem_mib, last.mem_method
+        else:
+            self._read_memory(reading)
         is_empty = processes == [] and reading.mem_mib is not None and reading.mem_mib < EMPTY_MIB
-        reading.video_pct = 0 if is_empty else self._video_pct(reading.activity)
+        if is_empty or (is_same and busy and self._video_unused and not self.is_slice):
+            reading.video_pct = 0
+        else:
+            reading.video_pct = self._video_pct(reading.activity)
+            self._video_unused &= reading.video_pct == 0
+        self._last = reading
         return reading
+
+    def _has_changed(self) -> bool:
+        """Whether the last list of processes may be out of date. Each of them holds memory."""
+        last, listed_at_mib = self._last, self._listed_at_mib
+        self._listed_at_mib = used_mib = self.memory_mib() if last.has_device_memory else None
+        if used_mib is None or last.processes is None:
+            return True
+        is_same = used_mib == listed_at_mib == last.mem_mib
+        return not (is_same and all(exists(process.pid) for process in last.processes))
 
     def _throttled(self) -> bool:
         reasons = self._ask_newest(_REASON_CALLS, self.card)
@@ -133,7 +156,7 @@ class NvmlGpu:
         return bool(reasons and reasons <= 0xFFFF and reasons & _FAULT_REASONS)
 
     def _video_pct(self, activity: Activity | None) -> float | None:
-        """Of the busiest engine. Every card has a decoder, but many lack the others."""
+        """The busiest engine's percent. Every card has a decoder, but many lack the others."""
         if self.is_slice:
             return activity.video_pct if activity else None
         busiest, is_known = 0, True
@@ -185,6 +208,7 @@ class NvmlGpu:
         return used_mib
 
     def processes(self) -> list[Process] | None:
+        """The processes on the GPU, by the driver's slowest calls; None if it does not tell."""
         found: dict[int, Process] = {}
         highest = (self.device.mem_total_mib or _MAX_MEMORY_MIB) * _MIB
         for kind, calls in _PROCESS_CALLS.items():

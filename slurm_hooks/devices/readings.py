@@ -43,6 +43,11 @@ class Reading:
     activity: Activity | None = None
     processes: list[Process] | None = None
 
+    @property
+    def has_device_memory(self) -> bool:
+        """Whether the memory is the device's own figure, and no sum over its processes."""
+        return self.mem_method in ("v1", "v2")
+
 
 class Gpu(Protocol):
     device: Device
@@ -51,19 +56,24 @@ class Gpu(Protocol):
     @property
     def lost(self) -> bool: ...
 
-    def read(self) -> Reading: ...
+    def read(self, steady: bool = False, busy: bool = False) -> Reading:
+        """All figures of this moment.
+
+        `steady` says that the GPU works, or idles, as it did. The last list of processes then
+        stands, unless memory has changed. So do unused video engines, if it is also `busy`.
+        """
 
     def memory_mib(self) -> int | None:
-        """By one cheap call, where the last reading's memory came from the device."""
+        """The memory in use, by one cheap call. None where that takes a list of processes."""
 
     def utilization_pct(self) -> int | None:
-        """For the last fraction of a second."""
+        """Utilization over the last fraction of a second."""
 
     def drain_ring(self) -> list[tuple[int, int]] | None:
         """New (microsecond stamp, percent) samples, oldest first; None if there is no ring."""
 
     def utilization_by_pid(self, card_worked: bool = False) -> dict[int, float] | None:
-        """Since the previous call; idle processes are left out. None where it is unknown."""
+        """Each working process's percent since the previous call; None where it is unknown."""
 
     def accounted_peak_mib(self, pid: int) -> int | None:
         """The driver's own record of a process's peak, where the site has switched it on."""
@@ -77,7 +87,7 @@ class Clock(Protocol):
 
 
 class SteadyClock:
-    """Unmoved when someone sets the time of day."""
+    """A clock that is unmoved when someone sets the time of day."""
 
     def __init__(self, monotonic_start_s: float) -> None:
         self._start_s = monotonic_start_s

@@ -1,6 +1,7 @@
 """Follows one GPU through a job."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from gpueff.model.record import GpuRecord
 from gpueff.slurm_hooks.devices.owners import Owner
@@ -17,6 +18,8 @@ _MAX_PLAUSIBLE_W = 5000
 _MOSTLY = 0.95
 _LOADED_PCT = 1
 _START_SLACK_S = 1.0
+_FULL_READING_S = 60.0  # However steady a GPU is, it is read in full this often.
+_BUSY_PCT = 50
 
 
 class Tracker:
@@ -41,7 +44,8 @@ class Tracker:
         self._memory_between: list[tuple[float, int]] = []  # Since the last poll: when, and MiB.
         self._previous = first = gpu.read()
         self.utilization = Utilization(gpu, sleep)
-        self._polled_s = now_s = clock.now_s()
+        self._polled_s = self._full_reading_s = now_s = clock.now_s()
+        self._worked = False  # In the last interval.
         earlier, latest = self.utilization.history(now_s + _START_SLACK_S)
         self._reconciler = Reconciler(gpu.device, Signals(now_s, latest, "", first, first.power_w))
         found = [] if joins_late else first.processes or []
@@ -57,11 +61,11 @@ class Tracker:
 
     @property
     def can_read_memory(self) -> bool:
-        """Whether that takes no list of processes, which is the driver's slowest call."""
-        return self._previous.mem_method in ("v1", "v2")
+        """Whether memory can be read without a list of processes, the driver's slowest call."""
+        return self._previous.has_device_memory
 
     def read_memory(self) -> None:
-        """Between two polls, for the peak."""
+        """Notes the memory in use between two polls, for the peak."""
         if (used_mib := self._gpu.memory_mib()) is not None:
             self._memory_between.append((self._clock.now_s(), used_mib))
 
@@ -70,7 +74,7 @@ class Tracker:
             min(self._clock.now_s() - self._polled_s, MAX_INTERVAL_S), is_last
         )
         end_s = self._clock.now_s()
-        reading = self._gpu.read()
+        reading = self._read(end_s, samples)
         start_s = max(self._polled_s, end_s - MAX_INTERVAL_S)
         if end_s <= start_s:
             return
@@ -95,6 +99,14 @@ class Tracker:
         if self._own:
             self._add_own_work(self._own, start_s, end_s, card, seen, by_pid)
         self._previous, self._polled_s = reading, end_s
+
+    def _read(self, now_s: float, samples: Sequence[int]) -> Reading:
+        """A reading at an interval's end, which spares the driver where the work goes on alike."""
+        worked_before, self._worked = self._worked, any(samples)
+        if self._worked != worked_before or now_s - self._full_reading_s >= _FULL_READING_S:
+            self._full_reading_s = now_s
+            return self._gpu.read()
+        return self._gpu.read(steady=True, busy=sum(samples) > _BUSY_PCT * len(samples))
 
     def _add_device(self, start_s: float, end_s: float, card: Signals, doubt: Doubt | None) -> None:
         totals, reading = self._totals, card.reading
@@ -201,7 +213,7 @@ class Tracker:
 
     def record(self) -> GpuRecord:
         means = {name: round(total / s, 2) for name, (s, total) in self._activity_sums.items()}
-        record = GpuRecord(**vars(self._totals))  # `replace` takes four times as long.
+        record = replace(self._totals)
         record.usage, record.own = self._device.usage(), self._own.usage() if self._own else None
         record.method, record.unmeasured = self._method(), self._unmeasured()
         record.sm_pct, record.tensor_pct = means.get("sm_pct"), means.get("tensor_pct")

@@ -268,3 +268,14 @@ def test_every_call_can_be_slow(boot):
     start = time.monotonic()
     processes(gpu), used_mib(gpu)
     assert time.monotonic() - start >= 0.04
+
+
+def test_a_cost_is_the_clients_cpu_time(standin):
+    machine = standin(in_process=True).machine
+    machine.cost("nvmlDeviceGetCount", 0.05)
+    pynvml.nvmlInit()
+    before_s = time.thread_time()
+    pynvml.nvmlDeviceGetCount()
+    burnt_s = time.thread_time() - before_s
+    pynvml.nvmlShutdown()
+    assert burnt_s >= 0.049

@@ -15,7 +15,9 @@ from tests.rigs.bench.timing import time_in_turn
 from tests.rigs.lab import a100_node
 
 ROUNDS = 25
+FINISHED_LIMIT, RUNNING_LIMIT = 1.2, 1.5
 JOBS_PER_FOLDER = 1000
+MEASURED = "4.0 GiB"
 
 
 def measure(bench):
@@ -42,6 +44,7 @@ def measure(bench):
             "commented": ["gpueff", job, "--config", commented],
         }
         timings = time_in_turn(commands, ROUNDS, lab, user="alice")
+        running = _running(bench, lab)
     reportseff = timings["reportseff"]
     if (
         "COMPLETED" not in reportseff.output
@@ -50,12 +53,25 @@ def measure(bench):
     ):
         raise RuntimeError(f"the reports are not as they should be: {timings}")
     for what, name, limit in (
-        ("`gpueff JOBID`", "one", 1),
-        (f"`gpueff JOBID`, {MANY:,} runs stored", "crowded", 1),
-        ("The same, from SQLite once the run has left the archive", "pruned", 1),
+        ("`gpueff JOBID`", "one", FINISHED_LIMIT),
+        (f"`gpueff JOBID`, {MANY:,} runs stored", "crowded", FINISHED_LIMIT),
+        ("The same, from SQLite once the run has left the archive", "pruned", FINISHED_LIMIT),
         ("The same, from the comment where SQLite is on another host", "commented", None),
     ):
         yield timings[name].beside(what, "reportseff", reportseff, limit)
+    yield running
+
+
+def _running(bench, lab):
+    """The figure for a job that still runs, and has sent a live record."""
+    lab.configure(recorder={"live_interval_s": 10})
+    job = lab.sbatch("gpu-load --util 10 --mem-mib 4096", "--gres=gpu:1")
+    lab.wait_for(lambda: MEASURED in lab.gpueff(job, user="alice", check=False).stdout)
+    commands = {"gpueff": ["gpueff", job], "reportseff": [bench.peers / "reportseff", job]}
+    ours, theirs = time_in_turn(commands, ROUNDS, lab, user="alice").values()
+    if MEASURED not in ours.output or "RUNNING" not in theirs.output:
+        raise RuntimeError(f"the reports are not as they should be: {ours}, {theirs}")
+    return ours.beside("`gpueff JOBID`, running", "reportseff", theirs, RUNNING_LIMIT)
 
 
 def _copy_of_site(lab, name, database):

@@ -1,15 +1,8 @@
 """A real job's recorder beside nvitop-exporter and gpustat, all watching 8 busy GPUs at once."""
 
-import contextlib
-import sys
 import time
-from statistics import fmean
 
-from gpueff.model.codec import decode
-from gpueff.model.record import NodeRecord
 from gpueff.settings.recording import Recorder
-from gpueff.slurm_hooks.lifecycle.detach import courier_command
-from gpueff.slurm_hooks.recorder.plan import Launch, make_plan
 from gpueff.spool.local import NodeDirectory
 from tests.rigs.bench.figures import Figure, number
 from tests.rigs.bench.timing import time_in_turn
@@ -21,9 +14,13 @@ from tests.rigs.standin import A100
 
 GPU_COUNT = 8
 EXPORTER = "nvitop-exporter"
-# Seconds into the job. Polls come at their usual rate by then, and the first courier at 60.
-WINDOW_S = (20, 140)
-LEAST_PYTHON_MIB = 2
+# Seconds into the job. In its first minute of work, memory is also read between polls.
+SETTLED_S = 75
+WINDOW_S = 120
+CALL_S, PROCESS_LIST_S = 0.0002, 0.0045
+PROCESS_LISTS = [
+    f"nvmlDeviceGet{kind}RunningProcesses" for kind in ("Compute", "Graphics", "MPSCompute")
+]
 # As on a real site, the recorder has to find its node past a range with the same letters.
 OTHER_NODES = Node("timed[001-100]", f"gpu:a100:{GPU_COUNT}", started=False)
 ONCE_PER_GPU_AND_POLL = "nvmlDeviceGetPowerUsage"
@@ -37,29 +34,37 @@ def measure(bench):
     # Counting calls costs CPU time, so it has a node of its own.
     with bench.lab(OTHER_NODES, full_node("timed"), full_node("counted")) as lab:
         _earlier_job(lab)
-        lab.machine("counted").count_calls()
+        machine, counter = lab.machine("timed"), lab.machine("counted")
+        machine.cost("nvml", CALL_S)
+        for call in PROCESS_LISTS:
+            machine.cost(call, PROCESS_LIST_S)
+        counter.count_calls()
         counted, timed = (_start(bench, lab, node) for node in ("counted", "timed"))
-        time.sleep(WINDOW_S[0])
-        lab.machine("counted").count_calls()
-        before_s = {name: process.cpu_s() for name, process in timed.items()}
-        courier_mib = _courier_peak_mib(timed["gpueff"], WINDOW_S[1] - WINDOW_S[0])
-        minutes = (WINDOW_S[1] - WINDOW_S[0]) / 60
-        cpu_ms = {name: 1000 * (p.cpu_s() - before_s[name]) / minutes for name, p in timed.items()}
-        peak_mib = {name: process.mib("VmHWM") for name, process in timed.items()}
-        calls = {name: lab.machine("counted").calls(p.pid) for name, p in counted.items()}
-        courier_cpu_s = _courier_cpu_s(bench, lab)
+        time.sleep(SETTLED_S)
+        first_calls = {name: counter.calls(each.pid).total() for name, each in counted.items()}
+        counter.count_calls()
+        started_ms = {name: 1000 * each.cpu_s() for name, each in timed.items()}
+        time.sleep(WINDOW_S)
+        cpu_ms = {
+            name: (1000 * each.cpu_s() - started_ms[name]) * 60 / WINDOW_S
+            for name, each in timed.items()
+        }
+        peak_mib = {name: each.mib("VmHWM") for name, each in timed.items()}
+        per_poll = {name: _per_poll(counter.calls(each.pid)) for name, each in counted.items()}
         shipper = _time_shipper(bench, lab)
-    yield from _cpu(cpu_ms, 1000 * courier_cpu_s)
-    yield from _memory(peak_mib, courier_mib)
-    started_ms = {name: 1000 * seconds for name, seconds in before_s.items()}
-    yield _beside_peers(f"Recorder: CPU for its start and first {WINDOW_S[0]} s", "ms", started_ms)
-    what, note = "Shipper, after the job: peak memory", f"CPU: {number(1000 * shipper.cpu_s)} ms"
-    yield Figure(what, shipper.peak_mib, "MiB", EXPORTER, peak_mib[EXPORTER], 0.7, note=note)
-    per_poll = {
-        name: round(count.total() * GPU_COUNT / count[ONCE_PER_GPU_AND_POLL])
-        for name, count in calls.items()
-    }
-    yield _beside_peers(f"NVML calls per poll of {GPU_COUNT} GPUs", "calls", per_poll)
+    cpu_ms["gpueff"] += 1000 * shipper.cpu_s * 60 / Recorder.live_interval_s
+    yield _beside_peers(f"NVML calls a poll, {GPU_COUNT} busy GPUs", "calls", per_poll, at_most=0.5)
+    yield _beside_peers("Recorder and shipper: CPU a minute", "ms", cpu_ms, at_most=0.4)
+    yield _beside_peers("Recorder: lasting memory", "MiB", peak_mib, at_most=0.7)
+    yield _beside_peers(f"Recorder's start and first {SETTLED_S} s: calls", "calls", first_calls)
+    yield _beside_peers(f"Recorder's start and first {SETTLED_S} s: CPU", "ms", started_ms)
+    note = f"CPU: {number(1000 * shipper.cpu_s)} ms"
+    yield Figure("Shipper, for a moment: peak memory", shipper.peak_mib, "MiB", note=note)
+
+
+def _per_poll(calls):
+    """All calls, also those between polls, over the number of polls."""
+    return round(calls.total() * GPU_COUNT / calls[ONCE_PER_GPU_AND_POLL])
 
 
 def _earlier_job(lab):
@@ -84,59 +89,21 @@ def _start(bench, lab, node):
     return {name: Watched.on(lab, node, pid) for name, pid in pids.items()}
 
 
-def _courier_peak_mib(recorder, seconds):
-    """The most memory that the one which starts meanwhile adds.
+def _time_shipper(bench, lab):
+    """The timing of a shipper that sends the running job's record.
 
-    That is the anonymous memory of all that runs under the recorder: Python's and libc's pages
-    are the recorder's too.
+    It is started here, since /proc has a child's time only in steps of 10 ms.
     """
-    until_s, peak_mib = time.monotonic() + seconds, 0
-    while time.monotonic() < until_s:
-        now_mib = 0
-        with contextlib.suppress(OSError):
-            now_mib = sum(each.mib("RssAnon") for each in recorder.descendants())
-        peak_mib = max(peak_mib, now_mib)
-        time.sleep(0.0002 if now_mib else 0.005)
-    if peak_mib < LEAST_PYTHON_MIB:
-        raise RuntimeError("no courier was seen under the recorder")
-    return peak_mib
-
-
-def _courier_cpu_s(bench, lab):
-    """Started here, after a pause each time: /proc has a child's time only in steps of 10 ms."""
     node = NodeDirectory(LOCAL_DIR, "timed")
-    (path,) = (local_dir(lab, node.node) / "snapshots").glob("*.json")
-    record = decode(NodeRecord, path.read_bytes())
-    plan = make_plan(str(lab.config), record, Launch(0, "", "0", "0"))
-    courier = courier_command(plan.config, node, plan.errand(record))
-    courier[courier.index(sys.executable)] = bench.python
-    job = record.job_id_raw
+    (snapshot,) = (local_dir(lab, node.node) / "snapshots").glob("*.json")
+    job = int(snapshot.stem)
+    shipper = [bench.python, "-I", "-m", "gpueff.hook", "shipper", lab.config, LOCAL_DIR, node.node]
     commands = {
         "record": ["install", "-m", "644", node.snapshot_path(job), node.live_path(job)],
-        "pause": ["sleep", "1"],
-        "courier": courier,
+        "shipper": shipper,
+        "sent": ["test", "!", "-e", node.live_path(job)],
     }
-    return fmean(time_in_turn(commands, 1, lab, host=node.node)["courier"].cpu_s for _ in range(5))
-
-
-def _time_shipper(bench, lab):
-    """As at a job's end, when the recorder is gone."""
-    shipper = [bench.python, "-I", "-m", "gpueff.hook", "shipper", lab.config, LOCAL_DIR, "timed"]
-    return time_in_turn({"shipper": shipper}, 5, lab, host="timed")["shipper"]
-
-
-def _cpu(cpu_ms, courier_ms):
-    alone_ms = cpu_ms["gpueff"]
-    total = {**cpu_ms, "gpueff": alone_ms + courier_ms * 60 / Recorder.live_interval_s}
-    yield _beside_peers("Recorder and courier: CPU a minute", "ms", total, at_most=0.4)
-    yield Figure("Recorder alone: CPU a minute", alone_ms, "ms", EXPORTER, cpu_ms[EXPORTER])
-
-
-def _memory(peak_mib, courier_mib):
-    alone_mib = peak_mib["gpueff"]
-    total = {**peak_mib, "gpueff": alone_mib + courier_mib}
-    yield _beside_peers("Recorder and courier: peak memory", "MiB", total, at_most=0.7)
-    yield Figure("Recorder alone: peak memory", alone_mib, "MiB", EXPORTER, peak_mib[EXPORTER])
+    return time_in_turn(commands, 5, lab, host=node.node)["shipper"]
 
 
 def _beside_peers(what, unit, values, **limit):

@@ -29,10 +29,3 @@ class Watched:
     def mib(self, field):
         found = re.search(rf"^{field}:\s*(\d+)", (self.proc / "status").read_text(), re.M)
         return int(found[1]) / 1024 if found else 0
-
-    def children(self):
-        pids = (self.proc / f"task/{self.pid}/children").read_text().split()
-        return [Watched(int(pid), self.proc.with_name(pid)) for pid in pids]
-
-    def descendants(self):
-        return [each for child in self.children() for each in (child, *child.descendants())]

@@ -25,6 +25,7 @@ A call is named by the start of its name, so "nvml" means all.
     machine.override("nvmlDeviceGetPowerUsage", 4e9)     # an absurd counter
     machine.hang("nvmlDeviceGet", ignore_signals=True)
     machine.delay("nvmlInit", 2)
+    machine.cost("nvml", 0.0002)                         # CPU time, where a delay sleeps
     machine.lose(0, start=time.monotonic() + 5)
     machine.throttle(0, reasons=0x40)
     machine.set_clock(behind_s=6)                        # of the ring and use per process

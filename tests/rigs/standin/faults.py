@@ -43,6 +43,10 @@ class Faults:
     def delay(self, call, delay_s, **scope):
         return self._fault("delay", call, delay_s, **scope)
 
+    def cost(self, call, cpu_s, **scope):
+        """Each call burns this much of its client's CPU time. The newest cost that fits counts."""
+        return self._fault("cost", call, cpu_s, **scope)
+
     def override(self, call, value, **scope):
         """Calls succeed but give this number, in NVML's unit."""
         return self._fault("value", call, value, **scope)

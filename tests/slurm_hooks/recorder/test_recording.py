@@ -66,7 +66,7 @@ class BurstyGpu:
             "absent": None,
         }[self._ring]
 
-    def read(self):
+    def read(self, steady=False, busy=False):
         return Reading(mem_mib=4096, power_w=100, processes=[Process(1, 4096)])
 
     def accounted_peak_mib(self, pid):

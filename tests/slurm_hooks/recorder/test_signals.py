@@ -48,7 +48,7 @@ class ScriptedGpu(BurstyGpu):
     def utilization_by_pid(self, card_worked):
         return self._now("by_pid")
 
-    def read(self):
+    def read(self, steady=False, busy=False):
         gpm = self._now("gpm")
         return Reading(
             mem_mib=self.memory_mib(),

@@ -1,6 +1,6 @@
 """The installed recorder's loop and NVML gateway, on a clock that skips instead of sleeping.
 
-`replay|month MONOTONIC_START_S SECONDS`, with skip_time.c preloaded. Prints JSON.
+`replay|month|whole MONOTONIC_START_S SECONDS`, with skip_time.c preloaded. Prints JSON.
 """
 
 import ctypes
@@ -68,11 +68,17 @@ def month(gpus, clock, seconds):
     return days, gpu.usage.covered_s
 
 
+def whole(gpus, clock, seconds):
+    """The record, as text."""
+    return encode(record(gpus, clock, seconds)).decode()
+
+
 def main():
     name, start_s, seconds = sys.argv[1:]
     clock = SkippingClock(float(start_s))
     with Nvml() as nvml:
-        answer = {"replay": replay, "month": month}[name](nvml.gpus(), clock, float(seconds))
+        probe = {"replay": replay, "month": month, "whole": whole}[name]
+        answer = probe(nvml.gpus(), clock, float(seconds))
     json.dump(answer, sys.stdout)
 
 

@@ -50,12 +50,20 @@ static void pause_call(Call *call, int64_t duration_us) {
     refresh(call);
 }
 
+/* Spins, as an ioctl does in the kernel: the time counts as the client's CPU time. */
+static void burn(int64_t duration_us) {
+    int64_t until = clock_us(CLOCK_THREAD_CPUTIME_ID) + duration_us;
+    while (clock_us(CLOCK_THREAD_CPUTIME_ID) < until) continue;
+}
+
 static int apply_faults(Call *call) {
     if (calls_fd >= 0)
         dprintf(calls_fd, "%d %d %s\n", getpid(), call->device ? call->device->number : ANY,
                 call->name);
     refresh(call);
-    const Fault *found = fault(call, "delay");
+    const Fault *found = fault(call, "cost");
+    if (found) burn(found->value * 1e6);
+    found = fault(call, "delay");
     if (found) pause_call(call, found->value * 1e6);
     while (fault(call, "hang")) pause_call(call, 20000);
     if (fault(call, "deaf-hang")) {
