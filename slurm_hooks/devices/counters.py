@@ -46,7 +46,7 @@ class Counters:
         self.lost = False
 
     def ask(self, counter: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """None on any failure, and NOTHING_NEW where a list of samples is empty."""
+        """The call's answer; None on any failure, and NOTHING_NEW for an empty list of samples."""
         if self.lost or (counter in self.given_up and not self._is_due(counter)):
             return None
         try:

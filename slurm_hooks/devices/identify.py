@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 from gpueff.base.errors import GpueffError
 from gpueff.model.record import Device
 from gpueff.slurm.gres import GresUnit, NodeGres
+from gpueff.slurm.release import SLICES_COME_LAST
 
 _NVIDIA_MAJOR = 195
 # The driver numbers MIG's capability files from 3: 15 instances a card, 9 files an instance.
@@ -43,16 +44,14 @@ def job_gpus(
 ) -> tuple[list[G], str]:
     """The devices for the Prolog's UUIDs or positions, and how they were found."""
     by_position = any(entry.isdigit() for entry in wanted)
-    table, how = positions(gpus, gres, order) if by_position else ([], "")
+    table, how = _positions(gpus, gres, order) if by_position else ([], "")
     # What Slurm names and NVML does not show is among the lost cards, if there are any.
     lost = itertools.cycle(gpu for gpu in gpus if isinstance(gpu, LostCard))
     found = []
     for entry in wanted:
         if not entry.isdigit():
-            gpu, complaint = (
-                _find(gpus, [entry]) or next(lost, None),
-                f"NVML shows no device {entry}",
-            )
+            gpu = _find(gpus, [entry]) or next(lost, None)
+            complaint = f"NVML shows no device {entry}"
         else:
             gpu = (table[int(entry)] or next(lost, None)) if int(entry) < len(table) else None
             complaint = f"Slurm's GPU {entry} matches no device, going by {how}"
@@ -67,13 +66,23 @@ def job_gpus(
     return found, f"Slurm's GPU {', '.join(wanted)}, by {how}"
 
 
-def positions(
+def follows_autodetect(gres: NodeGres, order: Sequence[str]) -> bool:
+    """Whether Slurm's positions are taken from the order in which slurmd detects the GPUs."""
+    return not _is_complete(order, gres) and gres.autodetect in ("nvml", "nvidia", "full")
+
+
+def _is_complete(order: Sequence[str], gres: NodeGres) -> bool:
+    """Whether gpu_order names every GPU. With one left out, the rest may have moved up."""
+    return bool(order) and len(order) >= gres.gpu_count
+
+
+def _positions(
     gpus: Sequence[G], gres: NodeGres, order: Sequence[str] = ()
 ) -> tuple[Sequence[G | None], str]:
     """The device at each of Slurm's positions; None where NVML shows no such device."""
-    if order and len(order) >= gres.gpu_count:  # With one left out, the rest may have moved up.
+    if _is_complete(order, gres):
         return [_find(gpus, name.split(",")) for name in order], "the gpu_order setting"
-    if gres.autodetect in ("nvml", "nvidia", "full"):
+    if follows_autodetect(gres, order):
         return _detected(gpus, gres), f"the order of AutoDetect={gres.autodetect}"
     if gres.units:
         return [_find(gpus, unit.files) for unit in ordered_units(gres)], "the files in gres.conf"
@@ -83,7 +92,7 @@ def positions(
 
 
 def ordered_units(gres: NodeGres) -> list[GresUnit]:
-    """slurmd takes gres.conf's units type by type, in the order and numbers of slurm.conf."""
+    """gres.conf's units as slurmd takes them: type by type, in slurm.conf's order and numbers."""
     if not gres.counts:
         if len({unit.type for unit in gres.units}) > 1:
             raise AmbiguousError("slurm.conf does not give the order of this node's GPU types")
@@ -97,7 +106,7 @@ def ordered_units(gres: NodeGres) -> list[GresUnit]:
 
 
 def _detected(gpus: Sequence[G], gres: NodeGres) -> list[G]:
-    """slurmd sorts by device file and then, with NVML, by the rank that it gives each device."""
+    """The GPUs as slurmd sorts them: by device file and then, with NVML, by their rank."""
     expected = gres.gpu_count
     if expected != len(gpus):  # Nothing says that Slurm counts a lost card.
         gpus = [gpu for gpu in gpus if not isinstance(gpu, LostCard)]
@@ -116,7 +125,7 @@ def _detected(gpus: Sequence[G], gres: NodeGres) -> list[G]:
 
 
 def _by_file(gpus: Sequence[G]) -> list[G]:
-    """Lost cards have the minor numbers that the others leave out."""
+    """The GPUs by device file. Lost cards have the minor numbers that the others leave out."""
     taken = {gpu.device.minor for gpu in gpus}
     spare = (minor for minor in itertools.count() if minor not in taken)
 
@@ -128,7 +137,7 @@ def _by_file(gpus: Sequence[G]) -> list[G]:
 
 
 def _slice_ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
-    """Each slice's rank among cards' indices: last, but before 23.02.7 its place on its card."""
+    """Each slice's rank among cards' indices: last, or in old releases its place on its card."""
     ranks: dict[str | None, int] = {}
     slices = [gpu.device for gpu in gpus if gpu.instance_ids]
     if not slices:
@@ -136,10 +145,11 @@ def _slice_ranks(gpus: Sequence[G], gres: NodeGres) -> dict[str | None, int]:
     release = gres.release()
     if release is None:
         raise AmbiguousError("the order of slices depends on Slurm's release, which is unknown")
-    seen: Counter[int | None] = Counter()
+    come_last = SLICES_COME_LAST.applies_to(release)
+    placed: Counter[int | None] = Counter()
     for device in slices:
-        ranks[device.uuid] = len(gpus) if release >= (23, 2, 7) else seen[device.index]
-        seen[device.index] += 1
+        ranks[device.uuid] = len(gpus) if come_last else placed[device.index]
+        placed[device.index] += 1
     return ranks
 
 
@@ -160,7 +170,7 @@ def _configured_uuids(gpus: Sequence[G], gres: NodeGres) -> set[str | None]:
 
 
 def _find(gpus: Sequence[G], names: Sequence[str]) -> G | None:
-    """By a UUID, by a card's device file, or by that and a slice's capability files."""
+    """The one GPU that a UUID names, or a card's device file with any capability files."""
     if names[0].startswith(("GPU-", "MIG-")):
         fitting = [gpu for gpu in gpus if (gpu.device.uuid or "").startswith(names[0])]
     else:
@@ -187,7 +197,7 @@ def _minor(path: str) -> int | None:
 
 
 def visible_gpus(gpus: Sequence[G], environ: Mapping[str, str]) -> list[G]:
-    """As CUDA reads CUDA_VISIBLE_DEVICES in bus order: up to the first entry that names nothing."""
+    """The GPUs of CUDA_VISIBLE_DEVICES in bus order, up to the first entry that names nothing."""
     if "CUDA_VISIBLE_DEVICES" not in environ:
         return list(gpus)
     cards = list(dict.fromkeys(gpu.device.index for gpu in gpus))

@@ -21,7 +21,7 @@ class NvmlError(GpueffError):
 
 
 class Nvml:
-    """A card whose handle was taken cannot be reset or split until the session ends."""
+    """A session with NVML. Until it ends, no card whose handle it took can be reset or split."""
 
     def __enter__(self) -> "Nvml":
         _start()
@@ -37,7 +37,7 @@ class Nvml:
         optional(pynvml.nvmlShutdown)
 
     def gpus(self) -> list[NvmlGpu]:
-        """In NVML's order. A split card appears as its slices."""
+        """All GPUs, in NVML's order. A split card appears as its slices."""
         self.lost, self.refused, self.without_instances = [], [], []
         count = optional(pynvml.nvmlDeviceGetCount) or 0
         return [gpu for index in range(count) for gpu in self._open(index)]

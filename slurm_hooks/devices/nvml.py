@@ -1,5 +1,6 @@
 """One GPU or slice as NVML describes it, and its readings. Nothing here changes a setting."""
 
+import math
 import re
 from functools import cached_property
 from typing import Any
@@ -101,10 +102,10 @@ class NvmlGpu:
         elif attributes := optional(pynvml.nvmlDeviceGetAttributes, self.handle):
             # Older drivers give a slice its card's name, or none.
             taken = attributes.computeInstanceSliceCount
-            gigabytes = -(-attributes.memorySizeMB // 1024)
+            gigabytes = math.ceil(attributes.memorySizeMB / 1024)
             device.slice_profile = f"{attributes.gpuInstanceSliceCount}g.{gigabytes}gb"
             card_name = optional(pynvml.nvmlDeviceGetName, self.card)
-            device.name = card_name and f"{card_name} MIG {device.slice_profile}"
+            device.name = f"{card_name} MIG {device.slice_profile}" if card_name else None
         device.card_share = round(min(1.0, taken / places), 4)
 
     @cached_property

@@ -23,7 +23,7 @@ class ProcessUse:
         self._ring_entries = 0
 
     def note_ring(self, newest_stamp: int, entries: int) -> None:
-        """The ring's stamps go on while no process works, and so make the better cursor."""
+        """Takes the ring's stamp as a cursor, since it goes on while no process works."""
         if self._cursor:
             self._ring_entries += entries
         else:
@@ -50,7 +50,7 @@ class ProcessUse:
         return {pid: total / periods for pid, total in sums.items()}
 
     def _samples(self, cursor: int, card_worked: bool) -> list[Any] | None:
-        """Those with work. The other call is tried only if the card shows that some is missing."""
+        """The samples with work. The other call is tried only if the card shows that some miss."""
         found = None
         for name in list(self._calls):
             answer = self._counters.ask(name, getattr(pynvml, name), self._handle, cursor)
@@ -65,7 +65,7 @@ class ProcessUse:
         return found
 
     def _find_clock(self) -> None:
-        """A cursor ahead of the samples' clock hides them all, so it starts over from theirs."""
+        """Sets the cursor by the samples' clock. One that is ahead of it hides them all."""
         newest = max((sample.timeStamp for sample in self._samples(0, True) or ()), default=None)
         if newest is not None:
             self._on_rings_clock = abs(newest - self._ring_stamp) < _SAME_CLOCK_US

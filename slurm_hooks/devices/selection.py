@@ -8,13 +8,19 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from gpueff.base.errors import GpueffError
-from gpueff.model.record import Device, GpuRecord
-from gpueff.settings.recording import Slurm
+from gpueff.model.record import UNSUPPORTED, Device, GpuRecord
+from gpueff.slurm.allocation import allocated_positions
 from gpueff.slurm.conf_files import slurm_conf_path
 from gpueff.slurm.gres import NodeGres, read_node_gres
+from gpueff.slurm.release import COUNTS_EMPTY_MIG_CARDS, known_release
 from gpueff.slurm.values import lists_host
-from gpueff.slurm.vendors import not_measured
-from gpueff.slurm_hooks.devices.identify import AmbiguousError, LostCard, job_gpus, ordered_units
+from gpueff.slurm_hooks.devices.identify import (
+    AmbiguousError,
+    LostCard,
+    follows_autodetect,
+    job_gpus,
+    ordered_units,
+)
 
 if TYPE_CHECKING:  # The recorder never loads the first, and its planning never the second.
     from gpueff.settings.load import Settings
@@ -44,32 +50,21 @@ def requested_gpus(visible_devices: str, job_gpus: str) -> list[str]:
 def with_other_types(
     wanted: list[str], settings: Settings, gres: NodeGres, job_id_raw: int, node: str
 ) -> list[str]:
-    """Slurm sets the Prolog's variables once per GPU type, so they name the last type's alone."""
+    """All of the job's GPUs. The Prolog's variables name only those of its last GPU type."""
     types = {gpu_type for gpu_type, _ in gres.counts} | {unit.type for unit in gres.units}
     if not wanted or len(types - {""}) < 2:
         return wanted
-    from gpueff.slurm.allocation import allocated_positions
-
     held = allocated_positions(settings.slurm, job_id_raw, node)
     return held if len(held) > len(wanted) else wanted
 
 
 def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
+    """What Slurm's configuration says of the node's GPUs."""
     try:
         gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
     except OSError:
         return NodeGres()  # UUIDs, a single GPU and the gpu_order setting need no file.
-    return replace(gres, release=functools.partial(_release, settings.slurm))
-
-
-def _release(slurm: Slurm) -> tuple[int, ...] | None:
-    from gpueff.slurm.command import SlurmError
-    from gpueff.slurm.release import release
-
-    try:
-        return release(slurm)
-    except SlurmError:
-        return None
+    return replace(gres, release=functools.partial(known_release, settings.slurm))
 
 
 def configured_order(settings: Settings, node: str) -> list[str]:
@@ -85,7 +80,7 @@ def measurable(wanted: list[str], gres: NodeGres) -> list[str]:
         kept = [entry for entry in wanted if not vendors.get(entry)]
         vendor = vendors[wanted[0]] if wanted and not kept else None
     if vendor:
-        raise GpueffError(not_measured(vendor))
+        raise GpueffError(UNSUPPORTED[vendor])
     return kept
 
 
@@ -122,7 +117,8 @@ def match(
         if nvml.lost:
             raise AmbiguousError(_LOST_AND_UNORDERED) from None
         raise
-    if (nvml.lost or nvml.refused) and not gres.gpu_count and "AutoDetect" in how:
+    is_detected = any(entry.isdigit() for entry in wanted) and follows_autodetect(gres, order)
+    if (nvml.lost or nvml.refused) and not gres.gpu_count and is_detected:
         raise AmbiguousError(_LOST_AND_UNORDERED)
     return chosen, how
 
@@ -137,10 +133,10 @@ def _uncounted(nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGre
 
 
 def _counts_only_usable(gres: NodeGres, usable: int) -> bool:
-    """Whether Slurm leaves out cards in MIG mode without instances. From 24.11 they are GPUs."""
+    """Whether Slurm leaves out cards in MIG mode that have no instances."""
     if gres.autodetect not in ("nvml", "full") or gres.units or gres.gpu_count > usable:
         return False
-    return (gres.release() or ()) < (24, 11)
+    return not COUNTS_EMPTY_MIG_CARDS.applies_to(gres.release())
 
 
 def _lost_record(device: Device) -> GpuRecord:
@@ -151,15 +147,16 @@ def _lost_record(device: Device) -> GpuRecord:
 def select_in_step(
     nvml: Nvml, settings: Settings, environ: Mapping[str, str], node: str
 ) -> Selection:
-    """As `select`, from inside a job, where a cgroup renumbers CUDA_VISIBLE_DEVICES."""
+    """The job's GPUs as seen from inside it, where a cgroup renumbers CUDA_VISIBLE_DEVICES."""
     visible = environ.get("CUDA_VISIBLE_DEVICES", "")
     positions = environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS", "")
-    wanted = requested_gpus(visible if "-" in visible else "", positions)
+    has_uuids = "GPU-" in visible or "MIG-" in visible
+    wanted = requested_gpus(visible if has_uuids else "", positions)
     if not wanted:
         raise GpueffError("Slurm names no GPU of the job here")
     gres = site_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
     wanted = measurable(wanted, gres)
-    is_certain = "-" in visible or (gres.names_cards and len(wanted) < gres.gpu_count)
+    is_certain = has_uuids or (gres.names_cards and len(wanted) < gres.gpu_count)
     if not is_certain and len(wanted) == len(nvml.gpus()) + len(nvml.lost):
         wanted, gres = [], NodeGres()  # The node has no others, or a cgroup hides them.
     return select(nvml, wanted, gres, configured_order(settings, node))

@@ -12,13 +12,13 @@ class Holes:
     """Learns from point readings which kind of driver this is."""
 
     def __init__(self) -> None:
-        self._seen = False
+        self._has_holes = False
         self._idle_lead_s = 0.0  # How much better idle holes have fitted the points.
         self._are_idle: bool | None = None
 
     @property
     def need_points(self) -> bool:
-        return self._seen and self._are_idle is None
+        return self._has_holes and self._are_idle is None
 
     def fill(
         self,
@@ -32,7 +32,7 @@ class Holes:
         filled = _with_zeros(samples, steps_s, period_s, elapsed_s, points[-1:] == [0])
         if len(filled) == len(samples) or not any(samples):
             return filled
-        self._seen = True
+        self._has_holes = True
         are_idle = self._are_idle
         if are_idle is None and len(points) >= _ENOUGH_POINTS:
             are_idle = self._learn(filled, samples, points, elapsed_s)
@@ -67,7 +67,7 @@ def _with_zeros(
     samples: list[int], steps_s: Sequence[float], period_s: float, elapsed_s: float, idle_now: bool
 ) -> list[int]:
     longest_s = HOLE_PERIODS * period_s
-    spanned_s = sum([step_s if step_s <= longest_s else period_s for step_s in steps_s])
+    spanned_s = sum(step_s if step_s <= longest_s else period_s for step_s in steps_s)
     missing = round((elapsed_s - spanned_s) / period_s)
     if missing < 2:
         return samples

@@ -20,7 +20,7 @@ class Strays:
         earlier_pct: Sequence[float],
         since_pct: Sequence[float],
     ) -> None:
-        """The utilization is that before the job's start, and from just before it until now."""
+        """Finds them. The utilization is that before the job's start, and since just before it."""
         pids = {each.pid for each in processes if not each.through_mps}
         pids = {pid for pid in pids if owner_of(pid) is Owner.UNKNOWN and not is_mps_server(pid)}
         self.ghosts = {pid for pid in pids if not exists(pid)}
@@ -42,16 +42,16 @@ class Strays:
         )
 
     def did_the_work(
-        self, samples: Sequence[float], seen: Collection[int], by_pid: Mapping[int, float] | None
+        self, samples: Sequence[float], pids: Collection[int], by_pid: Mapping[int, float] | None
     ) -> bool:
-        """Whether a notable part of an interval's work was theirs. `seen` has all its processes."""
-        self.ghosts.intersection_update(seen)
-        self._living.intersection_update(seen)
+        """Whether a notable part of an interval's work was theirs. `pids` are all its processes."""
+        self.ghosts.intersection_update(pids)
+        self._living.intersection_update(pids)
         self._unbroken &= min(samples, default=_NOTABLE_PCT) >= _NOTABLE_PCT
         if samples and not any(samples):
             return False
         by_pid = accounting_for(samples, by_pid)
-        alone = self.pids.issuperset(seen)
+        alone = self.pids.issuperset(pids)
         if not self._worked_before and (alone or not self.ghosts.isdisjoint(by_pid or ())):
             # The dead start no work: this is the job, under a pid from outside our container.
             self.ghosts.clear()

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpueff.model.record import POWER_BANDS, SATURATED_PCT, Span, Usage
+from gpueff.model.record import MAX_SPANS, POWER_BANDS, SATURATED_PCT, Span, Usage
 from gpueff.slurm_hooks.recorder.timeline import TimelineBuilder
 
-MAX_SPANS = 8
 MIN_IDLE_SPAN_S = 30.0
 MIN_GAP_S = 1.0
 _NEAR_PEAK = 0.98
@@ -35,7 +34,7 @@ class Meter:
         power_w: float | None = None,
         otherwise_active: bool = False,
     ) -> None:
-        """The samples share the interval equally. `otherwise_active` is work that they miss."""
+        """Adds samples that share an interval equally. `otherwise_active` is work they miss."""
         seconds = end_s - start_s
         if seconds <= 0:
             return
@@ -50,7 +49,7 @@ class Meter:
         self._timeline.add(self._timeline.util_pct, start_s, end_s, total_pct / len(samples_pct))
         if total_pct:
             sums.busy_s += total_pct * step_s / 100
-            sums.busy_squared_s += sum([pct * pct for pct in samples_pct]) * step_s / 1e4
+            sums.busy_squared_s += sum(pct * pct for pct in samples_pct) * step_s / 1e4
             self._add_saturation(samples_pct, step_s, power_w)
             before, after = _leading_zeros(samples_pct), _leading_zeros(samples_pct[::-1])
             self._add_activity(start_s, end_s, before * step_s, after * step_s)
@@ -105,7 +104,7 @@ class Meter:
             self._sums.saturated_s_by_power = bands
 
     def add_memory(self, start_s: float, end_s: float, used_mib: int) -> None:
-        """An interval of no length counts for the peak alone."""
+        """Adds the memory of an interval. One of no length counts for the peak alone."""
         sums = self._sums
         if self._plateau_mib < used_mib * _NEAR_PEAK:
             self._plateau_mib, sums.mem_at_peak_s = used_mib, 0.0

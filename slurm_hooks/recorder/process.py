@@ -10,8 +10,7 @@ from gpueff.base.files import try_lock, write_atomically
 from gpueff.base.log import failure_facts, log_lightly
 from gpueff.base.validation import build
 from gpueff.model.codec import encode
-from gpueff.model.record import NodeRecord
-from gpueff.slurm.vendors import is_unsupported
+from gpueff.model.record import NodeRecord, is_unsupported
 from gpueff.slurm_hooks.devices import selection
 from gpueff.slurm_hooks.devices.bindings import check_bindings
 from gpueff.slurm_hooks.lifecycle import finish

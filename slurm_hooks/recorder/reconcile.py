@@ -15,7 +15,7 @@ _ENOUGH_SAMPLES = 4
 _RING_LAG_S = 0.25  # Work that has just begun shows in GPM, and not yet in the ring.
 
 
-class Doubt(enum.Enum):
+class Contradiction(enum.Enum):
     MISSED_WORK = enum.auto()  # Utilization shows no work, but power does.
     STRAY_WORK = enum.auto()  # It shows work that nothing of the job can have done.
 
@@ -44,7 +44,7 @@ class Signals:
 
 
 class Reconciler:
-    """The signals lag one another, so most disagreements count only from their second interval."""
+    """Compares signals. They lag one another, so most disagreements must last two intervals."""
 
     def __init__(self, device: Device, first: Signals) -> None:
         """`first` is what the GPU reported just before the first interval."""
@@ -53,22 +53,22 @@ class Reconciler:
         self._stuck_busy = self._overstating = False
         self.reconcile(first)
 
-    def reconcile(self, now: Signals) -> tuple[Signals, Doubt | None]:
-        """The signals that can be believed; with a doubt, they hold no utilization."""
+    def reconcile(self, now: Signals) -> tuple[Signals, Contradiction | None]:
+        """The signals that can be believed; after a contradiction, they hold no utilization."""
         before, self._before = self._before, now
         self._overstating = _overstates(now) or (self._overstating and self._still_overstates(now))
         self._stuck_busy = not self._overstating and self._is_stuck_busy(before, now)
         if now.gpm_pct is not None and (self._overstating or _gpm_knows_better(before, now)):
             now = replace(now, samples=[now.gpm_pct], method="gpm")
         if self._stuck_busy:
-            return replace(now, samples=[]), Doubt.STRAY_WORK
+            return replace(now, samples=[]), Contradiction.STRAY_WORK
         is_missed = self._is_quiet_but_hot(now) and _is_quiet(before)
         if is_missed or _gpm_misses_work(now):
             now = replace(now, reading=replace(now.reading, activity=None))
-        return (replace(now, samples=[]), Doubt.MISSED_WORK) if is_missed else (now, None)
+        return (replace(now, samples=[]), Contradiction.MISSED_WORK) if is_missed else (now, None)
 
     def _still_overstates(self, now: Signals) -> bool:
-        """A counter that was caught at 100 is not believed until it moves, in pauses either."""
+        """Whether a counter that was caught at 100 has not moved since, in pauses either."""
         if now.gpm_pct is None or min(now.samples, default=0) <= SATURATED_PCT:
             return False
         return not _gpm_misses_work(now) or (now.power_w or 0) <= self._ceiling_w
@@ -80,7 +80,7 @@ class Reconciler:
         return min(watts, default=0) > self._ceiling_w
 
     def _is_stuck_busy(self, before: Signals, now: Signals) -> bool:
-        """Low power alone proves nothing: a rank that waits for another looks the same."""
+        """Whether utilization is stuck at 100. Low power is no proof: a waiting rank has it too."""
         if min(now.samples, default=0) <= SATURATED_PCT or (now.power_w or 0) > self._ceiling_w:
             return False
         if now.gpm_pct is not None:
@@ -93,7 +93,7 @@ def _is_quiet(signals: Signals) -> bool:
 
 
 def _is_empty(reading: Reading) -> bool:
-    """A container can hide its processes, but not their memory."""
+    """Whether nothing is on the GPU. A container can hide its processes, but not their memory."""
     return not reading.processes and reading.mem_mib is not None and reading.mem_mib < EMPTY_MIB
 
 

@@ -51,7 +51,7 @@ class Recording:
         interval_s: float,
         on_poll: Callable[[], None] = lambda: None,
     ) -> None:
-        """`wait(seconds)` lets time pass, and ends the recording by returning True."""
+        """Polls until `wait(seconds)`, which lets time pass, returns True."""
         # Early polls come sooner, so that a job of seconds has figures for its summary.
         while not self._pause(
             wait, min(interval_s, max(_FIRST_INTERVAL_S, self._clock.now_s() / 2))
@@ -81,7 +81,7 @@ class Recording:
         return wait(step_s)  # The poll is the last tick.
 
     def _watched_for_peaks(self) -> list[Tracker]:
-        """None of a job that works on several GPUs, since no smaller GPU is advised for it."""
+        """The GPUs to read between polls. None once several work: no smaller GPU is advised."""
         working = sum(tracker.busy_s >= _WORKED_S for tracker in self.trackers)
         return [each for each in self.trackers if each.can_read_memory] if working < 2 else []
 

@@ -26,7 +26,7 @@ def own_utilization(
     owners: Mapping[int, Owner],
     mps_clients: set[int],
 ) -> Sequence[float]:
-    """Empty where it cannot be told. `owners` has every process seen during the interval."""
+    """The job's samples; none where they cannot be told. `owners` has the interval's processes."""
     if not any(device_samples):
         return device_samples
     pids = {kind: {pid for pid, owner in owners.items() if owner is kind} for kind in Owner}
@@ -52,7 +52,7 @@ def own_utilization(
 
 
 def own_memory_mib(processes: Sequence[Process], owners: Mapping[int, Owner]) -> int | None:
-    """None while the job has no process of its own and one that is nobody's could be its."""
+    """The job's memory; None while it has no process, and one that is nobody's could be its."""
     sizes = [each.mem_mib for each in processes if owners[each.pid] is Owner.THIS_JOB]
     suspects = [each for each in processes if each.through_mps] or processes
     if None in sizes or (not sizes and any(owners[each.pid] is Owner.UNKNOWN for each in suspects)):

@@ -15,11 +15,6 @@ class _Series:
         self.values: list[int | None] = []
 
     def add(self, index: int, seconds: float, value: float) -> None:
-        if index == len(self.values):
-            self._totals.append(value if self._by_peak else value * seconds)
-            self._seconds.append(seconds)
-            self.values.append(round(value))
-            return
         while len(self.values) <= index:
             self._totals.append(0.0)
             self._seconds.append(0.0)

@@ -8,7 +8,7 @@ from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.devices.readings import Activity, Clock, Gpu, Process, Reading
 from gpueff.slurm_hooks.recorder.leftovers import Strays
 from gpueff.slurm_hooks.recorder.meter import Meter
-from gpueff.slurm_hooks.recorder.reconcile import Doubt, Reconciler, Signals
+from gpueff.slurm_hooks.recorder.reconcile import Contradiction, Reconciler, Signals
 from gpueff.slurm_hooks.recorder.sharing import own_memory_mib, own_utilization
 from gpueff.slurm_hooks.recorder.utilization import Utilization
 
@@ -79,25 +79,25 @@ class Tracker:
         if end_s <= start_s:
             return
         power_w = self._mean_power_w(reading, end_s - self._polled_s)
-        card, doubt = self._reconciler.reconcile(
+        card, conflict = self._reconciler.reconcile(
             Signals(end_s - start_s, samples, method, reading, power_w)
         )
         by_pid = None
         if self._own or self._strays.pids:
             by_pid = self._gpu.utilization_by_pid(any(card.samples))
         # A process that has just ended did part of this interval's work.
-        seen = (reading.processes or []) + (self._previous.processes or [])
-        owners = self._look_up({process.pid for process in seen}.union(by_pid or ()))
+        listed = (reading.processes or []) + (self._previous.processes or [])
+        owners = self._look_up({process.pid for process in listed}.union(by_pid or ()))
         if reading.processes is not None and self._strays.did_the_work(
             card.samples, owners, by_pid
         ):
-            doubt = Doubt.STRAY_WORK
-        self._add_device(start_s, end_s, card, doubt)
+            conflict = Contradiction.STRAY_WORK
+        self._add_device(start_s, end_s, card, conflict)
         self._add_memory(start_s, end_s, reading)
         if reading.processes is not None:
             self._add_processes(start_s, end_s, reading.processes, owners)
         if self._own:
-            self._add_own_work(self._own, start_s, end_s, card, seen, by_pid)
+            self._add_own_work(self._own, start_s, end_s, card, listed, by_pid)
         self._previous, self._polled_s = reading, end_s
 
     def _read(self, now_s: float, samples: Sequence[int]) -> Reading:
@@ -108,21 +108,25 @@ class Tracker:
             return self._gpu.read()
         return self._gpu.read(steady=True, busy=sum(samples) > _BUSY_PCT * len(samples))
 
-    def _add_device(self, start_s: float, end_s: float, card: Signals, doubt: Doubt | None) -> None:
+    def _add_device(
+        self, start_s: float, end_s: float, card: Signals, conflict: Contradiction | None
+    ) -> None:
         totals, reading = self._totals, card.reading
         if reading.temperature_c is not None:
             totals.temperature_peak_c = max(totals.temperature_peak_c or 0, reading.temperature_c)
         totals.video_known = reading.video_pct is not None
-        if doubt or not card.samples:
+        if conflict or not card.samples:
             self._device.add_gap(end_s)
         else:
             self._method_s[card.method] = self._method_s.get(card.method, 0) + card.seconds
             video = bool(reading.video_pct)
             self._device.add_utilization(start_s, end_s, card.samples, card.power_w, video)
-        if doubt is Doubt.STRAY_WORK:  # Its power, heat and activity are not the job's either.
+        if (
+            conflict is Contradiction.STRAY_WORK
+        ):  # Its power, heat and activity are not the job's either.
             totals.stray_work_s += card.seconds
             return
-        if doubt is Doubt.MISSED_WORK:
+        if conflict is Contradiction.MISSED_WORK:
             totals.missed_work_s += card.seconds
         if card.power_w is not None:
             self._device.add_power(start_s, end_s, card.power_w)
@@ -181,10 +185,10 @@ class Tracker:
         start_s: float,
         end_s: float,
         card: Signals,
-        seen: Sequence[Process],
+        listed: Sequence[Process],
         by_pid: Mapping[int, float] | None,
     ) -> None:
-        mps_clients = {process.pid for process in seen if process.through_mps}
+        mps_clients = {process.pid for process in listed if process.through_mps}
         samples = own_utilization(card.samples, by_pid, self._owners, mps_clients)
         if samples and card.reading.processes is not None:
             video = bool(card.reading.video_pct) and Owner.THIS_JOB in self._owners.values()
@@ -227,7 +231,7 @@ class Tracker:
         return method if seconds >= _MOSTLY * sum(self._method_s.values()) else "mixed"
 
     def _unmeasured(self) -> dict[str, str]:
-        """Of the counters that a report shows; the others have fallbacks or are extras."""
+        """Why each counter that a report shows gave nothing. Others have fallbacks."""
         shown = ["memory", "power", "temperature"] + ([] if self._method_s else ["utilization"])
         reasons = dict.fromkeys(shown, "the GPU was lost") if self._gpu.lost else {}
         reasons.update(self._gpu.unmeasured)
@@ -235,7 +239,7 @@ class Tracker:
 
 
 def _is_under_load(card: Signals) -> bool:
-    """Without utilization, a process has to do for a sign of it."""
+    """Whether the GPU worked. Without utilization, a process counts as a sign of it."""
     if card.util_pct is None:
         return bool(card.reading.processes)
     return card.util_pct >= _LOADED_PCT or bool(card.reading.video_pct)

@@ -273,9 +273,9 @@ def test_every_call_can_be_slow(boot):
 def test_a_cost_is_the_clients_cpu_time(standin):
     machine = standin(in_process=True).machine
     machine.cost("nvmlDeviceGetCount", 0.05)
-    pynvml.nvmlInit()
+    nv.nvmlInit()
     before_s = time.thread_time()
-    pynvml.nvmlDeviceGetCount()
+    nv.nvmlDeviceGetCount()
     burnt_s = time.thread_time() - before_s
-    pynvml.nvmlShutdown()
+    nv.nvmlShutdown()
     assert burnt_s >= 0.049

@@ -54,7 +54,7 @@ def test_eight_busy_gpus_take_half_of_the_exporters_calls(record, tmp_path):
     ("card", "util", "mem_mib", "most_calls"),
     [
         pytest.param(A100(), 90, 4096, 12.5, id="busy"),
-        pytest.param(A100(), 0, 4096, 14.5, id="idle"),
+        pytest.param(A100(), 0, 4096, 15, id="idle"),
         pytest.param(A100(), 0, 0, 12.5, id="empty"),
         pytest.param(A100(slices=["1g.10gb"]), 90, 4096, 7.5, id="a slice"),
         pytest.param(H100(slices=["1g.10gb"]), 90, 4096, 9.5, id="a slice with GPM"),

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.model.record import Span
-from gpueff.slurm_hooks.recorder.meter import MAX_SPANS, Meter
+from gpueff.model.record import MAX_SPANS, Span
+from gpueff.slurm_hooks.recorder.meter import Meter
 from gpueff.slurm_hooks.recorder.timeline import MAX_BUCKETS
 from tests.rigs.builders import make_gpu
 
