@@ -58,13 +58,16 @@ def with_other_types(
     return held if len(held) > len(wanted) else wanted
 
 
-def site_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
+def node_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
     """What Slurm's configuration says of the node's GPUs."""
     try:
         gres = read_node_gres(slurm_conf_path(settings.slurm), cluster, node)
     except OSError:
         return NodeGres()  # UUIDs, a single GPU and the gpu_order setting need no file.
     return replace(gres, release=functools.partial(known_release, settings.slurm))
+
+
+site_gres = node_gres
 
 
 def configured_order(settings: Settings, node: str) -> list[str]:
@@ -154,7 +157,7 @@ def select_in_step(
     wanted = requested_gpus(visible if has_uuids else "", positions)
     if not wanted:
         raise GpueffError("Slurm names no GPU of the job here")
-    gres = site_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
+    gres = node_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
     wanted = measurable(wanted, gres)
     is_certain = has_uuids or (gres.names_cards and len(wanted) < gres.gpu_count)
     if not is_certain and len(wanted) == len(nvml.gpus()) + len(nvml.lost):

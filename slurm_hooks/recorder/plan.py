@@ -37,7 +37,7 @@ def make_plan(config: str, record: NodeRecord, launch: Launch) -> Plan | None:
     wanted = selection.requested_gpus(launch.visible_devices, launch.job_gpus)
     if not recorder.records_job(record.partition, has_gpus=bool(wanted)):
         return None
-    gres = selection.site_gres(settings, record.cluster, record.node)
+    gres = selection.node_gres(settings, record.cluster, record.node)
     return Plan(
         config=settings.file or "",
         recorder=recorder,

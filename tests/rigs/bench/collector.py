@@ -6,8 +6,7 @@ import time
 from dataclasses import dataclass, replace
 
 from gpueff.model.codec import encode
-from gpueff.spool.folders import ARCHIVE, INBOX
-from gpueff.spool.names import inbox_name
+from gpueff.spool.names import ARCHIVE, INBOX, inbox_name
 from gpueff.standalone.demo.gpu import steady
 from gpueff.standalone.demo.jobs import Script, simulate
 from tests.rigs.bench.figures import Figure, number

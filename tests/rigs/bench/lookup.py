@@ -6,8 +6,7 @@ import shutil
 from gpueff.model.codec import read_record
 from gpueff.model.run import Run
 from gpueff.settings.load import load_settings
-from gpueff.spool.folders import ARCHIVE
-from gpueff.spool.names import archive_path
+from gpueff.spool.names import ARCHIVE, archive_path
 from gpueff.store.database import open_database, transaction
 from gpueff.store.runs import save_run
 from tests.rigs.bench.site import MANY

@@ -16,8 +16,9 @@ from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.codec import encode
 from gpueff.model.record import Timeline
 from gpueff.settings.load import PREFIX_MARKER, load_settings
-from gpueff.spool.folders import ARCHIVE, INBOX
+from gpueff.spool.names import ARCHIVE, INBOX
 from gpueff.standalone.demo import month as simulated
+from gpueff.standalone.demo.flow import publish
 from gpueff.store.database import open_database, transaction
 from gpueff.store.runs import save_run
 from tests.rigs.lab.install import toml_text, write_program
@@ -48,7 +49,7 @@ def make_site(directory, count):
     config = directory / "gpueff.toml"
     config.write_text(without_slurm(directory) + _PRICES)
     settings = load_settings(str(config))
-    simulated.publish_site(settings)
+    publish(simulated.month_inventory(), settings)
     with open_database(settings.paths.database, write=True) as db:
         db.execute("PRAGMA synchronous = OFF")
         db.execute("PRAGMA cache_size = -100000")
