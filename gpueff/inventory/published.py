@@ -11,7 +11,7 @@ from gpueff.base.files import read_regular
 from gpueff.inventory.model import Inventory
 from gpueff.model.codec import decode, encode
 from gpueff.settings.load import Settings
-from gpueff.spool.folders import INVENTORY
+from gpueff.spool.names import INVENTORY
 from gpueff.spool.shared import SharedDirectory
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def load_inventory(
 
 def known_inventory(settings: Settings, cluster: str, db: "Database") -> Inventory | None:
     """The inventory for verdicts that are kept. None while neither the file nor Slurm tells it."""
-    published = _read(_path(settings))
+    published = _read(SharedDirectory(settings).inventory)
     if found := published.of(cluster):
         return found
     try:
@@ -50,7 +50,7 @@ def known_inventory(settings: Settings, cluster: str, db: "Database") -> Invento
 
 
 def published_inventory(settings: Settings, cluster: str | None) -> Inventory | None:
-    return _read(_path(settings)).of(cluster)
+    return _read(SharedDirectory(settings).inventory).of(cluster)
 
 
 def current_inventory(settings: Settings, cluster: str | None, db: "Database | None") -> Inventory:
@@ -70,7 +70,7 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
     from gpueff.slurm.conf_files import slurm_conf_path
     from gpueff.store.runs import clusters
 
-    earlier = _read(_path(settings))
+    earlier = _read(SharedDirectory(settings).inventory)
     try:
         own = current_inventory(settings, None, db)
     except GpueffError:
@@ -88,10 +88,6 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
     unreachable = [each for each in earlier.clusters if each.cluster not in fresh]
     published = Published([*fresh.values(), *unreachable])
     SharedDirectory(settings).publish(INVENTORY, encode(published))
-
-
-def _path(settings: Settings) -> str:
-    return SharedDirectory(settings).path(INVENTORY)
 
 
 def _read(path: str) -> Published:

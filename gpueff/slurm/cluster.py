@@ -7,7 +7,7 @@ from gpueff.model.limits import Partition, Qos
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import associations as accounts
 from gpueff.slurm.command import SlurmError, impatient, run
-from gpueff.slurm.conf_files import Line, read_conf, slurm_conf_path, with_defaults
+from gpueff.slurm.conf_files import Line, read_conf, setting, slurm_conf_path, with_defaults
 from gpueff.slurm.nodes import Node, names, read_node
 from gpueff.slurm.partitions import read_partitions
 from gpueff.slurm.release import ALLOWS_SUBACCOUNTS, parse_release
@@ -56,7 +56,7 @@ def lines_of(text: str) -> list[Line]:
 
 def local_cluster(slurm: Slurm) -> str | None:
     try:
-        return _conf_settings(read_conf(slurm_conf_path(slurm))).get("clustername", "").lower()
+        return (setting(read_conf(slurm_conf_path(slurm)), "clustername") or "").lower()
     except OSError:
         return None
 

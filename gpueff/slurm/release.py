@@ -62,12 +62,3 @@ def known_release(slurm: Slurm) -> Release | None:
 
 
 release = installed_release
-
-
-def slurm_release(slurm: Slurm) -> str:
-    return installed_release(slurm).name
-
-
-def release_in(text: str) -> str | None:
-    found = parse_release(text)
-    return found.name if found else None

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from gpueff.model.job import Job
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import command
-from gpueff.slurm.allocation import gres_lines, show_job
+from gpueff.slurm.allocation import Held as Held
+from gpueff.slurm.allocation import held_gres as held_gres
 from gpueff.slurm.control import GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
-from gpueff.slurm.gres_text import SHARES, Gres, entries_of, names_gpus
+from gpueff.slurm.gres_text import entries_of, names_gpus
 from gpueff.slurm.release import LAUNCHER_STEPS, Release
 from gpueff.slurm.sacct import WATCH_STEP
-from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
+from gpueff.slurm.values import duration_s, size_mib, tres, whole_number
 
 _START_WAIT_S = 20
 _MORE_FIELDS = (
@@ -22,8 +23,6 @@ _MORE_FIELDS = (
 _KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
 # A job's signals go to all its steps, and the highest exit code of any is its DerivedExitCode.
 _HARMLESS = "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap : TERM; \"$@\"; exit 0"
-
-Held = list[Gres]  # A job's GPUs or shares on one node.
 
 
 @dataclass
@@ -67,19 +66,6 @@ def _gpus_requested(row: dict[str, str]) -> int | None:
         if entries := entries_of(row[f"tres-per-{unit}"], "gpu"):
             return sum(entry.count for entry in entries) * (whole_number(times) or 1)
     return None
-
-
-def held_gres(slurm: Slurm, job_id_raw: int) -> dict[str, Held]:
-    return parse_held(show_job(slurm, job_id_raw), job_id_raw)
-
-
-def parse_held(output: str, job_id_raw: int) -> dict[str, Held]:
-    """The GPUs or shares on each node that has some."""
-    found = {}
-    for hosts, gres in gres_lines(output, job_id_raw):
-        held = [entry for entry in entries_of(gres, "gpu", *SHARES) if entry.count]
-        found.update(dict.fromkeys(expand_hosts(hosts) if held else (), held))
-    return found
 
 
 def count_gres(job: Job, held: dict[str, Held]) -> None:

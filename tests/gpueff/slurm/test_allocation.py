@@ -1,4 +1,4 @@
-from gpueff.slurm.allocation import positions_in
+from gpueff.slurm.allocation import parse_held, positions_in
 
 LISTING = """\
 JobId=71 ArrayJobId=7 ArrayTaskId=1 JobName=train
@@ -12,6 +12,6 @@ JobId=7 ArrayJobId=7 ArrayTaskId=2 JobName=train
 
 
 def test_the_positions_of_one_job_on_one_node():
-    found = [positions_in(LISTING, 7, node) for node in ("g1", "g3", "g4")]
+    found = [positions_in(parse_held(LISTING, 7).get(node, [])) for node in ("g1", "g3", "g4")]
     assert found == [["0", "2", "3", "5"], ["1"], []]
-    assert positions_in(LISTING, 8, "g1") == []
+    assert parse_held(LISTING, 8) == {}

@@ -2,7 +2,8 @@
 
 from gpueff.model.job import Job
 from gpueff.settings.recording import Slurm
-from gpueff.slurm.step import Queued, count_gres, parse_held, step_environment, step_options
+from gpueff.slurm.allocation import parse_held
+from gpueff.slurm.step import Queued, count_gres, step_environment, step_options
 
 SCONTROL = """\
 JobId=71 ArrayJobId=7 ArrayTaskId=1 JobName=a
