@@ -15,9 +15,7 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.conf_files import read_conf, slurm_conf_path
 from gpueff.slurm.slurm_conf import SlurmConf, script_text
 from gpueff.spool.collector_status import Status, read_status
-from gpueff.spool.folders import ARCHIVE, LIVE
-from gpueff.spool.names import archive_path, live_name
-from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.shared import SharedDirectory, archived_since
 
 _ASK = "An admin can show it on the collector's host."
 
@@ -56,15 +54,9 @@ class Absences:
         return Run(job)
 
     def _unreadable_record(self, job: Job) -> str | None:
-        files: list[tuple[type, str]] = [
-            (Run, archive_path(job.cluster, job.job_id, job.base_id, job.start)),
-            *(
-                (NodeRecord, f"{LIVE}/{live_name(job.cluster, job.job_id_raw, n)}")
-                for n in job.nodes
-            ),
-        ]
-        for shape, name in files:
-            path = self._shared.path(name)
+        files: dict[str, type] = {self._shared.archive_file(job): Run}
+        files |= dict.fromkeys(self._shared.live_files(job), NodeRecord)
+        for path, shape in files.items():
             if not os.path.lexists(path):
                 continue
             try:
@@ -83,8 +75,7 @@ class Absences:
             return None
         if job.end < self._status.first_pass:  # It ran before gpueff was installed.
             return None
-        days = self._settings.collector.archive_days
-        if job.end >= max(self._status.pruned_until, time.time() - days * 86400):
+        if job.end >= max(self._status.pruned_until, archived_since(self._settings, time.time())):
             return None
         return (
             "is older than the archive on the shared directory, and has no comment with figures. "
@@ -105,7 +96,7 @@ class Absences:
         if cluster != job.cluster.lower():
             return None
         # The site's Prolog can reach gpueff's in ways that cannot be seen from here.
-        if has_prolog and os.path.isdir(self._shared.path(ARCHIVE, job.cluster)):
+        if has_prolog and self._shared.has_archived(job.cluster):
             return None
         verb = "is not being" if job.end is None else "was not"
         return (

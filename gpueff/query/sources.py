@@ -17,7 +17,6 @@ from gpueff.slurm.cluster import local_cluster
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
 from gpueff.slurm.step import queued
-from gpueff.spool.folders import ARCHIVE
 from gpueff.spool.local import NodeDirectory
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import StoreError, open_database
@@ -50,7 +49,7 @@ class Sources:
     @property
     def hides_others(self) -> bool:
         """Whether a job that is not found could be another user's on a closed site."""
-        archive = self._shared.path(ARCHIVE)
+        archive = self._shared.archive
         return os.path.isdir(archive) and not os.access(archive, os.R_OK)
 
     def finished_runs(self, jobs: list[Job]) -> list[Run]:

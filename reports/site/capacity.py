@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from gpueff.inventory.catalog import recognise, slices_per_card
+from gpueff.inventory.catalog import slice_of, slices_per_card
 from gpueff.reports.site.model import Fit, Split
 
 MIN_PERIOD_HOURS = 24
@@ -11,7 +11,7 @@ _MIN_CARDS_FREED = 0.5
 
 
 def plan_splits(slices: Sequence[Fit], period_hours: float) -> list[Split]:
-    """Plans for the mean demand. Each card gets equal slices, which MIG can always place."""
+    """Splits for the mean demand. Each card gets equal slices, which MIG can always place."""
     if period_hours < MIN_PERIOD_HOURS:
         return []
     by_card: dict[str, list[Fit]] = defaultdict(list)
@@ -22,12 +22,13 @@ def plan_splits(slices: Sequence[Fit], period_hours: float) -> list[Split]:
 
 
 def _plan(card: str, fits: list[Fit], period_hours: float) -> Iterator[Split]:
-    """Demand that is not worth a card of its own moves up to the next larger slice."""
+    """One card's splits. Demand that is not worth a card moves up to the next larger slice."""
     slices = whole_cards = 0.0  # Both are means over the period.
-    for fit in sorted(fits, key=lambda fit: _size(fit.smaller)):
+    parts = [(slice_of(card, fit.smaller), fit) for fit in fits]
+    for part, fit in sorted(parts, key=lambda pair: (pair[0].card_share, pair[0].mem_mib or 0)):
         slices += fit.slice_hours / period_hours
         whole_cards += fit.gpu_hours / period_hours
-        per_card = slices_per_card(recognise(f"{card} {fit.smaller}"))
+        per_card = slices_per_card(part)
         if not slices:
             continue
         fewer = int(slices / per_card)
@@ -36,7 +37,3 @@ def _plan(card: str, fits: list[Fit], period_hours: float) -> Iterator[Split]:
         if freed >= _MIN_CARDS_FREED:
             yield Split(card, cards, fit.smaller, per_card, freed)
             slices, whole_cards = slices * (1 - served[cards]), whole_cards * (1 - served[cards])
-
-
-def _size(profile: str) -> tuple[int, ...]:
-    return tuple(map(int, profile.removesuffix("gb").split("g.")))

@@ -1,13 +1,10 @@
 """Builds the site report from the store's sums."""
 
-import time
 from collections import defaultdict
-from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from gpueff.collector.judging import Judge
-from gpueff.collector.verdicts import refresh_copy
+from gpueff.collector.verdicts import judged_period
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
 from gpueff.reports.site.capacity import plan_splits
 from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
@@ -27,41 +24,28 @@ def gather(
     by: str = "user",
     cluster: str | None = None,
     worst: int = 10,
-    judge_the_rest: bool = True,
 ) -> SiteReport:
-    """Covers the runs that ended in the period. What the cache lacks is judged, and not saved."""
-    judge, cost = Judge(db, settings, adopt=False), settings.cost
-    report = SiteReport(start, end, by, [cluster] if cluster else list(judge.inventories))
+    return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), worst)
+
+
+def site_report(
+    db: Database, settings: Settings, period: store.Period, worst: int = 10
+) -> SiteReport:
+    """The report on a period that the store has copied, with its `worst` most wasteful jobs."""
+    report, cost = SiteReport(period.start, period.end, period.by, period.clusters), settings.cost
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
-    stored = store.stored_times(db, start, end, cluster)
-    if stored is None:
+    if not period.week_edges:
         return report
-    first, last = stored
-    # Time before the first record, or still to come, is not time in which nothing ran.
-    edges = week_edges(max(start, first), min(end, max(last + 1, int(time.time()))))
-    store.copy_runs(db, judge.generation, edges, cluster, by)
-    if judge_the_rest:
-        refresh_copy(db, judge, store.COPY)
-    else:
-        report.unjudged_runs = store.blank_due_verdicts(db)
-    report.weeks = [Week(*span) for span in pairwise(edges)]
+    report.unjudged_runs = store.blank_due_verdicts(db)
+    report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
-    report.groups = _groups(db, cost, by)
+    report.groups = _groups(db, cost, period.by)
     report.worst_jobs = [_worst_job(db, cost, run_id) for run_id in store.worst_jobs(db, worst)]
     report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
     return report
-
-
-def week_edges(start: int, end: int) -> list[int]:
-    """The start, each Monday's first second in local time, and the end."""
-    day = datetime.fromtimestamp(start).replace(hour=0, minute=0, second=0)
-    monday, edges = day - timedelta(days=day.weekday()), [start]
-    while (edge := int((monday := monday + timedelta(weeks=1)).timestamp())) < end:
-        edges.append(edge)
-    return [*edges, end]
 
 
 def _price(cost: Cost, sums: Any) -> float | None:

@@ -6,11 +6,12 @@ import os
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import write_atomically
 from gpueff.reports.site.data import TABLES, significant
-from gpueff.reports.site.gather import gather
+from gpueff.reports.site.gather import site_report
 from gpueff.reports.site.model import SiteReport
 from gpueff.settings.load import Settings
 from gpueff.store.database import Database
 from gpueff.store.runs import clusters
+from gpueff.store.totals import copy_period
 
 # For each of the report's tables: the column that becomes a label, and the label's name.
 _LABELS = {"groups": ("name", "partition"), "findings": ("code", "code"), "nodes": ("node", "node")}
@@ -45,7 +46,7 @@ def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
         raise GpueffError("[metrics] file needs prometheus-client in gpueff's Python")
     start, end = max(0, int(now - metrics.window_s)), int(now) + 1
     reports = [
-        gather(db, settings, start, end, "partition", cluster, worst=0, judge_the_rest=False)
+        site_report(db, settings, copy_period(db, start, end, "partition", cluster), worst=0)
         for cluster in clusters(db)
     ]
     try:

@@ -17,8 +17,7 @@ from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.settings.load import load_settings
 from gpueff.slurm.sacct import Row
 from gpueff.spool.collector_status import Status
-from gpueff.spool.folders import STATUS
-from gpueff.spool.names import archive_path
+from gpueff.spool.names import STATUS, archive_path
 from gpueff.spool.shared import SharedDirectory
 from tests.rigs.builders import make_gpu, make_run
 

@@ -10,7 +10,7 @@ from gpueff.cli.main import main
 from gpueff.inventory.published import Published
 from gpueff.model.codec import encode
 from gpueff.settings.load import PREFIX_MARKER, load_settings
-from gpueff.spool.folders import ARCHIVE, INVENTORY
+from gpueff.spool.names import ARCHIVE, INVENTORY
 from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo import cluster as demo
 from gpueff.store.database import open_database, transaction

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
-from gpueff.reports.site.gather import week_edges
+from gpueff.store.totals import week_edges
 from tests.reports.site.stored_site import (
     DAY,
     HOUR,

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpueff.advice.judge import judge
+from gpueff.inventory.hours import gpu_hours
 from gpueff.model.comment import read_text_comment, text_comment
-from gpueff.model.hours import gpu_hours
 from gpueff.reports.site.metrics import write_metrics_if_due
 from tests.reports.site.stored_site import DAY, HOUR, SLICE, gpu, inventory, run, unrecorded
 from tests.reports.site.test_forms import WITH_METRICS, samples

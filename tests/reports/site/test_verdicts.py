@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from gpueff.admin.after_collect import after_collect
 from gpueff.collector.judging import Judge
-from gpueff.collector.verdicts import refresh_briefly, refresh_verdicts
-from gpueff.reports.site.gather import gather
+from gpueff.collector.verdicts import judged_period, refresh_briefly, refresh_verdicts
+from gpueff.reports.site.gather import site_report
 from gpueff.store.verdicts import quiet_arrays
 from tests.reports.site.stored_site import DAY, HOUR, gpu, inventory, run, task, unrecorded
 from tests.rigs.bench.many_runs import make_site
@@ -153,10 +153,15 @@ def test_a_reader_who_cannot_write_gets_the_same_report(site):
     for change in ("", LENIENT):
         site.configure(change)
         with site.open(write=False) as db:
-            unsaved = gather(db, site.settings, START, START + DAY)
+            unsaved = site_report(
+                db, site.settings, judged_period(db, site.settings, START, START + DAY)
+            )
         refreshed(site)
         with site.open(write=False) as db:
-            assert gather(db, site.settings, START, START + DAY) == unsaved
+            assert (
+                site_report(db, site.settings, judged_period(db, site.settings, START, START + DAY))
+                == unsaved
+            )
         assert unsaved.total.wasted == (0 if change else 29)
 
 
