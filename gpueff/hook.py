@@ -16,6 +16,22 @@ def _function(module: str, name: str = "main") -> Role:
     return lambda arguments: getattr(import_module(f"gpueff.{module}"), name)(arguments)
 
 
+def _ship(arguments: list[str]) -> None:
+    """Empties a node's outbox. On one machine, root's part of collecting comes first."""
+    from gpueff.settings.load import load_settings
+    from gpueff.slurm_hooks.shipper.shipper import prepare, ship, shipper_process
+
+    config, local_dir, node_name = arguments
+    with shipper_process(local_dir, node_name) as node:
+        settings = load_settings(config)
+        prepare(settings, node)
+        if settings.one_machine:
+            from gpueff.collector.host import prepare_as_root
+
+            prepare_as_root(settings)
+        ship(settings, node)
+
+
 def _collect(arguments: list[str]) -> int:
     """Makes the collector's pass that a shipper asks for on one machine."""
     from gpueff.cli.main import main
@@ -39,7 +55,7 @@ ROLES: dict[str, Role] = {
     "mailprog": _function("cli.mailprog"),
     "recorder": _function("slurm_hooks.recorder.process"),
     "other-gpus": _function("slurm_hooks.recorder.other_gpus"),
-    "shipper": _function("slurm_hooks.shipper.shipper"),
+    "shipper": _ship,
     "collect": _collect,
     "probe": _probe,
     "pyslurm": _function("slurm.pyslurm_child"),

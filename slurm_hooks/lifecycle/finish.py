@@ -26,9 +26,7 @@ def finish(node: NodeDirectory, job_id_raw: int, wait_s: float) -> bool:
             return False
     with contextlib.suppress(FileNotFoundError):
         _stop_recorder(os.path.join(directory, RECORDER_LOCK), wait_s)
-    moved = _move_record(
-        directory, os.path.join(node.outbox, f"{job_id_raw}.{time.time_ns()}.json")
-    )
+    moved = _move_record(directory, node.final_path(job_id_raw))
     discard(node, job_id_raw)
     return moved
 

@@ -1,4 +1,4 @@
-"""Moves a node's records to the shared directory: `gpueff.hook shipper CONFIG DIR NODE`.
+"""Moves a node's records to the shared directory.
 
 One runs per node, as the service account, for a bounded time. On one machine it also collects.
 """
@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Iterator
 
 from gpueff.base.accounts import become, find_account
 from gpueff.base.errors import GpueffError
@@ -15,15 +16,14 @@ from gpueff.base.files import FileLock, read_regular, remove, write_atomically
 from gpueff.base.launch import hook_command
 from gpueff.base.log import failure_facts, log
 from gpueff.base.retry import wait_until
-from gpueff.model.codec import NewerRecordError, RecordError, decode, encode, read_intact
+from gpueff.model.codec import NewerRecordError, RecordError, decode, encode
 from gpueff.model.record import NodeRecord
-from gpueff.settings.load import Settings, load_settings
+from gpueff.settings.load import Settings
 from gpueff.slurm_hooks.lifecycle.finish import finish_abandoned
 from gpueff.spool.collector_status import read_status
-from gpueff.spool.folders import INBOX, INVENTORY
 from gpueff.spool.inbox import Inbox
 from gpueff.spool.local import LIVE_PREFIX, NodeDirectory
-from gpueff.spool.names import inbox_name, live_path
+from gpueff.spool.names import INBOX, INVENTORY
 from gpueff.spool.shared import SharedDirectory
 
 _ATTEMPT_LIMIT_S = 300  # A hung mount ends the process, by SIGALRM's default action.
@@ -61,45 +61,18 @@ def ship_outbox(node: NodeDirectory, shared: SharedDirectory) -> list[str]:
 
 def _ship(shared: SharedDirectory, content: bytes, is_final: bool) -> list[str]:
     record = decode(NodeRecord, content)
-    name = inbox_name(record)
     if is_final and record.ended_by is None:
         record.ended_by = "abandoned"  # A checkpoint: the recorder had no last word.
         content = encode(record)
     # Readers find a final record here too, until the collector has archived it.
-    if _make_room(shared, record):
-        shared.publish(live_path(record), content, record.uid)
-    if not is_final:
-        return []
-    shared.publish(f"{INBOX}/{name}", content, record.uid, durable=True)
-    return [name]
-
-
-def _make_room(shared: SharedDirectory, record: NodeRecord) -> bool:
-    """Whether the record may take its live file's place, once an earlier run's is out of harm.
-
-    After a diskless node has rebooted, that file is all that is left of the earlier run.
-    """
-    path = shared.path(live_path(record))
-    try:
-        present = read_intact(NodeRecord, path)
-    except (OSError, NewerRecordError):
-        with contextlib.suppress(FileNotFoundError):  # Pruning tries it again under this name.
-            os.rename(path, f"{path}+{os.urandom(4).hex()}")
-        return True
-    if present is None or present.start == record.start:
-        return True
-    if record.ended_by and (present.restarts or 0) > (record.restarts or 0):
-        return False
-    if present.ended_by is None:  # Else the inbox has had it.
-        with contextlib.suppress(FileNotFoundError):
-            shared.retire(path, present)
-    return True
+    shared.publish_live(record, content)
+    return [shared.deliver(record, content)] if is_final else []
 
 
 def refresh_inventory(node: NodeDirectory, shared: SharedDirectory) -> None:
     """Brings the node's copy of the inventory up to date. If that fails, the old one serves."""
     with contextlib.suppress(OSError):
-        published = os.path.getmtime(shared.path(INVENTORY))
+        published = os.path.getmtime(shared.inventory)
         path = node.cached_inventory
         is_stale = not os.path.exists(path) or os.path.getmtime(path) != published
         if is_stale and (content := shared.read(INVENTORY)):
@@ -199,30 +172,21 @@ def prepare(settings: Settings, node: NodeDirectory) -> None:
                 os.unlink(node.outbox_lock)  # From before the site had the account.
 
 
-def _prepare_to_collect(settings: Settings) -> None:
-    """What `gpueff collect` does as root, which the shipper no longer is when it calls that."""
-    from gpueff.collector.privacy import refresh_privacy
-    from gpueff.spool.database_files import reclaim
-    from gpueff.spool.service_account import collector_account
-
-    with contextlib.suppress(OSError):  # The pass then says what is wrong.
-        reclaim(settings, collector_account(settings))
-    refresh_privacy(settings)
-
-
-def main(arguments: list[str]) -> None:
-    config, local_dir, node_name = arguments
+@contextlib.contextmanager
+def shipper_process(local_dir: str, node_name: str) -> Iterator[NodeDirectory]:
+    """Gives the node's directory, whose log takes any failure. It limits the process's time."""
     signal.alarm(_ATTEMPT_LIMIT_S)
     os.chdir("/")
     node = NodeDirectory(local_dir, node_name)
     node.log_to_file()
     try:
-        settings = load_settings(config)
-        prepare(settings, node)
-        if settings.one_machine:
-            _prepare_to_collect(settings)
-        become(find_account(settings.service.account))
-        cap_outbox(node, settings.shipper.max_outbox_mib * (1 << 20))
-        Shipper(settings, node).run()
+        yield node
     except Exception as error:
         log("error", "shipper failed", **failure_facts(error))
+
+
+def ship(settings: Settings, node: NodeDirectory) -> None:
+    """Becomes the service account for good, and empties the outbox."""
+    become(find_account(settings.service.account))
+    cap_outbox(node, settings.shipper.max_outbox_mib * (1 << 20))
+    Shipper(settings, node).run()

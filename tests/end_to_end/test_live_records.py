@@ -1,13 +1,11 @@
-"""The courier on a closed cluster whose collector has an account of its own."""
+"""Running jobs' records on a closed cluster whose collector has an account of its own."""
 
 import shutil
-import sys
 
 import pytest
 
+from gpueff.model.codec import encode
 from gpueff.model.record import NodeRecord
-from gpueff.slurm_hooks.lifecycle.detach import courier_command
-from gpueff.slurm_hooks.recorder.plan import Launch, make_plan
 from gpueff.spool.local import NodeDirectory
 from tests.rigs.lab import Site, a100_node, faults
 from tests.rigs.lab.helpers import held_job, local_dir, release
@@ -36,18 +34,9 @@ def lab(open_lab):
 
 
 def test_a_live_record_is_for_its_user_and_the_collector_alone(lab):
-    log = local_dir(lab, "n1") / "gpueff.log"
     job = held_job(lab, "--gres=gpu:1")
     live = lab.shared / f"live/lab+{job}+n1.json"
     lab.wait_for(live.exists)
-
-    def is_copied_without_the_shipper():
-        log.unlink(missing_ok=True)  # A shipper would make a new one.
-        live.unlink()
-        lab.wait_for(live.exists)
-        return not log.exists()
-
-    lab.wait_for(is_copied_without_the_shipper)
     assert lab.run(["stat", "-c", "%U", live]).stdout == "gpueff\n"
     for reader in ("alice", "bob"):
         lab.run(["cat", live], reader)
@@ -58,19 +47,15 @@ def test_a_live_record_is_for_its_user_and_the_collector_alone(lab):
 
 
 @pytest.mark.skipif(not shutil.which("faketime"), reason="faketime is not installed")
-def test_a_hanging_mount_ends_the_courier_and_then_the_shipper_within_minutes(lab):
-    """They hold the outbox's lock, and no final record leaves the node meanwhile."""
-    record = NodeRecord("lab", 7, "n1", 1234, 1000.0)
-    plan = make_plan(str(lab.config), record, Launch(0, "", "0", "0"))
+def test_a_hanging_mount_ends_the_shipper_within_minutes(lab):
+    """It holds the outbox's lock, and no final record leaves the node meanwhile."""
     node = NodeDirectory(faults.LOCAL_DIR, "n1")
-    command = courier_command(plan.config, node, plan.errand(record))
-    command[command.index(sys.executable)] = lab.python
-    lab.run(["touch", node.live_path(7)], host="n1")
-    shell = command.index("/bin/sh")
-    command[shell:shell] = ["faketime", "-f", "+0 x100"]  # Not for `timeout`, the last resort.
+    lab.path(node.live_path(7), "n1").write_bytes(encode(NodeRecord("lab", 7, "n1", 1234, 1000.0)))
+    shipper = [lab.python, "-I", "-m", "gpueff.hook", "shipper", lab.config, node.local_dir, "n1"]
+    command = ["faketime", "-f", "+0 x100", *shipper]
     with faults.shared_hanging(lab, "n1"):
         process = lab.popen(command, host="n1", stdin=None, stdout=None, stderr=None)
-        lab.wait_for(lambda: process.poll() is not None, "courier and shipper to give up")
+        lab.wait_for(lambda: process.poll() is not None, "the shipper to give up")
         assert lab.gpueff_processes("n1") == []
         lab.run(["flock", "--nonblock", node.outbox_lock, "true"], host="n1")
     assert (local_dir(lab, "n1") / "outbox/live.7.json").exists()

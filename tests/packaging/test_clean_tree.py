@@ -112,7 +112,15 @@ def test_the_deb(tree):
     live_through(tree, install, upgrade, "dpkg --remove gpueff; dpkg --purge gpueff")
 
 
-def test_slurm_jobs_through_the_deb(packages, make_lab):
+@pytest.mark.parametrize(
+    ("install", "remove"),
+    [
+        ("dpkg --force-depends --install gpueff_*-{}_all.deb", "dpkg --purge gpueff"),
+        ("rpm --force-debian --nodeps -U gpueff-*-{}.noarch.rpm", "rpm --force-debian -e gpueff"),
+    ],
+    ids=["deb", "rpm"],
+)
+def test_slurm_jobs_through_a_package(packages, make_lab, install, remove):
     nothing = {"install": False, "setup": False, "service_account": False}
     lab = make_lab(Site([a100_node("n1")], {"gpu": "Nodes=n1"}, **nothing))
 
@@ -124,7 +132,7 @@ def test_slurm_jobs_through_the_deb(packages, make_lab):
         "mkdir -p /run/upper /run/work /var/lib/dpkg; touch /var/lib/dpkg/status\n"
         "mount -t overlay -o lowerdir=/usr,upperdir=/run/upper,workdir=/run/work usr /usr"
     )
-    install = f"dpkg --force-depends --install {packages}/gpueff_*-{{}}_all.deb"
+    install = f"cd {packages}; {install}"
     steps = sh(f"{install.format(1)}; gpueff setup")
     sh(re.search("sacctmgr .*", steps)[0])
     lab.conf_path().write_text(with_lines(lab.conf_path().read_text(), HOOK_LINE.findall(steps)))
@@ -138,8 +146,9 @@ def test_slurm_jobs_through_the_deb(packages, make_lab):
     sh(install.format(2))
     (lab.home("alice") / "go").touch()
     assert re.match(r"gpueff1 util=[1-5]\d", lab.comment(job))
+    assert "GPU Efficiency" in sh(f"gpueff {job}")
 
-    sh("dpkg --purge gpueff")
+    sh(remove)
     lab.wait(job := lab.sbatch("true", "--gres=gpu:1"))
     assert (lab.sacct(job, "State"), lab.drained_nodes()) == ([{"State": "COMPLETED"}], {})
 

@@ -15,7 +15,7 @@ LIBRARIES = Path(sysconfig.get_path("purelib"))
 NEEDED_PATHS = (CHECKOUT, LIBRARIES, Path(sys.base_prefix))
 
 
-def _site_packages(root):
+def site_packages(root):
     return Path(sysconfig.get_path("purelib", "venv", vars={"base": root}))
 
 
@@ -35,12 +35,12 @@ def make_python(lab):
     mount_point = root / "libraries"
     mount_point.mkdir()
     lab.run(["mount", "--bind", "-o", "ro", LIBRARIES, mount_point], host=None)
-    (_site_packages(root) / "libraries.pth").write_text(f"{mount_point}\n")
+    (site_packages(root) / "libraries.pth").write_text(f"{mount_point}\n")
 
 
 def copy_package(root, source):
     """Snapshot a package of the working tree, so that an edit cannot change a running test."""
-    target = _site_packages(root) / Path(source).name
+    target = site_packages(root) / Path(source).name
     shutil.copytree(CHECKOUT / source, target)
     compileall.compile_dir(target, quiet=2)
     subprocess.run(["chmod", "-R", "go=rX", target], check=True)  # Whatever the checkout's umask.
@@ -49,6 +49,31 @@ def copy_package(root, source):
 def add_command(root, name, module):
     source = f"import sys\nfrom {module} import main\nsys.exit(main())\n"
     write_program(root / "bin" / name, f"#!{root}/bin/python\n{source}")
+
+
+def snapshot(lab):
+    """Install the working tree, the quickest way."""
+    copy_package(lab.root, "gpueff")
+    add_command(lab.root, "gpueff", "gpueff.cli.main")
+
+
+def copy_source(target):
+    """What a clone would hold of what pip needs, also where the checkout has no .git."""
+    for name in ("gpueff", "slurm_hooks", "reports", "etc"):
+        skip = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(CHECKOUT / name, target / name, symlinks=True, ignore=skip)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, target)
+    subprocess.run(["chmod", "-R", "go=rX", target], check=True)
+    return target
+
+
+def pip_install(lab, *words):
+    """Install into the lab's environment, in place of the gpueff that pip has put there."""
+    is_there = any(site_packages(lab.root).glob("gpueff-*.dist-info"))
+    replace = "--force-reinstall" if is_there else "--ignore-installed"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    lab.run([lab.python, "-m", "pip", "install", replace, *offline, *words], host="admin")
 
 
 def _toml_pair(key, value):

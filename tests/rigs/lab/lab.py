@@ -64,9 +64,6 @@ class Lab(Cluster):
                 self.run(["mount", "--bind", program, own], host=None)
         install.copy_package(self.root, "tests/rigs/standin")
         install.add_command(self.root, "gpu-load", "standin.load")
-        if self.site.install:
-            install.copy_package(self.root, "gpueff")
-            install.add_command(self.root, "gpueff", "gpueff.cli.main")
 
     def _start_relay(self):
         handler = ["-c", "aiosmtpd.handlers.Mailbox", self.root / "mail"]
@@ -76,6 +73,8 @@ class Lab(Cluster):
     def _set_up_gpueff(self):
         site = self.site
         self.prefix.mkdir()
+        if site.install:
+            site.installer(self)
         if site.several_hosts:
             state = Path("/var/lib/gpueff")
             paths = {"local_dir": state / "local", "database": state / "db" / "gpueff.db"}

@@ -1,10 +1,11 @@
 """What a lab's cluster looks like. Tests describe their own sites with these classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ClusterShell.NodeSet import NodeSet
 
+from tests.rigs.lab.install import snapshot
 from tests.rigs.lab.nvidia import cap_files
 from tests.rigs.standin import A100, A100_PCIE, Slice
 
@@ -92,6 +93,7 @@ class Site:
     settings: Mapping[str, Mapping] = field(default_factory=dict)  # The first gpueff.toml.
     service_account: bool = True  # The user gpueff exists, and is an Operator in Slurm.
     install: bool = True  # Put the gpueff command on PATH.
+    installer: Callable = snapshot  # Does that, given the lab.
     setup: bool = True  # Run `gpueff setup`.
     hooks: bool = True  # Add the lines that it prints to slurm.conf.
 

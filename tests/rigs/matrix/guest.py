@@ -62,7 +62,7 @@ def run_checks(tree, cgroup_version, accelerator):
         qemu = [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),
             *("-accel", accelerator, "-m", "2G", "-smp", "2", "-nic", "none"),
-            *("-cpu", "Nehalem"),  # NumPy, which sqlite-utils loads if present, needs SSE4.
+            *("-cpu", "Nehalem"),  # NumPy, which matplotlib loads, needs SSE4.
             *("-kernel", tree.path / "vmlinuz", "-initrd", tree.path / "initrd.img"),
             *("-append", kernel_line),
             *("-drive", f"file={_image(tree)},format=raw,if=virtio,snapshot=on"),

@@ -136,15 +136,12 @@ def test_recording_goes_on_over_a_restart_of_slurmd(guest):
 
 
 @pytest.mark.usefixtures("loaded")
-def test_a_courier_started_by_systemd_delivers_without_the_shipper(guest):
+def test_a_shipper_started_by_systemd_delivers_a_running_jobs_record(guest):
     guest.configure(recorder={"live_interval_s": 20})
-    guest.gpueff("collect", user="root")  # The first survey, which is the shipper's job.
     job = guest.sbatch(UNTIL_TOLD, "--gres=gpu:1")
     let_record(guest, job, 0)
-    (log,) = guest.prefix.rglob("gpueff.log")
-    log.unlink()  # A shipper would make a new one.
-    (live,) = guest.wait_for(lambda: list(guest.prefix.rglob(f"live/lab+{job}+*")), "the courier")
-    assert (live.owner(), log.exists()) == ("gpueff", False)
+    (live,) = guest.wait_for(lambda: list(guest.prefix.rglob(f"live/lab+{job}+*")), "the shipper")
+    assert live.owner() == "gpueff"
     assert_measured(guest, end(guest, job), position=0)
 
 

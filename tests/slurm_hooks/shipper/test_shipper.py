@@ -5,9 +5,8 @@ import pytest
 from gpueff.model.codec import encode
 from gpueff.settings.load import settings_from
 from gpueff.slurm_hooks.shipper.shipper import ship_outbox
-from gpueff.spool.folders import ARCHIVE, INBOX, LIVE
 from gpueff.spool.local import NodeDirectory
-from gpueff.spool.names import inbox_name
+from gpueff.spool.names import ARCHIVE, INBOX, LIVE, inbox_name
 from gpueff.spool.shared import SharedDirectory
 from tests.rigs.bad_disk import unreadable
 from tests.rigs.builders import make_run

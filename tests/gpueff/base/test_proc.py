@@ -1,0 +1,31 @@
+import os
+import shutil
+import signal
+import subprocess
+
+from gpueff.base import proc
+from tests.rigs.lab import wait_for
+
+
+def test_a_process_is_described_until_it_ends(tmp_path):
+    program = tmp_path / "a) b"
+    program.symlink_to(shutil.which("cat"))
+
+    def block():
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+
+    with subprocess.Popen([program, "-"], stdin=subprocess.PIPE, preexec_fn=block) as child:
+        pid = child.pid
+        assert wait_for(lambda: proc.command_line(pid)) == f"{program} -"
+        assert (proc.name_of(pid), proc.uid_of(pid)) == ("a) b", os.getuid())
+        assert list(proc.ancestors(pid))[:1] == [os.getpid()]
+        assert pid in proc.pids()
+        assert (proc.is_older_than(pid, -1), proc.is_older_than(pid, 3600)) == (True, False)
+        child.send_signal(signal.SIGUSR1)
+        assert proc.pending_signals(pid) == {signal.SIGUSR1}
+        assert proc.is_running(pid)
+        child.stdin.close()
+        wait_for(lambda: not proc.is_running(pid))
+        assert proc.exists(pid)  # As a zombie.
+    assert (proc.exists(pid), proc.name_of(pid), proc.uid_of(pid)) == (False, "", None)
+    assert (list(proc.ancestors(pid)), proc.job_of(pid)) == ([], None)
