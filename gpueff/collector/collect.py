@@ -4,9 +4,7 @@ import contextlib
 import os
 import sqlite3
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from gpueff.base.errors import GpueffError, cause_of, is_expected
@@ -25,11 +23,10 @@ from gpueff.inventory.published import publish_inventory
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.sacct import Row
 from gpueff.spool import database_files
 from gpueff.spool.collector_host import claim_role, collector_host, require_role
 from gpueff.spool.collector_status import Status, read_status
-from gpueff.spool.inbox import Arrival, Inbox
+from gpueff.spool.inbox import Inbox
 from gpueff.spool.names import INBOX, STATUS
 from gpueff.spool.permissions import check_modes, set_access
 from gpueff.spool.shared import SharedDirectory
@@ -172,31 +169,17 @@ class _Pass:
             prune(self._settings, self._db, self._shared, self._status.time)
 
     def _empty_inbox(self, inbox: Inbox, merger: Merger) -> None:
-        """Stores batch after batch. sacct answers for the next while this one is stored."""
+        """Stores batch after batch. A cluster whose sacct has failed is not asked again."""
         failed_clusters = set()
-        asked: deque[tuple[list[Arrival], Future[list[Row] | None]]] = deque()
-
-        def ask(batch: list[Arrival]) -> list[Row] | None:
-            cluster = batch[0].record.cluster
-            if cluster not in failed_clusters:
+        for batch in inbox.batches():
+            if (cluster := batch[0].record.cluster) not in failed_clusters:
                 with self._step():
-                    return merger.rows_for(batch)
-            failed_clusters.add(cluster)
-            return None
-
-        def store_oldest() -> None:
-            batch, answer = asked.popleft()
-            if (rows := answer.result()) is not None:
-                with self._step():
+                    try:
+                        rows = merger.rows_for(batch)
+                    except Exception:
+                        failed_clusters.add(cluster)
+                        raise
                     merger.match(inbox, batch, rows)
-
-        with ThreadPoolExecutor(1) as pool:
-            for batch in inbox.batches():
-                asked.append((batch, pool.submit(ask, batch)))
-                if len(asked) > 1:
-                    store_oldest()
-            while asked:
-                store_oldest()
 
     def _publish_status(self) -> None:
         db, status = self._db, self._status
@@ -215,17 +198,10 @@ class _Pass:
             yield
         except Exception as error:  # Even a bug in one step must not keep runs from being stored.
             if isinstance(error, sqlite3.Error):
-                problem = self._database_problem(error)
-            else:
-                problem = cause_of(error)
-                if not is_expected(error):
-                    log("error", "step failed", **failure_facts(error))
-            if problem not in self._status.problems:
+                error = store_error(self._settings.paths.database, error)
+                if isinstance(error, DamagedError):
+                    raise error from None  # The pass starts again on a new file.
+            elif not is_expected(error):
+                log("error", "step failed", **failure_facts(error))
+            if (problem := cause_of(error)) not in self._status.problems:
                 self._status.problems.append(problem)
-
-    def _database_problem(self, error: sqlite3.Error) -> str:
-        """The message for the status. Damage raises, so that the pass restarts on a new file."""
-        failure = store_error(self._settings.paths.database, error)
-        if isinstance(failure, DamagedError):
-            raise failure from None
-        return str(failure)

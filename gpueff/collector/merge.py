@@ -1,11 +1,11 @@
 """Joins node records with Slurm's rows into runs, and stores those that are complete."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
 from gpueff.base.errors import cause_of
 from gpueff.base.log import log
+from gpueff.base.retry import attempts
 from gpueff.collector.pruning import pruned_until
 from gpueff.model.codec import NewerRecordError, encode, read_intact
 from gpueff.model.job import Job
@@ -40,8 +40,12 @@ class Merger:
         """sacct's rows, after a wait for the starts of short jobs, which come every 5 s."""
         slurm, cluster = self._settings.slurm, batch[0].record.cluster
         ids = {arrival.record.job_id_raw for arrival in batch}
-        rows = rows_for_ids(slurm, list(map(str, ids)), cluster)
-        for _ in range(_START_WAIT_S):
+        rows: list[Row] = []
+        early: set[int] = set()
+        for _ in attempts(_START_WAIT_S, pause_s=1):
+            fresh = rows_for_ids(slurm, list(map(str, early or ids)), cluster)
+            rows = [row for row in rows if row.job.job_id_raw not in early]
+            rows += [row for row in fresh if not early or row.job.job_id_raw in early]
             early = {
                 row.job.job_id_raw
                 for row in rows
@@ -49,10 +53,6 @@ class Merger:
             }
             if not early & ids:
                 break
-            time.sleep(1)
-            fresh = rows_for_ids(slurm, list(map(str, early)), cluster)
-            rows = [row for row in rows if row.job.job_id_raw not in early]
-            rows += [row for row in fresh if row.job.job_id_raw in early]
         return rows
 
     def match(self, inbox: Inbox, batch: Sequence[Arrival], rows: Sequence[Row]) -> None:

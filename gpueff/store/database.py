@@ -1,7 +1,6 @@
 """Opens the database, brings its schema up to date, and runs transactions."""
 
 import contextlib
-import functools
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -125,7 +124,7 @@ def _create(path: str) -> bool:
 
 def _prepare(db: Database, path: str, seal: Seal) -> None:
     version = _known_version(db, path)
-    if seal.is_doubtful and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+    if seal.needs_check and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise DamagedError(path, "it fails SQLite's integrity check")
     db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
     db.execute("PRAGMA wal_autocheckpoint = 1")  # The file itself follows each commit, if it can.
@@ -158,13 +157,9 @@ def transaction(db: Database) -> Iterator[None]:
 
 def put(db: Database, table: str, row: Mapping[str, object]) -> int:
     """Inserts or replaces a row, and gives its rowid. Table and column names are our own."""
-    return db.execute(_insertion(table, *row), tuple(row.values())).lastrowid or 0
-
-
-@functools.cache
-def _insertion(table: str, *columns: str) -> str:
-    names = ", ".join(f'"{column}"' for column in columns)
-    return f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
+    names, marks = ", ".join(f'"{column}"' for column in row), ", ".join("?" for _ in row)
+    statement = f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})"
+    return db.execute(statement, tuple(row.values())).lastrowid or 0
 
 
 def bookmark(db: Database, name: str) -> float | None:

@@ -27,7 +27,7 @@ class Seal:
         note, identity = os.pread(self._descriptor, 200, 0), self._identity()
         self.is_damaged = note == identity + _DAMAGED
         self.is_replaced = note not in (b"", identity, identity + _DAMAGED)
-        self.is_doubtful = self.is_replaced or (is_alone and not note)  # Or a writer was killed.
+        self.needs_check = self.is_replaced or (is_alone and not note)  # Or a writer was killed.
         return self
 
     def release(self) -> None:

@@ -109,7 +109,7 @@ def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: in
 def _apart(run_ids: Sequence[int]) -> Iterator[Batch]:
     for first in range(0, len(run_ids), _RUNS_PER_READ):
         part = run_ids[first : first + _RUNS_PER_READ]
-        yield Batch(f"id IN ({','.join('?' * len(part))})", part, len(part))
+        yield Batch(f"id IN ({','.join('?' for _ in part)})", part, len(part))
 
 
 def whole_array(base_id: int, cluster: str, user: str | None, size: int) -> Batch:

@@ -9,7 +9,7 @@ import pytest
 
 from gpueff.store import recompute as recomputing
 from gpueff.store.comments import due_runs
-from gpueff.store.database import FORMAT, open_database, transaction
+from gpueff.store.database import FORMAT, StoreError, open_database, transaction
 from gpueff.store.recompute import recompute
 from gpueff.store.runs import save_run
 from tests.reports.site.stored_site import StoredSite
@@ -36,6 +36,16 @@ def test_an_upgraded_database_has_what_the_newest_sample_has(tmp_path):
     assert newest <= upgraded
     # The collector drops these once it has moved the mail out.
     assert all("mail" in name or "idle_" in name for name, _ in upgraded - newest)
+
+
+def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
+    path = load_sample(tmp_path / "db", "format-1", "DROP VIEW missing_records")  # Needed last.
+    with pytest.raises(StoreError, match="missing_records"), open_database(path, write=True):
+        pass
+    with open_database(path) as db:
+        names = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        assert db.execute("PRAGMA user_version").fetchone()[0] == 1
+        assert ("runs" in names, "due_source" in names) == (True, False)
 
 
 def test_a_reader_needs_no_migration(tmp_path):
