@@ -1,5 +1,6 @@
 """Jobs as slurmctld sees them now: squeue and scancel."""
 
+import enum
 import os
 import time
 
@@ -17,6 +18,16 @@ JOB_FIELDS = (
 )
 GRES_FIELDS = ("tres-alloc", "tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
 _TICK_S = 2  # Slurm's times are whole seconds.
+_OVER = (
+    *("PENDING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
+    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REQUEUE_HOLD", "SPECIAL_EXIT"),
+)
+
+
+class Phase(enum.Enum):
+    RUNNING = enum.auto()
+    COMPLETING = enum.auto()  # It has ended, and its GPUs go to no other job yet.
+    OVER = enum.auto()
 
 
 def squeue(slurm: Slurm, fields: tuple[str, ...], *options: str) -> list[dict[str, str]]:
@@ -67,6 +78,18 @@ def asked_for_gpus(slurm: Slurm, job_id: str) -> bool:
     """Whether a recent job asked for GPUs. Unlike sacct, squeue knows GRES that are not tracked."""
     rows = squeue(slurm, GRES_FIELDS, "--states=all", f"--jobs={job_id}")
     return any(names_gpus(cell) for row in rows for cell in row.values())
+
+
+def job_phase(slurm: Slurm, job_id: str) -> Phase | None:
+    """How far a job that has started is, by its raw id; None if squeue does not answer."""
+    try:
+        listing = run(slurm, "squeue", "-h", "-t", "all", "-j", job_id, "-o", "%A %T")
+    except SlurmError as error:
+        return Phase.OVER if "Invalid job id" in str(error) else None
+    states = {line.split()[-1] for line in listing.splitlines() if line.startswith(f"{job_id} ")}
+    if states - {*_OVER, "COMPLETING"}:
+        return Phase.RUNNING
+    return Phase.COMPLETING if "COMPLETING" in states else Phase.OVER
 
 
 def cancel_job(slurm: Slurm, job: Job) -> None:
