@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gpueff.inventory.hardware import Hardware
+
 WASTE_CODES = frozenset(
     {"unused", "some-unused", "idle-start", "idle-tail", "input-bound", "too-large", "low-use"}
 )
@@ -17,6 +19,7 @@ class Finding:
     target: str | None = None  # For too-large: the advised type's label,
     target_mem_mib: int | None = None  # and its usable memory.
     brief: str = ""  # The text for beneath the run's figures, where it would repeat them.
+    gpu: Hardware | None = None
 
 
 @dataclass
@@ -38,3 +41,17 @@ class Verdict:
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
     condition: str | None = None  # It stands before the findings where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)
+
+    @property
+    def main_code(self) -> str | None:
+        """The code to list the run under: the first that makes it waste, or else the first."""
+        codes = [finding.code for finding in self.findings]
+        return min(codes, key=lambda each: each not in WASTE_CODES, default=None)
+
+    @property
+    def advised_gpu(self) -> Hardware | None:
+        return next((finding.gpu for finding in self.findings if finding.gpu), None)
+
+    @property
+    def is_underused(self) -> bool:
+        return any(finding.code in ("too-large", "low-use") for finding in self.findings)

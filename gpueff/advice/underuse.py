@@ -145,6 +145,7 @@ def _advise(
         briefly=f"{evidence}." if _is_news(totals) else "",
     )
     finding.target, finding.target_mem_mib = target.label, target.usable_mib
+    finding.gpu = target
 
 
 def _is_news(totals: Totals) -> bool:

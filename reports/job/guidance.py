@@ -1,6 +1,7 @@
 """A verdict as lines to read and to paste."""
 
 import re
+from dataclasses import dataclass
 
 from gpueff.advice.findings import Verdict
 from gpueff.base.layout import paragraph
@@ -37,3 +38,44 @@ def advice_lines(verdict: Verdict) -> list[str]:
 
 def no_advice(util_pct: float | None) -> list[str]:
     return [] if util_pct is None else ["No advice: gpueff found no waste to point out."]
+
+
+@dataclass
+class Worded:
+    """A finding in words."""
+
+    code: str
+    text: str
+    brief: str
+    sbatch: list[str]
+
+
+def worded(verdict: Verdict) -> list[Worded]:
+    return [Worded(f.code, f.text, f.brief or f.text, f.sbatch) for f in verdict.findings]
+
+
+def condition_text(verdict: Verdict) -> str:
+    return verdict.condition or ""
+
+
+def pasted_lines(verdict: Verdict) -> list[str]:
+    return [line for line in advice_lines(verdict) if line.startswith(("#", " "))]
+
+
+def meaning(code: str) -> str:
+    return _MEANINGS.get(code, "")
+
+
+_MEANINGS = {
+    "too-little-data": "too short, or too little measured, to judge",
+    "gpu-fault": "a GPU was throttled or lost",
+    "unused": "no GPU was used",
+    "waiting": "GPUs possibly waited for each other",
+    "some-unused": "some GPUs were not used",
+    "idle-start": "long idle before the work",
+    "idle-tail": "long idle after the work",
+    "input-bound": "the GPU waited for its CPUs",
+    "preallocated": "a framework reserved the memory",
+    "too-large": "a smaller GPU would do",
+    "low-use": "low use, and no smaller GPU to advise",
+}
