@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import read_regular
-from gpueff.model.codec import decode
+from gpueff.model.codec import load_record
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
@@ -57,14 +56,11 @@ class Absences:
         files: dict[str, type] = {self._shared.archive_file(job): Run}
         files |= dict.fromkeys(self._shared.live_files(job), NodeRecord)
         for path, shape in files.items():
-            if not os.path.lexists(path):
-                continue
             try:
-                decode(shape, read_regular(path))
+                if os.path.lexists(path):  # A closed folder does not tell whether it is there.
+                    load_record(shape, path)
             except PermissionError:
                 return f"was measured, but you may not read its record: {_closed(job)}. {_ASK}"
-            except FileNotFoundError:
-                continue  # The collector has just moved it.
             except (OSError, GpueffError) as error:
                 cause = error.strerror if isinstance(error, OSError) else error
                 return f"was measured, but its record {path} cannot be read: {cause}."
