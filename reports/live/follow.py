@@ -21,6 +21,7 @@ from gpueff.reports.live.pace import Pace
 from gpueff.reports.live.scene import Scene, Scenes, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import step
+from gpueff.slurm.allocation import Held, held_gres
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.release import installed_release
 
@@ -45,7 +46,7 @@ class Follower:
         self._inventory = load_inventory(settings)
         self._found = found
         self._gone = False
-        self._held: dict[str, step.Held] = {}
+        self._held: dict[str, Held] = {}
         self._checked_s = self._changed_s = time.monotonic()
         self._last_live = Scene(Run(found.job))
 
@@ -124,7 +125,7 @@ class Follower:
         """Yields scenes from a step in the job, and returns why the step has ended."""
         slurm = self._settings.slurm
         yield Scene(Run(self._job()), ["Starting a step in the job."], ready=False)
-        self._held = step.held_gres(slurm, self._found.job.job_id_raw)
+        self._held = held_gres(slurm, self._found.job.job_id_raw)
         job = self._job()
         options, tasks = step.step_options(self._found, self._held, installed_release(slurm))
         agent = agent_command(job.job_id_raw, self._settings.file, job.gpu_shares > 0)

@@ -54,7 +54,7 @@ class Agent:
         with contextlib.ExitStack() as stack:
             try:
                 if self._job:
-                    gres = selection.site_gres(self._settings, self._cluster, self._frame.node)
+                    gres = selection.node_gres(self._settings, self._cluster, self._frame.node)
                     selection.measurable([], gres)
                 nvml = self._nvml = stack.enter_context(Nvml())
                 self._frame.driver, self._frame.cuda = nvml.driver, details.cuda_version()

@@ -5,18 +5,18 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from gpueff.collector.verdicts import judged_period
 from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.model import GpuType, Inventory, Offer
 from gpueff.model.job import Job
 from gpueff.model.limits import Partition
 from gpueff.model.record import Device, GpuRecord, NodeRecord
 from gpueff.model.run import Run
-from gpueff.reports.site.gather import gather
+from gpueff.reports.site.gather import site_report
 from gpueff.reports.site.model import SiteReport
-from gpueff.settings.load import Settings
 from gpueff.slurm_hooks.recorder.meter import Meter
 from gpueff.standalone.demo import cluster
-from gpueff.standalone.demo.flow import demo_site, publish
+from gpueff.standalone.demo.flow import demo_site
 
 MONTH_S = 30 * 86400
 COST = {"gpu_types": {"l4": 0.4, "a100": 1.5, "h100": 2.8}, "co2_g_per_kwh": 250}
@@ -67,11 +67,8 @@ HABITS = (
 
 def month_report(end: int) -> SiteReport:
     with demo_site(month(end), month_inventory(), {"cost": COST}) as demo:
-        return replace(gather(demo.db, demo.settings, end - MONTH_S, end), simulated=True)
-
-
-def publish_site(settings: Settings) -> None:
-    publish(month_inventory(), settings)
+        period = judged_period(demo.db, demo.settings, end - MONTH_S, end)
+        return replace(site_report(demo.db, demo.settings, period), simulated=True)
 
 
 def month_inventory() -> Inventory:

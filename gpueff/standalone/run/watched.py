@@ -23,7 +23,7 @@ def check_vendor(settings: Settings, environ: Mapping[str, str]) -> None:
     """Raises where a job's GPUs are not NVIDIA's, before a missing driver gets the blame."""
     if _has_job_gpus(environ):
         cluster = environ.get("SLURM_CLUSTER_NAME", "")
-        selection.measurable([], selection.site_gres(settings, cluster, node_name(environ)))
+        selection.measurable([], selection.node_gres(settings, cluster, node_name(environ)))
 
 
 def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> Watched:
