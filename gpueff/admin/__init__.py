@@ -1,1 +1,1 @@
-"""What an admin runs: setup, doctor, and the commands that write the database."""
+"""What an admin runs: setup, doctor, collect, notify, report and void."""

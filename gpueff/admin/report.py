@@ -4,8 +4,8 @@ from gpueff.admin.database import is_writable
 from gpueff.base.errors import GpueffError
 from gpueff.base.log import warn
 from gpueff.collector.healing import has_missed_a_pass
-from gpueff.collector.verdicts import refresh_verdicts
-from gpueff.reports.site.gather import gather
+from gpueff.collector.verdicts import judged_period, refresh_verdicts
+from gpueff.reports.site.gather import site_report
 from gpueff.reports.site.model import SiteReport
 from gpueff.settings.load import Settings
 from gpueff.spool.collector_host import other_collector
@@ -16,7 +16,7 @@ from gpueff.store.database import is_catching_up, open_database
 from gpueff.store.runs import clusters
 
 
-def site_report(
+def gather_report(
     settings: Settings, start: int, end: int, by: str, cluster: str | None, top: int
 ) -> SiteReport:
     """The report on a period, with a warning if the database is behind. It gives up root."""
@@ -36,4 +36,4 @@ def site_report(
             raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
         if writable:
             refresh_verdicts(db, settings, start, end)
-        return gather(db, settings, start, end, by, cluster, top)
+        return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), top)

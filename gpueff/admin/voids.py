@@ -7,9 +7,11 @@ from gpueff.admin.database import open_as_admin
 from gpueff.base.errors import GpueffError
 from gpueff.base.people import user_name
 from gpueff.base.text import printable
-from gpueff.model.void import Void
+from gpueff.base.units import local_time
+from gpueff.model.void import FOREVER, Void
 from gpueff.query.lookup import JobId, find_runs
 from gpueff.settings.load import Settings
+from gpueff.slurm.values import fold_hosts
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import open_database, transaction
 from gpueff.store.voids import add_void, load_voids, remove_void
@@ -61,3 +63,15 @@ def undo_void(settings: Settings, number: int) -> Void:
 def list_voids(settings: Settings) -> list[Void]:
     with open_database(settings.paths.database) as db:
         return load_voids(db)
+
+
+def describe(void: Void) -> str:
+    """Two lines: what a void covers, and who made it and why."""
+    what = f"job {void.job_id}" if void.nodes is None else f"node {fold_hosts(void.nodes)}"
+    where = f" on {void.cluster}" if void.cluster else ""
+    until = "" if void.end == FOREVER else f" to {local_time(void.end)}"
+    lines = (
+        f"Void {void.id}: {what}{where}, from {local_time(void.start)}{until}",
+        f"  {void.reason} ({void.author}, {local_time(void.made)})",
+    )
+    return "\n".join(map(printable, lines))

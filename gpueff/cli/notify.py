@@ -1,15 +1,12 @@
 """gpueff notify: shows, sends or replays the mail that is due."""
 
 import argparse
-import os
-import sys
 
-from gpueff.admin.database import open_as_admin
-from gpueff.base.errors import GpueffError, UsageError
-from gpueff.base.layout import for_stream
+from gpueff.admin.notify import notify, refuse_misspelt_safeguards, replay_digests
+from gpueff.base.errors import UsageError
 from gpueff.cli.config import warn_of_unknown_keys
 from gpueff.cli.periods import add_period_arguments, period
-from gpueff.settings.load import Settings, describe_unknown, load_settings
+from gpueff.settings.load import load_settings
 
 _REPLAY_DAYS = 30
 
@@ -40,39 +37,10 @@ def run(args: argparse.Namespace) -> int:
     if args.replay and args.only == "idle":
         raise UsageError('--replay covers digests only; try idle jobs with cancel = "dry-run"')
     settings = load_settings(args.config)
-    for key in settings.unknown_keys:
-        if args.send and _may_be_a_safeguard(key):
-            raise GpueffError(f"nothing was sent or cancelled: {describe_unknown(key)}")
+    if args.send:
+        refuse_misspelt_safeguards(settings)
     warn_of_unknown_keys(settings)
-    return _replay(args, settings) if args.replay else _make_pass(args, settings)
-
-
-def _may_be_a_safeguard(unknown_key: str) -> bool:
-    """A misspelt or misplaced `trial` or exemption would mail, or cancel, whom it was to spare."""
-    section, _, name = unknown_key.lower().replace("-", "_").partition(".")
-    return not name or section in ("notify", "mail", "idle") or name.startswith(("trial", "exempt"))
-
-
-def _say(text: str) -> None:
-    print(for_stream(text, sys.stdout), flush=True)
-
-
-def _make_pass(args: argparse.Namespace, settings: Settings) -> int:
-    from gpueff.reports.notify.notify import make_pass
-    from gpueff.reports.notify.post import Post
-    from gpueff.spool.snoozes import remove_stray_folders
-
-    post = Post(settings, args.send, _say)
-    if args.send and os.geteuid() == 0:
-        remove_stray_folders(settings)
-    with open_as_admin(settings, "see or send mail") as db:
-        return 0 if make_pass(db, post, settings, args.only) else 1
-
-
-def _replay(args: argparse.Namespace, settings: Settings) -> int:
-    from gpueff.reports.notify.replay import replay, replay_report
-
-    start, end = period(args, _REPLAY_DAYS)
-    with open_as_admin(settings, "replay mail") as db:
-        _say(replay_report(replay(db, settings, start, end), start, end))
-    return 0
+    if args.replay:
+        replay_digests(settings, *period(args, _REPLAY_DAYS))
+        return 0
+    return 0 if notify(settings, args.send, args.only) else 1

@@ -2,7 +2,7 @@
 
 import argparse
 
-from gpueff.admin.report import site_report
+from gpueff.admin.report import gather_report
 from gpueff.base.errors import UsageError
 from gpueff.cli.config import admin_settings
 from gpueff.cli.periods import add_period_arguments, period
@@ -53,6 +53,6 @@ def run(args: argparse.Namespace) -> int:
         end += 1  # A run that ended in this very second belongs to "up to now".
     settings = admin_settings(args.config)
     with opened_page(args.html) as page:
-        report = site_report(settings, start, end, args.by, args.cluster, args.top)
+        report = gather_report(settings, start, end, args.by, args.cluster, args.top)
         show_site(report, args.json, args.csv, page, args.top)
     return 0

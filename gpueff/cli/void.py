@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from gpueff.admin.voids import job_void, list_voids, node_void, save_void, undo_void
+from gpueff.admin.voids import describe, job_void, list_voids, node_void, save_void, undo_void
 from gpueff.base.errors import UsageError
 from gpueff.base.units import counted
 from gpueff.cli.config import admin_settings
@@ -12,7 +12,6 @@ from gpueff.model.void import Void
 from gpueff.query.lookup import parse_job_id
 from gpueff.settings.load import Settings
 from gpueff.slurm.values import count_hosts, expand_hosts
-from gpueff.spool.voids import describe
 
 _MAX_REASON = 500
 _MAX_NODES = 100_000

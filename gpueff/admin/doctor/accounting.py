@@ -14,7 +14,7 @@ from gpueff.collector.commenter import check_format
 from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.accounting import OPERATOR_LEVELS, admin_level
 from gpueff.slurm.command import SlurmError, is_usual_dir, program_path
-from gpueff.spool.folders import ARCHIVE
+from gpueff.spool.names import ARCHIVE
 from gpueff.spool.service_account import collector_account
 from gpueff.spool.shared import SharedDirectory
 

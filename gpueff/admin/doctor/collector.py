@@ -12,7 +12,7 @@ from gpueff.admin.setup.commands import own_command, timer_line
 from gpueff.base.units import counted, rough_time
 from gpueff.spool.collector_status import read_status
 from gpueff.spool.database_files import damaged_copies
-from gpueff.spool.folders import INBOX, REJECTED
+from gpueff.spool.names import INBOX, REJECTED
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import DamagedError, Database, StoreError, is_catching_up, open_database
@@ -53,7 +53,7 @@ def check_collector(host: Host) -> Iterator[Diagnosis]:
 def _count(host: Host, folder: str, cutoff: float) -> int:
     try:
         with as_account(collector_account(host.settings)):  # The mount may squash root.
-            return files_before(os.path.join(host.settings.paths.shared_dir, folder), cutoff)
+            return files_before(SharedDirectory(host.settings).path(folder), cutoff)
     except (PermissionError, FileNotFoundError):
         return 0
 

@@ -11,14 +11,15 @@ from collections.abc import Iterator
 from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, warning
 from gpueff.admin.doctor.host import Host, run_as
 from gpueff.admin.setup.commands import own_command
-from gpueff.admin.setup.layout import shared_folders
 from gpueff.admin.setup.trust import closed_part
 from gpueff.base.accounts import find_account
 from gpueff.base.proc import file_system
 from gpueff.base.units import counted, memory
-from gpueff.spool.folders import ARCHIVE, INBOX, LIVE, REJECTED, SNOOZE
+from gpueff.spool.creation import shared_folders
 from gpueff.spool.local import node_directories
+from gpueff.spool.names import ARCHIVE, INBOX, LIVE, REJECTED, SNOOZE
 from gpueff.spool.service_account import collector_account
+from gpueff.spool.shared import SharedDirectory
 
 _FULL_MIB, _TIGHT_MIB = 1, 50
 _IN_MEMORY = ("tmpfs", "ramfs")
@@ -98,7 +99,7 @@ def _check_writer(host: Host, path: str, account: pwd.struct_passwd | None) -> I
 
 def check_shared_directory(host: Host) -> Iterator[Diagnosis]:
     settings, root = host.settings, host.settings.paths.shared_dir
-    folders = {name: os.path.join(root, name) for name in shared_folders(settings)}
+    folders = {name: SharedDirectory(settings).path(name) for name in shared_folders(settings)}
     if missing := [path for path in folders.values() if not os.path.isdir(path)]:
         where = "" if host.is_collector else " on the collector's host"
         cure = f"Mount {root} here. If it is mounted, or was never made, run this{where}:"

@@ -12,10 +12,11 @@ from gpueff.base.layout import table
 from gpueff.base.units import counted
 from gpueff.inventory.model import GpuType
 from gpueff.inventory.published import published_inventory
+from gpueff.model.record import UNSUPPORTED
 from gpueff.query.gpu_types import inventory_now
 from gpueff.slurm.cluster import read_cluster
 from gpueff.slurm.release import PROLOG_GETS_UUIDS
-from gpueff.slurm.vendors import not_measured, type_vendor
+from gpueff.slurm.vendors import type_vendor
 from gpueff.slurm_hooks.devices.bindings import check_bindings
 from gpueff.slurm_hooks.devices.identify import AmbiguousError, LostCard
 from gpueff.slurm_hooks.devices.selection import configured_order, match, measurable
@@ -134,7 +135,7 @@ def check_gpu_types(host: Host) -> Iterator[Diagnosis]:
             return
         types = inventory.types
     for vendor in sorted(set(filter(None, map(_vendor, types)))):
-        yield ok(f"{not_measured(vendor)}, and no job is advised to move to one.")
+        yield ok(f"{UNSUPPORTED[vendor]}, and no job is advised to move to one.")
     measured = [each for each in types if not _vendor(each)]
     unknown = [each for each in measured if each.hardware.size is None]
     yield from map(_unrecognised, unknown)

@@ -24,7 +24,9 @@ from gpueff.admin.setup.stubs import (
 from gpueff.admin.setup.trust import CODE_PATHS, closed_part, weaknesses
 from gpueff.base.accounts import find_account
 from gpueff.base.launch import hook_command
+from gpueff.base.units import local_time
 from gpueff.slurm.slurm_conf import HOOKS, script_text
+from gpueff.spool.local import hook_failure_path
 
 _RUN_BY_OTHERS = ("task-epilog", "mailprog")  # By the job's user, and by SlurmUser.
 _READ_AND_RUN = stat.S_IROTH | stat.S_IXOTH
@@ -44,6 +46,7 @@ def check_hooks(host: Host) -> Iterator[Diagnosis]:
     found = [each for file, hook in files.items() for each in _check_file(host, hook, file)]
     found += [each for hook in wanted for each in _check_chained(host, hook)]
     found += _check_trust(host, list(files))
+    found += _check_last_failure(host)
     if files:
         found += _check_python(host)
     if files and not found:
@@ -152,6 +155,13 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
             "Move gpueff to a path of root's, or:",
             weakness.command,
         )
+
+
+def _check_last_failure(host: Host) -> Iterator[Diagnosis]:
+    path = hook_failure_path(host.settings.paths.local_dir)
+    if line := script_text(path).strip():
+        cause = f"A job may have gone unrecorded at {local_time(os.path.getmtime(path))}: {line}."
+        yield warning(cause, "Once that is mended:", f"rm {shlex.quote(path)}")
 
 
 def _check_python(host: Host) -> Iterator[Diagnosis]:

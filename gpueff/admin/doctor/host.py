@@ -18,7 +18,7 @@ from gpueff.slurm.slurm_conf import (
     short_name,
     this_host,
 )
-from gpueff.slurm_hooks.devices.selection import site_gres
+from gpueff.slurm_hooks.devices.selection import node_gres
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Host:
         return own_command(self.settings, "setup", *options)
 
     def gres(self, node: str) -> NodeGres:
-        return site_gres(self.settings, self.slurm_conf.value("ClusterName"), node)
+        return node_gres(self.settings, self.slurm_conf.value("ClusterName"), node)
 
 
 def survey_host(settings: Settings, config: str) -> Host:

@@ -14,13 +14,12 @@ from gpueff.base.units import counted
 from gpueff.collector.privacy import comments_allowed
 from gpueff.inventory.published import load_inventory
 from gpueff.model.job import Job
+from gpueff.model.record import is_unsupported
 from gpueff.model.run import Run
 from gpueff.query.absence import AbsentRun
 from gpueff.query.lookup import JobId, find_runs
 from gpueff.slurm.accounting import rows_for_ids
 from gpueff.slurm.command import SlurmError, run
-from gpueff.slurm.vendors import is_unsupported
-from gpueff.spool.names import archive_path
 from gpueff.spool.shared import SharedDirectory
 
 T = TypeVar("T")
@@ -128,7 +127,7 @@ def _follow_collector(host: Host, job: Job, patience_s: float) -> Iterator[Diagn
     shared, collect = SharedDirectory(host.settings), own_command(host.settings, "collect")
     cure = "See what this says on the collector's host:"
     # A comment proves it too, where the archive is on another host.
-    archived = shared.path(archive_path(job.cluster, job.job_id, job.base_id, job.start))
+    archived = shared.archive_file(job)
     if not _await(lambda: os.path.exists(archived) or comment(), patience_s):
         yield fault(f"The collector did not store it in {patience_s:g} s.", cure, collect)
         return

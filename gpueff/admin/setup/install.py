@@ -24,6 +24,7 @@ from gpueff.settings.load import Settings, load_settings
 from gpueff.slurm.accounting import admin_level
 from gpueff.slurm.command import SlurmError, impatient, is_usual_dir
 from gpueff.slurm.slurm_conf import HOOKS, SlurmConf, read_slurm_conf, script_text
+from gpueff.spool import creation
 from gpueff.spool.collector_host import claim_role, other_collector
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
@@ -95,21 +96,21 @@ def _make_state(
     was_there = SharedDirectory(settings).exists()
     has_shared = with_database or settings.one_machine or was_there
     if has_shared:
-        layout.make_shared_directory(settings)
+        creation.make_shared_directory(settings)
     if with_database:
         if not was_there:  # On an older site, the next pass shows which host collects.
             with as_account(collector_account(settings)):
                 claim_role(settings)
-        layout.make_database_folder(settings)
+        creation.make_database_folder(settings)
         layout.make_database(settings, time.time())
-        layout.link_database(settings)
+        creation.link_database(settings)
         if is_accounting_up:
             refresh_privacy(settings, at_once=True)
         if is_accounting_up or settings.service.access != "auto":
             layout.follow_privacy(settings)
     if has_shared and slurm_conf.lines:
         layout.publish_first_inventory(settings)
-    layout.make_local_directory(settings)
+    creation.make_local_directory(settings)
 
 
 def _load(config: str) -> Settings:

@@ -1,27 +1,24 @@
-"""Writes the stubs and the directories. Every step can be repeated."""
+"""Writes the stubs, the database and the first inventory. Every step can be repeated."""
 
 import contextlib
 import os
-import pwd
 import stat
 
 from gpueff.admin.setup.stubs import hook_path, hooks_dir, stub_text
-from gpueff.base.accounts import find_account
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import remove, write_atomically
-from gpueff.collector.access import set_access, should_be_open
+from gpueff.base.files import write_atomically
+from gpueff.collector.mail_upgrade import move_mail_out
+from gpueff.collector.privacy import should_be_open
 from gpueff.inventory.published import publish_inventory
-from gpueff.settings.load import SYSTEM_STATE_DIR, Settings
+from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.slurm_conf import HOOKS, script_text
 from gpueff.spool.database_files import reclaim
-from gpueff.spool.folders import ARCHIVE, INBOX, INVENTORY, LIVE, REJECTED, SNOOZE
+from gpueff.spool.names import INVENTORY
+from gpueff.spool.permissions import set_access
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import DamagedError, note_first_pass, open_database
-from gpueff.store.mail_upgrade import move_mail_out
-
-Account = pwd.struct_passwd | None
 
 
 def write_stubs(config: str, settings: Settings) -> None:
@@ -31,108 +28,6 @@ def write_stubs(config: str, settings: Settings) -> None:
         path, text = hook_path(config, name), stub_text(name, config, settings)
         if script_text(path) != text or stat.S_IMODE(os.stat(path).st_mode) != 0o755:
             write_atomically(path, text.encode(), 0o755)
-
-
-def shared_folders(settings: Settings) -> dict[str, tuple[int, Account]]:
-    """Each one's mode while the directory is closed, and its owner."""
-    service = settings.service
-    shipper, collector = find_account(service.account), collector_account(settings)
-    team_bits = 0o2070 if service.collector_account else 0
-    return {
-        INBOX: (0o700 | team_bits, shipper),
-        LIVE: (0o711 | team_bits, shipper),
-        ARCHIVE: (0o711, collector),
-        REJECTED: (0o700, collector),
-        SNOOZE: (0o1733, collector),
-    }
-
-
-def make_shared_directory(settings: Settings) -> None:
-    """It starts closed, and opens once Slurm has said that jobs are not private."""
-    root, collector = settings.paths.shared_dir, collector_account(settings)
-    if os.path.isdir(root) and not SharedDirectory(settings).exists():
-        _require_own(root, collector, "shared_dir")
-    os.makedirs(root, exist_ok=True)
-    for name, (mode, account) in shared_folders(settings).items():
-        path = os.path.join(root, name)
-        try:
-            _make_folder(path, mode)
-            _hand_over(path, account)
-        except PermissionError:
-            with as_account(account):  # A root-squashed mount, whose top the admin gave to it.
-                _make_folder(path, mode)
-    _hand_over(root, collector)
-
-
-def _make_folder(path: str, mode: int) -> None:
-    if os.path.islink(path):
-        raise GpueffError(f"{path} is a link; gpueff needs a directory there")
-    if os.path.isdir(path):
-        present = stat.S_IMODE(os.stat(path).st_mode)
-        if mode & stat.S_IXOTH and not mode & stat.S_IWOTH:
-            mode |= present & stat.S_IROTH  # That bit follows PrivateData.
-        if present == mode:
-            return
-    else:
-        os.mkdir(path, 0o700)
-    os.chmod(path, mode)
-
-
-def _is_to_hand_over(folder: str, account: Account) -> bool:
-    return bool(account and account.pw_uid and os.geteuid() == os.stat(folder).st_uid == 0)
-
-
-def _require_own(folder: str, account: Account, key: str, own_start: str = ".") -> None:
-    """The account gets the folder and all in it, which must not be /home, say."""
-    if _is_to_hand_over(folder, account):
-        names = set(os.listdir(folder)) - {"lost+found"}
-        if foreign := [name for name in names if not name.startswith(own_start)]:
-            raise GpueffError(
-                f"{folder} holds other files, such as {min(foreign)}; "
-                f"[paths] {key} needs a directory of its own"
-            )
-
-
-def _hand_over(top: str, account: Account) -> None:
-    """Gives root's files to an account that is newer than they are."""
-    if account is None or not _is_to_hand_over(top, account):
-        return
-    for folder, subfolders, files in os.walk(top):
-        subfolders[:] = [
-            name for name in subfolders if os.lstat(os.path.join(folder, name)).st_uid == 0
-        ]
-        for path in (*(os.path.join(folder, file) for file in files), folder):
-            status = os.lstat(path)
-            if status.st_uid == 0 and (path == folder or status.st_nlink == 1):
-                os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
-
-
-def make_database_folder(settings: Settings) -> None:
-    """SQLite needs to write beside its file, which nobody but root may do beside the hooks."""
-    path, account = settings.paths.database, collector_account(settings)
-    home, name = os.path.split(path)
-    os.makedirs(home, exist_ok=True)
-    if home == settings.state_dir and _is_to_hand_over(home, account) and not os.path.islink(path):
-        target = os.path.join("db", name)
-        os.makedirs(os.path.join(home, "db"), exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            os.rename(path, os.path.join(home, target))
-        os.symlink(target, path)
-    home, name = os.path.split(os.path.realpath(path))
-    os.makedirs(home, exist_ok=True)
-    if not os.stat(home).st_mode & stat.S_IWOTH:
-        _require_own(home, account, "database", own_start=name)
-        _hand_over(home, account)
-
-
-def link_database(settings: Settings) -> None:
-    """The packages' timer runs the collector only on a host that has this path."""
-    usual = os.path.join(SYSTEM_STATE_DIR, "gpueff.db")
-    is_elsewhere = settings.state_dir == SYSTEM_STATE_DIR and settings.paths.database != usual
-    if is_elsewhere and os.geteuid() == 0 and not os.path.exists(usual):
-        os.makedirs(SYSTEM_STATE_DIR, exist_ok=True)
-        remove(usual)
-        os.symlink(settings.paths.database, usual)
 
 
 def make_database(settings: Settings, now: float) -> None:
@@ -156,9 +51,3 @@ def publish_first_inventory(settings: Settings) -> None:
     with contextlib.suppress(GpueffError, OSError), as_account(collector_account(settings)):
         if SharedDirectory(settings).read(INVENTORY) is None:
             publish_inventory(settings, None)
-
-
-def make_local_directory(settings: Settings) -> None:
-    os.makedirs(settings.paths.local_dir, exist_ok=True)
-    if content := SharedDirectory(settings).read(INVENTORY):
-        write_atomically(os.path.join(settings.paths.local_dir, INVENTORY), content)

@@ -10,10 +10,9 @@ from gpueff.base.errors import GpueffError
 from gpueff.model.codec import encode, read_record
 from gpueff.settings.load import Settings
 from gpueff.slurm.slurm_conf import HOOKS, SlurmConf
+from gpueff.spool.names import HOOKS_FILE
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
-
-_FILE = "hooks.json"
 
 
 @dataclass
@@ -46,12 +45,12 @@ def publish_chain(settings: Settings, slurm_conf: SlurmConf) -> None:
     programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
     content, shared = encode(_Chain(_cluster(slurm_conf), programs)), SharedDirectory(settings)
     with as_account(collector_account(settings)):
-        if shared.read(_FILE) != content:
-            shared.publish(_FILE, content)
+        if shared.read(HOOKS_FILE) != content:
+            shared.publish(HOOKS_FILE, content)
 
 
 def is_chain_published(settings: Settings) -> bool:
-    return SharedDirectory(settings).read(_FILE) is not None
+    return SharedDirectory(settings).read(HOOKS_FILE) is not None
 
 
 def is_chain_damaged(settings: Settings) -> bool:
@@ -59,7 +58,7 @@ def is_chain_damaged(settings: Settings) -> bool:
 
 
 def _read_chain(settings: Settings) -> _Chain | None:
-    return read_record(_Chain, SharedDirectory(settings).path(_FILE))
+    return read_record(_Chain, SharedDirectory(settings).path(HOOKS_FILE))
 
 
 def lost_programs(settings: Settings, slurm_conf: SlurmConf) -> Iterator[LostProgram]:

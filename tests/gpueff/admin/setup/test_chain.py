@@ -72,4 +72,4 @@ def test_doctor_names_a_damaged_chain_and_setup_mends_it(site, content):
     (site.root / "nfs/hooks.json").write_text(content)
     assert "warning The published [hooks] are damaged" in doctor()
     site.setup()
-    assert "damaged" not in doctor()
+    assert "are damaged" not in doctor()

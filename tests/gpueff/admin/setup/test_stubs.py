@@ -52,7 +52,7 @@ def test_the_sites_program_runs_while_gpueff_is_off_but_not_from_the_plugin(mach
 
 def test_the_plugin_chooses_the_step_that_gets_a_summary(machine):
     machine.setup()
-    with_python(machine, machine.program("python", 'shift 7; echo "summary $*"'))
+    with_python(machine, machine.program("python", 'shift 8; echo "summary $*"'))
     (machine.prefix / "local/n1/jobs/7").mkdir(parents=True)
     step = {**JOB, "SLURM_STEP_ID": "0"}
     assert machine.hook("task-epilog", **step).stderr == ""
