@@ -6,9 +6,9 @@ from gpueff import __version__
 from gpueff.advice.findings import WASTE_CODES, Verdict
 from gpueff.advice.judge import judge, judge_together, smallest_slice
 from gpueff.inventory.fingerprint import fingerprint
+from gpueff.inventory.hours import gpu_hours, held_card
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import known_inventory, load_inventory
-from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.model.void import covering
 from gpueff.settings.load import Settings
@@ -64,10 +64,11 @@ class Judge:
         """Adds a row with its hours for every run, and yields those that are to be judged."""
         voids = load_voids(self._db)
         for run_id, run in cache.runs_of(self._db, batch):
-            hours = gpu_hours(run, self._inventory(run.job.cluster))
-            void = covering(voids, run)
+            inventory = self._inventory(run.job.cluster)
+            hours, void = gpu_hours(run, inventory), covering(voids, run)
             figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
             rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))
+            rows[-1].gpu_card = held_card(run, inventory)
             if void is None:
                 yield rows[-1], run
 

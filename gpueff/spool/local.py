@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 # In a job's directory:
 START = "start.json"  # What the Prolog knew; a record without readings.
 CHECKPOINT = "checkpoint.json"
+RESERVE = "reserve"  # Disk space that is given back for the last checkpoint.
 RECORDER_LOCK = "recorder.pid"
 STOP = "stop"
 

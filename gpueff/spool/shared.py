@@ -16,7 +16,6 @@ from gpueff.model.run import Run
 from gpueff.model.void import Void
 from gpueff.settings.load import Settings
 from gpueff.spool import names
-from gpueff.spool.folders import SharedFolders
 from gpueff.spool.names import ARCHIVE, INBOX, INVENTORY, LIVE, VOIDS
 
 
@@ -30,7 +29,7 @@ def archived_since(settings: Settings, now: float) -> float:
     return now - settings.collector.archive_days * 86400
 
 
-class SharedDirectory(SharedFolders):
+class SharedDirectory:
     def __init__(self, settings: Settings) -> None:
         self.root = settings.paths.shared_dir
         self.archive = self.path(ARCHIVE)

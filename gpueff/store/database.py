@@ -98,7 +98,7 @@ def _writer(path: str) -> Iterator[Database]:
                 is_released = True
                 # The last connection to close deletes the log, without which users cannot read,
                 # unless it is a read-only one.
-                _version(keeper)
+                stored_format(keeper)
                 try:
                     yield db
                 finally:
@@ -142,7 +142,7 @@ def _empty_log(db: Database) -> None:
 
 
 def _known_version(db: Database, path: str) -> int:
-    version = _version(db)
+    version = stored_format(db)
     if version > FORMAT:
         raise StoreError(f"the database {path} has format {version}; upgrade gpueff")
     return version
@@ -174,7 +174,7 @@ def set_bookmark(db: Database, name: str, time: float) -> None:
 def is_catching_up(db: Database) -> bool:
     """Whether runs are still being read back from the archive, so that sums would fall short."""
     query = "SELECT 1 FROM due_source WHERE NOT failed"
-    return _version(db) > 1 and db.execute(query).fetchone() is not None
+    return stored_format(db) > 1 and db.execute(query).fetchone() is not None
 
 
 def note_first_pass(db: Database, time: float) -> None:
@@ -183,7 +183,7 @@ def note_first_pass(db: Database, time: float) -> None:
         set_bookmark(db, FIRST_PASS, time)
 
 
-def _version(db: Database) -> int:
+def stored_format(db: Database) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
@@ -191,7 +191,7 @@ def _migrate(db: Database) -> None:
     """Runs the scripts that the file lacks, all or none."""
     with transaction(db):
         # Read again under the lock, since another writer may have been quicker.
-        for number in range(_version(db) + 1, FORMAT + 1):
+        for number in range(stored_format(db) + 1, FORMAT + 1):
             for script in sorted(_SCHEMA_DIR.glob(f"{number}_*.sql")):
                 _run_script(db, script.read_text(encoding="utf-8"))
             db.execute(f"PRAGMA user_version = {number}")

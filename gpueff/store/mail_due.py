@@ -53,6 +53,7 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
         f"""CREATE TEMP TABLE due AS
         SELECT r.user, r.uid, run_id, r.cluster, r.job_id_raw, r.start, r.base_id, r.end,
             r.energy_wh, r.partition, r.gpu_type, gpu_label, card_share, code, target,
+            (SELECT gpu_card FROM judgement WHERE run_id = r.id) AS gpu_card,
             wasted_gpu_hours, allocated_gpu_hours, rtrim(r.name, '0123456789_-.') AS stem
         FROM stored_run AS r JOIN verdict ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
@@ -85,8 +86,8 @@ def clusters_of(db: Database, user: str) -> list[str]:
 
 
 def waste_by_price(db: Database, user: str) -> list[sqlite3.Row]:
-    """Partition, GPU type, label, share of a card, and the wasted GPU-hours of each."""
-    keys = "partition, gpu_type, gpu_label, card_share"
+    """Partition, GPU type, label, share of a card, card, and the wasted GPU-hours of each."""
+    keys = "partition, gpu_type, gpu_label, card_share, gpu_card"
     query = f"SELECT {keys}, sum(wasted_gpu_hours) FROM due WHERE user = ? GROUP BY {keys}"
     return db.execute(query, (user,)).fetchall()
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from gpueff.store.database import Database
+from gpueff.store.database import Database, stored_format
 from gpueff.store.runs import clusters
 from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE, cached_generation
 
@@ -22,7 +22,7 @@ GROUPS = {
     "partition": "partition",
     "gpu-type": "gpu_label",
 }
-PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share")
+PRICED_BY = ("partition", "gpu_type", "gpu_label", "card_share", "gpu_card")
 _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     count(*) - count(allocated_gpu_hours) AS uncounted_runs,
     count(CASE WHEN generation != {VERDICT_DUE}
@@ -93,6 +93,8 @@ def copy_runs(
         f"""CREATE TABLE {COPY} (run_id INTEGER PRIMARY KEY, generation, week, owner, array_id,
         partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
     )
+    if stored_format(db) == 1:  # Only a writer migrates. Meanwhile, all is judged in the copy.
+        figures, generation = ["NULL" if name == "gpu_card" else name for name in figures], 0
     for start, end in pairwise(edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}

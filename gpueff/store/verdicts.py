@@ -29,6 +29,7 @@ class Judgement:
     target: str | None = None
     slice: str | None = None
     slice_hours: float | None = None
+    gpu_card: str | None = None
 
 
 JUDGED_COLUMNS = [field.name for field in fields(Judgement)][1:]

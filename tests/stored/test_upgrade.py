@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from gpueff.collector.verdicts import judged_period
 from gpueff.store import recompute as recomputing
 from gpueff.store.comments import due_runs
 from gpueff.store.database import FORMAT, StoreError, open_database, transaction
 from gpueff.store.recompute import recompute
 from gpueff.store.runs import save_run
+from gpueff.store.totals import COPY
 from tests.reports.site.stored_site import StoredSite
 from tests.rigs.builders import make_gpu, make_run
 
@@ -46,6 +48,21 @@ def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
         names = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
         assert db.execute("PRAGMA user_version").fetchone()[0] == 1
         assert ("runs" in names, "due_source" in names) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("label", "card"), [("A100 80GB 1g.10gb slice", "A100 80GB"), ("A100 slice", "A100")]
+)
+def test_a_slices_cached_verdict_gets_its_card(tmp_path, label, card):
+    path = load_sample(tmp_path / "db", "format-1", f"UPDATE judgement SET gpu_label = '{label}'")
+    with open_database(path, write=True) as db:
+        assert db.execute("SELECT gpu_card FROM judgement").fetchone()[0] == card
+
+
+def test_a_report_that_may_not_migrate_judges_in_its_copy(tmp_path):
+    with open_database(load_sample(tmp_path / "old.db", "format-1")) as db:
+        judged_period(db, StoredSite(tmp_path).settings, 0, 2**32)
+        assert db.execute(f"SELECT gpu_card FROM {COPY}").fetchone()[0] == "A100 80GB"
 
 
 def test_a_reader_needs_no_migration(tmp_path):

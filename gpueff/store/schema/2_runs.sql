@@ -11,3 +11,10 @@ INSERT INTO due_figures SELECT id FROM stored_run;
 
 -- Format 1's second list of the scripts that had run. PRAGMA user_version alone tells that.
 DROP TABLE IF EXISTS _sqlite_migrations;
+
+-- The card that a run's GPUs are, or are slices of. Format 1 told it only in a label, such as
+-- "A100 80GB 1g.10gb slice", of which this drops the last two words.
+ALTER TABLE judgement ADD COLUMN gpu_card TEXT;
+UPDATE judgement SET gpu_card = replace(gpu_label, ' slice', '') WHERE gpu_label LIKE '% slice';
+UPDATE judgement SET gpu_card = rtrim(rtrim(gpu_card, replace(gpu_card, ' ', '')))
+WHERE gpu_card LIKE '% %';

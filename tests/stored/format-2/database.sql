@@ -26,8 +26,8 @@ CREATE TABLE judgement (
     -- The smallest slice of its own card that would do, offered here or not, and for how long.
     slice TEXT,
     slice_hours REAL
-);
-INSERT INTO "judgement" VALUES(1,NULL,-1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+, gpu_card TEXT);
+INSERT INTO "judgement" VALUES(1,NULL,-1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE silent_node (
     run_id INTEGER NOT NULL REFERENCES stored_run (id),
     node TEXT NOT NULL,
