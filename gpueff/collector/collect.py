@@ -5,7 +5,6 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
@@ -52,10 +51,8 @@ _JUDGING_BUDGET_S = 3
 WriteMetrics = Callable[[Database, Settings, float], object]
 
 
-def collect(settings: Settings, write_metrics: Any, old: Any = None) -> Status:
+def collect(settings: Settings, write_metrics: WriteMetrics) -> Status:
     """Makes one pass, and returns how it went. The metrics are a report, so the caller has them."""
-    if old:
-        write_metrics = lambda db, settings, _: old(settings, db)  # noqa: E731
     SharedDirectory(settings).require()
     require_role(settings)
     _require_writable(settings.paths.database)

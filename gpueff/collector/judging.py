@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpueff import __version__
-from gpueff.advice.findings import WASTE_CODES, Verdict
+from gpueff.advice.findings import Verdict
 from gpueff.advice.judge import judge, judge_together, smallest_slice
 from gpueff.inventory.fingerprint import fingerprint
 from gpueff.inventory.hours import gpu_hours, held_card
@@ -18,7 +18,6 @@ from gpueff.store.runs import clusters
 from gpueff.store.verdicts import Batch, Judgement
 from gpueff.store.voids import load_voids
 
-_UNDERUSED = frozenset({"too-large", "low-use"})
 _UNINFORMED = " without inventory"
 
 
@@ -51,7 +50,7 @@ class Judge:
                 row.generation = cache.VERDICT_DUE
                 continue
             verdict = judge(run, self._inventory(run.job.cluster), self._settings)
-            if _is_underused(verdict):
+            if verdict.is_underused:
                 self._with_slice(row, run)
             _apply(verdict, [row])
         return rows
@@ -81,24 +80,15 @@ class Judge:
         return run
 
 
-def _is_underused(verdict: Verdict) -> bool:
-    return any(finding.code in _UNDERUSED for finding in verdict.findings)
-
-
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
     """Fills in the verdict, with the waste shared out by idle hours, or else by all hours."""
     hours = [row.idle_gpu_hours or 0 for row in rows]
     if not any(hours):  # A slice without utilization can still be seen to have had no process.
         hours = [row.allocated_gpu_hours or 0 for row in rows]
     wasted_share = min(1.0, verdict.wasted_gpu_hours / sum(hours)) if any(hours) else 0.0
-    target = next((finding.target for finding in verdict.findings if finding.target), None)
-    codes = [finding.code for finding in verdict.findings]
-    # Waste is listed under the finding that makes it waste, even if another leads the report.
-    code = min(codes, key=lambda each: each not in WASTE_CODES, default=None)
-    underused = _is_underused(verdict)
     for row, own_hours in zip(rows, hours, strict=True):
-        row.code = code
+        row.code = verdict.main_code
         row.wasted_gpu_hours = wasted_share * own_hours
-        row.target = target
-        if not underused:
+        row.target = verdict.advised_gpu.label if verdict.advised_gpu else None
+        if not verdict.is_underused:
             row.slice = row.slice_hours = None

@@ -43,18 +43,14 @@ def judged_period(
     """Copies a report's runs, and judges in the copy what the cache lacks."""
     judge = Judge(db, settings, adopt=False)
     period = copy_period(db, start, end, by, cluster, judge.generation)
-    if period.week_edges:
-        refresh_copy(db, judge, COPY)
-    return period
-
-
-def refresh_copy(db: Database, judge: Judge, table: str) -> None:
-    """Judges what a report's own copy of the cache lacks. Needs no right to write."""
-    for batch in _due(db, table, judge, 0, math.inf):
+    if not period.week_edges:
+        return period
+    for batch in _due(db, COPY, judge, 0, math.inf):
         judgements = judge.judgements(batch)
         db.execute("BEGIN")  # Deferred, so that only the temporary table is locked.
         with db:
-            cache.save_judgements(db, table, judgements)
+            cache.save_judgements(db, COPY, judgements)
+    return period
 
 
 def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: float) -> None:
@@ -93,14 +89,16 @@ def _save_in_cache(db: Database, judge: Judge, batches: Iterable[cache.Batch]) -
 
 def _due(db: Database, table: str, judge: Judge, start: float, end: float) -> Iterator[cache.Batch]:
     batches = cache.due_in_period(db, table, judge.generation, start, end)
-    total, done = sum(batch.size for batch in batches), 0
+    total = sum(batch.size for batch in batches)
     if total < _RUNS_WORTH_PROGRESS or not sys.stderr.isatty():
         yield from batches
         return
-    try:
+    from rich.console import Console  # rich is slow to load, and most passes show nothing.
+    from rich.progress import Progress
+
+    line = "Judging runs: {task.completed:,} of {task.total:,}"
+    with Progress(line, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=total)
         for batch in batches:
-            print(f"\rJudging runs: {done:,} of {total:,}", end="", file=sys.stderr, flush=True)
             yield batch
-            done += batch.size
-    finally:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            progress.advance(task, batch.size)

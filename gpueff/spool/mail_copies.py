@@ -17,7 +17,6 @@ from gpueff.settings.load import Settings
 from gpueff.spool.mail import Entry, Ledger
 from gpueff.spool.names import MAIL
 from gpueff.spool.shared import SharedDirectory
-from gpueff.store.database import Database
 
 
 @dataclass
@@ -30,12 +29,6 @@ class SentMail:
 
 def copies_folder(shared: SharedDirectory, uid: int | None) -> str:
     return shared.path(MAIL, str(uid), "sent")
-
-
-def publish_copies(settings: Settings, db: Database, now: float) -> None:
-    since = now - settings.collector.archive_days * 86400
-    query = "SELECT DISTINCT uid FROM stored_run WHERE end >= ? AND uid NOT NULL"
-    update_copies(settings, {uid for (uid,) in db.execute(query, (since,))}, since)
 
 
 def update_copies(settings: Settings, gpu_users: set[int], since: float) -> None:

@@ -4,12 +4,9 @@ import functools
 from collections.abc import Callable
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.text import printable
-from gpueff.base.units import local_time
 from gpueff.model.run import Run
-from gpueff.model.void import FOREVER, Void, covering
+from gpueff.model.void import Void, covering
 from gpueff.settings.load import Settings
-from gpueff.slurm.values import fold_hosts
 from gpueff.spool.shared import SharedDirectory
 
 
@@ -33,14 +30,3 @@ def void_finder(settings: Settings) -> Callable[[Run], str | None]:
         return void.reason if void else None
 
     return reason_for
-
-
-def describe(void: Void) -> str:
-    what = f"job {void.job_id}" if void.nodes is None else f"node {fold_hosts(void.nodes)}"
-    where = f" on {void.cluster}" if void.cluster else ""
-    until = "" if void.end == FOREVER else f" to {local_time(void.end)}"
-    lines = (
-        f"Void {void.id}: {what}{where}, from {local_time(void.start)}{until}",
-        f"  {void.reason} ({void.author}, {local_time(void.made)})",
-    )
-    return "\n".join(map(printable, lines))

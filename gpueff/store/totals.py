@@ -55,12 +55,12 @@ def copy_period(
     That is the cache's own unless it is given.
     """
     period = Period(start, end, by, [cluster] if cluster else clusters(db), [])
-    if stored := stored_times(db, start, end, cluster):
+    if stored := _stored_times(db, start, end, cluster):
         first, last = stored
         # Time before the first record, or still to come, is not time in which nothing ran.
         until = min(end, max(last + 1, int(time.time())))
         period.week_edges = week_edges(max(start, first), until)
-        copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
+        _copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
     return period
 
 
@@ -73,7 +73,9 @@ def week_edges(start: int, end: int) -> list[int]:
     return [*edges, end]
 
 
-def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tuple[int, int] | None:
+def _stored_times(
+    db: Database, start: int, end: int, cluster: str | None
+) -> tuple[int, int] | None:
     """When the cluster's first run started, and when the period's last ended."""
     first, last = db.execute(
         f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
@@ -83,7 +85,7 @@ def stored_times(db: Database, start: int, end: int, cluster: str | None) -> tup
     return None if last is None else (first, last)
 
 
-def copy_runs(
+def _copy_runs(
     db: Database, generation: int, edges: Sequence[int], cluster: str | None, group: str
 ) -> None:
     figures = JUDGED_COLUMNS[1:]
