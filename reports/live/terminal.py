@@ -95,18 +95,16 @@ class Display:
         self.signal = number
 
     def _show(self) -> int:
-        drawn = None
+        drawn, drawn_as = None, None
         with self._screen() as screen:
             while not self.signal and self._producer.is_alive():
                 scene, size = self._producer.scene, os.get_terminal_size(sys.stdout.fileno())
                 look = Look(size.columns or 80, size.lines or 24, self._ascii)
-                if scene and not (
-                    drawn and drawn[0] is scene and drawn[1:] == (look, self._scrolled)
-                ):
+                if scene and (scene is not drawn or (look, self._scrolled) != drawn_as):
                     self._console.size = look.width, look.height or 0  # $COLUMNS goes stale.
                     lines, self._scrolled = screenful(scene, look, self._scrolled)
                     screen.update(Group(*lines))
-                    drawn = scene, look, self._scrolled
+                    drawn, drawn_as = scene, (look, self._scrolled)
                 if not self._take_keys(page=max(1, size.lines - 3)):
                     break
         return self.signal

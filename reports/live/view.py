@@ -8,7 +8,7 @@ from rich.text import Text
 from gpueff.base import units
 from gpueff.base.layout import shortened, sparkline
 from gpueff.model.figures import coarse_timeline
-from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.guidance import condition_text, pasted_lines, worded
 from gpueff.reports.live.scene import Scene
 from gpueff.reports.live.tables import Header, Look, gpu_table, process_table, span
 
@@ -116,16 +116,15 @@ def _so_far(scene: Scene) -> str:
 def _verdict(scene: Scene, look: Look) -> list[Text]:
     if scene.verdict is None or scene.run.figures.util_pct is None:
         return []
-    findings = scene.verdict.findings
+    findings = worded(scene.verdict)
     if not findings:
         return [Text("Verdict: nothing to change so far.", "green")]
     style = "" if findings[0].code == "too-little-data" else "yellow"
     # A small screen shows one line, so the condition stands before the options, and not first.
-    condition = scene.verdict.condition if any(finding.sbatch for finding in findings) else None
+    condition = condition_text(scene.verdict) if any(each.sbatch for each in findings) else ""
     said = filter(None, [*(finding.text for finding in findings), condition])
     lines = _wrapped(f"Verdict: {' '.join(said)}", look, style)
-    pasted = [line for line in advice_lines(scene.verdict) if line.startswith(("#", " "))]
-    return lines + [Text(look.plain(line), style) for line in pasted]
+    return lines + [Text(look.plain(line), style) for line in pasted_lines(scene.verdict)]
 
 
 class _Graph(NamedTuple):

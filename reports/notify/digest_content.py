@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from gpueff.advice.findings import Finding
 from gpueff.advice.judge import judge, judge_together
 from gpueff.base import units
 from gpueff.base.text import printable
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
-from gpueff.reports.job.guidance import quoted
+from gpueff.reports.job.guidance import Worded, condition_text, quoted, worded
 from gpueff.reports.job.measures import gpus_in_words, wall_s
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name
@@ -34,7 +33,7 @@ class Entry:
     worst_id: str | None  # None where it has but one run.
     gpus: str  # These two are of the worst run.
     elapsed_s: float
-    findings: list[Finding]
+    findings: list[Worded]
     interactive: bool
 
 
@@ -75,10 +74,10 @@ def _entry(
         verdict, tasks = judge(worst, inventory, settings), 0
     findings = [
         replace(finding, text=printable(finding.text), sbatch=list(map(quoted, finding.sbatch)))
-        for finding in verdict.findings
+        for finding in worded(verdict)
     ]
-    if verdict.condition:
-        findings[0].text = f"{verdict.condition} {findings[0].text}"
+    if condition := condition_text(verdict):
+        findings[0].text = f"{condition} {findings[0].text}"
     return Entry(
         name=job_name(job.name),
         job_id=str(job.base_id),

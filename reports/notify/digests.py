@@ -4,7 +4,6 @@ import functools
 from collections import Counter
 
 from gpueff.base.units import counted
-from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.inventory.published import load_inventory
 from gpueff.reports.notify.digest_content import digest_context
 from gpueff.reports.notify.post import Draft, Post
@@ -29,7 +28,6 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
         return
     notify = settings.notify
     start, end = now - notify.lookback_days * DAY_S, now + DAY_S  # Slurm's clock may be ahead.
-    refresh_verdicts(db, settings, start, end)
     mail_due.select_due(db, notify, start, end)
     for user in mail_due.users(db):
         mails = ledger.sent(DIGEST, user, notify.trial, since=start - DAY_S)

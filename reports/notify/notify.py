@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.base.log import log
-from gpueff.base.retry import wait_until
 from gpueff.base.units import counted
-from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.reports.notify.digests import send_digests
 from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod
@@ -19,7 +17,6 @@ from gpueff.reports.notify.post import Post
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.database_files import lock_path
-from gpueff.spool.inbox import records_wait
 from gpueff.spool.mail import Ledger
 from gpueff.spool.mail_copies import update_copies
 from gpueff.spool.shared import archived_since
@@ -28,15 +25,11 @@ from gpueff.store.database import Database
 from gpueff.store.runs import uids_since
 
 _LOCK_WAIT_S = 300
-_COLLECTOR_WAIT_S = 10
 
 
 def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
     """Sends or shows all that is due; False if some of it did not happen."""
     periods: list[IdlePeriod] | None = []
-    if settings.one_machine and only != "idle":
-        wait_until(lambda: not records_wait(settings), _COLLECTOR_WAIT_S, 0.1)
-    move_mail_out(settings, db)
     with _turn_to_mail(db, post, settings) as ledger:
         if only != "digests":
             if not settings.notify.trial:  # A trial's copy would be the only word of them.

@@ -12,12 +12,14 @@ from gpueff.reports.notify.render import Templates
 from gpueff.reports.notify.transport import (
     DeliveryError,
     RelayError,
-    Transport,
+    Sendmail,
+    Smtp,
     UnansweredError,
-    transport_for,
 )
 from gpueff.settings.load import Settings
 from gpueff.spool.mail import Fate, Ledger, Notice, StoredMail
+
+Transport = Smtp | Sendmail
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Post:
         if (self._notify.trial or mail.copy_admins) and not self._admins:
             raise GpueffError("[notify] trial and [mail] copy_admins need [mail] admins")
         self._templates, self._addresses = Templates(settings), AddressBook(mail)
-        self._transport: Transport | None = transport_for(mail) if send else None
+        self._transport: Transport | None = None
+        if send:
+            self._transport = Smtp(mail) if mail.smtp_host else Sendmail(mail)
         self.done = self.failed = self.held = 0
 
     def has_room(self) -> bool:

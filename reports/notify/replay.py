@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from gpueff.base.layout import blocks, paragraph, shortened, table
 from gpueff.base.units import counted, gpu_hours, local_time
-from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.reports.notify.digests import pause_s
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
@@ -26,7 +25,6 @@ def replay(
     db: Database, settings: Settings, start: float, end: float
 ) -> dict[str, list[ReplayedDigest]]:
     """Each wasteful user's digests, had mail been switched on at `start`."""
-    refresh_verdicts(db, settings, start, end)
     mail_due.select_due(db, settings.notify, start, end)
     return {
         waste.user: replay_user(mail_due.waste_in_order(db, waste.user), settings.notify, end)

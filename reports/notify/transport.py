@@ -8,7 +8,6 @@ import ssl
 import subprocess
 from collections.abc import Iterator
 from email.message import EmailMessage
-from typing import Protocol
 
 from gpueff.base.errors import GpueffError
 from gpueff.settings.mail import Mail
@@ -32,15 +31,6 @@ class DeliveryError(GpueffError):
 
 class UnansweredError(DeliveryError):
     """The mail was handed over, and no answer came: it may have gone."""
-
-
-class Transport(Protocol):
-    def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
-        """Hands the message over, and returns once at least one recipient was taken."""
-
-
-def transport_for(mail: Mail) -> Transport:
-    return Smtp(mail) if mail.smtp_host else Sendmail(mail)
 
 
 def find_sendmail(mail: Mail) -> str | None:
@@ -92,6 +82,7 @@ class Smtp:
             pass
 
     def send(self, message: EmailMessage, sender: str, recipients: list[str]) -> None:
+        """Hands the message over, and returns once at least one recipient was taken."""
         with self._session(log_in=bool(self._mail.smtp_user)) as relay:
             self._offer(relay, sender, recipients)
             try:

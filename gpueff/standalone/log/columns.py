@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpueff.standalone.log.samples import Sample
 from gpueff.standalone.log.values import (
@@ -18,7 +19,6 @@ from gpueff.standalone.log.values import (
 SEPARATORS = "\t;,|"
 _BLANKS = " "  # dmon's separator: any run of blanks, or what a spreadsheet put in their place.
 _AS_BLANKS = str.maketrans(dict.fromkeys('\t;,"#', " "))
-_CELLS_KEPT, _LONGEST_CELL_KEPT = 1024, 64
 _HEADER_WORD = re.compile(r"util|used|\bsm\b|\bfb\b", re.IGNORECASE)
 
 # A field of Sample: its quantity, and its columns' names without case, punctuation or unit.
@@ -46,21 +46,10 @@ _FIELD_OF = {name: field for field, (_, names) in _FIELDS.items() for name in na
 _SUFFIXES = {"s", "ms", "utc", *PERCENT.units, *MEMORY.units, *POWER.units, *TEMPERATURE.units}
 
 
-class _Column(dict[str, float | str | None]):
-    """Gives a cell's value, and remembers it: a log repeats few."""
-
-    def __init__(self, position: int, quantity: Quantity | None, unit: str) -> None:
-        self.position = position
-        self.quantity = quantity
-        self._unit = unit
-
-    def __missing__(self, cell: str) -> float | str | None:
-        value = measurement(cell, self.quantity, self._unit) if self.quantity else label(cell)
-        if len(self) == _CELLS_KEPT:
-            self.clear()
-        if len(cell) <= _LONGEST_CELL_KEPT:
-            self[cell] = value
-        return value
+class _Column(NamedTuple):
+    position: int
+    quantity: Quantity | None  # None for a name or a time.
+    unit: str
 
 
 class Layout:
@@ -77,11 +66,7 @@ class Layout:
         self._times = [self.columns[f].position for f in ("date", "stamp") if f in self.columns]
         if self.is_dmon and "stamp" not in self.columns:
             self._times = []  # -o D gives the day alone.
-        self._values = [
-            (field, column.position, column)
-            for field, column in self.columns.items()
-            if field not in ("date", "stamp")
-        ]
+        self._values = {f: each for f, each in self.columns.items() if f not in ("date", "stamp")}
 
     @property
     def is_dmon(self) -> bool:
@@ -102,13 +87,14 @@ class Layout:
             return None
         sample = Sample(line, " ".join([cells[at] for at in self._times]) if self._times else None)
         has_number = False
-        for field, position, column in self._values:
+        for field, (position, quantity, unit) in self._values.items():
             try:
-                value = column[cells[position]]
+                cell = cells[position]
+                value = measurement(cell, quantity, unit) if quantity else label(cell)
             except ValueError:
                 return None
             if value is not None:
-                has_number = has_number or column.quantity is not None
+                has_number = has_number or quantity is not None
                 setattr(sample, field, value)
         # Words alone are a header or a title; a row of [N/A] still marks a poll.
         return sample if has_number or re.search(r"N/A|^\W*\d", text) else None

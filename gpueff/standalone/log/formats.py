@@ -1,7 +1,7 @@
 """Tells which kind of log this is, and yields its samples."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, starmap
 
 from gpueff.standalone.log.lines import Line
 from gpueff.standalone.log.rows import Rows
@@ -35,11 +35,7 @@ def read_samples(
             notes.assumptions.append(
                 f"read the tables, and left out the rows from line {of_rows[0].line} on"
             )
-        return chain(of_tables, _rest(tables, lines)), False
+        return chain(of_tables, filter(None, starmap(tables.sample, lines))), False
     if rows.layout is None:
         raise NoReadingsError(rows.why_no_layout(), rows.has_unnamed_rows)
-    return chain(of_rows, _rest(rows, lines)), rows.layout.is_dmon
-
-
-def _rest(reader: Rows | Tables, lines: Iterator[Line]) -> Iterator[Sample]:
-    return filter(None, (reader.sample(*line) for line in lines))
+    return chain(of_rows, filter(None, starmap(rows.sample, lines))), rows.layout.is_dmon

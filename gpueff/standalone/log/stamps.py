@@ -15,7 +15,6 @@ _CLOCK = re.compile(
     r"\s*(?:([ap])\.?m\b\.?)?\s*(z\b|(?:utc|gmt)\b(?![+-])|[+-]\d\d(?::?\d\d)?\b)?",
     re.IGNORECASE,
 )
-_ENDS_IN_SECONDS = re.compile(r"([^:]*:\d\d:)([0-5]\d(?:\.\d+)?)", re.ASCII)
 _COMPACT = re.compile(r"((?:19|20)\d{6})[T_ -]?(\d\d)[.-]?(\d\d)[.-]?(\d\d)")
 _PLAIN_NUMBER = re.compile(r"\d[\d.,'\s]*")
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d{0,8}e\+?\d+", re.IGNORECASE)
@@ -42,24 +41,12 @@ class Stamps:
         self._zone: timezone | None = None  # None for local time.
         self._undated_s: tuple[float, ...] = ()  # The first, last but one and last such time.
         self._unit_s: float | None = None  # Of times that are plain numbers.
-        self._minute_text: str | None = None  # The last time, if dated, without its seconds.
-        self._minute_s = 0
 
     def seconds(self, text: str) -> float | None:
         """The stamp in seconds; None for text that is not a time."""
         text = text.strip()
         if len(text) > _MAX_STAMP_CHARS:
             return None
-        parts = _ENDS_IN_SECONDS.fullmatch(text)
-        # Most times differ from the one before in their seconds alone.
-        if not (parts and parts[1] == self._minute_text):
-            at_s, self._minute_text = self._read(text), None
-            if not parts or at_s is None or not self._date_text:
-                return at_s
-            self._minute_text, self._minute_s = parts[1], round(at_s - float(parts[2]))
-        return self._minute_s + float(parts[2])
-
-    def _read(self, text: str) -> float | None:
         if ":" not in text and (compact := _COMPACT.fullmatch(text)):
             text = compact.expand(r"\1 \2:\3:\4")
         if clock := _CLOCK.search(text):

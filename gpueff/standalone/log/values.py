@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gpueff.base.text import printable
 
@@ -10,7 +11,7 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\
 _MAX_NUMBER_CHARS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     units: dict[str, float]  # Each in terms of the first.
     highest: float  # Anything above is a driver's junk.
@@ -33,6 +34,7 @@ def decimal(text: str, grouped: bool) -> float:
     return float(text.replace(",", "."))
 
 
+@lru_cache(maxsize=4096)  # A log repeats few cells.
 def measurement(text: str, quantity: Quantity, header_unit: str = "") -> float | None:
     """The cell's value, or None for [N/A] and its kin. Raises ValueError for another quantity."""
     if len(text) > _MAX_NUMBER_CHARS:

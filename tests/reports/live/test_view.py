@@ -3,15 +3,16 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.advice.findings import Finding, Verdict
 from gpueff.reports.live.frames import Frame, GpuNow, ProcessNow
 from gpueff.reports.live.scene import scene_of
 from gpueff.reports.live.tables import Look
 from gpueff.reports.live.view import plain_frame, screenful
+from tests.reports.job.samples import group_of
 from tests.reports.live.reading import column, gpu_rows, process_rows
 from tests.rigs.builders import make_gpu, make_run
 
-LONG_VERDICT = Verdict([Finding("low-use", "Many words. " * 20 + "The end.", ["--gres=gpu:1"])])
+NOTES = {"too-large": {"text": "Many words. " * 20 + "The end."}}
+LONG_VERDICT = group_of(make_run(), advice={"notes": NOTES}).members[0].verdict
 
 
 def running(count, command="python train.py", **job):
@@ -53,8 +54,16 @@ def test_eight_gpus_and_their_processes_fit_and_the_whole_verdict_is_below():
     shown = scene(*running(8))
     top = screen(shown)
     assert (len(gpu_rows(top)), len(process_rows(top))) == (8, 8)
-    assert "Verdict: Many words." in top
-    assert "#SBATCH --gres=gpu:1" in screen(shown, scrolled=999)
+    end = screen(shown, scrolled=999)
+    assert "Verdict: " in top
+    assert "The end." not in top
+    assert "The end." in " ".join(end.split())
+    assert "#SBATCH --gres=gpu:" in end
+
+
+def test_a_command_that_looks_like_markup_stays_text():
+    command = "run [bold]a[/bold] [/] :smile:"
+    assert column(process_rows(screen(scene(*running(1, command)))), "command") == [command]
 
 
 def test_an_old_frame_gives_history_and_no_present_figures():
