@@ -140,3 +140,23 @@ def is_suspended(stepd: int) -> bool:
             if "FROZEN" in state or "frozen 1" in state:
                 return True
     return False
+
+
+def job_cpu_s(job_id_raw: int, root: str = "") -> float | None:
+    """Our job's CPU time on this node, by its cgroup; else our step's, which is no more."""
+    job_dir = rf"^0::(/.*/(?:job_{job_id_raw}|s\w{{13}}))/step_"  # By its id or its SLUID.
+    if cgroup := re.search(job_dir, _text(f"{root}/proc/self/cgroup"), re.MULTILINE):
+        cpu_stat = _text(f"{root}/sys/fs/cgroup{cgroup[1]}/cpu.stat")
+        if usage := re.search(r"usage_usec (\d+)", cpu_stat):
+            return int(usage[1]) / 1e6
+    process, title = "self", f"slurmstepd: [{job_id_raw}."
+    for _ in range(_MAX_ANCESTORS):
+        fields = _text(f"{root}/proc/{process}/stat").rpartition(")")[2].split()
+        if not fields:
+            break
+        # slurmstepd has reaped the tasks. A child that it forks has its title, but no such time.
+        ticks = int(fields[13]) + int(fields[14])
+        if ticks and _text(f"{root}/proc/{process}/cmdline").startswith(title):
+            return ticks / os.sysconf("SC_CLK_TCK")
+        process = fields[1]
+    return None
