@@ -88,9 +88,8 @@ class Tracker:
         # A process that has just ended did part of this interval's work.
         listed = (reading.processes or []) + (self._previous.processes or [])
         owners = self._look_up({process.pid for process in listed}.union(by_pid or ()))
-        if reading.processes is not None and self._strays.did_the_work(
-            card.samples, owners, by_pid
-        ):
+        has_list = reading.processes is not None
+        if has_list and self._strays.did_the_work(card.samples, owners, by_pid):
             conflict = Contradiction.STRAY_WORK
         self._add_device(start_s, end_s, card, conflict)
         self._add_memory(start_s, end_s, reading)
@@ -121,9 +120,8 @@ class Tracker:
             self._method_s[card.method] = self._method_s.get(card.method, 0) + card.seconds
             video = bool(reading.video_pct)
             self._device.add_utilization(start_s, end_s, card.samples, card.power_w, video)
-        if (
-            conflict is Contradiction.STRAY_WORK
-        ):  # Its power, heat and activity are not the job's either.
+        # The power, heat and activity of stray work are not the job's either.
+        if conflict is Contradiction.STRAY_WORK:
             totals.stray_work_s += card.seconds
             return
         if conflict is Contradiction.MISSED_WORK:
