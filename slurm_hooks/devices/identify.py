@@ -42,9 +42,9 @@ class AmbiguousError(GpueffError):
 def job_gpus(
     gpus: Sequence[G], wanted: Sequence[str], gres: NodeGres, order: Sequence[str] = ()
 ) -> tuple[list[G], str]:
-    """The devices for the Prolog's UUIDs or positions, and how they were found."""
+    """The devices for the Prolog's UUIDs or positions, and what they were found by."""
     by_position = any(entry.isdigit() for entry in wanted)
-    table, how = _positions(gpus, gres, order) if by_position else ([], "")
+    table, how = _positions(gpus, gres, order) if by_position else ([], "the UUIDs that Slurm gave")
     # What Slurm names and NVML does not show is among the lost cards, if there are any.
     lost = itertools.cycle(gpu for gpu in gpus if isinstance(gpu, LostCard))
     found = []
@@ -61,9 +61,7 @@ def job_gpus(
     uuids = [gpu.device.uuid for gpu in found if gpu.device.uuid]
     if len(set(uuids)) < len(uuids):
         raise AmbiguousError(f"two of Slurm's GPUs are one device, going by {how}")
-    if not by_position:
-        return found, "the UUIDs that Slurm gave"
-    return found, f"Slurm's GPU {', '.join(wanted)}, by {how}"
+    return found, how
 
 
 def follows_autodetect(gres: NodeGres, order: Sequence[str]) -> bool:

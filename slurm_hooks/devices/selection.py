@@ -67,9 +67,6 @@ def node_gres(settings: Settings, cluster: str, node: str) -> NodeGres:
     return replace(gres, release=functools.partial(known_release, settings.slurm))
 
 
-site_gres = node_gres
-
-
 def configured_order(settings: Settings, node: str) -> list[str]:
     orders = settings.recorder.gpu_order
     return next((order for hosts, order in orders.items() if lists_host(hosts, node)), [])
@@ -91,6 +88,8 @@ def select(nvml: Nvml, wanted: list[str], gres: NodeGres, order: list[str]) -> S
     """The job's GPUs; with nothing wanted, the whole node's. It leaves every card open."""
     gpus = nvml.gpus()
     chosen, how = match(nvml, gpus, wanted, gres, order)
+    if any(entry.isdigit() for entry in wanted):
+        how = f"Slurm's GPU {', '.join(wanted)}, by {how}"
     return Selection(
         gpus=[gpu for gpu in chosen if not isinstance(gpu, LostCard)],
         lost=[_lost_record(gpu.device) for gpu in chosen if isinstance(gpu, LostCard)],
@@ -103,7 +102,7 @@ def select(nvml: Nvml, wanted: list[str], gres: NodeGres, order: list[str]) -> S
 def match(
     nvml: Nvml, gpus: list[NvmlGpu], wanted: list[str], gres: NodeGres, order: list[str]
 ) -> tuple[list[NvmlGpu | LostCard], str]:
-    """The one of `gpus`, or the lost card, for each that is wanted, and how they were found."""
+    """The one of `gpus`, or the lost card, for each that is wanted, and what they were found by."""
     listed: list[NvmlGpu | LostCard] = [*gpus, *(LostCard(Device(index=i)) for i in nvml.lost)]
     listed += [LostCard(Device()) for _ in range(_uncounted(nvml, gpus, wanted, gres))]
     if not listed:

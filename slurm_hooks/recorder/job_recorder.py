@@ -20,9 +20,8 @@ from gpueff.slurm_hooks.recorder.other_gpus import OtherGpuSearch
 from gpueff.slurm_hooks.recorder.plan import Launch, Plan
 from gpueff.slurm_hooks.recorder.presence import Presence
 from gpueff.slurm_hooks.recorder.recording import Recording
-from gpueff.spool.local import CHECKPOINT, START, STOP, NodeDirectory
+from gpueff.spool.local import CHECKPOINT, RESERVE, START, STOP, NodeDirectory
 
-_RESERVE = "reserve"  # Disk space that is given back for the last checkpoint.
 _RESERVE_BYTES_PER_GPU = 12 << 10
 _FIRST_MINUTE_S = 60.0
 
@@ -67,12 +66,12 @@ class Recorder:
         record.identified_by, record.problem = chosen.how, None
         self._while_present = recording.record()
         self._save(self._while_present)
-        with contextlib.suppress(OSError), open(_RESERVE, "wb") as reserve:
+        with contextlib.suppress(OSError), open(RESERVE, "wb") as reserve:
             os.posix_fallocate(reserve.fileno(), 0, _RESERVE_BYTES_PER_GPU * len(chosen.gpus))
         interval_s = self._plan.recorder.interval_s
         recording.run(self._wait, interval_s, lambda: self._after_poll(recording, search))
         record.worked_elsewhere = search.found()
-        remove(_RESERVE)
+        remove(RESERVE)
         if self._job_gone:
             # Whatever the GPUs did after that may be the next job's.
             self._save(replace(self._while_present, ended_by="job-gone"))

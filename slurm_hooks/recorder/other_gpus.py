@@ -64,9 +64,6 @@ class OtherGpuSearch:
             os.close(write_end)
 
 
-StraySearch = OtherGpuSearch
-
-
 def main(arguments: list[str]) -> None:
     signal.alarm(_LONGEST_LOOK_S)
     uuids, job_names = arguments[0].split(","), tuple(arguments[1:])

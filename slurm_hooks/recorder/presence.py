@@ -4,12 +4,7 @@ from dataclasses import replace
 
 from gpueff.base.proc import find_stepd, is_running, is_suspended, stepd_job
 from gpueff.settings.recording import Slurm
-from gpueff.slurm.command import SlurmError, run
-
-_OVER = (
-    *("PENDING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
-    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REQUEUE_HOLD", "SPECIAL_EXIT", "COMPLETING"),
-)
+from gpueff.slurm.control import Phase, job_phase
 
 
 class Presence:
@@ -30,9 +25,9 @@ class Presence:
             if self._stepd_lives(now_s):
                 return False
             self._follows_batch_step = False
-            states = self._states() or []
-            self.awaits_epilog = "COMPLETING" in states
-            return all(state in _OVER for state in states)
+            phase = self._phase()
+            self.awaits_epilog = phase is Phase.COMPLETING
+            return phase is not Phase.RUNNING
         if self._batch_searches_left > 0:
             self._batch_searches_left -= 1
             if stepd := find_stepd(self._job_names, step="batch"):
@@ -48,8 +43,10 @@ class Presence:
             self._searches_left -= 1
             self._stepd = find_stepd(self._job_names)
             if self._stepd is None:
-                self._checked_s = now_s if overdue else self._checked_s
-                return self._ask_slurm() if overdue else None
+                if not overdue:
+                    return None
+                self._checked_s, phase = now_s, self._phase()
+                return None if phase is None else phase is Phase.RUNNING
         self._checked_s = now_s
         self.steps_seen_s = round(now_s, 3)
         return True
@@ -68,16 +65,6 @@ class Presence:
     def is_suspended(self) -> bool:
         return self._stepd is not None and is_suspended(self._stepd)
 
-    def _ask_slurm(self) -> bool | None:
-        states = self._states()
-        return None if states is None else any(state not in _OVER for state in states)
-
-    def _states(self) -> list[str] | None:
-        """What squeue says of the job; None if it does not answer."""
-        job_id = self._job_names[0]
+    def _phase(self) -> Phase | None:
         brief = replace(self._slurm, timeout_s=2)  # The Epilog's signal waits meanwhile.
-        try:
-            listing = run(brief, "squeue", "-h", "-t", "all", "-j", job_id, "-o", "%A %T")
-        except SlurmError as error:
-            return [] if "Invalid job id" in str(error) else None
-        return [line.split()[-1] for line in listing.splitlines() if line.startswith(f"{job_id} ")]
+        return job_phase(brief, self._job_names[0])
