@@ -1,16 +1,17 @@
-"""Finds the smaller GPUs of this site that a job could move to, and the options for each."""
+"""Finds the smaller GPUs of this site that a job could move to, and what to request for each."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpueff.advice.constraints import moved_constraint
 from gpueff.advice.fit import longest_s, slowdown_on
-from gpueff.advice.pasting import mem_option
+from gpueff.advice.request import Gres, RequestChange
 from gpueff.advice.totals import Totals
-from gpueff.base.units import clock_time
-from gpueff.inventory.eligibility import PerGpu, Place, gres_option, least_limit, may_move, places
+from gpueff.inventory.eligibility import PerGpu, Place, least_limit, may_move, places
 from gpueff.inventory.model import Inventory
+from gpueff.inventory.prices import price_per_device_hour
 from gpueff.model.limits import Partition, Qos
 from gpueff.settings.load import Settings
 
@@ -21,10 +22,10 @@ _CPU_MARGIN = 1.33  # CPU time gives only a mean.
 _LONGER_WAIT, _LONGER_WAIT_S = 1.25, 60
 
 
-class Move(NamedTuple):
+class Alternative(NamedTuple):
     place: Place
     slowdown: float
-    options: list[str]
+    change: RequestChange
     max_time_s: float | None
 
 
@@ -37,10 +38,10 @@ class Alternatives:
         self._own_partition = inventory.partitions.get(job.partition or "") or Partition()
         # What `best` passed over, though the job would fit:
         self.cramped: tuple[Place, PerGpu] | None = None  # but for its CPUs or RAM,
-        self.down: Move | None = None  # or if a node were up.
+        self.down: Alternative | None = None  # or if a node were up.
 
     def per_gpu(self, place: Place) -> PerGpu:
-        """A job that exceeded Slurm's defaults per GPU shows that they are no limits here."""
+        """The limits per GPU there. Slurm's defaults are none, if the job exceeded its own."""
         totals, own = self._totals, self._own_partition
         cpus, ram_mib = own.default_cpus_per_gpu, own.default_ram_mib_per_gpu
         exceeded = totals.cpus > totals.held * (cpus or math.inf) or (
@@ -49,7 +50,7 @@ class Alternatives:
         return place.per_gpu(self._settings, slurm_defaults=not exceeded)
 
     def ram_is_default(self) -> bool:
-        """Where Slurm has no default, a job that names no amount gets all of its node's."""
+        """Whether Slurm chose the job's RAM. Without a default, that is all of its node's."""
         totals = self._totals
         own = self._own_partition
         if default_mib := _default_ram_mib(own, totals.cpus, totals.held, totals.nodes):
@@ -61,19 +62,19 @@ class Alternatives:
             return False
         return self._totals.ram_mib >= self.own.offer.node_ram_mib * self._totals.nodes
 
-    def same_ram(self) -> list[str]:
-        """The option that keeps the RAM per node. Slurm does not say if it was asked per CPU."""
+    def same_ram(self) -> float | None:
+        """The MiB per node that keep its RAM. Slurm does not say if it was asked per CPU."""
         totals = self._totals
         if not totals.ram_mib or self._had_all_ram():
-            return []
-        return [mem_option(totals.ram_mib / totals.nodes)]
+            return None
+        return totals.ram_mib / totals.nodes
 
-    def ram_for_fewer_gpus(self) -> list[str]:
-        """The same where RAM may have come with each GPU. The site's default per GPU may shrink."""
+    def ram_for_fewer_gpus(self) -> float | None:
+        """`same_ram`, where RAM may have come with each GPU. A default per GPU may shrink."""
         totals, own = self._totals, self._own_partition
         cpus_follow_gpus = totals.cpus > totals.cpus_asked and not own.default_cpus_per_gpu
         shrinks = cpus_follow_gpus and not own.default_ram_mib_per_gpu
-        return [] if self.ram_is_default() and not shrinks else self.same_ram()
+        return None if self.ram_is_default() and not shrinks else self.same_ram()
 
     def ram_with(self, gpus: int) -> float | None:
         """The RAM that so many GPUs bring, where the job had the site's default per GPU."""
@@ -81,41 +82,41 @@ class Alternatives:
         return gpus * per_gpu if per_gpu and self.ram_is_default() else None
 
     def most_cpus(self) -> float:
-        """That the job's QOS and partition accept."""
+        """The most CPUs that the job's QOS and partition accept."""
         most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
         return least_limit(*most) or math.inf
 
     def fewest_nodes(self) -> int:
-        """That the job's QOS and partition accept."""
+        """The fewest nodes that the job's QOS and partition accept."""
         least = (qos.least.get("node", 0) for qos in self._qos(self._own_partition))
         return int(max([self._own_partition.min_nodes, *least]))
 
     def fewest_gpus(self) -> int:
-        """That the job's QOS and partition accept."""
+        """The fewest GPUs that the job's QOS and partition accept."""
         least = (qos.least.get("gres/gpu", 0) for qos in self._qos(self._own_partition))
         return int(max(least, default=0))
 
     def waits_longer(self, place: Place) -> bool:
-        own_s, new_s = self.own and self.own.offer.wait_s, place.offer.wait_s
+        own_s, new_s = self.own.offer.wait_s if self.own else None, place.offer.wait_s
         if own_s is None or new_s is None:
             return False
         return new_s > max(own_s * _LONGER_WAIT, own_s + _LONGER_WAIT_S)
 
-    def best(self) -> Move | None:
-        """The smallest, unless jobs have lately waited longer for it."""
+    def best(self) -> Alternative | None:
+        """The smallest that the job fits, unless jobs have lately waited longer for it."""
         first = None
         # While all nodes are out, as for maintenance or before their first start, none is worse.
         outage = not any(place.offer.up for place in places(self._inventory))
-        for move in self._moves():
-            if not (move.place.offer.up or outage):
-                self.down = self.down or move
-            elif self.waits_longer(move.place):
-                first = first or move
+        for found in self._candidates():
+            if not (found.place.offer.up or outage):
+                self.down = self.down or found
+            elif self.waits_longer(found.place):
+                first = first or found
             else:
-                return move
+                return found
         return first
 
-    def _moves(self) -> Iterator[Move]:
+    def _candidates(self) -> Iterator[Alternative]:
         for each in self._inventory.types:
             if each is self._totals.held_type:
                 continue
@@ -123,13 +124,13 @@ class Alternatives:
             if slowdown is None or each.arch is None or each.arch != self._own_arch():
                 continue
             for place in sorted(places(self._inventory, each), key=self._preference):
-                if self._may_request(place) and (move := self._move(place, slowdown)):
-                    yield move
+                if self._may_request(place) and (found := self._alternative(place, slowdown)):
+                    yield found
 
     def _own_arch(self) -> str | None:
         totals = self._totals
         if totals.hardware.cpu or totals.held_type:
-            return totals.hardware.cpu or (totals.held_type and totals.held_type.arch) or None
+            return totals.hardware.cpu or (totals.held_type.arch if totals.held_type else None)
         arches = {each.arch for each in self._inventory.types if not each.hardware.cpu}
         return arches.pop() if len(arches) == 1 else None
 
@@ -148,25 +149,32 @@ class Alternatives:
             and may_move(job, offer.partition, self._inventory, settings)
         )
 
-    def _move(self, place: Place, slowdown: float) -> Move | None:
+    def _alternative(self, place: Place, slowdown: float) -> Alternative | None:
         job, name = self._job, place.offer.partition
-        constraint = moved_constraint(job.constraints, self.own and self.own.offer, place.offer)
+        own_offer = self.own.offer if self.own else None
+        change = moved_constraint(job.constraints, own_offer, place.offer)
         max_time_s = self.max_time_s(place.partition)
-        time = self._time_options(place, max_time_s)
-        if constraint is None or time is None:
+        need_s = self._needed_s(place)
+        if change is None or need_s > (max_time_s or math.inf):
             return None
         host = self._host(place)
         if host is None:
             return None
-        cpus, ram_mib, memory = host
+        cpus, ram_mib, asked_mib = host
         tres = _tres(place.type.gres, 1, cpus, ram_mib)
         if not all(_within(qos, tres) for qos in self._qos(place.partition)):
             return None
         if self._is_dearer(place, tres):
             return None
-        partition = [f"--partition={name}"] * (name != job.partition or not place.partition.default)
-        options = [*partition, gres_option(place.type.gres), *constraint, *memory, *time]
-        return Move(place, slowdown, options, max_time_s)
+        is_implied = name == job.partition and place.partition.default
+        change = replace(
+            change,
+            partition=None if is_implied else name,
+            gres=Gres(place.type.gres),
+            ram_mib=asked_mib,
+            time_s=self._new_limit_s(place, need_s, max_time_s or math.inf),
+        )
+        return Alternative(place, slowdown, change, max_time_s)
 
     def _qos(self, partition: Partition) -> list[Qos]:
         known = self._inventory.qos
@@ -175,30 +183,30 @@ class Alternatives:
     def max_time_s(self, partition: Partition) -> float | None:
         return least_limit(partition.max_time_s, *(qos.max_time_s for qos in self._qos(partition)))
 
-    def _time_options(self, place: Place, max_time_s: float | None) -> list[str] | None:
-        """None if the job would outlast what the target allows."""
-        totals, limit_s = self._totals, self._job.finite_time_limit_s
-        took_s = max(load.elapsed_s for load in totals.loads.values())
-        need_s = longest_s(place.type.hardware, totals)
-        need_s = min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))
-        most_s = max_time_s or math.inf
-        if need_s > most_s:
-            return None
+    def _needed_s(self, place: Place) -> float:
+        """The time that the longest task needs there, with a margin."""
+        took_s = max(load.elapsed_s for load in self._totals.loads.values())
+        need_s = longest_s(place.type.hardware, self._totals)
+        return min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))
+
+    def _new_limit_s(self, place: Place, need_s: float, most_s: float) -> float | None:
+        """The time limit to ask for there; None if the script's will do."""
+        limit_s = self._job.finite_time_limit_s
         # The old limit may have been the old partition's default, and not in the script at all.
         own = self._own_partition
         default_will_do = need_s <= (place.partition.default_time_s or math.inf)
         if limit_s is None and default_will_do:
-            return []
+            return None
         if limit_s is not None and need_s <= limit_s <= most_s:
             if default_will_do or limit_s != (own.default_time_s or own.max_time_s):
-                return []
-            return [f"--time={clock_time(limit_s)}"]
+                return None
+            return limit_s
         step_s = 3600 if need_s > 3600 else 300
         wanted_s = max(limit_s or 0, math.ceil(need_s / step_s) * step_s)
-        return [f"--time={clock_time(min(wanted_s, most_s))}"]
+        return min(wanted_s, most_s)
 
-    def _host(self, place: Place) -> tuple[int, float, list[str]] | None:
-        """The CPUs and RAM that the job would get there. Only what Slurm chose may shrink."""
+    def _host(self, place: Place) -> tuple[int, float, float | None] | None:
+        """The CPUs and RAM that it gets there, and any RAM to ask for. Only defaults may shrink."""
         totals, partition, offer = self._totals, place.partition, place.offer
         per_gpu = self.per_gpu(place)
         most_cpus = least_limit(per_gpu.cpus, offer.node_cpus, partition.max_cpus_per_node) or 1
@@ -207,7 +215,7 @@ class Alternatives:
         cpus = totals.cpus
         if totals.cpus_asked <= 1 and self._own_partition.default_cpus_per_gpu:
             cpus = partition.default_cpus_per_gpu or 1
-        ram_mib, options = self._ram(place, cpus, most_mib)
+        ram_mib, asked_mib = self._ram(place, cpus, most_mib)
         headroom = 1 + self._settings.advice.headroom_pct / 100
         least_cpus = totals.cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
         least_mib = totals.ram_used_mib * headroom if totals.ram_known else math.inf
@@ -217,25 +225,25 @@ class Alternatives:
         ):
             self.cramped = self.cramped or (place, PerGpu(int(most_cpus), most_mib))
             return None
-        return cpus, ram_mib, options
+        return cpus, ram_mib, asked_mib
 
-    def _ram(self, place: Place, cpus: int, most_mib: float) -> tuple[float, list[str]]:
+    def _ram(self, place: Place, cpus: int, most_mib: float) -> tuple[float, float | None]:
         totals, ram_mib = self._totals, self._totals.ram_mib
-        kept = self.ram_for_fewer_gpus() if totals.held > 1 else []
+        kept = self.ram_for_fewer_gpus() if totals.held > 1 else None
         if not self.ram_is_default():
             return ram_mib, kept if cpus == totals.cpus else self.same_ram()
         default_mib = _default_ram_mib(place.partition, cpus, 1)
         had_all = self._had_all_ram()
         if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
-            return ram_mib, []  # Slurm hands out no RAM by the piece there either.
+            return ram_mib, None  # Slurm hands out no RAM by the piece there either.
         if ram_mib > most_mib or (had_all and totals.ram_known):
             ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
             ram_mib = min(ram_mib, most_mib, max(default_mib, ample_mib))
         is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib or bool(kept)
-        return max(ram_mib, default_mib), [mem_option(ram_mib)] if is_needed else []
+        return max(ram_mib, default_mib), ram_mib if is_needed else None
 
     def _is_dearer(self, place: Place, tres: dict[str, float]) -> bool:
-        """By the hour: in Slurm's billing, or at the site's prices."""
+        """Whether an hour there costs more, in Slurm's billing, or at the site's prices."""
         totals, job, cost = self._totals, self._job, self._settings.cost
         own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
         own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
@@ -246,8 +254,6 @@ class Alternatives:
             return True
         if not (cost.gpu_types or cost.partitions):
             return False
-        from gpueff.inventory.prices import price_per_device_hour
-
         new = price_per_device_hour(
             cost, place.offer.partition, place.type.gres, place.type.hardware
         )

@@ -1,35 +1,64 @@
-"""What advice consists of."""
+"""What advice consists of. It is all data: reports/job/wording makes the sentences."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from gpueff.advice.outcome import Condition, CutShort
+from gpueff.advice.request import RequestChange
 from gpueff.inventory.hardware import Hardware
-
-WASTE_CODES = frozenset(
-    {"unused", "some-unused", "idle-start", "idle-tail", "input-bound", "too-large", "low-use"}
-)
+from gpueff.settings.advice import Note
 
 
-@dataclass
+@dataclass(frozen=True)
+class Rule:
+    """What a rule states about itself, as `RULE` in its file."""
+
+    code: str
+    order: int  # Rules apply, and findings are shown, from the lowest up.
+    is_waste: bool = False  # The run's idle hours count as wasted.
+    is_final: bool = False  # No later rule applies.
+    is_underuse: bool = False  # The run counts towards the site report's plan for MIG.
+    needs_success: bool = False  # The advice holds only if the run did all its work.
+    supersedes: bool = False  # Its change to the request stands in for those of earlier rules.
+
+
+@dataclass(frozen=True)
 class Finding:
     """What one rule found."""
 
-    code: str
-    text: str  # The evidence in numbers and one action, as plain sentences on one line.
-    sbatch: list[str] = field(default_factory=list)  # Unquoted, such as --gres=gpu:t4:1.
-    target: str | None = None  # For too-large: the advised type's label,
-    target_mem_mib: int | None = None  # and its usable memory.
-    brief: str = ""  # The text for beneath the run's figures, where it would repeat them.
-    gpu: Hardware | None = None
+    rule: Rule
+    evidence: Mapping[str, float]  # Public, in JSON. What is unknown is left out.
+    action: str  # What to do, as a key that the rule's wording knows.
+    change: RequestChange | None = None
+    gpu: Hardware | None = None  # The advised one.
+    details: Mapping[str, Any] = field(default_factory=dict)  # What else the wording needs.
+
+    @property
+    def code(self) -> str:
+        return self.rule.code
 
 
-@dataclass
+@dataclass(frozen=True)
 class Threshold:
     """One comparison that a rule made, for `--explain`."""
 
     code: str
-    what: str
-    figure: str
-    limit: str
+    name: str
+    figure: float
+    limit: float
+    details: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What was judged."""
+
+    tasks: int = 1
+    phase_known: bool = True  # Otherwise the whole run is taken for the working phase.
+    from_form: bool = False  # A session of Open OnDemand or the like.
+    without_slurm: bool = False
+    cut_short: CutShort | None = None
 
 
 @dataclass
@@ -39,14 +68,16 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list)  # The first leads the report.
     wasted_gpu_hours: float = 0.0
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
-    condition: str | None = None  # It stands before the findings where success is unknown.
+    condition: Condition | None = None  # What the findings assume, where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)
+    subject: Subject = Subject()
+    notes: Mapping[str, Note] = field(default_factory=dict)  # The admins' own words, by code.
 
     @property
     def main_code(self) -> str | None:
         """The code to list the run under: the first that makes it waste, or else the first."""
-        codes = [finding.code for finding in self.findings]
-        return min(codes, key=lambda each: each not in WASTE_CODES, default=None)
+        wasteful = [finding for finding in self.findings if finding.rule.is_waste]
+        return next((finding.code for finding in wasteful or self.findings), None)
 
     @property
     def advised_gpu(self) -> Hardware | None:
@@ -54,4 +85,4 @@ class Verdict:
 
     @property
     def is_underused(self) -> bool:
-        return any(finding.code in ("too-large", "low-use") for finding in self.findings)
+        return any(finding.rule.is_underuse for finding in self.findings)

@@ -1,5 +1,8 @@
 """Whether a job's GPU work would fit other hardware, and how much slower it would be."""
 
+import math
+from collections.abc import Iterable
+
 from gpueff.advice.totals import Totals
 from gpueff.inventory.hardware import Hardware
 from gpueff.settings.advice import Advice
@@ -20,17 +23,22 @@ def needed_mib(totals: Totals, advice: Advice) -> float:
     return totals.mem_peak_mib * (1 + advice.headroom_pct / 100)
 
 
-def why_no_move(totals: Totals) -> str | None:
-    """What rules out every smaller GPU, as a sentence; empty where nothing need be said."""
-    if totals.cut_short or totals.by_attachment:
-        return ""
-    if not totals.memory_known:
-        return "GPU memory was not fully measured, so no smaller GPU is advised."
-    unfit = totals.preallocated_by or totals.shared or totals.video or totals.nodes > 1
-    if unfit or totals.working != 1:
-        return ""
-    if not totals.phase_known or not all(own.size for own in totals.loads):
-        return ""
+def can_move(totals: Totals) -> bool:
+    """Whether the run shows enough, and is of a kind, to be tried against smaller GPUs."""
+    unclear = totals.cut_short or totals.by_attachment or totals.preallocated_by
+    unfit = totals.shared or totals.video or totals.nodes > 1 or totals.working != 1
+    known = totals.memory_known and totals.phase_known and all(own.size for own in totals.loads)
+    return known and not (unclear or unfit)
+
+
+def smallest_fit(
+    gpus: Iterable[Hardware], totals: Totals, advice: Advice
+) -> tuple[Hardware, float] | None:
+    """The smallest of the GPUs that the job fits, and its slowdown there."""
+    for gpu in sorted(gpus, key=lambda each: each.size or math.inf):
+        slowdown = slowdown_on(gpu, totals, advice)
+        if slowdown and gpu.cpu == totals.hardware.cpu:
+            return gpu, slowdown
     return None
 
 
@@ -52,7 +60,7 @@ def slowdown_on(target: Hardware, totals: Totals, advice: Advice) -> float | Non
 
 
 def _is_same_card(own: Hardware, target: Hardware) -> bool:
-    """A type such as h100 counts as the slowest board of that name until one has been seen."""
+    """Whether they are one model. A type such as h100 is its slowest board until one is seen."""
     same_memory = (target.mem_mib or 0) > _SMALLER * (own.mem_mib or 0)
     return same_memory and (own.model, own.profile) == (target.model, target.profile)
 
@@ -65,21 +73,14 @@ def longest_s(target: Hardware, totals: Totals) -> float:
     )
 
 
-def caveat(target: Hardware, totals: Totals) -> str:
-    """What the target lacks that the job's own GPU has."""
+def drawbacks(target: Hardware, totals: Totals) -> list[str]:
+    """What the target lacks that the job's own GPU has, and whether it is older."""
     newest = max(own.compute_capability or 0 for own in totals.loads)
-    capability, lacks = target.compute_capability or 0, []
-    if capability < _BF16_FROM <= newest:
-        lacks.append("has no BF16")
-    elif capability < _FP8_FROM <= newest:
-        lacks.append("has no FP8")
-    if not target.fast_fp64 and any(own.fast_fp64 for own in totals.loads):
-        lacks.append("is far slower at FP64")
-    if lacks:
-        that = "either" if len(lacks) > 1 else "that"
-        return (
-            f"The {target.model or 'slice'} {' and '.join(lacks)}; stay if the code needs {that}."
-        )
-    if int(capability) < int(newest):
-        return f"It is older: the code must support compute capability {capability:.1f}."
-    return ""
+    capability = target.compute_capability or 0
+    holds = {
+        "bf16": capability < _BF16_FROM <= newest,
+        "fp8": _BF16_FROM <= capability < _FP8_FROM <= newest,
+        "fp64": not target.fast_fp64 and any(own.fast_fp64 for own in totals.loads),
+        "older": int(capability) < int(newest),
+    }
+    return [name for name in holds if holds[name]]

@@ -1,25 +1,23 @@
 """Applies the rules of advice, in their order. Pure: no file, clock or command."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from gpueff.advice import exclusions, idleness
 from gpueff.advice.case import Case
-from gpueff.advice.findings import WASTE_CODES, Verdict
-from gpueff.advice.fit import why_no_move
-from gpueff.advice.spare import some_unused
+from gpueff.advice.findings import Finding, Subject, Verdict
+from gpueff.advice.fit import can_move, smallest_fit
+from gpueff.advice.outcome import is_from_form
+from gpueff.advice.rules import RULE_FILES, too_little_data
 from gpueff.advice.totals import Totals
-from gpueff.advice.underuse import smallest, underuse
 from gpueff.inventory.catalog import slices_of
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 
-_ON_REQUEST = WASTE_CODES - {"idle-start", "idle-tail"}  # Those hold however the run ended.
-
 
 def judge(run: Run, inventory: Inventory, settings: Settings, unread_s: float = 0) -> Verdict:
-    """`unread_s` is how long the job has outlasted the snapshot that `run` was made from."""
+    """One run's verdict. `unread_s` is how long the job has outlasted the run's snapshot."""
     return _verdict(_case((run,), inventory, settings), unread_s)
 
 
@@ -33,20 +31,29 @@ def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
         return Verdict()
     case.unread_s = unread_s
     _apply_rules(case)
-    verdict = case.verdict
-    if any(finding.code in WASTE_CODES for finding in verdict.findings):
-        verdict.wasted_gpu_hours = max(0.0, case.totals.idle_gpu_hours - case.excused_gpu_hours)
-    if not case.no_advice and any(finding.code in _ON_REQUEST for finding in verdict.findings):
-        verdict.condition = case.totals.condition
-    return verdict
+    totals, rules = case.totals, [finding.rule for finding in case.findings]
+    wasted = max(0.0, totals.idle_gpu_hours - case.excused_gpu_hours)
+    is_conditional = not totals.cut_short and any(rule.needs_success for rule in rules)
+    from_form, without_slurm = is_from_form(case.job, case.advice), case.inventory.without_slurm
+    return Verdict(
+        findings=_without_superseded_changes(case.findings),
+        wasted_gpu_hours=wasted if any(rule.is_waste for rule in rules) else 0.0,
+        interactive=case.interactive,
+        condition=totals.condition if is_conditional else None,
+        thresholds=case.thresholds,
+        subject=Subject(
+            totals.tasks, totals.phase_known, from_form, without_slurm, totals.cut_short
+        ),
+        notes=case.advice.notes,
+    )
 
 
 def smallest_slice(run: Run, settings: Settings) -> tuple[Hardware, float] | None:
     """The least MIG profile of its own card that the run fits, offered or not, and the slowdown."""
     case = _case((run,), Inventory(), settings)
-    if case is None or why_no_move(case.totals) is not None:
+    if case is None or not can_move(case.totals):
         return None
-    return smallest(case, slices_of(case.totals.hardware))
+    return smallest_fit(slices_of(case.totals.hardware), case.totals, case.advice)
 
 
 def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case | None:
@@ -62,14 +69,18 @@ def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case
 
 
 def _apply_rules(case: Case) -> None:
-    if exclusions.too_little_data(case) or exclusions.gpu_fault(case) or idleness.unused(case):
-        return
-    waits_for_ranks = exclusions.waiting(case)
-    if not waits_for_ranks:
-        some_unused(case)
-    mostly_idle_ends = idleness.idle_ends(case)
-    if case.totals.by_attachment:
-        if not case.verdict.findings:
-            exclusions.no_utilization(case)
-    elif not (mostly_idle_ends or waits_for_ranks):
-        underuse(case)
+    for file in RULE_FILES:
+        if finding := file.check(case):
+            case.findings.append(finding)
+            if finding.rule.is_final:
+                return
+    # A slice that had a process throughout gets no all-clear: how busy it was is unknown.
+    if case.totals.by_attachment and not case.findings:
+        case.findings.append(too_little_data.not_measured(case))
+
+
+def _without_superseded_changes(findings: list[Finding]) -> list[Finding]:
+    """The findings, with no changes that a later one overrules: there is one set to paste."""
+    superseding = [n for n, each in enumerate(findings) if each.rule.supersedes and each.change]
+    first = max(superseding, default=0)
+    return [replace(each, change=None) for each in findings[:first]] + findings[first:]

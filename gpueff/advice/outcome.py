@@ -1,6 +1,7 @@
 """Decides whether a run shows what its job needs. Only then may advice change the request."""
 
 from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
 
 from gpueff.model.job import Job
 from gpueff.settings.advice import Advice
@@ -8,21 +9,31 @@ from gpueff.settings.advice import Advice
 _OPEN_STATES = (None, "RUNNING", "SUSPENDED", "COMPLETING")
 _EARLY = 0.5  # Of the time limit.
 
+# What advice assumes of a run whose success is unknown.
+Condition = Literal["done-when-cancelled", "goes-on-alike", "succeeded"]
 
-def cut_short(job: Job, advice: Advice) -> str | None:
-    """Why the run may have ended before its real work or its peak, to follow "The job"."""
+
+class CutShort(NamedTuple):
+    reason: Literal[
+        "timeout", "state", "exit-status", "error-in-output", "failed-step", "cancelled"
+    ]
+    state: str | None = None
+
+
+def cut_short(job: Job, advice: Advice) -> CutShort | None:
+    """Why the run may have ended before its real work or its peak."""
     if job.state == "TIMEOUT":
-        return "ran into its time limit"
+        return CutShort("timeout")
     if job.state not in (*_OPEN_STATES, "COMPLETED", "CANCELLED"):
-        return f"ended as {job.state}"
+        return CutShort("state", job.state)
     if job.exit_status:
-        return "failed or was stopped"
+        return CutShort("exit-status")
     if job.error_in_output:
-        return "ended its output with an error"
+        return CutShort("error-in-output")
     if job.step_failed:
-        return "had a step that failed"
+        return CutShort("failed-step")
     if _was_cancelled_early(job, advice) and not is_session(job, advice):
-        return "was cancelled early"
+        return CutShort("cancelled")
     return None
 
 
@@ -32,16 +43,14 @@ def _was_cancelled_early(job: Job, advice: Advice) -> bool:
     return job.state == "CANCELLED" and is_early and not is_from_form(job, advice)
 
 
-def condition(job: Job, advice: Advice) -> str | None:
-    """What advice must first say where the run's success is unknown."""
+def condition(job: Job, advice: Advice) -> Condition | None:
+    """What advice must assume, where the run's success is unknown."""
     # Many end a session with scancel, but it can as well have been broken off.
     if _was_cancelled_early(job, advice) and not cut_short(job, advice):
-        return "If the session had done its work when it was cancelled:"
+        return "done-when-cancelled"
     if job.state not in _OPEN_STATES or job.exit_status is not None:
         return None
-    if job.end is None:
-        return "If the rest of the run is like this, and it does not fail:"
-    return "If the run did all its work and did not fail:"
+    return "goes-on-alike" if job.end is None else "succeeded"
 
 
 def is_from_form(job: Job, advice: Advice) -> bool:

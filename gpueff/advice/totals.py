@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpueff.advice.from_comment import gpus_from_comment
-from gpueff.advice.outcome import condition, cut_short
+from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import held_hardware, held_type
 from gpueff.inventory.model import GpuType, Inventory
@@ -46,8 +46,8 @@ class Totals:
     nodes = 1
     needed_nodes = 0
     is_even = True  # Each node is known to have held the same number of GPUs.
-    cut_short: str | None = None  # Why a task does not show what it needs.
-    condition: str | None = None  # What advice assumes of a task whose success is unknown.
+    cut_short: CutShort | None = None  # Why a task does not show what it needs.
+    condition: Condition | None = None  # What advice assumes of a task whose success is unknown.
     phase_known = memory_known = cpu_known = ram_known = True
     mem_peak_mib = 0  # On all of a task's GPUs together.
     fullest_share = 0.0  # Of a working GPU's memory.

@@ -168,10 +168,8 @@ def _marked(panels: list[Panel], rows: list[Row]) -> list[Panel]:
 
 def _advised(verdicts: list[Verdict]) -> list[Level]:
     """The advised GPU's memory, where all runs are advised the same."""
-    targets = {
-        next(((f.target, f.target_mem_mib) for f in verdict.findings if f.target), (None, None))
-        for verdict in verdicts
-    }
+    gpus = [verdict.advised_gpu for verdict in verdicts]
+    targets = {(gpu.label, gpu.usable_mib) if gpu else (None, None) for gpu in gpus}
     name, mib = targets.pop() if len(targets) == 1 else (None, None)
     if not name or not mib:
         return []

@@ -13,7 +13,7 @@ from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job.array import task_states, totals
-from gpueff.reports.job.guidance import quoted
+from gpueff.reports.job.guidance import condition_text, quoted, worded
 from gpueff.reports.job.measures import device_figure
 from gpueff.reports.job.status import is_slurm_job, no_figures_reason, status
 from gpueff.settings.load import Settings
@@ -168,8 +168,15 @@ def _array(group: Group, verdict: Verdict) -> Entry:
 
 
 def _findings(verdict: Verdict) -> list[Entry]:
-    start = f"{verdict.condition} " if verdict.condition else ""
-    return [{"code": f.code, "text": start + f.text, "sbatch": f.sbatch} for f in verdict.findings]
+    return [
+        {
+            "code": finding.code,
+            "text": f"{condition_text(verdict)} {words.text}".lstrip(),
+            "sbatch": words.sbatch,
+            "evidence": _rounded(dict(finding.evidence)),
+        }
+        for finding, words in zip(verdict.findings, worded(verdict), strict=True)
+    ]
 
 
 def _rounded(entry: Entry) -> Entry:

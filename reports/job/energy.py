@@ -15,7 +15,8 @@ def energy_lines(run: Run, cost: RunCost) -> list[str]:
         if (power_w := mean(gpu.usage.power_mean_w for gpu in run.gpus)) is not None:
             limit_w = mean(gpu.device.power_limit_w for gpu in run.gpus)
             limit = f" of {limit_w:.0f} W" if limit_w else ""
-            text += f", at a mean {power_w:.0f} W{limit}{' a GPU' * (len(run.gpus) > 1)}"
+            each = " a GPU" if len(run.gpus) > 1 else ""
+            text += f", at a mean {power_w:.0f} W{limit}{each}"
     return labelled("GPU Energy", text) + cost_lines(cost)
 
 

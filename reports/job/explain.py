@@ -15,6 +15,7 @@ from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.report import group_report
 from gpueff.reports.job.status import is_recorded, is_slurm_job
+from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
 
 _METHODS = {
@@ -187,7 +188,8 @@ def threshold_lines(verdict: Verdict) -> list[str]:
         if threshold.code != code:
             code = threshold.code
             lines.append(f"  {code}: {'found' if code in found else 'not found'}")
-        lines += _item(f"{threshold.what}: {threshold.figure} (threshold: {threshold.limit})", 2)
+        what, figure, limit = wording_of(threshold.code).comparison(threshold)
+        lines += _item(f"{what}: {figure} (threshold: {limit})", 2)
     return lines
 
 

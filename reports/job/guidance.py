@@ -1,11 +1,69 @@
-"""A verdict as lines to read and to paste."""
+"""A verdict as sentences to read and lines to paste."""
 
 import re
 from dataclasses import dataclass
 
-from gpueff.advice.findings import Verdict
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.advice.request import RequestChange
+from gpueff.advice.rules import CODES
 from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
+from gpueff.reports.job.sbatch import replaced_options, sbatch_options
+from gpueff.reports.job.wording import wording_of
+
+_CONDITIONS = {
+    "done-when-cancelled": "If the session had done its work when it was cancelled:",
+    "goes-on-alike": "If the rest of the run is like this, and it does not fail:",
+    "succeeded": "If the run did all its work and did not fail:",
+}
+
+
+@dataclass
+class Worded:
+    """A finding in words. A site's own mail templates use these fields."""
+
+    code: str
+    text: str  # The evidence and one action, as plain sentences on one line.
+    brief: str  # The same for beneath the run's figures, which it does not repeat.
+    sbatch: list[str]  # Unquoted.
+
+
+def worded(verdict: Verdict) -> list[Worded]:
+    return [_worded(finding, verdict) for finding in verdict.findings]
+
+
+def _worded(finding: Finding, verdict: Verdict) -> Worded:
+    evidence, advice, brief = wording_of(finding.code).sentences(finding, verdict)
+    if finding.change and not verdict.subject.from_form:
+        advice.append(_replacing(finding.change))
+    if note := verdict.notes.get(finding.code):
+        advice += [*note.text.split(), f"See {note.link}" if note.link else ""]
+    rest = " ".join(filter(None, advice))
+    return Worded(
+        finding.code,
+        f"{evidence} {rest}".strip(),
+        f"{evidence if brief is None else brief} {rest}".strip(),
+        sbatch_options(finding.change) if finding.change else [],
+    )
+
+
+def _replacing(change: RequestChange) -> str:
+    """The sentence that names the old options to remove; empty if there are none."""
+    old = replaced_options(change) + (["GPU --constraint"] if change.drops_gpu_constraint else [])
+    if not old:
+        return ""
+    listed = f"{', '.join(old[:-1])} or {old[-1]}" if len(old) > 1 else old[0]
+    return f"The options below replace any {listed}."
+
+
+def condition_text(verdict: Verdict) -> str:
+    """What stands before the findings where the run's success is unknown; otherwise empty."""
+    return _CONDITIONS[verdict.condition] if verdict.condition else ""
+
+
+def meaning(code: str) -> str:
+    """A code in a few words; empty for one that another version of gpueff stored."""
+    return wording_of(code).MEANING if code in CODES else ""
 
 
 def quoted(option: str) -> str:
@@ -18,64 +76,28 @@ def quoted(option: str) -> str:
 
 
 def advice_lines(verdict: Verdict) -> list[str]:
-    """To stand beneath the run's figures."""
+    """The findings and their options, to stand beneath the run's figures."""
     lines: list[str] = []
-    for finding in verdict.findings:
-        lines += [""] if lines else paragraph(verdict.condition or "")
-        text = finding.brief or finding.text
-        options = [quoted(option) for option in finding.sbatch]
-        if not options:
-            lines += paragraph(text)
-        elif verdict.interactive:
-            lines += paragraph(f"{text} Next time, start the session with:")
-            lines.append("    " + " ".join(options))
-        else:
-            lines += paragraph(f"{text} Next time:")
-            # At the margin, because sbatch ignores a pasted line that is indented.
-            lines += [f"#SBATCH {option}" for option in options]
+    next_time = " Next time, start the session with:" if verdict.interactive else " Next time:"
+    for finding in worded(verdict):
+        lines += [""] if lines else paragraph(condition_text(verdict))
+        lines += paragraph(finding.brief + next_time if finding.sbatch else finding.brief)
+        lines += _to_paste(finding, verdict)
     return lines
+
+
+def pasted_lines(verdict: Verdict) -> list[str]:
+    """Only the options of `advice_lines`."""
+    return [line for finding in worded(verdict) for line in _to_paste(finding, verdict)]
+
+
+def _to_paste(finding: Worded, verdict: Verdict) -> list[str]:
+    options = [quoted(option) for option in finding.sbatch]
+    if options and verdict.interactive:
+        return ["    " + " ".join(options)]
+    # At the margin, because sbatch ignores a pasted line that is indented.
+    return [f"#SBATCH {option}" for option in options]
 
 
 def no_advice(util_pct: float | None) -> list[str]:
     return [] if util_pct is None else ["No advice: gpueff found no waste to point out."]
-
-
-@dataclass
-class Worded:
-    """A finding in words."""
-
-    code: str
-    text: str
-    brief: str
-    sbatch: list[str]
-
-
-def worded(verdict: Verdict) -> list[Worded]:
-    return [Worded(f.code, f.text, f.brief or f.text, f.sbatch) for f in verdict.findings]
-
-
-def condition_text(verdict: Verdict) -> str:
-    return verdict.condition or ""
-
-
-def pasted_lines(verdict: Verdict) -> list[str]:
-    return [line for line in advice_lines(verdict) if line.startswith(("#", " "))]
-
-
-def meaning(code: str) -> str:
-    return _MEANINGS.get(code, "")
-
-
-_MEANINGS = {
-    "too-little-data": "too short, or too little measured, to judge",
-    "gpu-fault": "a GPU was throttled or lost",
-    "unused": "no GPU was used",
-    "waiting": "GPUs possibly waited for each other",
-    "some-unused": "some GPUs were not used",
-    "idle-start": "long idle before the work",
-    "idle-tail": "long idle after the work",
-    "input-bound": "the GPU waited for its CPUs",
-    "preallocated": "a framework reserved the memory",
-    "too-large": "a smaller GPU would do",
-    "low-use": "low use, and no smaller GPU to advise",
-}

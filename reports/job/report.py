@@ -13,13 +13,13 @@ from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
+from gpueff.reports.job.array import array_report
 from gpueff.reports.job.energy import energy_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.headline import headline, measurement_caveats
+from gpueff.reports.job.phrases import some_of as some_of
 from gpueff.reports.job.status import is_recorded, is_slurm_job, status, why_no_figures
 from gpueff.settings.load import Settings
-
-_MAX_NAMES = 4
 
 
 def group_report(
@@ -27,8 +27,6 @@ def group_report(
 ) -> str:
     """An array on one screen; else a report for each run and component, and its appendix."""
     if group.array_verdict is not None:
-        from gpueff.reports.job.array import array_report
-
         return array_report(group, group.array_verdict, settings)
     runs, parts = group.runs, []
     counts, seen = Counter(run.job.job_id for run in runs), Counter[str]()
@@ -117,11 +115,6 @@ def caveats(run: Run) -> list[str]:
     if run.partial:
         notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
     return notes
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
-    return ", ".join(names[:_MAX_NAMES]) + more
 
 
 def void_note(reason: str) -> str:

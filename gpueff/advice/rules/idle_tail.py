@@ -1,0 +1,11 @@
+"""The GPUs sat idle for long after the work."""
+
+from gpueff.advice.case import Case
+from gpueff.advice.findings import Finding, Rule
+from gpueff.advice.idle_ends import idle_end
+
+RULE = Rule("idle-tail", order=70, is_waste=True)
+
+
+def check(case: Case) -> Finding | None:
+    return idle_end(case, RULE, case.totals.idle_tail_s, "end-sooner")

@@ -1,0 +1,47 @@
+"""The CPUs are saturated beside low or choppy use, so the GPU probably waits for data."""
+
+from gpueff.advice.case import Case
+from gpueff.advice.findings import Finding, Rule
+from gpueff.advice.request import RequestChange
+from gpueff.advice.underuse import has_low_use, judged_use_pct, use_evidence
+from gpueff.inventory.eligibility import least_limit
+
+RULE = Rule("input-bound", order=80, is_waste=True, needs_success=True)
+_CHOPPY_SWING_PCT = 25
+
+
+def check(case: Case) -> Finding | None:
+    totals, advice = case.totals, case.advice
+    use_pct, cpu_pct = judged_use_pct(case), totals.cpu_pct
+    if use_pct is None or cpu_pct is None:
+        return None
+    case.compare(RULE, "cpu-efficiency", cpu_pct, advice.saturated_cpu_pct)
+    choppy = use_pct < advice.choppy_use_pct and totals.swing_pct >= _CHOPPY_SWING_PCT
+    if cpu_pct < advice.saturated_cpu_pct or not (has_low_use(case) or choppy):
+        return None
+    wanted, ram_mib = min(max(4, 2 * totals.cpus), _most_cpus(case)), case.alternatives.same_ram()
+    if totals.cut_short:
+        action = "rerun"
+    elif case.inventory.without_slurm:
+        action = "more-cpus"
+    else:
+        action = "request-cpus" if wanted > totals.cpus else "preprocess"
+    change = None
+    # With more CPUs the job may have several tasks, and a count for each would multiply.
+    if action == "request-cpus" and totals.cpus == 1:
+        change = RequestChange(cpus_per_task=wanted, ram_mib=ram_mib)
+    evidence = {**use_evidence(case), "cpus": totals.cpus, "cpu_pct": min(100.0, cpu_pct)}
+    details = {"choppy": choppy, "wanted_cpus": wanted, "ram_mib": ram_mib}
+    return Finding(RULE, evidence, action, change, details=details)
+
+
+def _most_cpus(case: Case) -> int:
+    own, totals = case.alternatives.own, case.totals
+    if own is None:
+        return 4 * max(1, totals.cpus)
+    per_node = least_limit(own.offer.node_cpus, own.partition.max_cpus_per_node) or 1
+    # Without a limit, a GPU's even share of the node: more would strand the other GPUs.
+    per_gpu = case.alternatives.per_gpu(own).cpus or per_node / max(1, own.offer.node_gpus)
+    return int(
+        min(per_gpu * case.kept_gpus, per_node * totals.nodes, case.alternatives.most_cpus())
+    )

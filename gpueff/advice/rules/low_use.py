@@ -1,0 +1,59 @@
+"""Use is low, and no smaller GPU can be advised."""
+
+from typing import Any
+
+from gpueff.advice.case import Case
+from gpueff.advice.findings import Finding, Rule
+from gpueff.advice.fit import can_move
+from gpueff.advice.underuse import has_low_use, judged_use_pct, use_evidence
+
+RULE = Rule("low-use", order=110, is_waste=True, is_underuse=True, needs_success=True)
+_HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
+_SERVER_SWING_PCT = 10
+
+
+def check(case: Case) -> Finding | None:
+    totals, use_pct = case.totals, judged_use_pct(case)
+    if use_pct is None:
+        return None
+    instead = [each.code for each in case.found("input-bound", "too-large") if has_low_use(case)]
+    case.compare(RULE, "use", use_pct, case.advice.low_use_pct, instead=instead)
+    if instead or not has_low_use(case):
+        return None
+    evidence = use_evidence(case)
+    if totals.cut_short:  # Larger batches may be just what it died of.
+        return Finding(RULE, evidence, "rerun")
+    if case.holds_whole_nodes:
+        return Finding(RULE, evidence, "pack")
+    if totals.memory_known:
+        evidence["mem_peak_pct"] = 100 * totals.fullest_share
+    uneven = bool(totals.preallocated_by) or totals.swing_pct >= _SERVER_SWING_PCT
+    details = {**_why_it_stays(case), "may_be_server": uneven and not case.interactive}
+    return Finding(RULE, evidence, _action(case), details=details)
+
+
+def _action(case: Case) -> str:
+    totals = case.totals
+    if case.interactive:
+        return "end-session"
+    if not totals.memory_known:
+        return "find-bottleneck"
+    if totals.fullest_share > _HALF_FULL and not totals.preallocated_by:
+        return "keep-memory"
+    return "fewer-gpus" if totals.working > 1 else "larger-batches"
+
+
+def _why_it_stays(case: Case) -> dict[str, Any]:
+    """The details of what keeps the job off a smaller GPU; none if that is plain anyway."""
+    alternatives, inventory = case.alternatives, case.inventory
+    if not case.totals.memory_known:
+        return {"obstacle": "memory-unknown"}
+    knows_gpus = inventory.types or inventory.without_slurm
+    if not (can_move(case.totals) and knows_gpus) or case.is_exclusive:
+        return {}
+    if alternatives.down:
+        return {"obstacle": "down", "gpu": alternatives.down.place.type.hardware}
+    if alternatives.cramped:
+        place, most = alternatives.cramped
+        return {"obstacle": "cramped", "gpu": place.type.hardware, "most": most}
+    return {"obstacle": "none-fits"}

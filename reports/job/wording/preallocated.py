@@ -1,0 +1,21 @@
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.reports.job.phrases import Sentences, noun
+
+MEANING = "a framework reserved the memory"
+_UNRESERVE = {
+    "JAX": "set XLA_PYTHON_CLIENT_PREALLOCATE=false",
+    "vLLM": "lower --gpu-memory-utilization",
+    "TensorFlow": "set TF_FORCE_GPU_ALLOW_GROWTH=true",
+}
+
+
+def sentences(finding: Finding, verdict: Verdict) -> Sentences:
+    framework = finding.details["framework"]
+    return Sentences(
+        f"GPU memory stayed flat at the share that {framework} reserves by default, so its peak "
+        f"may say nothing of what the {noun(verdict)} needs.",
+        [
+            f"If it uses {framework}, {_UNRESERVE[framework]}, and the next report can tell "
+            "whether a smaller GPU would do."
+        ],
+    )
