@@ -17,7 +17,9 @@ class Case:
         self.totals, self.inventory, self.settings = totals, inventory, settings
         self.job = job = totals.job
         self.advice, sessions = settings.advice, settings.advice.interactive
-        self.interactive = is_session(job, self.advice) and not inventory.without_slurm
+        # Advice then names the catalog's models, and no options.
+        self.without_slurm = totals.source.is_standalone and not inventory.types
+        self.interactive = is_session(job, self.advice) and not self.without_slurm
         if self.interactive:
             own = {key: value for key, value in vars(sessions).items() if hasattr(self.advice, key)}
             self.advice = replace(self.advice, **{k: v for k, v in own.items() if v is not None})

@@ -13,6 +13,7 @@ from gpueff.inventory.catalog import slices_of
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.settings.load import Settings
 
 
@@ -34,7 +35,7 @@ def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
     totals, rules = case.totals, [finding.rule for finding in case.findings]
     wasted = max(0.0, totals.idle_gpu_hours - case.excused_gpu_hours)
     is_conditional = not totals.cut_short and any(rule.needs_success for rule in rules)
-    from_form, without_slurm = is_from_form(case.job, case.advice), case.inventory.without_slurm
+    from_form, without_slurm = is_from_form(case.job, case.advice), case.without_slurm
     return Verdict(
         findings=_without_superseded_changes(case.findings),
         wasted_gpu_hours=wasted if any(rule.is_waste for rule in rules) else 0.0,
@@ -60,10 +61,10 @@ def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case
     totals = None
     for run in runs:
         # One node's snapshot of a larger job: what the rest does is out of sight.
-        if run.partial and run.job.end is None:
+        if run.source is Source.ONE_NODE:
             return None
         if totals is None or not totals.tasks:
-            totals = Totals(run.job, inventory, settings.advice)
+            totals = Totals(run, inventory, settings.advice)
         totals.add(run)
     return Case(totals, inventory, settings) if totals and totals.tasks else None
 

@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpueff.advice.from_comment import gpus_from_comment
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import held_hardware, held_type
+from gpueff.inventory.hours import gpu_hours, wastable_hours
 from gpueff.inventory.model import GpuType, Inventory
 from gpueff.model.figures import known_s
+from gpueff.model.from_comment import estimated_gpus
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.hours import gpu_hours, wastable_hours
 from gpueff.model.job import Job
 from gpueff.model.record import EMPTY_MIB, POWER_BANDS, SATURATED_PCT
 from gpueff.model.run import Run
@@ -32,7 +32,7 @@ class Load(NamedTuple):
 
 
 class Totals:
-    """Times are sums over tasks, and over GPUs where the name says so. Counts are of one task."""
+    """The facts of a run or an array. Times are sums over tasks, and counts are of one task."""
 
     tasks = idle_tasks = 0
     elapsed_s = covered_s = judgeable_s = suspended_s = idle_task_s = 0.0
@@ -59,8 +59,9 @@ class Totals:
     held_type: GpuType | None = None
     hardware = Hardware()
 
-    def __init__(self, job: Job, inventory: Inventory, advice: Advice) -> None:
-        self.job, self._inventory, self._advice = job, inventory, advice
+    def __init__(self, first: Run, inventory: Inventory, advice: Advice) -> None:
+        self.job, self.source = first.job, first.source
+        self._inventory, self._advice = inventory, advice
         self.loads: dict[Hardware, Load] = {}
         self._idle_nodes: list[str] = []
 
@@ -96,7 +97,7 @@ class Totals:
         if not elapsed_s and not run.records:
             return  # It never started.
         covered_s = elapsed_s * (run.figures.coverage_pct or 0) / 100
-        gpus, phase_known = gpus_from_comment(run, elapsed_s) if run.partial else (run.gpus, True)
+        gpus, phase_known = estimated_gpus(run) if run.source.is_comment else (run.gpus, True)
         if any(gpu.attached and not gpu.usage.covered_s for gpu in gpus):
             covered_s += self._add_attachment(run, elapsed_s)
             gpus = [replace(gpu, usage=gpu.activity) for gpu in gpus]
@@ -248,9 +249,9 @@ def _with_grace(covered_s: float) -> float:
 
 
 def _may_be_awaited(gpu: HeldGpu, gpus: list[HeldGpu]) -> bool:
-    """A comment has no power, which alone tells ranks that work from ranks that wait for this."""
+    """Whether other ranks may wait for this GPU. Only power would tell, and a comment has none."""
     return (
-        gpu.record.method == "comment"
+        gpu.source.is_comment
         and (gpu.usage.mem_peak_mib or 0) >= EMPTY_MIB
         and any((other.usage.util_pct or 0) > SATURATED_PCT for other in gpus)
     )

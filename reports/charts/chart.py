@@ -9,11 +9,10 @@ from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import shortened
 from gpueff.base.text import printable
+from gpueff.model.record import MAX_SPANS
 from gpueff.model.run import Run
 from gpueff.reports.charts.rows import Row, Step, rows_of
 from gpueff.reports.job.measures import gpu_label, has_gaps, wall_s
-from gpueff.reports.job.status import is_recorded, is_slurm_job
-from gpueff.slurm_hooks.recorder.meter import MAX_SPANS
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. More GPUs make a heat map.
 LINE_COLORS = ("#0072b2", "#009e73", "#cc79a7", "#333333")
@@ -130,7 +129,7 @@ class Chart:
 
 
 def chart_of(runs: list[Run], verdicts: list[Verdict]) -> Chart | None:
-    """None where no run has readings over time."""
+    """The runs' chart; None where none has readings over time."""
     rows = rows_of(runs)
     if not any(row.readings for row in rows):
         return None
@@ -187,14 +186,14 @@ def _name(runs: list[Run]) -> str:
     if len(base_ids) > 1:
         return units.counted(len(base_ids), "job")
     name = shortened(jobs[0].name or "", _MAX_NAME_LENGTH)
-    if not is_slurm_job(runs[0]):
+    if not runs[0].source.is_slurm_job:
         return name or "GPU use"
     job_id = jobs[0].job_id if len(jobs) == 1 else base_ids.pop()
     return f"Job {job_id} ({name})" if name else f"Job {job_id}"
 
 
 def _subtitle(runs: list[Run], rows: list[Row]) -> str:
-    names = {run.figures.gpu_name for run in runs if is_recorded(run)}
+    names = {run.figures.gpu_name for run in runs if run.is_recorded}
     count = sum(run.figures.gpu_count or 0 for run in runs)
     name = names.pop() if len(names) == 1 else None
     parts = [f"{count:,} × {gpu_label(name)}" if name else units.counted(count, "GPU")]
@@ -206,7 +205,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
         parts.append(f"a row merges up to {merged:,} GPUs")
     if any(run.job.end is None and run.records for run in runs):
         parts.append("still running")
-    if any(run.partial for run in runs):
+    if any(run.source.is_partial for run in runs):
         parts.append("from a partial record")
     return ", ".join(parts)
 

@@ -8,7 +8,7 @@ from gpueff.base.text import printable
 
 
 def render_page(template: str, **context: object) -> str:
-    """`template` is a path inside the `reports` package. Every value is escaped."""
+    """The page, with every value escaped. `template` is a path inside the `reports` package."""
     import jinja2
 
     environment = jinja2.Environment(

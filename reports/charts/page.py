@@ -9,7 +9,6 @@ from gpueff.reports.charts import chart, svg
 from gpueff.reports.charts.html import render_page
 from gpueff.reports.job.array import totals
 from gpueff.reports.job.report import group_report
-from gpueff.reports.job.status import is_recorded
 from gpueff.settings.load import Settings
 
 
@@ -35,7 +34,7 @@ def save_page(groups: list[Group], settings: Settings, path: str) -> None:
 def _section(group: Group, settings: Settings) -> Section:
     return Section(
         chart.title_of(group.runs),
-        _tiles(group) if any(map(is_recorded, group.runs)) else {},
+        _tiles(group) if any(run.is_recorded for run in group.runs) else {},
         group_report(group, settings),
         chart.chart_of(group.runs, [member.verdict for member in group.members]),
     )

@@ -24,7 +24,7 @@ def check_matplotlib() -> None:
 
 
 def _matplotlib_release() -> tuple[int, ...]:
-    """A package of gpueff sees the system's, which can be older than the extra asks for."""
+    """The installed release. A package of gpueff sees the system's, which can be too old."""
     from importlib.metadata import distributions
 
     versions = (each.version for each in distributions(name="matplotlib"))
@@ -32,7 +32,7 @@ def _matplotlib_release() -> tuple[int, ...]:
 
 
 def save_plot(runs: list[Run], verdicts: list[Verdict], path: str) -> None:
-    """`verdicts` has one entry for each run."""
+    """Draws the runs into a file. `verdicts` has one entry for each run."""
     check_plot_name(path)
     check_matplotlib()
     chart = chart_of(runs, verdicts)

@@ -62,11 +62,11 @@ def rows_of(runs: list[Run]) -> list[Row]:
 
 def _sources(runs: list[Run]) -> Iterator[_Source]:
     runs = [run for run in runs if run.figures.gpu_count and _length_s(run)]
-    repeats, seen = Counter(run.job.job_id for run in runs), Counter[str]()
+    repeats, so_far = Counter(run.job.job_id for run in runs), Counter[str]()
     for run in runs:
         job_id = run.job.job_id
-        seen[job_id] += 1
-        name = f"{job_id} run {seen[job_id]}" if repeats[job_id] > 1 else job_id
+        so_far[job_id] += 1
+        name = f"{job_id} run {so_far[job_id]}" if repeats[job_id] > 1 else job_id
         if not any(_has_timeline(gpu) for gpu in run.gpus):
             yield _Source(name if len(runs) > 1 else "all GPUs", run, None)
             continue
@@ -102,7 +102,7 @@ def _row(source: _Source) -> Row:
     length_s = _length_s(run)
     row = Row(label, length_s)
     if gpu is None:
-        if run.stated and (coarse := run.stated.timeline):
+        if coarse := run.figures.timeline:  # Only a comment has one.
             row.util_pct = _steps(coarse, 0, length_s / len(coarse), length_s)
         row.gaps = _gaps(row, [])
         return row
@@ -117,7 +117,7 @@ def _row(source: _Source) -> Row:
 
 
 def _merged_row(sources: list[_Source]) -> Row:
-    """Utilization and power by their mean, memory by its peak."""
+    """One row for several GPUs: utilization and power by their mean, memory by its peak."""
     length_s = max(_length_s(source.run) for source in sources)
     gpus = [replace(gpu, start=gpu.start - _origin(run)) for _, run, gpu in sources if gpu]
 
@@ -150,7 +150,7 @@ def _stretches(spans: list[Span], offset_s: float, length_s: float) -> list[Stre
 
 
 def _gaps(row: Row, recorded: list[Stretch]) -> list[Stretch]:
-    """The record keeps its longest gaps exactly; the timeline shows the rest and both ends."""
+    """The stretches without readings: the longest from the record, the rest from the timeline."""
     ends = [0.0, *(step.end_s for step in row.readings)]
     starts = [*(step.start_s for step in row.readings), row.length_s]
     gaps: list[Stretch] = []

@@ -8,13 +8,14 @@ from gpueff.base import units
 from gpueff.base.layout import blocks, flow, paragraph, shortened
 from gpueff.inventory.prices import RunCost, run_cost
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.query.absence import AbsentRun
 from gpueff.query.judged import Group
 from gpueff.reports.job import measures
 from gpueff.reports.job.energy import cost_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.measures import labelled
-from gpueff.reports.job.status import is_recorded, status
+from gpueff.reports.job.status import status
 from gpueff.settings.load import Settings
 
 
@@ -29,8 +30,8 @@ class ArrayTotals:
 
 
 def totals(runs: list[Run]) -> ArrayTotals:
-    """Utilization is the mean over all covered GPU time, so a long task counts for more."""
-    recorded = [run for run in runs if is_recorded(run)]
+    """The runs' figures together. In the mean utilization, a long task counts for more."""
+    recorded = [run for run in runs if run.is_recorded]
     covered = [(_covered_s(run), run.figures.util_pct or 0) for run in recorded]
     covered_s = sum(seconds for seconds, _ in covered)
     names = {run.figures.gpu_name for run in recorded}
@@ -49,13 +50,13 @@ def totals(runs: list[Run]) -> ArrayTotals:
 def _covered_s(run: Run) -> float:
     if run.figures.util_pct is None:
         return 0.0
-    if run.stated:
+    if run.source is Source.COMMENT:
         return measures.gpu_wall_s(run) * (run.figures.coverage_pct or 100) / 100
     return sum(gpu.usage.covered_s for gpu in run.gpus)
 
 
 def task_states(runs: list[Run]) -> Counter[str]:
-    """A requeued task counts once, by its last run."""
+    """How many tasks are in each state. A requeued task counts once, by its last run."""
     jobs = {run.job.job_id: run.job for run in runs}
     numbers = [int(task) for job_id in jobs if (task := job_id.partition("_")[2]).isdecimal()]
     states: Counter[str] = Counter()
@@ -77,7 +78,7 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
         *flow([identity, *([f"User: {shortened(job.user, 32)}"] if job.user else [])]),
         *paragraph(f"Tasks: {tasks}", "  ", ""),
     ]
-    if not any(map(is_recorded, runs)):
+    if not any(run.is_recorded for run in runs):
         return blocks(heading, paragraph(_why_no_figures(runs, settings)))
     return blocks(
         heading,
@@ -114,7 +115,7 @@ def _headline(whole: ArrayTotals, running: bool) -> str:
 
 def _gpu_lines(runs: list[Run], whole: ArrayTotals) -> list[str]:
     if whole.util_pct is None:
-        reason = next(run.figures.not_measured for run in runs if is_recorded(run))
+        reason = next(run.figures.not_measured for run in runs if run.is_recorded)
         lines = labelled("GPU Efficiency", measures.not_measured(reason))
     else:
         coverage_pct = 100 * whole.covered_s / whole.gpu_s if whole.gpu_s else None
@@ -175,7 +176,9 @@ def _notes(group: Group, settings: Settings) -> list[str]:
     counts = {
         "Not measured": sum(run.figures.util_pct is None for run in started) - elsewhere,
         "Not available here": elsewhere,
-        "Partial, from the summary in Slurm's accounting": sum(run.partial for run in runs),
+        "Partial, from the summary in Slurm's accounting": sum(
+            run.source.is_partial for run in runs
+        ),
         "Voided by an admin": sum(member.voided is not None for member in group.members),
     }
     return [

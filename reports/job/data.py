@@ -6,16 +6,16 @@ from typing import Any, TextIO
 
 from gpueff.advice.findings import Verdict
 from gpueff.base.spreadsheet import write_csv
+from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.guidance import condition_text, quoted, worded
 from gpueff.reports.job.measures import device_figure
-from gpueff.reports.job.status import is_slurm_job, no_figures_reason, status
+from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.settings.load import Settings
 
 SCHEMA = 1
@@ -93,7 +93,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
             "currency": None if cost.money is None else cost.currency,
             "co2_kg": cost.co2_kg,
             "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
-            "partial": run.partial,
+            "partial": run.source.is_partial,
             "voided": member.voided,
             "findings": _findings(member.verdict),
         }
@@ -101,7 +101,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
 
 
 def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
-    """None in place of 0 where the idle hours are unknown."""
+    """The hours, with None in place of 0 where the idle hours are unknown."""
     inventory = group.inventory or Inventory()
     if hours or any(gpu_hours(run, inventory).idle is not None for run in runs):
         return hours
@@ -109,8 +109,8 @@ def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
 
 
 def _stand_ins(run: Run) -> tuple[str, ...]:
-    """A run outside Slurm has no ids, and a log without dates starts at 0."""
-    if is_slurm_job(run):
+    """The keys to give as null: outside Slurm there are no ids, and a log may have no dates."""
+    if run.source.is_slurm_job:
         return ()
     return ("cluster", "job_id", "job_id_raw", *(() if run.job.start else ("start", "end")))
 
@@ -118,6 +118,7 @@ def _stand_ins(run: Run) -> tuple[str, ...]:
 def _detail(member: Judged, settings: Settings) -> Entry:
     run = member.run
     return {
+        "source": run.source.value if run.is_recorded else None,
         "why_no_figures": no_figures_reason(run, settings),
         "interactive": member.verdict.interactive,
         "nodes": run.job.nodes,

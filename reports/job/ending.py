@@ -19,7 +19,7 @@ def ending(run: Run, verdict: Verdict) -> str:
     if starting and not any(_was_read(gpu.record) for gpu in run.gpus):
         return ending_without_readings(job.job_id_raw)
     subject, pointer = "this job", f"Full report: gpueff {job.job_id_raw}"
-    if run.partial:
+    if run.source.is_partial:
         subject = f"on {run.records[0].node}, this job"
         pointer = f"That is one node. For the whole job, with advice: gpueff {job.job_id_raw}"
     if job.is_array_task:

@@ -14,7 +14,6 @@ from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.report import group_report
-from gpueff.reports.job.status import is_recorded, is_slurm_job
 from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
 
@@ -43,7 +42,7 @@ def explained_report(
 ) -> str:
     if group.array_verdict is None:
         return group_report(group, settings, lambda member: _explanation(member, mail_about))
-    recorded = [run for run in group.runs if is_recorded(run)]
+    recorded = [run for run in group.runs if run.is_recorded]
     if not recorded:
         return group_report(group, settings)
     return blocks(
@@ -56,14 +55,14 @@ def explained_report(
 
 def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str:
     run = member.run
-    if not is_recorded(run):
+    if not run.is_recorded:
         return ""
-    mail = mail_lines(run, mail_about) if is_slurm_job(run) else []
+    mail = mail_lines(run, mail_about) if run.source.is_slurm_job else []
     names = iter(zip(measures.gpu_names(run), run.gpus, strict=True))
     nodes = [
         _node_lines(record) + [line for _ in record.gpus for line in _gpu_lines(*next(names))]
         for record in run.records
-        if not run.partial  # A comment's figures are all in the report.
+        if not run.source.is_partial  # A comment's figures are all in the report.
     ]
     return blocks(_coverage_lines(run), *nodes, threshold_lines(member.verdict), mail)
 
@@ -83,7 +82,7 @@ def _coverage_lines(run: Run) -> list[str]:
         lines += _item(f"Coverage: {coverage_pct:.1f}% of {allocated} GPU-walltime.")
     if run.missing_nodes:
         lines += _item(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")
-    if run.partial:
+    if run.source.is_partial:
         lines += _item("The record is partial: only the summary in Slurm's accounting is at hand.")
     return lines
 
@@ -169,7 +168,7 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
 
 
 def _spans(spans: list[Span]) -> str:
-    """Times count from the record's start."""
+    """The spans as text, in times from the record's start."""
     return (
         ", ".join(
             f"{units.clock_time(span.start_s)} to {units.clock_time(span.start_s + span.length_s)}"

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.request import RequestChange
-from gpueff.advice.rules import CODES
 from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
 from gpueff.reports.job.sbatch import replaced_options, sbatch_options
-from gpueff.reports.job.wording import wording_of
+from gpueff.reports.job.wording import has_wording, wording_of
 
 _CONDITIONS = {
     "done-when-cancelled": "If the session had done its work when it was cancelled:",
@@ -63,7 +62,7 @@ def condition_text(verdict: Verdict) -> str:
 
 def meaning(code: str) -> str:
     """A code in a few words; empty for one that another version of gpueff stored."""
-    return wording_of(code).MEANING if code in CODES else ""
+    return wording_of(code).MEANING if has_wording(code) else ""
 
 
 def quoted(option: str) -> str:

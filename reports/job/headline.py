@@ -3,12 +3,11 @@
 from gpueff.base import units
 from gpueff.model.run import Run
 from gpueff.reports.job import measures
-from gpueff.reports.job.status import is_slurm_job
 
 
 def headline(run: Run, subject: str | None = None) -> str:
     figures, gpus = run.figures, measures.gpus_in_words(run)
-    subject = subject or ("this job" if is_slurm_job(run) else "this run")
+    subject = subject or ("this job" if run.source.is_slurm_job else "this run")
     running = run.job.end is None
     start = f"So far {subject} has" if running else subject[0].upper() + subject[1:]
     memory = None

@@ -28,7 +28,7 @@ _ERROR = (
 
 
 def holds_data(path: str) -> bool:
-    """True for result.csv and result.csv.17, but not for result.csv.log."""
+    """Whether the name is a data file's: result.csv or result.csv.17, but not result.csv.log."""
     for ending in reversed(os.path.basename(path).lower().split(".")[1:]):
         word = re.split("[-_]", ending)[0]
         if word in _LOG_ENDINGS or word in _DATA_ENDINGS:
@@ -37,7 +37,7 @@ def holds_data(path: str) -> bool:
 
 
 def ends_with_error(path: str) -> bool:
-    """False also for a pipe or a terminal, and for a file that cannot be read."""
+    """Whether its last lines show an error. False for a pipe, a terminal or an unreadable file."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

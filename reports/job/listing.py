@@ -6,7 +6,6 @@ from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.array import task_states, totals
-from gpueff.reports.job.status import is_recorded
 
 _HEADER = ("JobID", "Name", "State", "Elapsed", "GPUs", "GPUEff", "GPUMem", "Advice")
 _ALIGN = "<<<><>><"
@@ -23,7 +22,7 @@ def job_list(groups: list[Group], reader: str) -> str:
 
 
 def job_table(groups: list[Group], reader: str) -> list[str]:
-    """Users are named unless every job is the reader's."""
+    """A line for each job or array. Users are named unless every job is the reader's."""
     rows, owners = [list(_HEADER)], ["User"]
     for group in groups:
         for members in [group.members] if group.array_verdict else [[m] for m in group.members]:
@@ -37,7 +36,7 @@ def job_table(groups: list[Group], reader: str) -> list[str]:
 
 
 def _fitted(rows: list[list[str]], align: str) -> list[str]:
-    """Names give way first, down to a few letters."""
+    """The table, with names shortened to fit the screen, down to a few letters."""
     column = rows[0].index("Name")
     excess = max(map(len, table(rows, align))) - WIDTH
     width = max(8, max(len(row[column]) for row in rows) - max(0, excess))
@@ -68,7 +67,7 @@ def _array_row(members: list[Judged]) -> list[str]:
         shortened(runs[0].job.name or "", 30),
         f"{sum(task_states(runs).values())} tasks",
         units.clock_time(sum(map(measures.wall_s, runs))),
-        _gpus(next(filter(is_recorded, runs), runs[0]), whole.gpu_name),
+        _gpus(next((run for run in runs if run.is_recorded), runs[0]), whole.gpu_name),
         *_figures(whole.util_pct, whole.mem_peak_mib),
         _advice(min(members, key=lambda member: member.voided is not None)),
     ]

@@ -58,7 +58,7 @@ def efficiency_lines(run: Run) -> list[str]:
 
 
 def has_gaps(coverage_pct: float | None, run_s: float) -> bool:
-    """The moment that a recorder takes to start is no gap, unless it is most of the run."""
+    """Whether readings are missing. A recorder's start is no gap, unless it is most of the run."""
     if coverage_pct is None or coverage_pct >= _FULL_COVERAGE_PCT:
         return False
     return coverage_pct < 50 or run_s * (1 - coverage_pct / 100) > _START_S
@@ -106,7 +106,7 @@ def activity_lines(run: Run) -> list[str]:
 
 
 def device_figure(gpu: HeldGpu, field: str) -> float | None:
-    """What only the whole device reports is not this job's where others used it too."""
+    """A figure that only the whole device reports; None where other jobs used it too."""
     value: float | None = getattr(gpu.record, field)
     return value if gpu.usage is gpu.record.usage else None
 
@@ -135,25 +135,36 @@ def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
 
 
 def gpu_names(run: Run) -> list[str]:
-    """Each GPU by node and by the number that nvidia-smi gives its card outside a job."""
-    names, seen = [], Counter[str]()
-    cards = [_card_name(run, place, gpu) for place, gpu in enumerate(run.gpus)]
-    totals = Counter(cards)
+    """Each GPU by node and number."""
+    return [
+        f"GPU {number}" if _is_anonymous(gpu) else f"{shortened(gpu.node, 16)} GPU {number}".strip()
+        for gpu, number in zip(run.gpus, gpu_numbers(run), strict=True)
+    ]
+
+
+def gpu_numbers(run: Run) -> list[str]:
+    """The number that nvidia-smi gives each GPU's card outside a job; 1.2 is its second slice."""
+    cards = [(gpu.node, _card_number(run, place, gpu)) for place, gpu in enumerate(run.gpus)]
+    numbers, totals, so_far = [], Counter(cards), Counter[tuple[str, str]]()
     for card in cards:
-        seen[card] += 1
-        names.append((card if totals[card] == 1 else f"{card}.{seen[card]}").strip())
-    return names
+        so_far[card] += 1
+        numbers.append(card[1] if totals[card] == 1 else f"{card[1]}.{so_far[card]}")
+    return numbers
 
 
-def _card_name(run: Run, place: int, gpu: HeldGpu) -> str:
-    index = gpu.device.index
-    if index is None and gpu.record.method == "comment":  # It tells neither the node nor the card.
-        return f"GPU {place + 1} of {len(run.gpus)}"
-    return f"{shortened(gpu.node, 16)} GPU {place if index is None else index}"
+def _card_number(run: Run, place: int, gpu: HeldGpu) -> str:
+    if _is_anonymous(gpu):
+        return f"{place + 1} of {len(run.gpus)}"
+    return str(place if gpu.device.index is None else gpu.device.index)
+
+
+def _is_anonymous(gpu: HeldGpu) -> bool:
+    """Whether a comment tells neither its node nor its card."""
+    return gpu.device.index is None and gpu.source.is_comment
 
 
 def per_gpu_lines(run: Run) -> list[str]:
-    """Of too many GPUs for a line each, the least and the most busy."""
+    """A line for each GPU; of too many, for the least and the most busy."""
     if len(run.gpus) < 2:
         return []
     named = list(zip(gpu_names(run), run.gpus, strict=True))

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
-from gpueff.model.hours import gpu_hours
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
@@ -18,7 +18,7 @@ from gpueff.reports.job.energy import energy_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of as some_of
-from gpueff.reports.job.status import is_recorded, is_slurm_job, status, why_no_figures
+from gpueff.reports.job.status import status, why_no_figures
 from gpueff.settings.load import Settings
 
 
@@ -29,14 +29,14 @@ def group_report(
     if group.array_verdict is not None:
         return array_report(group, group.array_verdict, settings)
     runs, parts = group.runs, []
-    counts, seen = Counter(run.job.job_id for run in runs), Counter[str]()
+    counts, so_far = Counter(run.job.job_id for run in runs), Counter[str]()
     for member in group.members:
         job = member.run.job
-        seen[job.job_id] += 1
+        so_far[job.job_id] += 1
         report = job_report(member.run, member.verdict, settings, member.voided, group.inventory)
         if counts[job.job_id] > 1:
             started = f", started {units.local_time(job.start)}" if job.start else ""
-            report = f"Run {seen[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
+            report = f"Run {so_far[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
         parts.append("\n\n".join(filter(None, (report, appendix(member)))))
     if runs[0].job.is_array_task and any(member.verdict.findings for member in group.members):
         whole = f"`gpueff {runs[0].job.base_id}`"
@@ -47,7 +47,7 @@ def group_report(
 
 
 def _allocated_hours(group: Group) -> float | None:
-    """None where those of a run are unknown."""
+    """The group's GPU-hours; None where those of a run are unknown."""
     hours = [
         gpu_hours(run, group.inventory or Inventory(run.job.cluster)).allocated
         for run in group.runs
@@ -63,7 +63,7 @@ def job_report(
     voided: str | None = None,
     inventory: Inventory | None = None,
 ) -> str:
-    """`voided` is an admin's reason. The text has sparklines, and no line break at its end."""
+    """One run's report, with no line break at its end. `voided` is an admin's reason."""
     if sentence := why_no_figures(run, settings, time.time()):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
         return blocks(
@@ -90,10 +90,10 @@ def job_report(
 def heading(run: Run) -> list[str]:
     job = run.job
     name = shortened(job.name or "", 40)
-    started = is_recorded(run) or (job.start and job.state != "PENDING")
+    started = run.is_recorded or (job.start and job.state != "PENDING")
     identity = {"Job ID": f"{job.job_id} ({name})" if name else job.job_id}
     fields = {
-        **(identity if is_slurm_job(run) else {"Name": shortened(job.name or "", 60)}),
+        **(identity if run.source.is_slurm_job else {"Name": shortened(job.name or "", 60)}),
         "User": job.user,
         "State": job.state,
         "Wall-clock time": units.clock_time(measures.wall_s(run)) if started else None,
@@ -112,7 +112,7 @@ def caveats(run: Run) -> list[str]:
     notes += measurement_caveats(run)
     if run.records and (missing := run.missing_nodes):
         notes.append(f"No record has come from {some_of(missing)}.")
-    if run.partial:
+    if run.source.is_partial:
         notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
     return notes
 

@@ -12,18 +12,9 @@ _QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SP
 _SLACK_S = 60
 
 
-def is_recorded(run: Run) -> bool:
-    return bool(run.records or run.stated)
-
-
-def is_slurm_job(run: Run) -> bool:
-    """`gpueff run` and `gpueff log` make runs that Slurm does not know."""
-    return run.job.job_id_raw > 0
-
-
 def status(run: Run, settings: Settings) -> str:
     job = run.job
-    if is_recorded(run):
+    if run.is_recorded:
         return "recorded"
     if job.state in _QUEUED_STATES:
         return "pending"
@@ -43,7 +34,7 @@ def no_figures_reason(run: Run, settings: Settings) -> str | None:
 
 
 def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
-    """None for a run that was recorded."""
+    """The reason as a sentence; None for a run that was recorded."""
     job, word = run.job, status(run, settings)
     subject = f"Job {shortened(job.job_id, 40)}"
     if word == "recorded":

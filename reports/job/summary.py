@@ -1,21 +1,19 @@
-"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone.
+"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone."""
 
-The job waits for it, and most of that time goes on imports: each waits until it is needed.
-"""
-
-import os
-import sys
-import time
 from collections.abc import Mapping
-from itertools import pairwise
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gpueff.settings.load import Settings
+from gpueff.advice.findings import Verdict
+from gpueff.model.run import Run
+from gpueff.model.source import Source
+from gpueff.reports.job.ending import ending, ending_without_readings
+from gpueff.reports.job.job_output import ends_with_error, holds_data
+from gpueff.settings.load import Settings
+from gpueff.slurm.job_environment import cpu_time_s, job_from, node_name, number, was_given_gpus
+from gpueff.spool.local import NodeDirectory
 
 
 def summary(
-    settings: "Settings",
+    settings: Settings,
     local_dir: str,
     environ: Mapping[str, str],
     interactive: bool,
@@ -24,13 +22,6 @@ def summary(
     exit_status: int | None = None,
 ) -> str | None:
     """The text, if one is due. `output` is the path of the file that it would end."""
-    from gpueff.advice.findings import Verdict
-    from gpueff.model.run import Run
-    from gpueff.reports.job.ending import ending, ending_without_readings
-    from gpueff.reports.job.job_output import ends_with_error, holds_data
-    from gpueff.slurm.job_environment import cpu_time_s, job_from, node_name, number, was_given_gpus
-    from gpueff.spool.local import NodeDirectory
-
     job_id_raw = number(environ, "SLURM_JOB_ID")
     if not settings.summary.enabled or not job_id_raw or holds_data(output):
         return None
@@ -45,10 +36,12 @@ def summary(
     job = job_from(environ, record, now - unread_s)
     job.batch = not interactive
     several_nodes = (number(environ, "SLURM_JOB_NUM_NODES") or 1) > 1
-    run = Run(job, [record], partial=several_nodes or "SLURM_HET_SIZE" in environ)
-    if run.partial or job.is_array_task:
+    is_one_node = several_nodes or "SLURM_HET_SIZE" in environ
+    run = Run(job, [record], Source.ONE_NODE if is_one_node else Source.RECORDS)
+    if is_one_node or job.is_array_task:
         return ending(run, Verdict())
 
+    # The job waits for these imports, so those that get no advice skip them.
     from gpueff.advice.judge import judge
     from gpueff.inventory.published import load_inventory
 
@@ -58,20 +51,3 @@ def summary(
     job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
     return ending(run, judge(run, inventory, settings, unread_s))
-
-
-def main(words: list[str]) -> None:
-    """`words` are the stub's: --config, --local-dir, --output and --status, and --interactive."""
-    from gpueff.base.layout import for_stream
-    from gpueff.settings.load import load_settings
-    from gpueff.slurm.job_environment import number
-
-    options = dict(pairwise(words))
-    settings = load_settings(options.get("--config"))
-    local_dir = options.get("--local-dir") or settings.paths.local_dir
-    ended = options.get("--output", ""), number(options, "--status")
-    if text := summary(
-        settings, local_dir, os.environ, "--interactive" in words, time.time(), *ended
-    ):
-        # One unbuffered write: other tasks may share the file, and nothing is left to flush.
-        os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())

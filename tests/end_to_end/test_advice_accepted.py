@@ -142,7 +142,7 @@ def test_sbatch_accepts_the_advice_and_the_job_keeps_its_ram(make_lab):
     for job_id, (kind, old) in zip(ids, mixes, strict=True):
         if job_id in jobs:
             verdict = judge(run_of(jobs[job_id], kind), inventory, settings_from({}))
-            if any(finding.sbatch for finding in verdict.findings):
+            if any(finding.change for finding in verdict.findings):
                 cases.append((jobs[job_id], kind, old, followed(old, verdict)))
     assert len(cases) > MIXES / 2
     assert {kind for _, kind, *_ in cases} == {"light", "starved", "spare", "idle node"}

@@ -12,5 +12,5 @@ def check(case: Case) -> Finding | None:
     if not (totals.lost or (totals.throttled_s and totals.throttled_pct >= limit_pct)):
         return None
     evidence = {"throttled_s": totals.throttled_s, "throttled_pct": totals.throttled_pct}
-    action = "check-hardware" if case.inventory.without_slurm else "none"
+    action = "check-hardware" if case.without_slurm else "none"
     return Finding(RULE, evidence, action, details={"lost": totals.lost})

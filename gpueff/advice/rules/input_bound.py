@@ -22,7 +22,7 @@ def check(case: Case) -> Finding | None:
     wanted, ram_mib = min(max(4, 2 * totals.cpus), _most_cpus(case)), case.alternatives.same_ram()
     if totals.cut_short:
         action = "rerun"
-    elif case.inventory.without_slurm:
+    elif case.without_slurm:
         action = "more-cpus"
     else:
         action = "request-cpus" if wanted > totals.cpus else "preprocess"

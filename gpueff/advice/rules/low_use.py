@@ -48,7 +48,7 @@ def _why_it_stays(case: Case) -> dict[str, Any]:
     alternatives, inventory = case.alternatives, case.inventory
     if not case.totals.memory_known:
         return {"obstacle": "memory-unknown"}
-    knows_gpus = inventory.types or inventory.without_slurm
+    knows_gpus = inventory.types or case.without_slurm
     if not (can_move(case.totals) and knows_gpus) or case.is_exclusive:
         return {}
     if alternatives.down:

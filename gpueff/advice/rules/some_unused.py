@@ -25,7 +25,7 @@ def check(case: Case) -> Finding | None:
     if totals.held > 1:
         case.compare(RULE, "idle-gpus", totals.held - totals.needed, 0, gpus=totals.held)
     if totals.needed < totals.held:
-        if case.inventory.without_slurm:
+        if case.without_slurm:
             return _finding(case, "spread")
         if totals.idle_nodes:
             return _fewer_nodes(case)

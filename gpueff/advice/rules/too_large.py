@@ -21,7 +21,7 @@ def check(case: Case) -> Finding | None:
         return None
     if case.is_exclusive or case.holds_whole_nodes:
         return None
-    return _from_catalog(case) if case.inventory.without_slurm else _from_inventory(case)
+    return _from_catalog(case) if case.without_slurm else _from_inventory(case)
 
 
 def _from_catalog(case: Case) -> Finding | None:

@@ -23,7 +23,7 @@ def check(case: Case) -> Finding | None:
     }
     if totals.cut_short:
         return Finding(RULE, evidence, "rerun")
-    if case.inventory.without_slurm:
+    if case.without_slurm:
         return Finding(RULE, evidence, "check-code")
     details = {
         "partition": _cpu_partition(case),

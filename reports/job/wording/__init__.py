@@ -1,6 +1,6 @@
 """Each rule's words, in a file of the same name as the rule's."""
 
-import importlib
+import importlib.util
 from typing import Protocol, cast
 
 from gpueff.advice.findings import Finding, Threshold, Verdict
@@ -16,5 +16,13 @@ class Wording(Protocol):
         """Needed only where the rule calls `Case.compare`."""
 
 
+def has_wording(code: str) -> bool:
+    return importlib.util.find_spec(_module_name(code)) is not None
+
+
 def wording_of(code: str) -> Wording:
-    return cast(Wording, importlib.import_module(f"{__name__}.{code.replace('-', '_')}"))
+    return cast(Wording, importlib.import_module(_module_name(code)))
+
+
+def _module_name(code: str) -> str:
+    return f"{__name__}.{code.replace('-', '_')}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpueff.advice.judge import judge
 from gpueff.inventory.build import build_inventory
+from gpueff.reports.job.guidance import worded
 from gpueff.settings.load import settings_from
 from gpueff.slurm.cluster import read_cluster
 
@@ -80,4 +81,4 @@ def codes(verdict):
 
 
 def options(verdict):
-    return [option for finding in verdict.findings for option in finding.sbatch]
+    return [option for finding in worded(verdict) for option in finding.sbatch]

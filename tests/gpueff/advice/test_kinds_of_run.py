@@ -9,6 +9,8 @@ from gpueff.base.validation import ShapeError
 from gpueff.inventory.model import Inventory
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
+from gpueff.model.source import Source
+from gpueff.reports.job.guidance import worded
 from gpueff.settings.load import settings_from
 from tests.gpueff.advice import sites
 from tests.gpueff.advice.sites import SLICES, codes, options, site, verdict_at
@@ -84,7 +86,7 @@ def test_sessions_have_their_own_words_and_thresholds(job, words):
     forgotten = make_gpu((600, 90, 4096), (7200, 0, 4096))
     verdict = verdict_at(SLICES, make_run(forgotten, **job))
     assert verdict.interactive
-    assert words in verdict.findings[0].text
+    assert words in worded(verdict)[0].text
     lenient = {"interactive": {"min_idle_s": 9000, "low_use_pct": 5}}
     for gpus in ([forgotten], []):
         assert codes(verdict_at(SLICES, make_run(*gpus, **job), advice=lenient)) == []
@@ -93,14 +95,13 @@ def test_sessions_have_their_own_words_and_thresholds(job, words):
 
 def test_the_site_adds_its_sentence_and_link():
     notes = {"Too_Large": {"text": "Slices\nare free.", "link": "https://example.org/mig"}}
-    (finding,) = verdict_at(SLICES, make_run(), advice={"notes": notes}).findings
+    (finding,) = worded(verdict_at(SLICES, make_run(), advice={"notes": notes}))
     assert finding.text.endswith(" Slices are free. See https://example.org/mig")
 
 
 @pytest.mark.parametrize(
     ("sections", "cause"),
     [
-        ({"advice": {"notes": {"too-big": {}}}}, "too-big"),
         ({"advice": {"low_use_pct": 300}}, "low_use_pct"),
         ({"advice": {"max_slowdown": 0.5}}, "max_slowdown"),
         ({"site": {"gpus": {"t4": {"max_cpus_per_gpu": 0}}}}, "site.gpus.t4"),
@@ -128,8 +129,8 @@ def test_a_trial_of_seconds(late_s, seconds, util_pct, code):
 def test_a_jobs_own_summary_gets_the_same_advice_unless_it_sees_a_part():
     unknown = dict.fromkeys(("state", "end", "eligible", "cpu_time_s", "ram_used_mib"))
     live = make_run(**unknown)
-    assert verdict_at(SLICES, live).findings == verdict_at(SLICES, make_run()).findings
-    assert verdict_at(SLICES, replace(live, partial=True)).findings == []
+    assert verdict_at(SLICES, live).findings == worded(verdict_at(SLICES, make_run()))
+    assert verdict_at(SLICES, replace(live, source=Source.ONE_NODE)).findings == []
 
 
 def from_comment(run):
@@ -166,13 +167,14 @@ def test_a_comment_does_not_take_light_use_for_idleness():
 
 
 def test_without_slurm_advice_names_catalog_models():
-    (finding,) = judge(make_run(), Inventory(without_slurm=True), DEFAULTS).findings
-    assert (finding.code, finding.sbatch, finding.target) == ("too-large", [], "T4")
+    verdict = judge(replace(make_run(), source=Source.RUN), Inventory(), DEFAULTS)
+    (finding,) = worded(verdict)
+    assert (finding.code, finding.sbatch, verdict.advised_gpu.label) == ("too-large", [], "T4")
     assert "1g.10gb slice of an A100 80GB" in finding.text
 
 
 def test_without_an_inventory_nothing_is_claimed_of_the_site():
-    (finding,) = judge(make_run(), Inventory(), DEFAULTS).findings
+    (finding,) = worded(judge(make_run(), Inventory(), DEFAULTS))
     assert (finding.code, "smaller" in finding.text) == ("low-use", False)
 
 

@@ -1,9 +1,8 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gpueff.advice.findings import WASTE_CODES
 from gpueff.advice.judge import judge, judge_together
-from gpueff.settings.advice import CODES
+from gpueff.advice.rules import CODES
 from gpueff.settings.load import settings_from
 from gpueff.slurm.partitions import time_limit_s
 from tests.gpueff.advice import sites
@@ -95,7 +94,7 @@ def test_any_verdict_is_consistent(held, state):
     found = codes(verdict)
     assert found == sorted(set(found), key=CODES.index)
     idle_hours = sum(gpu.usage.covered_s - gpu.usage.busy_s for gpu in held) / 3600
-    wasteful = bool(WASTE_CODES & set(found))
+    wasteful = bool(set(found) - {"too-little-data", "gpu-fault", "waiting", "preallocated"})
     assert abs(verdict.wasted_gpu_hours - idle_hours * wasteful) < 1e-6
     assert not wasteful or run.figures.coverage_pct > 79
     assert len({"too-large", "low-use", "input-bound", "unused"} & set(found)) <= 1

@@ -5,6 +5,7 @@ import pytest
 from gpueff.advice.judge import judge
 from gpueff.inventory.catalog import recognise_device
 from gpueff.model.limits import Qos
+from gpueff.reports.job.guidance import worded
 from gpueff.settings.load import settings_from
 from tests.gpueff.advice import sites
 from tests.gpueff.advice.sites import codes, inventory_of, options, verdict_at, with_t4
@@ -25,13 +26,14 @@ def advised(conf, run=None, **sections):
 
 
 def text(conf, run, **sections):
-    return verdict_at(conf, run, **sections).findings[-1].text
+    return worded(verdict_at(conf, run, **sections))[-1].text
 
 
 def test_the_main_job_gets_the_slice_and_more_time():
-    (finding,) = verdict_at(sites.SLICES, make_run()).findings
+    (finding,) = worded(verdict_at(sites.SLICES, make_run()))
     assert finding.sbatch == ["--partition=mig", f"--gres=gpu:{sites.SLICE}:1", "--time=12:00:00"]
-    assert (finding.target, finding.target_mem_mib) == ("A100 80GB 1g.10gb slice", 9728)
+    gpu = verdict_at(sites.SLICES, make_run()).advised_gpu
+    assert (gpu.label, gpu.usable_mib) == ("A100 80GB 1g.10gb slice", 9728)
     assert "1.7 times as long (an estimate)" in finding.text
 
 
@@ -236,7 +238,7 @@ def test_a_site_that_tracks_only_typed_gpus_gets_advice():
 
 
 def test_a_type_that_is_down_is_named_but_not_advised():
-    (finding,) = verdict_at(with_t4(node_options="State=DOWN"), small()).findings
+    (finding,) = worded(verdict_at(with_t4(node_options="State=DOWN"), small()))
     assert (finding.code, finding.sbatch) == ("low-use", [])
     assert "would fit a T4 (15.0 GiB), but all of those are down or drained" in finding.text
 
@@ -296,7 +298,7 @@ def test_waits_are_stated_and_weighed(waits_s, profile, words):
     inventory = inventory_of(sites.SLICES)
     for gpu_type, wait_s in zip(inventory.types, waits_s, strict=True):
         gpu_type.offers[0].wait_s = wait_s
-    (finding,) = judge(small(), inventory, DEFAULTS).findings
+    (finding,) = worded(judge(small(), inventory, DEFAULTS))
     assert f"_{profile}." in finding.sbatch[1]
     assert words in finding.text
 
@@ -327,7 +329,7 @@ def test_a_type_keeps_the_sites_letter_case():
 
 
 def test_of_two_findings_only_the_one_with_options_says_how_to_paste():
-    spare, large = verdict_at(sites.SLICES, make_run(make_gpu((3600, 10, 4096)), IDLE)).findings
+    spare, large = worded(verdict_at(sites.SLICES, make_run(make_gpu((3600, 10, 4096)), IDLE)))
     assert (spare.sbatch, "options" in spare.text, "options" in large.text) == ([], False, True)
 
 

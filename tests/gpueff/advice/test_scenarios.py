@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from gpueff.advice.findings import WASTE_CODES
-from gpueff.settings.advice import CODES
+from gpueff.advice.rules import CODES
+from gpueff.reports.job.guidance import worded
 from gpueff.slurm_hooks.recorder.meter import Meter
 from tests.gpueff.advice import sites
 from tests.gpueff.advice.sites import (
@@ -180,9 +180,9 @@ def test_findings(name):
     verdict = verdict_at(conf, run)
     assert codes(verdict) == expected.split()
     assert (verdict.wasted_gpu_hours > 0) == (name in WASTEFUL)
-    assert bool(WASTE_CODES & set(codes(verdict))) == (name in WASTEFUL)
-    assert sum(bool(finding.sbatch) for finding in verdict.findings) <= 1
-    for finding in verdict.findings:
+    assert any(finding.rule.is_waste for finding in verdict.findings) == (name in WASTEFUL)
+    assert sum(bool(finding.sbatch) for finding in worded(verdict)) <= 1
+    for finding in worded(verdict):
         assert finding.text.isprintable()
         assert finding.text.endswith(".")
         assert "None" not in finding.text

@@ -12,7 +12,7 @@ from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job.data import write_json
-from gpueff.reports.job.guidance import advice_lines, quoted
+from gpueff.reports.job.guidance import advice_lines, condition_text, quoted, worded
 from gpueff.settings.load import settings_from
 from tests.gpueff.advice import sites
 from tests.gpueff.advice.sites import SLICES, codes, options, site, verdict_at
@@ -36,7 +36,7 @@ def from_comment(run):
 
 
 def said(verdict):
-    return " ".join(finding.text for finding in verdict.findings)
+    return " ".join(finding.text for finding in worded(verdict))
 
 
 RUNS = {
@@ -120,7 +120,7 @@ def test_a_session_that_ends_by_scancel_keeps_its_advice_under_a_condition():
     job = {"state": "CANCELLED", "time_limit_s": 24 * HOUR, "batch": False}
     verdict = verdict_at(SLICES, make_run(LIGHT, **job))
     assert codes(verdict) == ["too-large"]
-    assert verdict.condition == "If the session had done its work when it was cancelled:"
+    assert condition_text(verdict) == "If the session had done its work when it was cancelled:"
     assert options(verdict_at(SLICES, make_run(LIGHT, step_failed=True, **job))) == []
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from gpueff.advice.findings import Finding, Verdict
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
+from tests.gpueff.advice.sites import verdict_at, with_t4
 from tests.rigs.builders import make_gpu, make_run
 
-ADVICE = Verdict([Finding("too-large", "It fits.", ["--gres=gpu:t4:1"], "T4", 15360)])
+ADVICE = verdict_at(with_t4(), make_run())
 HOSTILE_NAME = "$\\frac{$ <script>alert(1)</script> \x1b[2J"
 
 

@@ -9,8 +9,7 @@ import pytest
 from gpueff.inventory.published import Published
 from gpueff.model.codec import encode
 from gpueff.settings.load import load_settings
-from gpueff.spool.folders import ARCHIVE, INVENTORY
-from gpueff.spool.names import archive_path
+from gpueff.spool.names import ARCHIVE, INVENTORY, archive_path
 from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo import cluster as demo_site
 

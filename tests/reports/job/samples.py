@@ -1,9 +1,9 @@
 """Runs of many kinds, and their screens."""
 
-from gpueff.cli.output import judge_group
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.query.judged import judge_group
 from gpueff.reports.job.report import group_report
 from gpueff.settings.load import settings_from
 from gpueff.standalone.demo import cluster

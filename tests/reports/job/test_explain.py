@@ -1,6 +1,7 @@
 import pytest
 
 from gpueff.reports.job.explain import explained_report
+from gpueff.reports.job.wording import wording_of
 from tests.reports.job import samples
 from tests.reports.job.samples import group_of, settings_with, task, words
 from tests.rigs.builders import make_gpu, make_run
@@ -32,7 +33,9 @@ def test_each_threshold_stands_beside_the_figure():
     thresholds = group_of(make_run()).members[0].verdict.thresholds
     text = words(explained(make_run()))
     assert thresholds
-    assert all(each.figure in text and each.limit in text for each in thresholds)
+    for each in thresholds:
+        what, figure, limit = wording_of(each.code).comparison(each)
+        assert f"{what}: {figure} (threshold: {limit})" in text
     assert "too-large: found" in text
     assert "unused: not found" in text
     assert "10% (threshold: at least 30%, but too-large takes this rule's place)" in text

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.advice.findings import Finding, Verdict
+from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import as_ascii, for_stream, sparkline
 from gpueff.model.record import NodeRecord, Usage
 from gpueff.model.run import Run
+from gpueff.reports.job.guidance import worded
 from gpueff.reports.job.report import job_report
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, screen, settings_with, words
@@ -47,7 +48,7 @@ def test_advice_does_not_repeat_the_figures_above_it():
     assert words(screen(make_run())).count("4.0 GiB of") == 2  # The verdict and its line.
     assert "while in use" not in screen(make_run())
     assert (
-        "10% busy while in use" in samples.group_of(make_run()).members[0].verdict.findings[0].text
+        "10% busy while in use" in worded(samples.group_of(make_run()).members[0].verdict)[0].text
     )
     assert "in 60 minutes" not in words(screen(make_run(make_gpu((3600, 0, 0)))))
     assert words(screen(make_run(samples.a100_slice()))).count("the driver gives none") == 1
@@ -70,7 +71,11 @@ def test_a_busy_job_gets_no_advice():
 
 def test_a_link_in_a_finding_is_never_broken():
     link = "https://example.org/" + "gpu-tips-" * 10
-    verdict = Verdict([Finding("low-use", f"See {link} for more.")])
+    verdict = (
+        samples.group_of(make_run(), advice={"notes": {"too-large": {"link": link}}})
+        .members[0]
+        .verdict
+    )
     assert link in job_report(make_run(), verdict, settings_with()).splitlines()
 
 
