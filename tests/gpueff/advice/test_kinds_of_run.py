@@ -37,13 +37,13 @@ def test_short_idle_tasks_add_up():
 
 
 def test_idle_tasks_among_busy_ones():
-    (finding,) = array(*[task((60, 0, 0))] * 90, *[task((60, 95, 9000))] * 10).findings
+    (finding,) = worded(array(*[task((60, 0, 0))] * 90, *[task((60, 95, 9000))] * 10))
     assert (finding.code, finding.sbatch) == ("some-unused", [])
     assert "90 of 100 tasks" in finding.text
 
 
 def test_tasks_that_mostly_start_up():
-    (finding,) = array(*[task((40, 0, 0), (20, 95, 9000))] * 100).findings
+    (finding,) = worded(array(*[task((40, 0, 0), (20, 95, 9000))] * 100))
     assert (finding.code, "40 seconds a task" in finding.text) == ("idle-start", True)
 
 
@@ -129,7 +129,7 @@ def test_a_trial_of_seconds(late_s, seconds, util_pct, code):
 def test_a_jobs_own_summary_gets_the_same_advice_unless_it_sees_a_part():
     unknown = dict.fromkeys(("state", "end", "eligible", "cpu_time_s", "ram_used_mib"))
     live = make_run(**unknown)
-    assert verdict_at(SLICES, live).findings == worded(verdict_at(SLICES, make_run()))
+    assert worded(verdict_at(SLICES, live)) == worded(verdict_at(SLICES, make_run()))
     assert verdict_at(SLICES, replace(live, source=Source.ONE_NODE)).findings == []
 
 

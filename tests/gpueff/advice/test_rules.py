@@ -58,11 +58,13 @@ def test_a_light_job_gets_its_evidence_and_its_change_as_values():
             "util_pct": 10,
             "working_util_pct": 10,
             "mem_peak_mib": 4096,
-            "slowdown": 0.9 + 0.1 * 108 / 14,
+            "slowdown": 1.7,
         },
         abs=0.01,
     )
-    assert finding.change == RequestChange(partition="mig", gres=Gres(SLICE), time_s=12 * 3600)
+    assert finding.change == RequestChange(
+        partition="mig", gres=Gres(SLICE), time_s=12 * 3600, drops_gpu_constraint=True
+    )
 
 
 def test_every_part_of_a_change_becomes_an_option():

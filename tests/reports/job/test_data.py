@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpueff.base.spreadsheet import write_csv
+from gpueff.model.source import Source
 from gpueff.reports.job.data import CSV_COLUMNS, write_json, write_runs_csv
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, group_of, settings_with, task
@@ -58,7 +60,7 @@ def test_a_run_without_figures_is_one_entry_of_nulls(run, status):
 
 
 def test_a_log_without_dates_has_no_ids_and_no_times():
-    (entry,) = as_json(make_run(job_id_raw=0, start=0))["runs"]
+    (entry,) = as_json(replace(make_run(job_id_raw=0, start=0), source=Source.LOG))["runs"]
     assert {entry[key] for key in ("cluster", "job_id", "job_id_raw", "start", "end")} == {None}
     assert entry["elapsed_s"] == 21600
 

@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from gpueff.model.codec import encode
+from gpueff.model.job import run_key
 from gpueff.model.void import Void
-from gpueff.spool.mail import run_key
 from gpueff.spool.mail_copies import SentMail
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import open_database, transaction

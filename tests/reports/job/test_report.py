@@ -1,5 +1,6 @@
 import io
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from gpueff.base import units
 from gpueff.base.layout import as_ascii, for_stream, sparkline
 from gpueff.model.record import NodeRecord, Usage
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.reports.job.guidance import worded
 from gpueff.reports.job.report import job_report
 from tests.reports.job import samples
@@ -218,7 +220,7 @@ def test_a_heterogeneous_job_shows_each_component():
 
 
 def test_a_run_outside_slurm_has_no_job_id():
-    text = screen(make_run(job_id_raw=0, name="gpu.csv", cpus=None))
+    text = screen(replace(make_run(job_id_raw=0, name="gpu.csv", cpus=None), source=Source.LOG))
     assert text.startswith("Name: gpu.csv")
     assert "This run used 10%" in text
     assert "CPU" not in text.partition("GPU Energy")[2].splitlines()[1]
