@@ -4,7 +4,6 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from gpueff.collector.verdicts import judged_period
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
 from gpueff.reports.site.capacity import plan_splits
 from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
@@ -14,18 +13,6 @@ from gpueff.store import totals as store
 from gpueff.store.database import Database
 
 _PARTLY_MEASURED = "gaps in the readings, or a node without a record"
-
-
-def gather(
-    db: Database,
-    settings: Settings,
-    start: int,
-    end: int,
-    by: str = "user",
-    cluster: str | None = None,
-    worst: int = 10,
-) -> SiteReport:
-    return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), worst)
 
 
 def site_report(

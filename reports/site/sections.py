@@ -7,25 +7,12 @@ from dataclasses import dataclass, field
 from gpueff.base.layout import shortened
 from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
 from gpueff.inventory.prices import co2_kg, co2_text, money_text
+from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
 from gpueff.reports.site.model import Fit, SiteReport, Totals, TroubledNode, Week
 
 UNKNOWN = "-"
 GROUP_NOUNS = {"gpu-type": "GPU type"}
-MEANINGS = {
-    None: "no finding",
-    "too-little-data": "too short, or too little measured, to judge",
-    "gpu-fault": "a GPU was throttled or lost",
-    "unused": "no GPU was used",
-    "waiting": "GPUs possibly waited for each other",
-    "some-unused": "some GPUs were not used",
-    "idle-start": "long idle before the work",
-    "idle-tail": "long idle after the work",
-    "input-bound": "the GPU waited for its CPUs",
-    "preallocated": "a framework reserved the memory",
-    "too-large": "a smaller GPU would do",
-    "low-use": "low use, and no smaller GPU to advise",
-}
 _NAME_WIDTH = 24
 
 
@@ -231,7 +218,7 @@ def _findings(report: SiteReport) -> Section:
     rows = list(report.findings.values())
     table = [
         _words("Finding", [code or UNKNOWN for code in report.findings]),
-        _words("Meaning", [MEANINGS.get(code, "") for code in report.findings]),
+        _words("Meaning", [meaning(code) if code else "no finding" for code in report.findings]),
         Column("Runs", [f"{row.runs:,}" for row in rows]),
         _hours("Allocated", [row.known_allocated for row in rows], page_only=True),
         _hours("Wasted", [row.known_wasted for row in rows]),

@@ -13,14 +13,14 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gpueff.admin.after_collect import after_collect
 from gpueff.base.errors import GpueffError
 from gpueff.cli.main import main
+from gpueff.collector.verdicts import refresh_briefly
+from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site.data import TABLES
 from gpueff.reports.site.metrics import METRICS, write_metrics_if_due
 from gpueff.reports.site.model import Group, SiteReport, Totals
 from gpueff.reports.site.page import site_page
-from gpueff.reports.site.sections import MEANINGS
 from tests.reports.site.stored_site import DAY, HOUR, gpu, run, unrecorded
 from tests.rigs.browser import chromium
 from tests.rigs.builders import START
@@ -105,7 +105,7 @@ def test_the_simulated_month_fits_a_terminal_and_shows_every_part(capsys):
     assert main(["demo", "--site-report", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert all(report[table] for table in TABLES)
-    assert {row["code"] for row in report["findings"]} <= MEANINGS.keys()
+    assert all(meaning(row["code"]) for row in report["findings"] if row["code"])
 
 
 def test_the_page_in_a_browser(site):
@@ -165,7 +165,8 @@ def test_the_manual_names_every_column_and_metric_and_its_queries_run(site):
 
 def metrics_of(site):
     with site.open() as db:
-        after_collect(site.settings, db)
+        refresh_briefly(db, site.settings, 60, time.time())
+        write_metrics_if_due(db, site.settings, time.time())
     return (site.root / "gpueff.prom").read_text()
 
 
@@ -195,6 +196,7 @@ def test_metrics_do_not_count_verdicts_that_are_out_of_date(site):
     site.report()
     site.configure(f"{WITH_METRICS}\n[advice]\nmin_elapsed_s = 100000")
     with site.open() as db:
+        refresh_briefly(db, site.settings, 0, START + DAY)  # It has no time to judge.
         write_metrics_if_due(db, site.settings, now=START + DAY)
     found = samples((site.root / "gpueff.prom").read_text())
     assert ("wasted_gpu_seconds", "lab", "gpu") not in found

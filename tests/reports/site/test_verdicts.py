@@ -4,9 +4,9 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
-from gpueff.admin.after_collect import after_collect
 from gpueff.collector.judging import Judge
 from gpueff.collector.verdicts import judged_period, refresh_briefly, refresh_verdicts
 from gpueff.reports.site.gather import site_report
@@ -41,8 +41,8 @@ def test_a_run_is_judged_once(site):
     site.store(run(), run(gpu(90)))
     with site.open() as db:
         read = records_read(db)
-        after_collect(site.settings, db)
-        after_collect(site.settings, db)
+        refresh_briefly(db, site.settings, 60, time.time())
+        refresh_briefly(db, site.settings, 60, time.time())
         refresh_verdicts(db, site.settings)
     assert sum(read) == 2
     assert site.rows(CURRENT) == [("unused", 10), (None, 0)]
@@ -66,7 +66,7 @@ def test_new_thresholds_apply_at_once(site):
     rows = site.rows("SELECT finding, allocated_gpu_hours FROM runs ORDER BY run_id")
     assert rows == [("too-little-data", 10), (None, 10)]
     with site.open() as db:
-        after_collect(site.settings, db)
+        refresh_briefly(db, site.settings, 60, time.time())
     assert site.rows(CURRENT) == [("too-little-data", 0)] * 2
 
 
