@@ -17,8 +17,8 @@ from gpueff.slurm_hooks.devices.library import Nvml
 from tests.rigs.bench.fast_clock import record_fast
 from tests.rigs.standin import A100, H100, Machine, Row
 
-EXPORTER_CALLS = 19  # nvitop-exporter's for a busy A100 in a poll, as `make bench` counts them.
-JOB_S, POLLS = 1200, 240
+EXPORTER_CALLS = 18  # nvitop-exporter's for a busy A100 in a poll, as `make bench` counts them.
+JOB_S, POLLS = 3600, 720
 PID, OTHER_PID = os.getpid(), os.getppid()
 
 
