@@ -188,4 +188,4 @@ def test_private_nodes_are_not_named_and_advice_does_without(silent_slurm, tmp_p
     (tmp_path / "slurm.conf").write_text(head + sites.SLICES)
     publish_inventory(silent_slurm, None)
     assert "m1" not in (tmp_path / "shared/inventory.json").read_text()
-    assert judge(make_run(), load_inventory(silent_slurm), silent_slurm).findings[0].sbatch
+    assert sites.options(judge(make_run(), load_inventory(silent_slurm), silent_slurm))
