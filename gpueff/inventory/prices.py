@@ -47,13 +47,12 @@ def price_per_gpu_hour(
     gpu_type: str | None,
     gpu_label: str | None,
     card_share: float | None,
-    gpu_card: str | None = None,
+    gpu_card: str | None,
 ) -> float | None:
     """The price of an hour of a whole card. A partition's come first, and in each, a type's."""
-    label, share = gpu_label or "", card_share or 1.0
+    share = card_share or 1.0
     # A price for a slice is for that slice; without one, it pays its share of its card's.
-    card = gpu_card or (label.rsplit(" ", 2)[0] if label.endswith(" slice") else label)
-    names = ((gpu_type, share), (label, share), (card, 1.0))
+    names = ((gpu_type, share), (gpu_label, share), (gpu_card, 1.0))
     own = _named(cost.partitions, partition)
     for prices in (own, cost) if own else (cost,):
         for name, cards in names:

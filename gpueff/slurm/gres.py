@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 from gpueff.slurm.conf_files import Line, read_conf, setting, with_defaults
 from gpueff.slurm.gres_text import SHARES, entries_of, gres_counts
+from gpueff.slurm.release import Release
 from gpueff.slurm.values import expand_hosts, lists_host
 from gpueff.slurm.vendors import node_vendor, unit_vendor
 
 
 def _unknown_release() -> None:
-    """A function with a name, so that the recorder's plan can be pickled."""
+    """No release. It is a function with a name, so that the recorder's plan can be pickled."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ class NodeGres:
     units: list[GresUnit] = field(default_factory=list)
     shareable: bool = False  # The site hands out shards or MPS.
     # Slurm's release, asked for only where the order of GPUs depends on it.
-    release: Callable[[], tuple[int, ...] | None] = _unknown_release
+    release: Callable[[], Release | None] = _unknown_release
     vendor: str | None = None  # Of all its GPUs; None if any may be NVIDIA's.
 
     @property

@@ -23,7 +23,7 @@ class Quirk(NamedTuple):
 
     since: Release
 
-    def applies_to(self, release: tuple[int, ...] | None) -> bool:
+    def applies_to(self, release: Release | None) -> bool:
         """Whether the release is known to have it. Where a wrong "no" harms, test for None."""
         return release is not None and release >= self.since
 
@@ -59,6 +59,3 @@ def known_release(slurm: Slurm) -> Release | None:
         return installed_release(slurm)
     except SlurmError:
         return None
-
-
-release = installed_release

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from gpueff.model.job import Job
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import command
-from gpueff.slurm.allocation import Held as Held
-from gpueff.slurm.allocation import held_gres as held_gres
+from gpueff.slurm.allocation import Held
 from gpueff.slurm.control import GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
 from gpueff.slurm.gres_text import entries_of, names_gpus
 from gpueff.slurm.release import LAUNCHER_STEPS, Release

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from gpueff.slurm.conf_files import Line
 from gpueff.slurm.gres_text import gres_counts
 
-_NOT_MEASURED = " GPUs are not measured"
 _BY_AUTODETECT = {"rsmi": "AMD", "oneapi": "Intel", "nrt": "AWS Neuron"}
 _BY_FLAG = {"amd_gpu_env": "AMD", "intel_gpu_env": "Intel"}
 _BY_MODEL = {
@@ -16,15 +15,6 @@ _BY_MODEL = {
 }
 _BY_MAKER = {"amd": "AMD", "intel": "Intel"}
 _AMD_DEVICE, _NVIDIA_DEVICE = "/dev/kfd", "/dev/nvidiactl"
-
-
-def not_measured(vendor: str) -> str:
-    return vendor + _NOT_MEASURED
-
-
-def is_unsupported(problem: str | None) -> bool:
-    """Whether a record's problem is only the make of its GPUs, which nobody can mend."""
-    return bool(problem and problem.endswith(_NOT_MEASURED))
 
 
 def type_vendor(gres_type: str) -> str | None:
