@@ -17,14 +17,6 @@ class Run:
     records: list[NodeRecord] = field(default_factory=list)
     source: Source = Source.RECORDS
     given_figures: Figures | None = None  # Where the records do not add up to the whole run.
-    partial: bool = False
-    stated: Figures | None = None
-
-    def __post_init__(self) -> None:
-        if self.partial and self.source is Source.RECORDS:
-            self.source = Source.ONE_NODE
-        self.partial = self.source.is_partial
-        self.stated = self.given_figures = self.given_figures or self.stated
 
     @cached_property
     def gpus(self) -> list[HeldGpu]:
