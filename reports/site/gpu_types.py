@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from gpueff.advice.request import Gres, RequestChange
 from gpueff.base.layout import blocks, paragraph, table
 from gpueff.base.text import printable
 from gpueff.base.units import memory, rough_time
-from gpueff.inventory.eligibility import Place, constraint_option, gres_option, places, preemption
+from gpueff.inventory.eligibility import Place, places, preemption
 from gpueff.inventory.model import GpuType, Inventory
 from gpueff.reports.job.guidance import quoted
+from gpueff.reports.job.sbatch import sbatch_options
 from gpueff.settings.load import Settings
 
 Entry = dict[str, Any]
@@ -53,12 +55,11 @@ def _offer_entry(place: Place, inventory: Inventory, settings: Settings) -> Entr
     if offer.node_gpus:
         cpus = cpus or max(1, offer.node_cpus // offer.node_gpus)
         ram_mib = ram_mib or offer.node_ram_mib / offer.node_gpus
-    options = [f"--partition={offer.partition}"]
-    options += [gres_option(place.type.gres) if place.type.has_gres else "--nodes=1"]
-    options += [constraint_option(offer.constraint)] if offer.constraint else []
+    gres, nodes = (Gres(place.type.gres), None) if place.type.has_gres else (None, 1)
+    request = RequestChange(offer.partition, nodes, gres, constraint=offer.constraint or None)
     return {
         "partition": offer.partition,
-        "sbatch": options,
+        "sbatch": sbatch_options(request),
         "exact": offer.constraint is not None,
         "cpus_per_gpu": cpus,
         "ram_mib_per_gpu": None if ram_mib is None else int(ram_mib),
