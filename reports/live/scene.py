@@ -10,7 +10,7 @@ from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.model.source import Source
-from gpueff.reports.job.report import some_of
+from gpueff.reports.job.phrases import some_of
 from gpueff.reports.live.frames import Frame, GpuNow
 
 _STALE_FRAME_S = 5.0

@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gpueff.base.layout import as_ascii, sparkline
+from gpueff.base.layout import as_ascii, shortened, sparkline
 from gpueff.base.text import printable
 from gpueff.model.contradictions import STRAY_WORK
 from gpueff.model.figures import coarse_timeline
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.reports.job.measures import gpu_names
+from gpueff.reports.job.measures import gpu_numbers
 from gpueff.reports.live.frames import GpuNow
 from gpueff.reports.live.scene import Scene
 
@@ -53,11 +53,10 @@ def span(scene: Scene) -> tuple[float, float]:
 def gpu_table(scene: Scene, look: Look) -> list[Text]:
     """A header and a line for each GPU. Gauges and history take the width that figures leave."""
     gpus, live = scene.run.gpus, scene.is_live
-    numbers = [name.rpartition(" ")[2] for name in gpu_names(scene.run)]
     titles = ["GPU", *(_NOW if live else ()), *_SO_FAR]
     rows: list[Row] = [
         [number, *(_now_cells(gpu, scene.now(gpu)) if live else ()), *_so_far_cells(gpu)]
-        for number, gpu in zip(numbers, gpus, strict=True)
+        for number, gpu in zip(gpu_numbers(scene.run), gpus, strict=True)
     ]
     spare = look.width - sum(max(map(len, cells)) + 1 for cells in zip(titles, *rows, strict=True))
     columns = _figure_columns(*titles)
@@ -127,8 +126,8 @@ def process_table(scene: Scene, look: Look) -> list[Text]:
     """A header and a line for each process on each GPU."""
     several_nodes = len({gpu.node for gpu in scene.run.gpus}) > 1
     rows: list[Row] = []
-    for name, gpu in zip(gpu_names(scene.run), scene.run.gpus, strict=True):
-        place = look.safe(name.replace(" GPU ", " ") if several_nodes else name.rpartition(" ")[2])
+    for number, gpu in zip(gpu_numbers(scene.run), scene.run.gpus, strict=True):
+        place = look.plain(f"{shortened(gpu.node, 16)} {number}") if several_nodes else number
         now = scene.now(gpu) or GpuNow(None, processes=[])
         if now.processes is None:
             rows.append([place, *[UNKNOWN] * 4, "(this GPU does not list its processes)"])

@@ -6,7 +6,7 @@ from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.model.source import Source
-from gpueff.reports.job.report import some_of
+from gpueff.reports.job.phrases import some_of
 from gpueff.standalone.log.samples import MAX_GPUS, LogError
 
 

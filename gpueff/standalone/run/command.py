@@ -91,8 +91,5 @@ def _job_cpu_s() -> float:
 
 
 def _inventory(run: Run, settings: Settings) -> Inventory:
-    if run.source.is_slurm_job:
-        inventory = load_inventory(settings, run.job.cluster or None)
-        if inventory.types:
-            return inventory
-    return Inventory(without_slurm=True)
+    is_job = run.source.is_slurm_job
+    return load_inventory(settings, run.job.cluster or None) if is_job else Inventory()

@@ -29,8 +29,7 @@ def shown(command, environ, attached=True, **options):
     record.gpus[0].own_attached_s, record.gpus[0].sm_pct = 3600 * attached, 95
     forms = {**dict.fromkeys(("json", "csv", "explain", "html", "plot")), **options}
     run, stream = command_run(command.split(), record, 0, environ), io.StringIO()
-    inventory = Inventory(without_slurm=True)
-    show([run], inventory, settings_from({}), Output(**forms), stream)
+    show([run], Inventory(), settings_from({}), Output(**forms), stream)
     return stream.getvalue()
 
 
