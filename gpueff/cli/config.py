@@ -3,12 +3,26 @@
 import os
 
 from gpueff.base.log import warn
-from gpueff.settings.load import Settings, describe_unknown, load_settings
+from gpueff.settings.load import ConfigError, Settings, describe_unknown, load_settings
+
+
+def checked_settings(config: str | None) -> Settings:
+    """The settings, once the codes in [advice.notes] have been compared with the rules'."""
+    settings = load_settings(config)
+    if settings.advice.notes:
+        from gpueff.advice.rules import CODES  # Otherwise the rules load while sacct works.
+
+        if unknown := settings.advice.notes.keys() - set(CODES):
+            raise ConfigError(
+                f"the configuration {settings.file} is broken: advice has a note for "
+                f"{min(unknown)!r:.40}, not one of {', '.join(CODES)}"
+            )
+    return settings
 
 
 def command_settings(config: str | None) -> Settings:
     """The settings for a user's command."""
-    settings = load_settings(config)
+    settings = checked_settings(config)
     for sentence in named_unknown_keys(settings, config):
         warn(sentence)
     return settings
@@ -16,7 +30,7 @@ def command_settings(config: str | None) -> Settings:
 
 def admin_settings(config: str | None) -> Settings:
     """The settings for an admin's command, which warns of unknown keys in any file."""
-    settings = load_settings(config)
+    settings = checked_settings(config)
     warn_of_unknown_keys(settings)
     return settings
 

@@ -9,7 +9,8 @@ from gpueff.admin.doctor.checkup import examine, find_host, try_job
 from gpueff.admin.doctor.diagnosis import Diagnosis, as_text, fault, sentence, tally
 from gpueff.base.errors import UsageError
 from gpueff.base.text import printable
-from gpueff.settings.load import SYSTEM_CONFIG, ConfigError, find_config, load_settings
+from gpueff.cli.config import checked_settings
+from gpueff.settings.load import SYSTEM_CONFIG, ConfigError, find_config
 
 _MAX_WAIT_S = 86400
 
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
     config = find_config(args.config) or SYSTEM_CONFIG
     try:
-        settings = load_settings(config)
+        settings = checked_settings(config)
     except ConfigError as error:
         if os.path.lexists(config):
             yield fault(sentence(error), "Mend it: until then no job is measured.")

@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     logged, notes = read_files(args.files, options, args.gpu)
     for note in notes:
         warn(note)
-    show([logged], Inventory(without_slurm=True), settings, chosen_output(args))
+    show([logged], Inventory(), settings, chosen_output(args))
     return 0
 
 

@@ -4,9 +4,8 @@ import argparse
 
 from gpueff.admin.notify import notify, refuse_misspelt_safeguards, replay_digests
 from gpueff.base.errors import UsageError
-from gpueff.cli.config import warn_of_unknown_keys
+from gpueff.cli.config import checked_settings, warn_of_unknown_keys
 from gpueff.cli.periods import add_period_arguments, period
-from gpueff.settings.load import load_settings
 
 _REPLAY_DAYS = 30
 
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("-S and -E go with --replay; a pass looks back [notify] lookback_days")
     if args.replay and args.only == "idle":
         raise UsageError('--replay covers digests only; try idle jobs with cancel = "dry-run"')
-    settings = load_settings(args.config)
+    settings = checked_settings(args.config)
     if args.send:
         refuse_misspelt_safeguards(settings)
     warn_of_unknown_keys(settings)

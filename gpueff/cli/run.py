@@ -3,9 +3,9 @@
 import argparse
 
 from gpueff.base.errors import UsageError
-from gpueff.cli.config import named_unknown_keys
+from gpueff.cli.config import checked_settings, named_unknown_keys
 from gpueff.cli.output_options import add_output_arguments, chosen_output
-from gpueff.settings.load import ConfigError, Settings, load_settings, settings_from
+from gpueff.settings.load import ConfigError, Settings, settings_from
 from gpueff.standalone.run.command import record_command, warn_safely
 
 
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _settings(config: str | None) -> Settings:
     try:
-        settings = load_settings(config)
+        settings = checked_settings(config)
     except ConfigError as error:
         warn_safely(f"{error}; using the defaults")
         return settings_from({})

@@ -7,7 +7,7 @@ import re
 from gpueff.admin.setup.install import install
 from gpueff.admin.setup.steps import describe
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.cli.config import warn_of_unknown_keys
+from gpueff.cli.config import checked_settings, warn_of_unknown_keys
 from gpueff.settings.load import SYSTEM_CONFIG, find_config
 
 # slurm.conf would take these for a pattern, a comment or the end of the value.
@@ -33,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = _config_path(args)
+    if os.path.exists(config):
+        checked_settings(config)
     os.umask(0o022)
     try:
         outcome = install(config, args.prefix is not None, not args.no_database)

@@ -282,7 +282,10 @@ def test_a_database_in_memory_on_nfs_or_damaged(one):
     set_up(one, "n1")
     Report(one).has("warning", "database is on tmpfs")
     # The lab cannot serve NFS, so only the table of mounts says so.
-    table = "mount -t tmpfs proc /proc; echo 'server:/ /run nfs4 rw 0 0' > /proc/mounts"
+    table = (
+        "mkdir /run/proc; mount --rbind /proc /run/proc; mount -t tmpfs proc /proc; "
+        "ln -s /run/proc/self /proc/self; echo 'server:/ /run nfs4 rw 0 0' > /proc/mounts"
+    )
     Report(one, before=table).has("FAULT", "database is on nfs4")
     one.run("echo not a database, but long enough > /run/db/gpueff.db", host="n1")
     Report(one).has("FAULT", "is damaged")

@@ -86,7 +86,7 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
         cause = f"gpu_order is not used for {node}: it names {len(order)} of {gres.gpu_count} GPUs."
         yield warning(cause, "List them all, or remove it.")
     try:
-        gpus, how = match(nvml, nvml.gpus(), wanted, gres, order)
+        gpus, basis = match(nvml, nvml.gpus(), wanted, gres, order)
     except AmbiguousError as error:
         gets_uuids = gres.autodetect == "nvml" and PROLOG_GETS_UUIDS.applies_to(
             host.slurm_conf.release
@@ -102,9 +102,7 @@ def _check_positions(host: Host, nvml: "Nvml", node: str, wanted: list[str]) -> 
         else (position, f"/dev/nvidia{gpu.minor}", gpu.uuid, gpu.device.name or "")
         for position, gpu in zip(wanted or map(str, range(len(gpus))), gpus, strict=True)
     ]
-    yield ok(
-        f"Slurm's GPUs on {node}, going by {how.rpartition(', by ')[2]}:", *table(rows, "><<<")
-    )
+    yield ok(f"Slurm's GPUs on {node}, going by {basis}:", *table(rows, "><<<"))
 
 
 def _matching_cure(nvml: "Nvml", node: str, count: int) -> list[str]:
