@@ -75,7 +75,7 @@ class Lookup:
 
     @cached_property
     def _sources(self) -> "Sources":
-        from gpueff.query.sources import Sources  # Its 30 ms overlap with sacct's work.
+        from gpueff.query.sources import Sources  # Slow to load, so it loads while sacct works.
 
         return Sources(self._settings)
 
