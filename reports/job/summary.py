@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from gpueff.advice.findings import Verdict
+from gpueff.base.proc import job_cpu_s
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.reports.job.ending import ending, ending_without_readings
 from gpueff.reports.job.job_output import ends_with_error, holds_data
 from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import cpu_time_s, job_from, node_name, number, was_given_gpus
+from gpueff.slurm.job_environment import job_from, node_name, number, was_given_gpus
 from gpueff.spool.local import NodeDirectory
 
 
@@ -46,7 +47,7 @@ def summary(
     from gpueff.inventory.published import load_inventory
 
     # CPU time is up to now, and would make a short job's CPUs look busier than they were.
-    if job.elapsed_s and (cpu_s := cpu_time_s(job_id_raw)) is not None:
+    if job.elapsed_s and (cpu_s := job_cpu_s(job_id_raw)) is not None:
         job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
     job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)

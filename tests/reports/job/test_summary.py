@@ -9,11 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gpueff.base.proc import job_cpu_s
 from gpueff.model.codec import encode
 from gpueff.model.record import Device, GpuRecord
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.summary import summary
-from gpueff.slurm.job_environment import cpu_time_s, job_from
+from gpueff.slurm.job_environment import job_from
 from gpueff.spool.local import NodeDirectory
 from tests.reports.job.samples import SLICE_OPTION, group_of, words
 from tests.rigs.builders import START, make_gpu, make_run
@@ -200,8 +201,8 @@ def test_cpu_time_is_the_job_cgroups(tmp_path):
     job = "system.slice/slurmstepd.scope/job_41"
     files = {"proc/self/cgroup": f"0::/{job}/step_batch/user/task_0\n"}
     write_tree(tmp_path, files | {f"sys/fs/cgroup/{job}/cpu.stat": "usage_usec 2500000\n"})
-    assert cpu_time_s(41, tmp_path) == 2.5
-    assert cpu_time_s(4, tmp_path) is None
+    assert job_cpu_s(41, tmp_path) == 2.5
+    assert job_cpu_s(4, tmp_path) is None
 
 
 def test_without_a_cgroup_cpu_time_is_what_slurmstepd_reaped(tmp_path):
@@ -209,7 +210,7 @@ def test_without_a_cgroup_cpu_time_is_what_slurmstepd_reaped(tmp_path):
     for pid, parent, title, child_s in (("self", 9, "python", 1), (9, 1, "slurmstepd: [41.b", 3)):
         stat = f"1 (a) b) S {parent} {'0 ' * 11}{child_s * ticks} {ticks} 0"
         write_tree(tmp_path / f"proc/{pid}", {"stat": stat, "cmdline": title})
-    assert cpu_time_s(41, tmp_path) == 4
+    assert job_cpu_s(41, tmp_path) == 4
 
 
 def test_the_hook_writes_to_standard_error_and_asks_no_slurm(host, node):
