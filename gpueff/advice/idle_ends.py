@@ -1,4 +1,4 @@
-"""What the rules on idle time before and after the work share."""
+"""The test of idle time that idle-start and idle-tail share."""
 
 from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule

@@ -1,4 +1,4 @@
-"""What the rules on GPUs that worked too little share."""
+"""How busy the working GPUs were, for the rules on low use."""
 
 from gpueff.advice.case import Case
 

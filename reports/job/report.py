@@ -17,7 +17,7 @@ from gpueff.reports.job.array import array_report
 from gpueff.reports.job.energy import energy_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.headline import headline, measurement_caveats
-from gpueff.reports.job.phrases import some_of as some_of
+from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.status import status, why_no_figures
 from gpueff.settings.load import Settings
 

@@ -4,7 +4,6 @@ import math
 
 from gpueff.advice.request import RequestChange
 from gpueff.base.units import clock_time
-from gpueff.inventory.eligibility import constraint_option, gres_option
 
 # sbatch refuses each option beside these, or they would undo it.
 _REPLACED = {
@@ -17,30 +16,32 @@ _REPLACED = {
 
 def sbatch_options(change: RequestChange) -> list[str]:
     """The options, unquoted, such as --gres=gpu:t4:1."""
-    return list(_options_by_name(change).values())
+    return [f"{name}={value}" for name, value in _values(change).items()]
 
 
 def replaced_options(change: RequestChange) -> list[str]:
     """The names of the old options to remove, with * as a wildcard."""
-    ruled_out = [old for name in _options_by_name(change) for old in _REPLACED.get(name, ())]
+    ruled_out = [old for name in _values(change) for old in _REPLACED.get(name, ())]
     return [*ruled_out, *change.also_replaces]
 
 
-def _options_by_name(change: RequestChange) -> dict[str, str]:
-    options = {}
-    if change.partition is not None:
-        options["--partition"] = f"--partition={change.partition}"
-    if change.nodes is not None:
-        options["--nodes"] = f"--nodes={change.nodes}"
-    if change.gres is not None:
-        options["--gres"] = gres_option(*change.gres)
-    if change.cpus_per_task is not None:
-        options["--cpus-per-task"] = f"--cpus-per-task={change.cpus_per_task}"
-    if change.constraint is not None:
-        options["--constraint"] = constraint_option(list(change.constraint))
-    if (mib := change.ram_mib) is not None:
-        size = f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{math.ceil(mib)}M"
-        options["--mem"] = f"--mem={size}"
-    if change.time_s is not None:
-        options["--time"] = f"--time={clock_time(change.time_s)}"
-    return options
+def _values(change: RequestChange) -> dict[str, object]:
+    features = change.constraint
+    values = {
+        "--partition": change.partition,
+        "--nodes": change.nodes,
+        "--gres": _gres(*change.gres) if change.gres else None,
+        "--cpus-per-task": change.cpus_per_task,
+        "--constraint": None if features is None else "&".join(dict.fromkeys(features)),
+        "--mem": None if change.ram_mib is None else _size(change.ram_mib),
+        "--time": None if change.time_s is None else clock_time(change.time_s),
+    }
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _gres(gpu_type: str | None, count: int) -> str:
+    return f"gpu:{gpu_type}:{count}" if gpu_type else f"gpu:{count}"
+
+
+def _size(mib: float) -> str:
+    return f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{math.ceil(mib)}M"

@@ -12,14 +12,6 @@ _QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SP
 _SLACK_S = 60
 
 
-def is_recorded(run: Run) -> bool:
-    return run.is_recorded
-
-
-def is_slurm_job(run: Run) -> bool:
-    return run.source.is_slurm_job
-
-
 def status(run: Run, settings: Settings) -> str:
     job = run.job
     if run.is_recorded:

@@ -126,7 +126,7 @@ def test_the_hook_of_an_array_task_loads_no_rules(host, node):
     done = hook(host, "-v", env={**ENVIRON, "SLURM_ARRAY_JOB_ID": "38", "SLURM_ARRAY_TASK_ID": "0"})
     assert "GPU Efficiency" in done.stderr
     assert "import 'gpueff.reports.job.ending'" in done.stderr
-    for module in ("gpueff.advice.judge", "argparse", "pathlib"):
+    for module in ("gpueff.advice.judge", "gpueff.advice.rules", "argparse"):
         assert f"import '{module}'" not in done.stderr
 
 
