@@ -1,5 +1,6 @@
 """The TaskEpilog's entry: ends a job's own output with its summary."""
 
+import contextlib
 import os
 import sys
 import time
@@ -13,6 +14,11 @@ from gpueff.slurm.job_environment import number
 
 def main(words: list[str]) -> None:
     """Prints it for the stub's --config, --local-dir, --output, --status and --interactive."""
+    with contextlib.suppress(Exception):  # No fault of ours may show in a job's output.
+        _print_summary(words)
+
+
+def _print_summary(words: list[str]) -> None:
     options = dict(pairwise(words))  # Not argparse: a stub may be of another release.
     settings = load_settings(options.get("--config"))
     local_dir = options.get("--local-dir") or settings.paths.local_dir
