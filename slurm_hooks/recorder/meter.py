@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpueff.model.record import POWER_BANDS, SATURATED_PCT, Span, Usage
+from gpueff.model.record import MAX_SPANS, POWER_BANDS, SATURATED_PCT, Span, Usage
 from gpueff.slurm_hooks.recorder.timeline import TimelineBuilder
 
-MAX_SPANS = 8
 MIN_IDLE_SPAN_S = 30.0
 MIN_GAP_S = 1.0
 _NEAR_PEAK = 0.98

@@ -6,8 +6,8 @@ import sys
 from itertools import pairwise
 from statistics import fmean
 
+from gpueff.standalone.log.files import file_lines
 from gpueff.standalone.log.formats import read_samples
-from gpueff.standalone.log.lines import numbered_lines, open_log
 from gpueff.standalone.log.samples import LogOptions, Notes
 from gpueff.standalone.log.stamps import Stamps
 from tests.rigs.bench.fast_clock import record_fast
@@ -70,12 +70,11 @@ def _bursty_loads():
 def _trace(path):
     """Each sample stands for the time before it. dmon has no times, and polls each second."""
     options, stamps = LogOptions(COLUMNS if "noheader" in path.name else None), Stamps()
-    with open_log(str(path)) as stream:
-        samples, _ = read_samples(numbered_lines(stream), options, Notes())
-        timed = [
-            (stamps.seconds(sample.stamp) if sample.stamp else second, sample)
-            for second, sample in enumerate(samples)
-        ]
+    samples, _ = read_samples(file_lines(str(path)), options, Notes())
+    timed = [
+        (stamps.seconds(sample.stamp) if sample.stamp else second, sample)
+        for second, sample in enumerate(samples)
+    ]
     rows = [
         Row(at_s - before_s, sample.util_pct, sample.mem_mib or 0)
         for (before_s, _), (at_s, sample) in pairwise(timed)

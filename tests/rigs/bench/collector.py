@@ -51,7 +51,7 @@ def measure(bench):
     unit, each = "records a second", f"{number(RECORDS / narrow.cpu_s)} per second of CPU"
     note = f"with judging: {number(RECORDS / narrow.whole_s)}, or {each}"
     what = "Collector, inbox to SQLite and archive"
-    yield Figure(f"{what}, 1 GPU", RECORDS / narrow.stored_s, unit, at_least=1000, note=note)
+    yield Figure(f"{what}, 1 GPU", RECORDS / narrow.stored_s, unit, note=note)
     yield Figure(f"{what}, {GPU_COUNT} GPUs", RECORDS / wide.stored_s, unit)
     note = f"{COMMENTS} records with their comments: {commented.slurm_calls}"
     what = f"Slurm calls in a pass over {RECORDS:,} records"

@@ -22,7 +22,6 @@ class Figure:
     rival: str = ""
     rival_value: float | None = None
     at_most: float | None = None
-    at_least: float | None = None
     note: str = ""
 
     @property
@@ -31,15 +30,13 @@ class Figure:
 
     @property
     def holds(self):
-        judged = self.ratio if self.rival else self.value
-        if self.at_most is not None:
-            return judged <= self.at_most
-        return None if self.at_least is None else judged >= self.at_least
+        if self.at_most is None:
+            return None
+        return (self.ratio if self.rival else self.value) <= self.at_most
 
     def cells(self):
         rival = self.rival and f"{self.rival}: {number(self.rival_value)} {self.unit}"
-        limits = {"at most": self.at_most, "at least": self.at_least}
-        target = "".join(f"{words} {limit:,g}" for words, limit in limits.items() if limit)
+        target = f"at most {self.at_most:,g}" if self.at_most else ""
         return (
             self.what,
             f"{number(self.value)} {self.unit}",

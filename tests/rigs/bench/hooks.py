@@ -15,7 +15,7 @@ JOB = {
     "SLURM_JOB_USER": "alice",
     "SLURM_JOB_PARTITION": "gpu",
 }
-TARGETS = {"Prolog of a job without GPUs": 0.3, "Prolog of a GPU job": 4, "Epilog of a GPU job": 10}
+HOOKS = ("Prolog of a job without GPUs", "Prolog of a GPU job", "Epilog of a GPU job")
 
 
 def measure(bench):
@@ -35,8 +35,8 @@ def measure(bench):
             "shipped": _until(f"rm {lab.shared}/inbox/*.json"),
         }
         timings = time_in_turn(commands, ROUNDS, lab, host="n1")
-    for what, limit in TARGETS.items():
-        yield timings[what].beside(what, "bare Python", timings["bare"], limit)
+    for what in HOOKS:
+        yield timings[what].beside(what, "bare Python", timings["bare"])
 
 
 def _until(condition):

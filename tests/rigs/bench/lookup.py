@@ -50,7 +50,8 @@ def measure(bench):
         or "partial record" not in timings["commented"].output
         or len({timings[name].output for name in ("one", "crowded", "pruned")}) > 1
     ):
-        raise RuntimeError(f"the reports are not as they should be: {timings}")
+        reports = "\n".join(f"{name}:\n{each.output}" for name, each in timings.items())
+        raise RuntimeError(f"the reports are not as they should be:\n{reports}")
     for what, name, limit in (
         ("`gpueff JOBID`", "one", FINISHED_LIMIT),
         (f"`gpueff JOBID`, {MANY:,} runs stored", "crowded", FINISHED_LIMIT),

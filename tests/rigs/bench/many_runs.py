@@ -67,6 +67,9 @@ def make_site(directory, count):
                         made += 1
                         _copy(pattern, rows, made, base_id, user, job_end)
                 _insert(db, rows)
+    database = Path(settings.paths.database)
+    for path in database.parent.glob(f"{database.name}*"):
+        path.chmod(0o644)  # As a pass leaves it on an open site, with its log.
     return config
 
 

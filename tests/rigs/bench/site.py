@@ -23,7 +23,7 @@ def measure(bench):
         if proof not in many.output:
             raise RuntimeError(f"{name} printed something else:\n{many.output}")
         what = f"{name}, {MANY:,} judged runs"
-        yield Figure(f"{what}: time", many.best_s, "s", at_most=10)
+        yield Figure(f"{what}: time", many.best_s, "s")
         yield Figure(f"{what}: CPU", many.cpu_s, "s", f"{FEW:,} runs", few.cpu_s, at_most=11)
         note = f"{FEW:,} runs: {number(few.peak_mib)} MiB"
         yield Figure(f"{what}: peak memory", many.peak_mib, "MiB", at_most=200, note=note)

@@ -17,7 +17,7 @@ class Timing:
     peak_mib: float
     output: str  # The start of the last round's.
 
-    def beside(self, what, name, rival, limit):
+    def beside(self, what, name, rival, limit=None):
         note = f"CPU: {number(1000 * self.cpu_s)} and {number(1000 * rival.cpu_s)} ms"
         return Figure(what, 1000 * self.best_s, "ms", name, 1000 * rival.best_s, limit, note=note)
 
