@@ -60,14 +60,6 @@ def places(inventory: Inventory, of: GpuType | None = None) -> list[Place]:
     ]
 
 
-def gres_option(gres: str | None, count: int = 1) -> str:
-    return f"--gres=gpu:{gres}:{count}" if gres else f"--gres=gpu:{count}"
-
-
-def constraint_option(features: list[str]) -> str:
-    return f"--constraint={'&'.join(dict.fromkeys(features))}"
-
-
 def preemption(name: str | None, inventory: Inventory, settings: Settings) -> int:
     """How likely a partition's jobs are preempted: 0 where they are safe, up to 2."""
     configured = settings.site.partition(name).preemptible

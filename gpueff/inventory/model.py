@@ -62,7 +62,6 @@ class Inventory:
     # commas. None where there are such rules, but they are private.
     barred: dict[str, str] | None = field(default_factory=dict)
     bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
-    without_slurm: bool = False  # Advice names catalog models, and no options.
 
     def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""

@@ -4,12 +4,6 @@ from dataclasses import dataclass, field
 
 from gpueff.base.validation import ShapeError
 
-# In the order in which the rules apply.
-CODES = (
-    *("too-little-data", "gpu-fault", "unused", "waiting", "some-unused", "idle-start"),
-    *("idle-tail", "input-bound", "preallocated", "too-large", "low-use"),
-)
-
 
 def _check_percents(section: object) -> None:
     for key, value in vars(section).items():
@@ -65,8 +59,6 @@ class Advice:
         if self.max_slowdown < 1:
             raise ShapeError("needs a max_slowdown of at least 1")
         self.notes = {key.lower().replace("_", "-"): note for key, note in self.notes.items()}
-        if unknown := self.notes.keys() - set(CODES):
-            raise ShapeError(f"has a note for {min(unknown)!r:.40}, not one of {', '.join(CODES)}")
 
 
 @dataclass
