@@ -9,6 +9,7 @@ from typing import TextIO
 
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.log import failure_facts, log_lightly, warn
+from gpueff.base.proc import job_cpu_s
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory
 from gpueff.model.run import Run
@@ -16,7 +17,7 @@ from gpueff.reports.charts.plot import check_matplotlib
 from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.runs import show
 from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import cpu_time_s, number
+from gpueff.slurm.job_environment import number
 from gpueff.standalone.run.outcome import command_run
 from gpueff.standalone.run.process import end_by, run_command
 from gpueff.standalone.run.sidecar import Sidecar
@@ -34,7 +35,7 @@ def record_command(
         output = replace(output, plot=None)
     sidecar = Sidecar(settings)
     sidecar.start()
-    cpu_before_s = _job_cpu_s()
+    cpu_before_s = _cpu_so_far_s()
     try:
         status = run_command(words)
     except OSError as error:
@@ -45,7 +46,7 @@ def record_command(
     # Nothing that goes wrong from here on may change the command's status.
     try:
         run = command_run(words, sidecar.stop(), status, os.environ)
-        run.job.cpu_time_s = max(0, _job_cpu_s() - cpu_before_s) or None
+        run.job.cpu_time_s = max(0, _cpu_so_far_s() - cpu_before_s) or None
         if not (run.gpus or output.json or output.csv or report_path):
             warn_safely(f"GPU use not measured: {run.figures.not_measured}")
         elif stream:  # With standard error closed, `show` would take the command's standard output.
@@ -85,9 +86,9 @@ def _can_plot() -> bool:
     return True
 
 
-def _job_cpu_s() -> float:
+def _cpu_so_far_s() -> float:
     job_id = number(os.environ, "SLURM_JOB_ID")
-    return (cpu_time_s(job_id) if job_id else None) or 0
+    return (job_cpu_s(job_id) if job_id else None) or 0
 
 
 def _inventory(run: Run, settings: Settings) -> Inventory:
