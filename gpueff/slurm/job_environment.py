@@ -10,8 +10,6 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.gres_text import parse_gres
 from gpueff.slurm.values import whole_number
 
-_MAX_ANCESTORS = 8
-
 
 def number(environ: Mapping[str, str], name: str) -> int | None:
     text = environ.get(name, "")
@@ -99,42 +97,3 @@ def _gpus_requested(environ: Mapping[str, str]) -> int | None:
     request = environ.get("SLURM_GPUS") or environ.get("SLURM_GPUS_PER_NODE") or ""
     entry, *others = parse_gres(f"gpu:{request}")
     return entry.count if entry.states_count and entry.count < 10_000 and not others else None
-
-
-def cpu_time_s(job_id_raw: int, root: str = "/") -> float | None:
-    """The job's CPU time on this node, by its cgroup; else this step's, which is no more."""
-    for source in (_cgroup_cpu_s, _step_cpu_s):
-        try:
-            if (seconds := source(job_id_raw, root)) is not None:
-                return seconds
-        except (OSError, ValueError, IndexError):
-            continue
-    return None
-
-
-def _read(*path: str) -> str:
-    with open(os.path.join(*path), encoding="utf-8", errors="replace") as stream:
-        return stream.read()
-
-
-def _cgroup_cpu_s(job_id_raw: int, root: str) -> float | None:
-    own = _read(root, "proc/self/cgroup")
-    # The job's directory is named by its id or, from Slurm 26.05, by its SLUID.
-    match = re.search(rf"^0::/(.*/(?:job_{job_id_raw}|s\w{{13}}))/step_", own, re.MULTILINE)
-    if match is None:
-        return None
-    words = _read(root, "sys/fs/cgroup", match[1], "cpu.stat").split()
-    return int(words[words.index("usage_usec") + 1]) / 1e6
-
-
-def _step_cpu_s(job_id_raw: int, root: str) -> float | None:
-    process = "self"
-    for _ in range(_MAX_ANCESTORS):
-        stat = _read(root, "proc", process, "stat").rpartition(")")[2].split()
-        title = _read(root, "proc", process, "cmdline")
-        # slurmstepd has reaped the tasks. A child that it forks has its title, but no such time.
-        ticks = int(stat[13]) + int(stat[14])
-        if title.startswith(f"slurmstepd: [{job_id_raw}.") and ticks:
-            return ticks / os.sysconf("SC_CLK_TCK")
-        process = stat[1]
-    return None
