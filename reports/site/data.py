@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import TextIO
 
 from gpueff.base.spreadsheet import write_csv
-from gpueff.inventory.prices import co2_kg
 from gpueff.reports.site.model import (
     Fit,
     Group,
@@ -22,31 +21,11 @@ Row = dict[str, object]
 SCHEMA = 1
 
 
-def _figures(report: SiteReport, totals: Totals) -> Row:
-    return {
-        "runs": totals.runs,
-        "allocated_gpu_hours": totals.known_allocated,
-        "used_gpu_hours": totals.known_used,
-        "wasted_gpu_hours": totals.known_wasted,
-        "other_idle_gpu_hours": totals.known_other_idle,
-        "unmeasured_gpu_hours": totals.known_unmeasured,
-        "util_pct": totals.util_pct,
-        "coverage_pct": totals.coverage_pct,
-        "energy_wh": totals.energy_wh,
-        "co2_kg": co2_kg(report.co2_g_per_kwh, totals.energy_wh),
-        "cost": totals.money,
-        "wasted_cost": totals.wasted_money,
-        "unpriced_gpu_hours": totals.known_unpriced,
-        "voided_runs": totals.voided_runs,
-        "uncounted_runs": totals.uncounted_runs,
-    }
-
-
 def _groups(report: SiteReport) -> list[Row]:
     return [
         {
             "name": group.name,
-            **_figures(report, group.totals),
+            **report.figures(group.totals),
             "worst_job_id": group.worst_job_id,
             "worst_job_name": group.worst_job_name,
         }
@@ -65,7 +44,7 @@ def _jobs(report: SiteReport) -> list[Row]:
             "gpu": job.gpu_label,
             "finding": job.finding,
             "fits": job.target,
-            **_figures(report, job.totals),
+            **report.figures(job.totals),
         }
         for job in report.worst_jobs
     ]
@@ -79,10 +58,10 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     "groups": _groups,
     "worst_jobs": _jobs,
     "findings": lambda report: [
-        {"code": code, **_figures(report, totals)} for code, totals in report.findings.items()
+        {"code": code, **report.figures(totals)} for code, totals in report.findings.items()
     ],
     "weeks": lambda report: [
-        {"start": week.start, "end": week.end, **_figures(report, week.totals)}
+        {"start": week.start, "end": week.end, **report.figures(week.totals)}
         for week in report.weeks
     ],
     "smaller_types": lambda report: [_fit(fit) for fit in report.smaller_types],
@@ -118,7 +97,7 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
         "clusters": report.clusters,
         "currency": report.currency,
         **({"simulated": True} if report.simulated else {}),
-        "total": _rounded(_figures(report, report.total)),
+        "total": _rounded(report.figures(report.total)),
         **{name: [*map(_rounded, rows(report))] for name, rows in TABLES.items()},
     }
     json.dump(content, stream, indent=2)

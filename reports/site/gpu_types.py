@@ -22,17 +22,14 @@ _INEXACT = "! the request may also land on another type in that partition"
 
 def type_entries(inventory: Inventory, settings: Settings) -> list[Entry]:
     """An entry for each type. One that only hidden partitions have is left out, as in sinfo."""
-    entries = []
-    for each in inventory.types:
-        shown = [place for place in places(inventory, each) if not place.partition.hidden]
-        offers = [_offer_entry(place, inventory, settings) for place in shown]
-        offers.sort(key=lambda offer: len(offer["conditions"]))
-        if offers:
-            entries.append(_type_entry(each, offers))
-    return entries
+    entries = [_type_entry(each, inventory, settings) for each in inventory.types]
+    return [entry for entry in entries if entry["offers"]]
 
 
-def _type_entry(gpu_type: GpuType, offers: list[Entry]) -> Entry:
+def _type_entry(gpu_type: GpuType, inventory: Inventory, settings: Settings) -> Entry:
+    shown = [place for place in places(inventory, gpu_type) if not place.partition.hidden]
+    offers = [_offer_entry(place, inventory, settings) for place in shown]
+    offers.sort(key=lambda offer: len(offer["conditions"]))
     hardware = gpu_type.hardware
     return {
         "gres": gpu_type.gres,
@@ -70,11 +67,10 @@ def _offer_entry(place: Place, inventory: Inventory, settings: Settings) -> Entr
 
 def _conditions(place: Place, inventory: Inventory, settings: Settings) -> list[str]:
     name, partition = place.offer.partition, place.partition
-    by_account = partition.allow_accounts is not None or bool(partition.deny_accounts)
     conditions = {
         "closed": not partition.open,
         "by group": partition.users is not None,
-        "by account": by_account,
+        "by account": partition.allow_accounts is not None or bool(partition.deny_accounts),
         "by QOS": partition.allow_qos is not None or bool(partition.deny_qos),
         "reserved": partition.needs_reservation or not place.offer.unreserved,
         "preemptible": preemption(name, inventory, settings) > 0,

@@ -4,6 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpueff.inventory.prices import co2_kg
+
+_COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs")
+_HOURS = ("allocated", "used", "idle", "vacant", "wasted")
+
 
 def _rest(whole: float, part: float) -> float:
     """The whole less the part, or 0 where only rounding leaves something."""
@@ -12,7 +17,7 @@ def _rest(whole: float, part: float) -> float:
 
 @dataclass
 class Totals:
-    """Sums of what is known. Show the `known_` ones, which are None where nothing is."""
+    """Sums of what is known. `SiteReport.figures` has them as shown, with None where nothing is."""
 
     runs: int = 0
     voided_runs: int = 0
@@ -30,15 +35,8 @@ class Totals:
 
     def add(self, sums: Any, price: float | None) -> None:
         """Adds a row of the store's sums, all of whose runs have that price."""
-        self.runs += sums["runs"]
-        self.voided_runs += sums["voided_runs"]
-        self.uncounted_runs += sums["uncounted_runs"]
-        self.judged_runs += sums["judged_runs"]
-        self.allocated += sums["allocated"]
-        self.used += sums["used"]
-        self.idle += sums["idle"]
-        self.vacant += sums["vacant"]
-        self.wasted += sums["wasted"]
+        for name in _COUNTS + _HOURS:
+            setattr(self, name, getattr(self, name) + sums[name])
         if sums["energy_wh"] is not None:
             self.energy_wh = (self.energy_wh or 0.0) + sums["energy_wh"]
         if price is None:
@@ -70,32 +68,8 @@ class Totals:
         return _rest(self.idle + self.vacant, self.wasted)
 
     @property
-    def known_allocated(self) -> float | None:
-        return self._if_known(self.allocated, self.runs > self.uncounted_runs)
-
-    @property
-    def known_unmeasured(self) -> float | None:
-        return self._if_known(self.unmeasured, self.runs > self.uncounted_runs)
-
-    @property
-    def known_unpriced(self) -> float | None:
-        return self._if_known(self.unpriced, self.runs > self.uncounted_runs)
-
-    @property
-    def known_used(self) -> float | None:
-        return self._if_known(self.used, self.measured > 0)
-
-    @property
-    def known_wasted(self) -> float | None:
-        return self._if_known(self.wasted, self.judged_runs > 0)
-
-    @property
-    def known_other_idle(self) -> float | None:
-        return self._if_known(self.other_idle, self.judged_runs > 0 and self.measured > 0)
-
-    def _if_known(self, hours: float, known: bool) -> float | None:
-        """The hours, or None if they are not known. Where nothing ran, 0 is the truth."""
-        return hours if known or not self.runs else None
+    def hours_are_known(self) -> bool:
+        return not self.runs or self.runs > self.uncounted_runs
 
     @property
     def util_pct(self) -> float | None:
@@ -193,3 +167,26 @@ class SiteReport:
     def recorded_hours(self) -> float:
         """The period's length, without time before the first run or still to come."""
         return sum(week.end - week.start for week in self.weeks) / 3600
+
+    def figures(self, totals: Totals) -> dict[str, Any]:
+        """The totals by their public names, with None for what is not known."""
+        # Where nothing ran, 0 hours is the truth.
+        is_measured = totals.measured > 0 or not totals.runs
+        is_judged = totals.judged_runs > 0 or not totals.runs
+        return {
+            "runs": totals.runs,
+            "allocated_gpu_hours": totals.allocated if totals.hours_are_known else None,
+            "used_gpu_hours": totals.used if is_measured else None,
+            "wasted_gpu_hours": totals.wasted if is_judged else None,
+            "other_idle_gpu_hours": totals.other_idle if is_judged and is_measured else None,
+            "unmeasured_gpu_hours": totals.unmeasured if totals.hours_are_known else None,
+            "util_pct": totals.util_pct,
+            "coverage_pct": totals.coverage_pct,
+            "energy_wh": totals.energy_wh,
+            "co2_kg": co2_kg(self.co2_g_per_kwh, totals.energy_wh),
+            "cost": totals.money,
+            "wasted_cost": totals.wasted_money,
+            "unpriced_gpu_hours": totals.unpriced if totals.hours_are_known else None,
+            "voided_runs": totals.voided_runs,
+            "uncounted_runs": totals.uncounted_runs,
+        }

@@ -44,7 +44,7 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
 
 
 def _caption(totals: Totals) -> str:
-    return content.UNKNOWN if totals.known_allocated is None else gpu_hours(totals.allocated)
+    return gpu_hours(totals.allocated) if totals.hours_are_known else content.UNKNOWN
 
 
 def _axis_top(report: SiteReport) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpueff.base.layout import shortened
 from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
@@ -45,7 +46,7 @@ def headline(report: SiteReport) -> str:
     total = report.total
     if not total.runs:
         return "No GPU run ended in this period."
-    if total.known_allocated is None:
+    if not total.hours_are_known:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
     held = f"{counted(total.runs, 'run')} held {gpu_hours(total.allocated)} GPU-hours"
     if total.util_pct is not None:
@@ -142,6 +143,12 @@ def _money(report: SiteReport, amount: float) -> str:
     return money_text(amount, report.currency or "")
 
 
+def _by_figure(report: SiteReport, rows: list[Totals]) -> dict[str, list[Any]]:
+    """Each figure's values, one for each row."""
+    shown = [report.figures(totals) for totals in rows]
+    return {name: [row[name] for row in shown] for name in report.figures(report.total)}
+
+
 def _known(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
     return [UNKNOWN if value is None else text(value) for value in values]
 
@@ -174,22 +181,21 @@ def _cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
 def _totals_table(
     report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
 ) -> list[Column]:
-    rows = [totals for _, totals in named]
-    kwh = [None if row.energy_wh is None else row.energy_wh / 1000 for row in rows]
-    kg = [co2_kg(report.co2_g_per_kwh, row.energy_wh) for row in rows]
+    figures = _by_figure(report, [totals for _, totals in named])
+    has_cost = report.total.money is not None
     return [
         _words(heading, [name for name, _ in named]),
-        Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
-        _hours("Allocated", [row.known_allocated for row in rows]),
-        _hours("Used", [row.known_used for row in rows]),
-        _hours("Wasted", [row.known_wasted for row in rows]),
-        _hours("Other idle", [row.known_other_idle for row in rows], page_only=True),
-        _hours("Unmeasured", [row.known_unmeasured for row in rows]),
-        Column("Use", _known([row.util_pct for row in rows], percent)),
-        _hours("kWh", kwh),
-        *([_hours("kg CO2", kg, page_only=True)] if any(kg) else []),
-        *_money_column(report, "Cost", [row.money for row in rows]),
-        *_money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True),
+        Column("Runs", [f"{runs:,}" for runs in figures["runs"]], page_only=has_cost),
+        _hours("Allocated", figures["allocated_gpu_hours"]),
+        _hours("Used", figures["used_gpu_hours"]),
+        _hours("Wasted", figures["wasted_gpu_hours"]),
+        _hours("Other idle", figures["other_idle_gpu_hours"], page_only=True),
+        _hours("Unmeasured", figures["unmeasured_gpu_hours"]),
+        Column("Use", _known(figures["util_pct"], percent)),
+        Column("kWh", _known(figures["energy_wh"], lambda wh: gpu_hours(wh / 1000))),
+        *([_hours("kg CO2", figures["co2_kg"], page_only=True)] if any(figures["co2_kg"]) else []),
+        *_money_column(report, "Cost", figures["cost"]),
+        *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
 
 
@@ -197,7 +203,7 @@ def _worst_jobs(report: SiteReport) -> Section:
     jobs, heading = report.worst_jobs, "Jobs that wasted most"
     if not jobs:
         return Section("jobs", heading, ["None."])
-    rows = [job.totals for job in jobs]
+    figures = _by_figure(report, [job.totals for job in jobs])
     # An array's runs, which outnumber its tasks if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
     table = [
@@ -207,21 +213,21 @@ def _worst_jobs(report: SiteReport) -> Section:
         _words("Name", [_name(job.name, 16) for job in jobs]),
         _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
         _words("Finding", [job.finding or UNKNOWN for job in jobs]),
-        Column("Use", _known([row.util_pct for row in rows], percent)),
-        _hours("Wasted", [row.known_wasted for row in rows]),
-        *_money_column(report, "Wasted", [row.wasted_money for row in rows], page_only=True),
+        Column("Use", _known(figures["util_pct"], percent)),
+        _hours("Wasted", figures["wasted_gpu_hours"]),
+        *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
     return Section("jobs", heading, tables=[table])
 
 
 def _findings(report: SiteReport) -> Section:
-    rows = list(report.findings.values())
+    figures = _by_figure(report, list(report.findings.values()))
     table = [
         _words("Finding", [code or UNKNOWN for code in report.findings]),
         _words("Meaning", [meaning(code) if code else "no finding" for code in report.findings]),
-        Column("Runs", [f"{row.runs:,}" for row in rows]),
-        _hours("Allocated", [row.known_allocated for row in rows], page_only=True),
-        _hours("Wasted", [row.known_wasted for row in rows]),
+        Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
+        _hours("Allocated", figures["allocated_gpu_hours"], page_only=True),
+        _hours("Wasted", figures["wasted_gpu_hours"]),
     ]
     return Section("findings", "Findings", tables=[table])
 
