@@ -64,6 +64,6 @@ def read_intact(shape: type[T], path: str) -> T | None:
 def read_record(shape: type[T], path: str) -> T | None:
     """The file's record, or None if this user cannot read one there."""
     try:
-        return decode(shape, read_regular(path))
+        return load_record(shape, path)
     except (OSError, GpueffError):
         return None

@@ -13,7 +13,8 @@ from gpueff.model.source import Source
 PREFIX = "gpueff1 "
 MAX_BYTES = 256
 _LEVELS = "0123456789a"  # Tenths of full use; "." is no use at all, and "-" no readings.
-_SLIGHT_PCT = 2  # What "0", some use but under 5%, is read as.
+# "0" is some use, but under 5%.
+_PCT_OF_MARK = {mark: 10 * tenths for tenths, mark in enumerate(_LEVELS)} | {"0": 2, ".": 0}
 _MAX_GPUS_LISTED = 8
 _MAX_GPUS = 100_000
 _NUMBER = re.compile(r"\d{1,12}(\.\d{1,6})?", re.ASCII)
@@ -58,12 +59,6 @@ def _mark(pct: int | None) -> str:
     return _LEVELS[round(pct / 10)] if pct else "."
 
 
-def _read_mark(mark: str) -> int | None:
-    if mark in _LEVELS:
-        return _LEVELS.index(mark) * 10 or _SLIGHT_PCT
-    return 0 if mark == "." else None
-
-
 def _share(run: Run, seconds: list[float]) -> str:
     """The longest of the times in percent of the run, rounded up; empty for none."""
     pct = min(100, math.ceil(100 * max(seconds, default=0) / (run.job.elapsed_s or 1)))
@@ -89,7 +84,7 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
         mem_peak_mib=_whole(facts.get("mem_mib")),
         mem_total_mib=_whole(facts.get("of_mib")),
         energy_wh=_parse(facts.get("wh")),
-        timeline=list(map(_read_mark, facts.get("timeline", ""))),
+        timeline=[_PCT_OF_MARK.get(mark) for mark in facts.get("timeline", "")],
     )
     if figures.util_pct is None:
         figures.not_measured = "the job's comment holds no utilization"

@@ -39,11 +39,11 @@ def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figur
         fullest = max(with_memory, key=lambda gpu: gpu.usage.mem_peak_mib or 0)
         figures.mem_peak_mib = fullest.usage.mem_peak_mib
         figures.mem_total_mib = fullest.device.mem_total_mib
-    if not covered_s:
+    if covered_s:
+        figures.util_pct = 100 * sum(gpu.usage.busy_s for gpu in gpus) / covered_s
+    else:
         reasons = [gpu.not_measured for gpu in gpus] + [record.problem for record in records]
         figures.not_measured = next(filter(None, reasons), "no node sent a record")
-        return figures
-    figures.util_pct = 100 * sum(gpu.usage.busy_s for gpu in gpus) / covered_s
     return figures
 
 

@@ -67,14 +67,10 @@ def held_gpus(job: Job, records: list[NodeRecord], source: Source) -> list[HeldG
     gpus = [_held(job, record, gpu, source) for record in records for gpu in record.gpus]
     # Beside a slice that may have worked, the empty ones' 0% would pass for the run's mean.
     unread_slices = [gpu for gpu in gpus if gpu.not_measured and gpu.device.slice_profile]
-    if all(map(_is_empty, unread_slices)):
+    if all(gpu.attached and not gpu.attached.busy_s for gpu in unread_slices):
         for gpu in unread_slices:
             gpu.usage, gpu.not_measured = gpu.activity, None
     return gpus
-
-
-def _is_empty(gpu: HeldGpu) -> bool:
-    return gpu.attached is not None and not gpu.attached.busy_s
 
 
 def _held(job: Job, record: NodeRecord, gpu: GpuRecord, source: Source) -> HeldGpu:

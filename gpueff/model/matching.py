@@ -16,8 +16,10 @@ def run_of(record: NodeRecord, jobs: Iterable[Job]) -> Job | None:
 
     The node's clock may be off by more than a run lasts, so the time of day comes last.
     """
-    runs = [job for job in jobs if _is_same_job(record, job)]
-    near = [job for job in runs if _may_be_of(record, job)]
+    key = record.cluster, record.job_id_raw
+    runs = [j for j in jobs if (j.cluster, j.job_id_raw) == key and j.uid in (None, record.uid)]
+    on_node = [job for job in runs if job.start is not None and record.node in job.nodes]
+    near = [job for job in on_node if _overlap_s(record, job) >= -CLOCK_SKEW_S]
     for job in near:
         if _starts_with(record, job) and has_length_of(job, record):
             return job
@@ -32,16 +34,6 @@ def run_of(record: NodeRecord, jobs: Iterable[Job]) -> Job | None:
     elif len(runs) == 1 or not any(has_length_of(job, record) for job in near):
         near = [job for job in near if not _seems_of_another_run(record, job)]
     return max(reversed(near), key=lambda job: _likeness(record, job), default=None)
-
-
-def _is_same_job(record: NodeRecord, job: Job) -> bool:
-    has_same_id = (job.cluster, job.job_id_raw) == (record.cluster, record.job_id_raw)
-    return has_same_id and job.uid in (None, record.uid)
-
-
-def _may_be_of(record: NodeRecord, job: Job) -> bool:
-    is_there = job.start is not None and record.node in job.nodes
-    return is_there and _overlap_s(record, job) >= -CLOCK_SKEW_S
 
 
 def _overlap_s(record: NodeRecord, job: Job) -> float:
@@ -78,19 +70,14 @@ def _likeness(record: NodeRecord, job: Job) -> tuple[bool, bool, float]:
 
 def one_per_node(records: Iterable[NodeRecord]) -> list[NodeRecord]:
     """Each node's fullest record. The others are older copies or restarts, and do not count."""
-    fullest: dict[str, NodeRecord] = {}
-    for record in sorted(records, key=_fullness):
-        fullest[record.node] = record
+    fullest = {record.node: record for record in sorted(records, key=_fullness)}
     return sorted(fullest.values(), key=lambda record: (len(record.node), record.node))
 
 
 def _fullness(record: NodeRecord) -> tuple[bool, bool, float]:
     # The last record of a job that vanished is shorter than the live one before it, and right.
-    return (
-        bool(record.gpus),
-        record.ended_by == "job-gone",
-        record.elapsed_s + bool(record.ended_by),
-    )
+    is_gone = record.ended_by == "job-gone"
+    return bool(record.gpus), is_gone, record.elapsed_s + bool(record.ended_by)
 
 
 def records_of(job: Job, records: Iterable[NodeRecord], runs: Sequence[Job]) -> list[NodeRecord]:

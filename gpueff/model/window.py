@@ -25,7 +25,9 @@ def within_run(job: Job, record: NodeRecord) -> NodeRecord:
         record = replace(record, start=record.start - offset_s)
     if job.end is None or record.end <= job.end + ROUNDING_S:
         return record
-    end_s = _end_s(record, max(0.0, job.end - record.start))
+    end_s = max(0.0, job.end - record.start)
+    # Work that stops in the second that Slurm's end leaves open is the job's.
+    end_s = max([end_s, *(at_s for at_s in _work_ends_s(record) if at_s <= end_s + ROUNDING_S)])
     gpus = [cut_gpu(gpu, end_s, record.elapsed_s) for gpu in record.gpus]
     return replace(record, elapsed_s=end_s, gpus=gpus)
 
@@ -42,7 +44,8 @@ def clock_offset_s(job: Job, record: NodeRecord) -> float:
     # The offset is a slow Prolog's, unless the job would then have gone on after its end.
     end_s = job.end + ROUNDING_S - record.start
     allowed_s = 0 if job.state in _SELF_ENDED else _KILL_WAIT_S
-    went_on = _seen_running_s(record) > max(0, end_s) + allowed_s
+    running_s = max([record.steps_seen_s or 0.0, *(gpu.own_attached_s for gpu in record.gpus)])
+    went_on = running_s > max(0, end_s) + allowed_s
     worked_on = has_length_of(job, record) and max(_work_ends_s(record), default=0) > end_s
     began_after = end_s < 0 and record.elapsed_s >= job.end - job.start - _SAME_LENGTH_S
     if not (went_on or worked_on or began_after):
@@ -56,16 +59,6 @@ def has_length_of(job: Job, record: NodeRecord) -> bool:
     return abs(record.elapsed_s - (job.end - job.start)) <= _SAME_LENGTH_S
 
 
-def _seen_running_s(record: NodeRecord) -> float:
-    """How long after its Prolog the job still ran for certain."""
-    return max([record.steps_seen_s or 0.0, *(gpu.own_attached_s for gpu in record.gpus)])
-
-
 def _work_ends_s(record: NodeRecord) -> list[float]:
     spans = (gpu.usage.working for gpu in record.gpus)
     return [span.start_s + span.length_s for span in spans if span]
-
-
-def _end_s(record: NodeRecord, slurm_end_s: float) -> float:
-    """Where to cut. Work that stops in the second that Slurm's end leaves open is the job's."""
-    return max([slurm_end_s, *(s for s in _work_ends_s(record) if s <= slurm_end_s + ROUNDING_S)])

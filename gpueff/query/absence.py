@@ -67,7 +67,8 @@ class Absences:
         return None
 
     def _left_archive(self, job: Job) -> str | None:
-        if job.end is None or self._status is None or self._has_database:
+        has_database = os.access(self._settings.paths.database, os.R_OK) and not self.database_error
+        if job.end is None or has_database or self._status is None:
             return None
         if job.end < self._status.first_pass:  # It ran before gpueff was installed.
             return None
@@ -81,10 +82,6 @@ class Absences:
     @cached_property
     def _status(self) -> Status | None:
         return read_status(self._shared)
-
-    @property
-    def _has_database(self) -> bool:
-        return os.access(self._settings.paths.database, os.R_OK) and not self.database_error
 
     def _not_recording(self, job: Job) -> str | None:
         """That the hooks are missing, if slurm.conf shows it. It tells only of its own cluster."""

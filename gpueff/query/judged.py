@@ -51,12 +51,10 @@ def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Gr
         void_reason = void_finder(settings)
         for member in recorded:
             member.voided = void_reason(member.run)
-    if not is_array(runs):
-        for member in recorded:
-            member.verdict = judge(member.run, inventory, settings)
-        return Group(members, None, inventory)
-    counted = [member.run for member in recorded if member.voided is None]
-    verdict = judge_together(counted, inventory, settings) if counted else Verdict()
+    together = None
+    if is_array(runs):
+        counted = [member.run for member in recorded if member.voided is None]
+        together = judge_together(counted, inventory, settings) if counted else Verdict()
     for member in recorded:
-        member.verdict = verdict
-    return Group(members, verdict, inventory)
+        member.verdict = together or judge(member.run, inventory, settings)
+    return Group(members, together, inventory)
