@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from gpueff.base.errors import GpueffError
-from gpueff.collector.voids import follow_voids
+from gpueff.collector.healing import follow_voids
 from gpueff.settings.load import Settings
 from gpueff.spool.collector_host import require_role
 from gpueff.spool.service_account import become_service_account

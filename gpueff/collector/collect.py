@@ -10,14 +10,13 @@ from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
 from gpueff.collector.commenter import write_due_comments
-from gpueff.collector.healing import Refill, notice_gap
+from gpueff.collector.healing import Refill, follow_voids, notice_gap
 from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.merge import Merger
 from gpueff.collector.privacy import should_be_open
 from gpueff.collector.pruning import prune, pruned_until
 from gpueff.collector.unrecorded import store_unrecorded
 from gpueff.collector.verdicts import refresh_briefly
-from gpueff.collector.voids import follow_voids
 from gpueff.inventory.published import publish_inventory
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
@@ -31,9 +30,6 @@ from gpueff.spool.permissions import check_modes, set_access
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.comments import count_due
 from gpueff.store.database import (
-    FIRST_PASS,
-    SERIAL,
-    SURVEYED,
     DamagedError,
     Database,
     bookmark,
@@ -113,7 +109,7 @@ class _Pass:
             self._empty_inbox(inbox, merger)
         if is_survey_due and not status.catching_up:
             with self._step():
-                store_unrecorded(settings, db, self._shared, merger, status.time)
+                store_unrecorded(merger)
         # From the store to comments, verdicts and metrics.
         with self._step():
             write_due_comments(settings, db)
@@ -128,7 +124,7 @@ class _Pass:
 
     def _is_survey_due(self) -> bool:
         """Whether the interval is over, or the configuration or the archive's mode has changed."""
-        surveyed, file = bookmark(self._db, SURVEYED) or 0, self._settings.file
+        surveyed, file = bookmark(self._db, "surveyed") or 0, self._settings.file
         return (
             not 0 <= self._status.time - surveyed < self._settings.collector.site_interval_s
             or (file is not None and os.path.getmtime(file) > surveyed)
@@ -142,7 +138,6 @@ class _Pass:
             with self._step(), contextlib.suppress(SlurmError):  # Unknown changes nothing.
                 if (is_open := should_be_open(self._settings)) != self._shared.is_open:
                     set_access(self._settings, is_open)
-                    self._shared = SharedDirectory(self._settings)
         with self._step():
             self._status.is_open = self._shared.is_open
             check_modes(self._settings, self._status.is_open)
@@ -161,7 +156,7 @@ class _Pass:
         with self._step():
             publish_inventory(self._settings, self._db)
             if not self._status.catching_up:
-                set_bookmark(self._db, SURVEYED, self._status.time)
+                set_bookmark(self._db, "surveyed", self._status.time)
         with self._step():
             prune(self._settings, self._db, self._shared, self._status.time)
 
@@ -181,10 +176,10 @@ class _Pass:
     def _publish_status(self) -> None:
         db, status = self._db, self._status
         status.waiting, status.comments_due = len(self._shared.names(INBOX)), count_due(db)
-        status.first_pass, status.pruned_until = bookmark(db, FIRST_PASS) or 0, pruned_until(db)
-        status.serial = int(bookmark(db, SERIAL) or 0) + 1
+        status.first_pass, status.pruned_until = bookmark(db, "first pass") or 0, pruned_until(db)
+        status.serial = int(bookmark(db, "serial") or 0) + 1
         with self._step():
-            set_bookmark(db, SERIAL, status.serial)
+            set_bookmark(db, "serial", status.serial)
         with self._step():
             self._shared.publish(STATUS, encode(status))
 

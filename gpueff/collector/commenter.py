@@ -35,13 +35,10 @@ def write_due_comments(settings: Settings, db: Database) -> None:
     if not comments.count_due(db):
         return
     is_allowed = comments_allowed(settings)
-    if is_allowed:
-        _write_due(settings, db)
-    elif is_allowed is not None:  # Else they wait for the answer, however long it takes.
-        comments.drop_all(db)
-
-
-def _write_due(settings: Settings, db: Database) -> None:
+    if not is_allowed:
+        if is_allowed is not None:  # Else they wait for the answer, however long it takes.
+            comments.drop_all(db)
+        return
     deadline, after_id, problem = time.monotonic() + _PASS_BUDGET_S, 0, None
     batch_size = 1 + int(_BATCH_PER_S * settings.slurm.timeout_s)
     while time.monotonic() < deadline and (due := comments.due_runs(db, after_id, batch_size)):

@@ -1,4 +1,4 @@
-"""Refills a database that was lost, damaged or restored, from the shared directory.
+"""Refills a lost, damaged or restored database with the shared directory's runs and voids.
 
 Each pass leaves its serial number in both. The archive is walked only after they disagree.
 """
@@ -6,52 +6,78 @@ Each pass leaves its serial number in both. The archive is walked only after the
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.model.codec import NewerRecordError, RecordError, load_record
 from gpueff.model.matching import one_per_node
 from gpueff.model.run import Run
+from gpueff.model.void import Void
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files
 from gpueff.spool.collector_status import Status
 from gpueff.spool.names import ARCHIVE
 from gpueff.spool.shared import SharedDirectory, archived_since
 from gpueff.store import comments, refills
-from gpueff.store.database import (
-    FIRST_PASS,
-    SEARCHED,
-    SERIAL,
-    SURVEYED,
-    Database,
-    bookmark,
-    set_bookmark,
-    transaction,
-)
+from gpueff.store.database import Database, bookmark, set_bookmark, transaction
 from gpueff.store.runs import load_run, salvaged_runs, save_run
+from gpueff.store.voids import add_void, load_voids, remove_void
 
 _BUDGET_S = 20
 _RUNS_PER_SAVE = 200
 
 
 def has_missed_a_pass(db: Database, last: Status | None) -> bool:
-    return last is not None and (bookmark(db, SERIAL) or 0) < last.serial
+    return last is not None and (bookmark(db, "serial") or 0) < last.serial
 
 
 def notice_gap(settings: Settings, db: Database, last: Status | None, now: float) -> None:
     """Plans the refill of a database that has not seen the last pass."""
-    serial, last = bookmark(db, SERIAL), last or Status(now)
+    serial, last = bookmark(db, "serial"), last or Status(now)
     if serial is not None and serial >= last.serial:
         return
-    first_pass = min(bookmark(db, FIRST_PASS) or now, last.first_pass or now)
+    first_pass = min(bookmark(db, "first pass") or now, last.first_pass or now)
     # Of a run that has left the archive, nobody can say any more that no record came.
     archived_from = max(last.pruned_until, archived_since(settings, now))
     damaged = database_files.damaged_copies(os.path.realpath(settings.paths.database))
     with transaction(db):
         refills.plan(db, [*damaged, ARCHIVE])
-        set_bookmark(db, FIRST_PASS, first_pass)
-        set_bookmark(db, SEARCHED, max(bookmark(db, SEARCHED) or first_pass, archived_from))
-        set_bookmark(db, SURVEYED, 0)
-        set_bookmark(db, SERIAL, last.serial)
+        set_bookmark(db, "first pass", first_pass)
+        set_bookmark(db, "searched", max(bookmark(db, "searched") or first_pass, archived_from))
+        set_bookmark(db, "surveyed", 0)
+        set_bookmark(db, "serial", last.serial)
+
+
+def follow_voids(db: Database, shared: SharedDirectory) -> None:
+    """Makes the database's voids those of the files. Only a file that is there takes one back."""
+    uids = {None, *shared.uids_with_voids()}
+    with transaction(db):  # `gpueff void` writes its file inside one, too.
+        stored = load_voids(db)
+        new = []
+        for uid in uids | {void.uid for void in stored}:
+            own = [void for void in stored if void.uid == uid]
+            published = shared.voids(uid)
+            if published is None:
+                if own:
+                    shared.publish_voids(own, uid)
+                continue
+            for void in _without(own, published):
+                remove_void(db, void)
+            new += _without(published, own)
+        for void in sorted(new, key=lambda void: void.id or 0):
+            add_void(db, void)
+
+
+def _without(voids: list[Void], others: list[Void]) -> list[Void]:
+    """The voids that `others` lacks. Ids do not count: a restored database may repeat one."""
+    left = [replace(void, id=None) for void in others]
+    missing = []
+    for void in voids:
+        if (bare := replace(void, id=None)) in left:
+            left.remove(bare)
+        else:
+            missing.append(void)
+    return missing
 
 
 class Refill:

@@ -1,12 +1,12 @@
 """Moves mail from where format 1 kept it, in reach of every user, to the ledger."""
 
 import os
-import pwd
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpueff.base.files import remove
+from gpueff.base.people import user_name
 from gpueff.model.codec import read_record
 from gpueff.model.job import run_key
 from gpueff.settings.load import Settings
@@ -26,7 +26,6 @@ from gpueff.store.database import Database, bookmark, set_bookmark, transaction
 from gpueff.store.runs import uids_since
 
 _TABLES = ("mailed_run", "idle_warning", "idle_cancellation", "mail")
-_UNSCRUBBED = "mail"  # A bookmark: the file's unused space may still hold mail.
 _RUNS_IN = {
     DIGEST: """mailed_run JOIN stored_run ON id = run_id
         WHERE mailed_run.user = :user AND mail_id = :id""",
@@ -47,10 +46,10 @@ def move_mail_out(settings: Settings, db: Database) -> None:
             if _has_tables(db):  # Another process may have been quicker.
                 _empty_tables(settings, db)
     _replace_old_copies(settings, db)
-    if bookmark(db, _UNSCRUBBED) is not None:
+    if bookmark(db, "mail") is not None:
         _update_copies(settings, db)
         db.execute("VACUUM")
-        db.execute("DELETE FROM bookmark WHERE name = ?", (_UNSCRUBBED,))
+        db.execute("DELETE FROM bookmark WHERE name = 'mail'")
 
 
 def _update_copies(settings: Settings, db: Database) -> None:
@@ -68,7 +67,7 @@ def _empty_tables(settings: Settings, db: Database) -> None:
     for mail in _stored_mails(db):
         if Entry.of(mail) not in moved:
             ledger.save(mail)
-        set_bookmark(db, _UNSCRUBBED, 0)
+        set_bookmark(db, "mail", 0)
     query = """SELECT c.time, CASE WHEN dry_run THEN 'dry-run' ELSE 'done' END, cluster, job_id_raw,
         start, job_id, c.user, c.uid, name, idle_s, mail.time
         FROM idle_cancellation AS c JOIN mail ON mail.id = warning_id"""
@@ -123,12 +122,8 @@ def _replace_old_copies(settings: Settings, db: Database) -> None:
 
 def _user_name(db: Database, uid: int) -> str:
     query = "SELECT user FROM stored_run WHERE uid = ? AND user NOT NULL ORDER BY end DESC LIMIT 1"
-    if row := db.execute(query, (uid,)).fetchone():
-        return str(row[0])
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
+    row = db.execute(query, (uid,)).fetchone()
+    return str(row[0]) if row else user_name(uid)
 
 
 def _from_copy(copy: SentMail, user: str, uid: int) -> StoredMail:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from gpueff.base.errors import cause_of
 from gpueff.base.log import log
@@ -26,19 +27,19 @@ _STEP_WAIT_S = 60
 _START_WAIT_S = 7
 
 
+@dataclass
 class Merger:
-    def __init__(
-        self, settings: Settings, db: Database, shared: SharedDirectory, now: float
-    ) -> None:
-        self._settings = settings
-        self._db = db
-        self._shared = shared
-        self._now = now
-        self.stored = 0
+    """Stores runs during one pass, and counts them."""
+
+    settings: Settings
+    db: Database
+    shared: SharedDirectory
+    now: float
+    stored: int = 0
 
     def rows_for(self, batch: Sequence[Arrival]) -> list[Row]:
         """sacct's rows, after a wait for the starts of short jobs, which come every 5 s."""
-        slurm, cluster = self._settings.slurm, batch[0].record.cluster
+        slurm, cluster = self.settings.slurm, batch[0].record.cluster
         ids = {arrival.record.job_id_raw for arrival in batch}
         rows: list[Row] = []
         early: set[int] = set()
@@ -49,7 +50,7 @@ class Merger:
             early = {
                 row.job.job_id_raw
                 for row in rows
-                if row.job.uid is None and self._now - (row.job.end or 0) < _START_WAIT_S
+                if row.job.uid is None and self.now - (row.job.end or 0) < _START_WAIT_S
             }
             if not early & ids:
                 break
@@ -73,7 +74,7 @@ class Merger:
                 done.append(run)
         self.store(done)
         for run in done:
-            self._shared.remove_live(run)
+            self.shared.remove_live(run)
             for arrival in arrived[id(run.job)]:
                 inbox.remove(arrival.name)
 
@@ -82,11 +83,11 @@ class Merger:
 
         Age alone proves little: slurmctld holds accounting back in an outage, then sends in order.
         """
-        age_s = inbox.age_s(arrival.name, self._now)
+        age_s = inbox.age_s(arrival.name, self.now)
         if age_s < _UNMATCHED_WAIT_S:
             return
-        overdue = self._now - age_s + _UNMATCHED_WAIT_S
-        if last_end(self._db, arrival.record.cluster) > overdue:
+        overdue = self.now - age_s + _UNMATCHED_WAIT_S
+        if last_end(self.db, arrival.record.cluster) > overdue:
             inbox.reject(arrival.name, "Slurm's accounting has no such run")
 
     def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
@@ -94,42 +95,42 @@ class Merger:
         job = row.job
         if job.end is None or job.uid is None:  # Accounting lacks the job's end, or its start.
             return None
-        if row.steps_running and self._now - job.end < _STEP_WAIT_S:
+        if row.steps_running and self.now - job.end < _STEP_WAIT_S:
             return None
         try:
             archived = self.archived_records(job)
         except (OSError, NewerRecordError) as error:
             log("warning", "run left waiting", job=job.job_id, reason=cause_of(error))
             return None
-        stored = load_run(self._db, job)
+        stored = load_run(self.db, job)
         run = Run(job, one_per_node(records + archived + (stored.records if stored else [])))
         if run.is_final:
             return run
-        if not (stored or archived) and self._now - job.end < self._settings.collector.node_wait_s:
+        if not (stored or archived) and self.now - job.end < self.settings.collector.node_wait_s:
             return None
         return self.with_live_records(job, run.records, runs)
 
     def archived_records(self, job: Job) -> list[NodeRecord]:
         """The archive's records, which the database may lack. Raises while they are unreadable."""
-        run = read_intact(Run, self._shared.archive_file(job))
+        run = read_intact(Run, self.shared.archive_file(job))
         return run.records if run else []
 
     def with_live_records(self, job: Job, records: list[NodeRecord], runs: Sequence[Job]) -> Run:
         """The run, with what any node that sent no final record had shipped while it ran."""
-        live = records_of(job, self._shared.live_records_of(job), runs)
+        live = records_of(job, self.shared.live_records_of(job), runs)
         return Run(job, one_per_node(live + records))
 
     def store(self, runs: Sequence[Run]) -> None:
         """Writes the runs to the archive, then to the database, where their comments fall due."""
         if not runs:
             return
-        encoded, archived_from = [encode(run) for run in runs], pruned_until(self._db)
+        encoded, archived_from = [encode(run) for run in runs], pruned_until(self.db)
         for run, content in zip(runs, encoded, strict=True):
             if run.records and (run.job.end or 0) >= archived_from:
-                self._shared.archive_run(run.job, content)
-        with transaction(self._db):
+                self.shared.archive_run(run.job, content)
+        with transaction(self.db):
             for run, content in zip(runs, encoded, strict=True):
-                run_id = save_run(self._db, run, content)
-                if run.records and self._settings.comment.format != "off":
-                    comments.mark_due(self._db, run_id)
+                run_id = save_run(self.db, run, content)
+                if run.records and self.settings.comment.format != "off":
+                    comments.mark_due(self.db, run_id)
         self.stored += len(runs)

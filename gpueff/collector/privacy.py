@@ -119,12 +119,9 @@ def _private_in_slurmdbd_conf(slurm: Slurm) -> bool | None:
     except OSError:
         return None
     here = os.uname().nodename.partition(".")[0]
-    named, used = setting(lines, "dbdhost") or "", _storage_host(slurm)
+    named = setting(lines, "dbdhost") or ""
+    used = setting(read_conf(slurm_conf_path(slurm)), "accountingstoragehost") or "localhost"
     if {named.partition(".")[0], used.partition(".")[0]} - {here, "localhost"}:
         return None
     private = (setting(lines, "privatedata") or "").lower()
     return "job" in private or "all" in private
-
-
-def _storage_host(slurm: Slurm) -> str:
-    return setting(read_conf(slurm_conf_path(slurm)), "accountingstoragehost") or "localhost"

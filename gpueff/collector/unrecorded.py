@@ -8,8 +8,7 @@ from gpueff.model.job import Job
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import rows_in_period
 from gpueff.spool.inbox import waiting_jobs
-from gpueff.spool.shared import SharedDirectory
-from gpueff.store.database import FIRST_PASS, SEARCHED, Database, bookmark, set_bookmark
+from gpueff.store.database import bookmark, set_bookmark
 from gpueff.store.runs import clusters, is_stored
 
 _MAX_WINDOW_S = 6 * 3600  # Bounds sacct's answer; a collector that was off catches up in steps.
@@ -17,26 +16,23 @@ _BUDGET_S = 10
 _PATIENCE_S = 3600  # For a run whose record is in the inbox, or whose start is not in accounting.
 
 
-def store_unrecorded(
-    settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
-) -> None:
+def store_unrecorded(merger: Merger) -> None:
     """Stores such runs, as far as the time allows. A late record is still merged into its run."""
     deadline = time.monotonic() + _BUDGET_S
-    while _search_window(settings, db, shared, merger, now) and time.monotonic() < deadline:
+    while _search_window(merger) and time.monotonic() < deadline:
         continue
 
 
-def _search_window(
-    settings: Settings, db: Database, shared: SharedDirectory, merger: Merger, now: float
-) -> bool:
+def _search_window(merger: Merger) -> bool:
     """Searches the next window of time, and returns whether there is more."""
-    first_pass = bookmark(db, FIRST_PASS) or now
-    since = bookmark(db, SEARCHED) or first_pass
+    settings, db, now = merger.settings, merger.db, merger.now
+    first_pass = bookmark(db, "first pass") or now
+    since = bookmark(db, "searched") or first_pass
     overdue = now - settings.collector.node_wait_s
     until = min(overdue, since + _MAX_WINDOW_S)
     if until <= since:
         return False
-    in_inbox = waiting_jobs(shared)
+    in_inbox = waiting_jobs(merger.shared)
     runs_by_id: dict[tuple[str, int], list[Job]] = defaultdict(list)
     known_clusters = ",".join(clusters(db)) or None
     for row in rows_in_period(settings.slurm, since - 1, until, known_clusters, ended=True):
@@ -52,7 +48,7 @@ def _search_window(
             elif job.uid is not None and _held_gpus(job, settings) and not is_stored(db, job):
                 unrecorded.append(merger.with_live_records(job, merger.archived_records(job), runs))
     merger.store(unrecorded)
-    set_bookmark(db, SEARCHED, resume_at)
+    set_bookmark(db, "searched", resume_at)
     return resume_at == until < overdue
 
 

@@ -1,4 +1,4 @@
-"""Keeps the cache of verdicts current."""
+"""Judges stored runs, and keeps the cache of their verdicts current."""
 
 import itertools
 import math
@@ -6,12 +6,23 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-from gpueff.collector.judging import Judge
+from gpueff import __version__
+from gpueff.advice.findings import Verdict
+from gpueff.advice.judge import judge, judge_together, smallest_slice
+from gpueff.inventory.fingerprint import fingerprint
+from gpueff.inventory.hours import gpu_hours, held_card
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.published import known_inventory, load_inventory
+from gpueff.model.run import Run
+from gpueff.model.void import covering
 from gpueff.settings.load import Settings
 from gpueff.store import verdicts as cache
 from gpueff.store.database import Database, transaction
 from gpueff.store.recompute import recompute
+from gpueff.store.runs import clusters
 from gpueff.store.totals import COPY, Period, copy_period
+from gpueff.store.verdicts import Batch, Judgement
+from gpueff.store.voids import load_voids
 
 _RUNS_PER_SAVE = 500
 _RUNS_WORTH_PROGRESS = 2000
@@ -20,6 +31,80 @@ _MAX_RUNS_PER_PASS = 20_000
 # that work to a fixed, small share of the time.
 _ARRAY_WAIT_S_PER_TASK = 6.0
 _MAX_ARRAY_TASKS_PER_PASS = 10_000
+_UNINFORMED = " without inventory"
+
+
+class Judge:
+    """The present rules. With `adopt`, they become the cache's, and outdate any others."""
+
+    def __init__(self, db: Database, settings: Settings, adopt: bool) -> None:
+        self._db, self._settings = db, settings
+        known = {name: known_inventory(settings, name, db) for name in clusters(db)}
+        self.inventories = {name: found or Inventory(name) for name, found in known.items()}
+        facts = [fingerprint(inventory, settings) for inventory in self.inventories.values()]
+        is_informed = bool(known) and None not in known.values()
+        rules = " ".join([__version__, *facts]) + ("" if is_informed else _UNINFORMED)
+        cached = cache.rules_fingerprint(db)
+        # Verdicts that knew the site's GPUs are not traded for ones that do not.
+        self.lacks_inventory = not is_informed and cached != "" and not cached.endswith(_UNINFORMED)
+        self.generation = cache.generation_of(db, cached if self.lacks_inventory else rules, adopt)
+
+    def judgements(self, batch: Batch) -> list[Judgement]:
+        """A row for each run. A task outside its array's batch gets only its hours."""
+        rows: list[Judgement] = []
+        runs = self._unvoided(batch, rows)
+        if batch.array_cluster is not None:
+            tasks = (self._with_slice(row, run) for row, run in runs)
+            verdict = judge_together(tasks, self._inventory(batch.array_cluster), self._settings)
+            _apply(verdict, [row for row in rows if row.void_id is None])
+            return rows
+        for row, run in runs:
+            if run.job.is_array_task:
+                row.generation = cache.VERDICT_DUE
+                continue
+            verdict = judge(run, self._inventory(run.job.cluster), self._settings)
+            if verdict.is_underused:
+                self._with_slice(row, run)
+            _apply(verdict, [row])
+        return rows
+
+    def _inventory(self, cluster: str) -> Inventory:
+        """The cluster's inventory, even if its first run was stored while this judged."""
+        return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
+
+    def _unvoided(self, batch: Batch, rows: list[Judgement]) -> Iterator[tuple[Judgement, Run]]:
+        """Adds a row with its hours for every run, and yields those that are to be judged."""
+        voids = load_voids(self._db)
+        for run_id, run in cache.runs_of(self._db, batch):
+            inventory = self._inventory(run.job.cluster)
+            hours, void = gpu_hours(run, inventory), covering(voids, run)
+            figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
+            rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))
+            rows[-1].gpu_card = held_card(run, inventory)
+            if void is None:
+                yield rows[-1], run
+
+    def _with_slice(self, row: Judgement, run: Run) -> Run:
+        """Notes the slice that would do, if the run held one whole card, and returns the run."""
+        if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
+            found = smallest_slice(run, self._settings)
+            if found and found[0].card_share < 1:
+                row.slice, row.slice_hours = found[0].profile, row.allocated_gpu_hours * found[1]
+        return run
+
+
+def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
+    """Fills in the verdict, with the waste shared out by idle hours, or else by all hours."""
+    hours = [row.idle_gpu_hours or 0 for row in rows]
+    if not any(hours):  # A slice without utilization can still be seen to have had no process.
+        hours = [row.allocated_gpu_hours or 0 for row in rows]
+    wasted_share = min(1.0, verdict.wasted_gpu_hours / sum(hours)) if any(hours) else 0.0
+    for row, own_hours in zip(rows, hours, strict=True):
+        row.code = verdict.main_code
+        row.wasted_gpu_hours = wasted_share * own_hours
+        row.target = verdict.advised_gpu.label if verdict.advised_gpu else None
+        if not verdict.is_underused:
+            row.slice = row.slice_hours = None
 
 
 def refresh_verdicts(
@@ -60,7 +145,7 @@ def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: floa
     if judge.lacks_inventory:
         return
 
-    def in_time(batches: Iterable[cache.Batch]) -> Iterator[cache.Batch]:
+    def in_time(batches: Iterable[Batch]) -> Iterator[Batch]:
         return itertools.takewhile(lambda _: time.monotonic() < deadline, batches)
 
     _save_in_cache(db, judge, in_time(cache.due_first(db, judge.generation, _MAX_RUNS_PER_PASS)))
@@ -68,9 +153,9 @@ def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: floa
     _save_in_cache(db, judge, in_time(arrays))
 
 
-def _save_in_cache(db: Database, judge: Judge, batches: Iterable[cache.Batch]) -> None:
+def _save_in_cache(db: Database, judge: Judge, batches: Iterable[Batch]) -> None:
     """Judges outside any transaction; what changed meanwhile is not saved, and stays due."""
-    ready: list[tuple[cache.Batch, object, list[cache.Judgement]]] = []
+    ready: list[tuple[Batch, object, list[Judgement]]] = []
 
     def save() -> None:
         with transaction(db):
@@ -87,7 +172,7 @@ def _save_in_cache(db: Database, judge: Judge, batches: Iterable[cache.Batch]) -
         save()
 
 
-def _due(db: Database, table: str, judge: Judge, start: float, end: float) -> Iterator[cache.Batch]:
+def _due(db: Database, table: str, judge: Judge, start: float, end: float) -> Iterator[Batch]:
     batches = cache.due_in_period(db, table, judge.generation, start, end)
     total = sum(batch.size for batch in batches)
     if total < _RUNS_WORTH_PROGRESS or not sys.stderr.isatty():

@@ -40,6 +40,7 @@ def other_collector(settings: Settings) -> str | None:
 
 
 def require_role(settings: Settings) -> None:
+    """Raises if another host is the collector's."""
     if host := other_collector(settings):
         raise GpueffError(
             f"the collector and its mail run on {host}; to move them to this host, "

@@ -57,12 +57,11 @@ class Inbox:
             return Arrival(name, record)
         except FileNotFoundError:
             pass
-        except NewerRecordError as error:
-            _leave(name, error)
+        except (NewerRecordError, OSError) as error:
+            # An upgrade, or a file server that recovers, may make it readable.
+            log("warning", "record left in the inbox", file=name, reason=str(error))
         except GpueffError as error:
             self.reject(name, str(error))
-        except OSError as error:
-            _leave(name, error)
         return None
 
     def age_s(self, name: str, now: float) -> float:
@@ -92,6 +91,7 @@ def records_wait(settings: Settings) -> bool:
 
 
 def set_aside(shared: SharedDirectory, folder: str, name: str, reason: str) -> None:
+    """Moves a file to the folder of rejected ones, and logs why."""
     log("warning", "file set aside", file=name, reason=reason)
     new_name = f"{name[:60]}.{os.urandom(4).hex()}"
     with contextlib.suppress(OSError):  # Its time there counts from now.
@@ -101,11 +101,6 @@ def set_aside(shared: SharedDirectory, folder: str, name: str, reason: str) -> N
         with contextlib.suppress(OSError):
             os.rename(shared.path(folder, name), shared.path(*target))
             return
-
-
-def _leave(name: str, error: Exception) -> None:
-    """Logs a file that stays. An upgrade, or a file server that recovers, may make it readable."""
-    log("warning", "record left in the inbox", file=name, reason=str(error))
 
 
 def _check(record: NodeRecord, name: str) -> None:

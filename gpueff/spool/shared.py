@@ -35,8 +35,6 @@ class SharedDirectory:
         self.archive = self.path(ARCHIVE)
         self.inventory = self.path(INVENTORY)
         self._private_mode = 0o640 if settings.service.group_reads else 0o600
-        self._folders: set[str] = set()
-        self._open: bool | None = None
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
@@ -53,9 +51,7 @@ class SharedDirectory:
     @property
     def is_open(self) -> bool:
         """Whether users may read each other's runs. The archive's own mode says."""
-        if self._open is None:
-            self._open = bool(os.stat(self.archive).st_mode & stat.S_IROTH)
-        return self._open
+        return bool(os.stat(self.archive).st_mode & stat.S_IROTH)
 
     def publish(
         self, relative_path: str, content: bytes, uid: int | None = None, durable: bool = False
@@ -66,18 +62,12 @@ class SharedDirectory:
         write_atomically(self.path(relative_path), content, mode, reader_uid=uid, durable=durable)
 
     def _make_folder(self, folder: str) -> None:
-        if not folder or folder in self._folders:
-            return
-        if not os.path.isdir(self.path(folder)):
+        if folder and not os.path.isdir(self.path(folder)):
             self._make_folder(os.path.dirname(folder))
             mode = stat.S_IMODE(os.stat(self.archive).st_mode)
-            try:
+            with contextlib.suppress(FileExistsError):  # Another process was quicker.
                 os.mkdir(self.path(folder), mode)
-            except FileExistsError:
-                pass  # Another process was quicker.
-            else:
                 os.chmod(self.path(folder), mode)
-        self._folders.add(folder)
 
     def read(self, relative_path: str) -> bytes | None:
         """A file's content; None if it cannot be read."""
@@ -155,11 +145,11 @@ class SharedDirectory:
     def remove_live(self, run: Run) -> None:
         """Removes a stored run's live files. One that is unreadable, or the next run's, stays."""
         starts = {record.node: record.start for record in run.records}
-        for record in self.live_records_of(run.job):
-            if starts.get(record.node) == record.start:
+        for path in self.live_files(run.job):
+            record = read_record(NodeRecord, path)
+            if record and starts.get(record.node) == record.start:
                 with contextlib.suppress(OSError):
-                    name = names.live_name(record.cluster, record.job_id_raw, record.node)
-                    os.unlink(self.path(LIVE, name))
+                    os.unlink(path)
 
     def retire(self, path: str, record: NodeRecord) -> None:
         """Moves a live record that will get no further to the inbox."""

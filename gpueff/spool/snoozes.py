@@ -152,12 +152,9 @@ def _entries(directory: str) -> Iterator[tuple[str, os.stat_result]]:
 
 def _current(directory: str) -> dict[int, tuple[str, os.stat_result]]:
     """Each user's latest file."""
-    best: dict[int, tuple[str, os.stat_result]] = {}
-    for name, status in _entries(directory):
-        if _is_genuine(name, status):
-            rivals = (best.get(status.st_uid, (name, status)), (name, status))
-            best[status.st_uid] = max(rivals, key=lambda file: file[1].st_ctime_ns)
-    return best
+    files = [file for file in _entries(directory) if _is_genuine(*file)]
+    files.sort(key=lambda file: file[1].st_ctime_ns)
+    return {status.st_uid: (name, status) for name, status in files}
 
 
 def _is_genuine(name: str, status: os.stat_result) -> bool:

@@ -62,12 +62,9 @@ def _retire_live(shared: SharedDirectory, path: str) -> None:
 def _older(folder: str, cutoff: float) -> Iterator[str]:
     for name in os.listdir(folder):
         path = os.path.join(folder, name)
-        try:
-            is_old = os.lstat(path).st_mtime < cutoff
-        except FileNotFoundError:
-            continue
-        if is_old:
-            yield path
+        with contextlib.suppress(FileNotFoundError):
+            if os.lstat(path).st_mtime < cutoff:
+                yield path
 
 
 def _delete(path: str) -> None:

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Literal
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import SQLITE_SIDE_FILES, remove
@@ -17,13 +18,15 @@ _SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
 _CHECKPOINT_WAIT_MS = 200
 
-# Bookmarks: how far the collector's periodic work has got.
-SERIAL = "serial"  # Counts passes.
-FIRST_PASS = "first pass"
-SURVEYED = "surveyed"  # When the inventory was last published.
-SEARCHED = "searched"  # Up to when sacct was searched for runs without a record.
-PRUNED = "pruned"
-
+# How far the collector's periodic work has got.
+Bookmark = Literal[
+    "serial",  # Counts passes.
+    "first pass",
+    "surveyed",  # When the inventory was last published.
+    "searched",  # Up to when sacct was searched for runs without a record.
+    "pruned",
+    "mail",  # Set while the file's unused space may still hold format 1's mail.
+]
 Database = sqlite3.Connection
 
 
@@ -131,7 +134,7 @@ def _prepare(db: Database, path: str, seal: Seal) -> None:
     if version < FORMAT:
         _migrate(db)
     if seal.is_replaced:
-        db.execute("DELETE FROM bookmark WHERE name = ?", (SERIAL,))
+        db.execute("DELETE FROM bookmark WHERE name = 'serial'")
 
 
 def _empty_log(db: Database) -> None:
@@ -162,12 +165,12 @@ def put(db: Database, table: str, row: Mapping[str, object]) -> int:
     return db.execute(statement, tuple(row.values())).lastrowid or 0
 
 
-def bookmark(db: Database, name: str) -> float | None:
+def bookmark(db: Database, name: Bookmark) -> float | None:
     row = db.execute("SELECT time FROM bookmark WHERE name = ?", (name,)).fetchone()
     return None if row is None else float(row[0])
 
 
-def set_bookmark(db: Database, name: str, time: float) -> None:
+def set_bookmark(db: Database, name: Bookmark, time: float) -> None:
     put(db, "bookmark", {"name": name, "time": time})
 
 
@@ -179,8 +182,8 @@ def is_catching_up(db: Database) -> bool:
 
 def note_first_pass(db: Database, time: float) -> None:
     """Notes when gpueff began. Jobs from before that are never counted as unrecorded."""
-    if bookmark(db, FIRST_PASS) is None:
-        set_bookmark(db, FIRST_PASS, time)
+    if bookmark(db, "first pass") is None:
+        set_bookmark(db, "first pass", time)
 
 
 def stored_format(db: Database) -> int:

@@ -38,9 +38,7 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
 
     The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
     """
-    conditions = ["r.end BETWEEN :start AND :end", "wasted_gpu_hours > 0", "NOT voided"]
-    conditions += ["r.user NOT NULL"]
-    values: dict[str, object] = {"start": start, "end": end}
+    conditions = ["r.end BETWEEN ? AND ?", "wasted_gpu_hours > 0", "NOT voided", "r.user NOT NULL"]
     db.execute("DROP TABLE IF EXISTS temp.exempt")
     db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
     for field, names in notify.exemptions().items():
@@ -57,7 +55,7 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
             wasted_gpu_hours, allocated_gpu_hours, rtrim(r.name, '0123456789_-.') AS stem
         FROM stored_run AS r JOIN verdict ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
-        values,
+        (start, end),
     )
     db.execute("CREATE INDEX temp.due_user ON due (user)")
 

@@ -39,9 +39,8 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     }
     run_id = put(db, "stored_run", row)
     if old:
-        db.execute("DELETE FROM stored_gpu WHERE run_id = ?", (run_id,))
-        db.execute("DELETE FROM due_figures WHERE run_id = ?", (run_id,))
-        db.execute("DELETE FROM silent_node WHERE run_id = ?", (run_id,))
+        for table in ("stored_gpu", "due_figures", "silent_node"):
+            db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
     put(db, "stored_record", {"run_id": run_id, "body": zlib.compress(encoded or encode(run), 1)})
     _save_gpus(db, run_id, run)
     problems: dict[str, str | None] = dict.fromkeys(run.missing_nodes)
@@ -158,12 +157,6 @@ def uids_since(db: Database, since: float) -> set[int]:
 
 def runs_with_id(db: Database, number: int, cluster: str | None) -> list[Run]:
     """The runs with this raw id, and all of the array or heterogeneous job that has it."""
-    return [
-        run
-        for name in ([cluster] if cluster else clusters(db))
-        for _, run in select_runs(
-            db,
-            "(base_id = ?1 AND +cluster = ?2) OR (cluster = ?2 AND job_id_raw = ?1)",
-            (number, name),
-        )
-    ]
+    condition = "(base_id = ?1 AND +cluster = ?2) OR (cluster = ?2 AND job_id_raw = ?1)"
+    names = [cluster] if cluster else clusters(db)
+    return [run for name in names for _, run in select_runs(db, condition, (number, name))]

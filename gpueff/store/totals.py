@@ -55,11 +55,15 @@ def copy_period(
     That is the cache's own unless it is given.
     """
     period = Period(start, end, by, [cluster] if cluster else clusters(db), [])
-    if stored := _stored_times(db, start, end, cluster):
-        first, last = stored
+    first_start, last_end = db.execute(
+        f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
+            ORDER BY end LIMIT 1), (SELECT max(end) FROM stored_run AS r WHERE {_IN_PERIOD})""",
+        {"start": start, "end": end, "cluster": cluster},
+    ).fetchone()
+    if last_end is not None:
         # Time before the first record, or still to come, is not time in which nothing ran.
-        until = min(end, max(last + 1, int(time.time())))
-        period.week_edges = week_edges(max(start, first), until)
+        until = min(end, max(last_end + 1, int(time.time())))
+        period.week_edges = week_edges(max(start, first_start), until)
         _copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
     return period
 
@@ -71,18 +75,6 @@ def week_edges(start: int, end: int) -> list[int]:
     while (edge := int((monday := monday + timedelta(weeks=1)).timestamp())) < end:
         edges.append(edge)
     return [*edges, end]
-
-
-def _stored_times(
-    db: Database, start: int, end: int, cluster: str | None
-) -> tuple[int, int] | None:
-    """When the cluster's first run started, and when the period's last ended."""
-    first, last = db.execute(
-        f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
-            ORDER BY end LIMIT 1), (SELECT max(end) FROM stored_run AS r WHERE {_IN_PERIOD})""",
-        {"start": start, "end": end, "cluster": cluster},
-    ).fetchone()
-    return None if last is None else (first, last)
 
 
 def _copy_runs(
@@ -171,10 +163,8 @@ def job_parts(db: Database, run_id: int) -> list[sqlite3.Row]:
 
 
 def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:
-    job_id, name = db.execute(
-        "SELECT job_id, name FROM stored_run WHERE id = ?", (run_id,)
-    ).fetchone()
-    return job_id, name
+    row = db.execute("SELECT job_id, name FROM stored_run WHERE id = ?", (run_id,)).fetchone()
+    return row["job_id"], row["name"]
 
 
 def troubled_nodes(db: Database, throttled_pct: float) -> list[sqlite3.Row]:

@@ -222,7 +222,7 @@ def test_a_record_that_is_stuck_delays_its_runs_count_for_an_hour_only(
     counts = []
     for now in (START + 1800, START + 3600, START + 5400):
         merger = Merger(settings, db, shared, now)
-        store_unrecorded(settings, db, shared, merger, now)
+        store_unrecorded(merger)
         counts.append(merger.stored)
     assert (counts, load_run(db, run.job).records) == ([0, 0, 1], [])
     one_pass(settings, db, shared, run.job)

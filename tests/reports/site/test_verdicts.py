@@ -7,8 +7,7 @@ import sys
 import time
 from dataclasses import replace
 
-from gpueff.collector.judging import Judge
-from gpueff.collector.verdicts import judged_period, refresh_briefly, refresh_verdicts
+from gpueff.collector.verdicts import Judge, judged_period, refresh_briefly, refresh_verdicts
 from gpueff.reports.site.gather import site_report
 from gpueff.store.verdicts import quiet_arrays
 from tests.reports.site.stored_site import DAY, HOUR, gpu, inventory, run, task, unrecorded
