@@ -5,7 +5,7 @@ from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import card_share, held_hardware, requested_type
 from gpueff.inventory.model import Inventory
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.hours import GpuHours, Holding, count_hours, count_wastable
+from gpueff.model.hours import GpuHours, count_hours, count_wastable
 from gpueff.model.job import Job
 from gpueff.model.run import Run
 
@@ -14,8 +14,16 @@ MIXED = "several types"
 
 def gpu_hours(run: Run, inventory: Inventory) -> GpuHours:
     """A run's GPU-hours, with slices and shards as parts of a card."""
-    holding = _holding(run, inventory) if run.gpus else _holding_without_gpus(run, inventory)
-    return count_hours(run, holding)
+    held, gpus = _hardware(run, inventory), run.gpus
+    sizes = list(map(_device_share, gpus)) or [each.card_share for each in held]
+    mean_size = sum(sizes) / len(sizes)
+    shares = [share for gpu in gpus if (share := _share(run.job, gpu, inventory)) is not None]
+    cards = None
+    if gpus and len(shares) == len(gpus):
+        cards = sum(shares) * max(1, _gpu_count(run) / len(gpus))
+    elif not gpus and (count := _unrecorded_count(run, inventory)):
+        cards = count * mean_size
+    return count_hours(run, _label(held), mean_size, cards, shares)
 
 
 def wastable_hours(job: Job, gpu: HeldGpu, inventory: Inventory) -> float:
@@ -55,32 +63,22 @@ def _device_share(gpu: HeldGpu) -> float:
     return (held_hardware(gpu, None) if gpu.source.is_comment else gpu.device).card_share
 
 
-def _holding(run: Run, inventory: Inventory) -> Holding:
+def _gpu_count(run: Run) -> float:
+    """How many GPUs the run held, with those of nodes that sent no record."""
     job, gpus = run.job, run.gpus
-    holding = Holding(_label(_hardware(run, inventory)), sum(map(_device_share, gpus)) / len(gpus))
-    shares = [share for gpu in gpus if (share := _share(job, gpu, inventory)) is not None]
-    if len(shares) < len(gpus):
-        return holding
-    count: float | None = job.gpu_count
-    if run.given_figures:
-        count = count or run.given_figures.gpu_count
+    count = job.gpu_count or (run.given_figures.gpu_count if run.given_figures else None)
     # As for coverage: without a count from Slurm, a silent node holds as many as the others.
-    count = count or len(gpus) * len(job.nodes) / len({gpu.node for gpu in gpus})
-    holding.cards, holding.shares = sum(shares) * max(1, count / len(gpus)), shares
-    return holding
+    return count or len(gpus) * len(job.nodes) / len({gpu.node for gpu in gpus})
 
 
-def _holding_without_gpus(run: Run, inventory: Inventory) -> Holding:
-    job, held = run.job, _hardware(run, inventory)
-    holding = Holding(_label(held), sum(each.card_share for each in held) / len(held))
-    count: float | None = run.figures.gpu_count or job.gpu_count
-    if job.gpu_shares:
-        known = requested_type(job, inventory)
-        per_gpu = known.shares_on(next(iter(job.nodes), "")) if known else None
-        count = job.gpu_shares / per_gpu if per_gpu else None
-    if count:
-        holding.cards = count * holding.card_share
-    return holding
+def _unrecorded_count(run: Run, inventory: Inventory) -> float | None:
+    """How many GPUs a run held that has none on record; a part of one for shards."""
+    job = run.job
+    if not job.gpu_shares:
+        return run.figures.gpu_count or job.gpu_count
+    known = requested_type(job, inventory)
+    per_gpu = known.shares_on(next(iter(job.nodes), "")) if known else None
+    return job.gpu_shares / per_gpu if per_gpu else None
 
 
 def _label(held: list[Hardware]) -> str | None:

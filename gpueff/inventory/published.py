@@ -41,10 +41,8 @@ def load_inventory(
 def known_inventory(settings: Settings, cluster: str, db: "Database") -> Inventory | None:
     """The inventory for verdicts that are kept. None while neither the file nor Slurm tells it."""
     published = _read(SharedDirectory(settings).inventory)
-    if found := published.of(cluster):
-        return found
     try:
-        return current_inventory(settings, cluster, db)
+        return published.of(cluster) or current_inventory(settings, cluster, db)
     except GpueffError:
         return Inventory(cluster) if published.clusters else None
 

@@ -3,7 +3,7 @@
 Advice, a job's JSON, its cost and the site report all count by this module.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
@@ -12,33 +12,25 @@ from gpueff.model.source import Source
 
 
 @dataclass
-class Holding:
-    """What a run held, in whole cards. The inventory tells."""
-
-    label: str | None
-    card_share: float  # Of the mean GPU; below 1 for slices.
-    cards: float | None = None  # None where the number of GPUs, or a shard's size, is unknown.
-    shares: list[float] = field(default_factory=list)  # What each of `run.gpus` counts for.
-
-
-@dataclass
 class GpuHours:
     label: str | None
-    card_share: float
-    allocated: float | None = None
+    card_share: float  # Of the mean GPU; below 1 for slices.
+    allocated: float | None = None  # None where the number of GPUs, or a shard's size, is unknown.
     used: float | None = None  # These three are None where nothing was measured, too.
     idle: float | None = None
     wastable: float | None = None  # The idle hours, less those of work on video.
 
 
-def count_hours(run: Run, holding: Holding) -> GpuHours:
-    """The run's hours, given what it held. `inventory.hours` finds that, and calls this."""
-    hours, figures = GpuHours(holding.label, holding.card_share), run.figures
-    if holding.cards is not None and run.job.elapsed_s is not None:
-        hours.allocated = holding.cards * run.job.elapsed_s / 3600
+def count_hours(
+    run: Run, label: str | None, card_share: float, cards: float | None, shares: list[float]
+) -> GpuHours:
+    """The hours of a run that held `cards`, of which each of `run.gpus` counts for its share."""
+    hours, figures = GpuHours(label, card_share), run.figures
+    if cards is not None and run.job.elapsed_s is not None:
+        hours.allocated = cards * run.job.elapsed_s / 3600
     if not hours.allocated or figures.util_pct is None:
         return hours
-    each = [_measured(run.job, *pair) for pair in zip(run.gpus, holding.shares, strict=True)]
+    each = [_measured(run.job, *pair) for pair in zip(run.gpus, shares, strict=True)]
     measured, used, video = (sum(part[at] for part in each) for at in range(3))
     if run.source is Source.COMMENT:  # It lists only a few GPUs, but has the totals of all.
         measured = hours.allocated * (figures.coverage_pct or 0) / 100

@@ -103,7 +103,7 @@ class Site:
     def gpu(self, *names: str | None) -> SiteGpu | None:
         """The entry for the first of the names that has one."""
         found = (self.gpus.get(name.lower()) for name in names if name)
-        return next(filter(None, found), None) if self.gpus else None
+        return next(filter(None, found), None)
 
     def partition(self, name: str | None) -> SitePartition:
         return self.partitions.get((name or "").lower()) or SitePartition()

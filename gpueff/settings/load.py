@@ -139,19 +139,18 @@ def _tidy_keys(shape: Any, table: Any, path: str = "") -> Iterator[str]:
 
 def describe_unknown(key: str) -> str:
     """A line that names an unknown key, and the nearest known one."""
-    known = [
-        f"{section.name}.{each.name}"
+    names = {
+        section.name: [each.name for each in dataclasses.fields(typing.cast(Any, section.type))]
         for section in dataclasses.fields(Sections)
-        for each in dataclasses.fields(typing.cast(Any, section.type))
-    ]
+    }
+    known = [f"{section}.{name}" for section in names for name in names[section]]
     misplaced = [name for name in known if name.split(".")[1] == key.split(".")[-1].lower()]
-    sections = [section.name for section in dataclasses.fields(Sections)]
     if "." in key:  # Its section is right, and the shared name would make any key look close.
         section, _, name = key.lower().partition(".")
-        names = [each.partition(".")[2] for each in known if each.startswith(f"{section}.")]
-        close = [f"{section}.{each}" for each in difflib.get_close_matches(name, names, n=1)]
+        matches = difflib.get_close_matches(name, names.get(section, []), n=1)
+        close = [f"{section}.{each}" for each in matches]
     else:
-        close = difflib.get_close_matches(key.lower(), sections + known, n=1)
+        close = difflib.get_close_matches(key.lower(), [*names, *known], n=1)
     nearest = misplaced or close
     return f"unknown setting {key}" + (f"; did you mean {nearest[0]}?" if nearest else "")
 

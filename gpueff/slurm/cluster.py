@@ -87,15 +87,11 @@ def read_cluster(path: str) -> Cluster:
         listed = expand_hosts(line.get("nodes", ""))
         for name in {name for entry in listed for name in sets.get(entry, [entry])} & nodes.keys():
             nodes[name].partitions.append(line["partitionname"])
-    config = _conf_settings(lines)
+    lists = {"nodename", "partitionname", "nodeset", "downnodes"}
+    config = {k: v for line in lines if not lists & line.keys() for k, v in line.items()}
     cluster = _cluster(config, list(nodes.values()), partition_lines)
     _keep_private(cluster, set(names(config.get("privatedata", "").lower())))
     return cluster
-
-
-def _conf_settings(lines: list[Line]) -> Line:
-    lists = {"nodename", "partitionname", "nodeset", "downnodes"}
-    return {k: v for line in lines if not lists & line.keys() for k, v in line.items()}
 
 
 def _cluster(config: Line, nodes: list[Node], partition_lines: list[Line]) -> Cluster:
@@ -110,11 +106,11 @@ def _cluster(config: Line, nodes: list[Node], partition_lines: list[Line]) -> Cl
 def _mark_reserved(nodes: list[Node], reservations: list[Line]) -> None:
     """Gives nodes their reservations, but for maintenance and those of only a few cores."""
     for line in reservations:
-        if line.get("state") != "ACTIVE" or "MAINT" in line.get("flags", ""):
+        if line.get("state") != "ACTIVE" or "MAINT" in line.get("flags", "") or "coreids" in line:
             continue
         hosts = set(expand_hosts(line.get("nodes", "")))
         for node in nodes:
-            if node.name in hosts and "coreids" not in line:
+            if node.name in hosts:
                 node.reservations.append(line["reservationname"])
 
 

@@ -12,7 +12,7 @@ from gpueff.slurm.control import GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
 from gpueff.slurm.gres_text import entries_of, names_gpus
 from gpueff.slurm.release import LAUNCHER_STEPS, Release
 from gpueff.slurm.sacct import WATCH_STEP
-from gpueff.slurm.values import duration_s, size_mib, tres, whole_number
+from gpueff.slurm.values import duration_s, whole_number
 
 _START_WAIT_S = 20
 _MORE_FIELDS = (
@@ -52,7 +52,6 @@ def _queued(row: dict[str, str]) -> Queued:
         constraints=None if row["Feature"] == "(null)" else row["Feature"],
         time_limit_s=round(limit_s) if limit_s else None,
         cpus=whole_number(row["NumCPUs"]),
-        ram_mib=size_mib(tres(row["tres-alloc"]).get("mem", "")),
         gpus_requested=_gpus_requested(row),
         batch=row["BatchFlag"] != "0",
     )
