@@ -55,7 +55,7 @@ def _share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
     if gpu.shared and not job.gpu_shares:
         return None
     share = card_share(job, gpu, inventory)
-    return None if share is None else share * _device_share(gpu) / gpu.device.card_share
+    return share * _device_share(gpu) / gpu.device.card_share if share else share
 
 
 def _device_share(gpu: HeldGpu) -> float:
