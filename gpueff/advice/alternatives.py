@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpueff.advice.constraints import moved_constraint
 from gpueff.advice.fit import longest_s, slowdown_on
-from gpueff.advice.request import Gres, RequestChange
+from gpueff.advice.request import Gres, RequestChange, moved_constraint
 from gpueff.advice.totals import Totals
 from gpueff.inventory.eligibility import PerGpu, Place, least_limit, may_move, places
 from gpueff.inventory.model import Inventory
@@ -51,8 +50,7 @@ class Alternatives:
 
     def ram_is_default(self) -> bool:
         """Whether Slurm chose the job's RAM. Without a default, that is all of its node's."""
-        totals = self._totals
-        own = self._own_partition
+        totals, own = self._totals, self._own_partition
         if default_mib := _default_ram_mib(own, totals.cpus, totals.held, totals.nodes):
             return totals.ram_mib == default_mib
         return self._had_all_ram()
@@ -86,15 +84,10 @@ class Alternatives:
         most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
         return least_limit(*most) or math.inf
 
-    def fewest_nodes(self) -> int:
-        """The fewest nodes that the job's QOS and partition accept."""
-        least = (qos.least.get("node", 0) for qos in self._qos(self._own_partition))
-        return int(max([self._own_partition.min_nodes, *least]))
-
-    def fewest_gpus(self) -> int:
-        """The fewest GPUs that the job's QOS and partition accept."""
-        least = (qos.least.get("gres/gpu", 0) for qos in self._qos(self._own_partition))
-        return int(max(least, default=0))
+    def fewest(self, tres: str) -> int:
+        """The least of a TRES, such as gres/gpu, that the job's QOS and partition accept."""
+        least = [qos.least.get(tres, 0) for qos in self._qos(self._own_partition)]
+        return int(max([self._own_partition.min_nodes if tres == "node" else 0, *least]))
 
     def waits_longer(self, place: Place) -> bool:
         own_s, new_s = self.own.offer.wait_s if self.own else None, place.offer.wait_s
@@ -162,9 +155,8 @@ class Alternatives:
             return None
         cpus, ram_mib, asked_mib = host
         tres = _tres(place.type.gres, 1, cpus, ram_mib)
-        if not all(_within(qos, tres) for qos in self._qos(place.partition)):
-            return None
-        if self._is_dearer(place, tres):
+        is_allowed = all(_within(qos, tres) for qos in self._qos(place.partition))
+        if not is_allowed or self._is_dearer(place, tres):
             return None
         is_implied = name == job.partition and place.partition.default
         change = replace(
@@ -247,16 +239,13 @@ class Alternatives:
         totals, job, cost = self._totals, self._job, self._settings.cost
         own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
         own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
-        weighted = place.partition.billing or self._own_partition.billing
-        if weighted and self._bill(place.partition, tres) > self._bill(
-            self._own_partition, own_tres
-        ):
+        there, here = place.partition, self._own_partition
+        if (there.billing or here.billing) and self._bill(there, tres) > self._bill(here, own_tres):
             return True
         if not (cost.gpu_types or cost.partitions):
             return False
-        new = price_per_device_hour(
-            cost, place.offer.partition, place.type.gres, place.type.hardware
-        )
+        gpu = place.type
+        new = price_per_device_hour(cost, place.offer.partition, gpu.gres, gpu.hardware)
         return new > price_per_device_hour(cost, job.partition, own_gres, totals.hardware)
 
     def _bill(self, partition: Partition, tres: dict[str, float]) -> float:

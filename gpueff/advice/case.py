@@ -1,7 +1,6 @@
 """One run or array under judgement, and what the rules have found so far."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from gpueff.advice.alternatives import Alternatives
@@ -23,15 +22,12 @@ class Case:
         if self.interactive:
             own = {key: value for key, value in vars(sessions).items() if hasattr(self.advice, key)}
             self.advice = replace(self.advice, **{k: v for k, v in own.items() if v is not None})
+        self.alternatives = Alternatives(totals, inventory, settings)
         self.excused_gpu_hours = 0.0  # Idle, on GPUs that it had to take for its CPUs or RAM.
         self.unread_s = 0.0  # How long the job went on after its last reading.
         self.kept_gpus = totals.held  # How many it has once it follows the findings so far.
         self.findings: list[Finding] = []
         self.thresholds: list[Threshold] = []
-
-    @cached_property
-    def alternatives(self) -> Alternatives:
-        return Alternatives(self.totals, self.inventory, self.settings)
 
     @property
     def holds_whole_nodes(self) -> bool:
@@ -59,6 +55,29 @@ class Case:
             own and totals.held >= own.offer.node_gpus and all_cpus,
         )
         return totals.held > 1 and sum(map(bool, signs)) > 1
+
+    @property
+    def use_pct(self) -> float | None:
+        """The working phase's busy share; None where it says little of the GPU that is needed."""
+        totals = self.totals
+        # A share of a GPU is already the small choice, and utilization does not measure video work.
+        if totals.by_attachment or totals.shared or totals.video or self.found("waiting"):
+            return None
+        idle_s = sum(each.evidence["idle_s"] for each in self.found("idle-start", "idle-tail"))
+        return None if idle_s > totals.working_s else totals.use_pct
+
+    @property
+    def has_low_use(self) -> bool:
+        return self.use_pct is not None and self.use_pct < self.advice.low_use_pct
+
+    def use_evidence(self) -> dict[str, float]:
+        """How busy the GPUs were: all over the run, and the working ones while they worked."""
+        totals = self.totals
+        return {
+            "working_gpus": totals.working,
+            "util_pct": 100 * totals.busy_gpu_s / (totals.covered_s * totals.held),
+            "working_util_pct": totals.use_pct or 0,
+        }
 
     def found(self, *codes: str) -> list[Finding]:
         """The earlier rules' findings with those codes."""

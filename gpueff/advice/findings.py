@@ -50,17 +50,6 @@ class Threshold:
     details: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What was judged."""
-
-    tasks: int = 1
-    phase_known: bool = True  # Otherwise the whole run is taken for the working phase.
-    from_form: bool = False  # A session of Open OnDemand or the like.
-    without_slurm: bool = False
-    cut_short: CutShort | None = None
-
-
 @dataclass
 class Verdict:
     """All that the rules say of a run or an array."""
@@ -70,8 +59,12 @@ class Verdict:
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
     condition: Condition | None = None  # What the findings assume, where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)
-    subject: Subject = Subject()
     notes: Mapping[str, Note] = field(default_factory=dict)  # The admins' own words, by code.
+    tasks: int = 1
+    phase_known: bool = True  # Otherwise the whole run is taken for the working phase.
+    from_form: bool = False  # A session of Open OnDemand or the like.
+    without_slurm: bool = False
+    cut_short: CutShort | None = None
 
     @property
     def main_code(self) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gpueff.advice.case import Case
-from gpueff.advice.findings import Finding, Subject, Verdict
+from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.fit import can_move, smallest_fit
 from gpueff.advice.outcome import is_from_form
 from gpueff.advice.rules import RULE_FILES, too_little_data
@@ -35,17 +35,18 @@ def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
     totals, rules = case.totals, [finding.rule for finding in case.findings]
     wasted = max(0.0, totals.idle_gpu_hours - case.excused_gpu_hours)
     is_conditional = not totals.cut_short and any(rule.needs_success for rule in rules)
-    from_form, without_slurm = is_from_form(case.job, case.advice), case.without_slurm
     return Verdict(
         findings=_without_superseded_changes(case.findings),
         wasted_gpu_hours=wasted if any(rule.is_waste for rule in rules) else 0.0,
         interactive=case.interactive,
         condition=totals.condition if is_conditional else None,
         thresholds=case.thresholds,
-        subject=Subject(
-            totals.tasks, totals.phase_known, from_form, without_slurm, totals.cut_short
-        ),
         notes=case.advice.notes,
+        tasks=totals.tasks,
+        phase_known=totals.phase_known,
+        from_form=is_from_form(case.job, case.advice),
+        without_slurm=case.without_slurm,
+        cut_short=totals.cut_short,
     )
 
 

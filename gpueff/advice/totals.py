@@ -85,7 +85,7 @@ class Totals:
         if not self.working_gpu_s:
             return 0.0
         mean = self.busy_gpu_s / self.working_gpu_s
-        return float(100 * max(0.0, self.busy_squared_gpu_s / self.working_gpu_s - mean**2) ** 0.5)
+        return 100 * math.sqrt(max(0.0, self.busy_squared_gpu_s / self.working_gpu_s - mean**2))
 
     @property
     def cpu_pct(self) -> float | None:
@@ -140,17 +140,16 @@ class Totals:
 
     def _add_gpus(self, job: Job, gpus: list[HeldGpu], held: int, elapsed_s: float) -> None:
         enough_s = elapsed_s * self._advice.min_coverage_pct / 100
-        working, idle, kept_on_node = [], [], dict[str, int]()
+        working, idle, kept_on_node = [], [], Counter[str]()
         for gpu in gpus:
-            worked, idle_hours = self._add_gpu(job, gpu)
             was_read = _with_grace(gpu.usage.covered_s) >= enough_s > 0
-            if worked:
+            if self._add_gpu(gpu):
                 working.append(gpu)
             elif was_read and not _may_be_awaited(gpu, gpus):
                 idle.append(gpu)
-                self.unused_gpu_hours += idle_hours
+                self.unused_gpu_hours += wastable_hours(job, gpu, self._inventory)
                 continue
-            kept_on_node[gpu.node] = kept_on_node.get(gpu.node, 0) + 1
+            kept_on_node[gpu.node] += 1
         self.held = max(self.held, held)
         self.working = max(self.working, len(working))
         self.needed = max(self.needed, held - len(idle))
@@ -179,13 +178,13 @@ class Totals:
         if kept_on_node:
             self._idle_nodes = self._idle_nodes or idle
 
-    def _add_gpu(self, job: Job, gpu: HeldGpu) -> tuple[bool, float]:
-        """Whether it worked, and its idle GPU-hours."""
+    def _add_gpu(self, gpu: HeldGpu) -> bool:
+        """Adds one GPU's faults and busy time, and returns whether it worked."""
         usage, record = gpu.usage, gpu.record
         self.lost |= record.lost
         self.shared |= gpu.shared
         if not usage.covered_s:
-            return False, 0.0
+            return False
         if 100 * record.throttled_s / usage.covered_s > self.throttled_pct:
             self.throttled_pct = 100 * record.throttled_s / usage.covered_s
             self.throttled_s = record.throttled_s
@@ -193,7 +192,7 @@ class Totals:
         self.video |= self._is_work(record.video_busy_s, usage.covered_s)
         self.most_busy_s = max(self.most_busy_s, busy_s)
         self.most_busy_pct = max(self.most_busy_pct, 100 * busy_s / usage.covered_s)
-        return self._is_work(busy_s, usage.covered_s), wastable_hours(job, gpu, self._inventory)
+        return self._is_work(busy_s, usage.covered_s)
 
     def _is_work(self, busy_s: float, covered_s: float) -> bool:
         advice = self._advice
@@ -223,17 +222,13 @@ class Totals:
             self.fullest_share = max(self.fullest_share, fullness)
             self.preallocated_by = self.preallocated_by or _preallocator(gpu)
         first = working[0]
-        hardware = self.hardware
-        if self.loads:
-            hardware = held_hardware(first, held_type(job, first, self._inventory))
+        hardware = held_hardware(first, held_type(job, first, self._inventory))
         # What was not read is taken to have been as busy as the rest.
         busy_s = elapsed_s * first.usage.busy_s / first.usage.covered_s
         load = Load(first.usage.busy_s / (first.usage.working_s or 1), busy_s, elapsed_s)
         self.loads[hardware] = Load(*map(max, load, self.loads.get(hardware, load)))
 
     def _add_waiting(self, working: list[HeldGpu], idle: list[HeldGpu], held: int) -> None:
-        if held < 2:
-            return
         bands = int(POWER_BANDS * self._advice.waiting_power_pct / 100)
         spinning = sum(
             sum(gpu.usage.saturated_s_by_power[:bands]) > gpu.usage.working_s / 2 for gpu in working

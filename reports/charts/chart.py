@@ -12,7 +12,7 @@ from gpueff.base.text import printable
 from gpueff.model.record import MAX_SPANS
 from gpueff.model.run import Run
 from gpueff.reports.charts.rows import Row, Step, rows_of
-from gpueff.reports.job.measures import gpu_label, has_gaps, wall_s
+from gpueff.reports.job.measures import gpu_label, has_gaps
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. More GPUs make a heat map.
 LINE_COLORS = ("#0072b2", "#009e73", "#cc79a7", "#333333")
@@ -212,8 +212,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
 
 def measured_part(runs: list[Run]) -> str:
     """What qualifies a mean that speaks for only some of the GPU time; else nothing."""
-    partly = any(has_gaps(run.figures.coverage_pct, wall_s(run)) for run in runs)
-    return " where measured" if partly else ""
+    return " where measured" if any(map(has_gaps, runs)) else ""
 
 
 def round_ticks(top: float, at_most: int) -> list[float]:

@@ -1,6 +1,5 @@
 """Writes jobs' reports and charts as one HTML file."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from gpueff.base import units
@@ -10,14 +9,6 @@ from gpueff.reports.charts.html import render_page
 from gpueff.reports.job.array import totals
 from gpueff.reports.job.report import group_report
 from gpueff.settings.load import Settings
-
-
-@dataclass
-class Section:
-    title: str
-    tiles: dict[str, str]
-    report: str
-    chart: chart.Chart | None
 
 
 def save_page(groups: list[Group], settings: Settings, path: str) -> None:
@@ -31,13 +22,13 @@ def save_page(groups: list[Group], settings: Settings, path: str) -> None:
     Path(path).write_text(page, encoding="utf-8")
 
 
-def _section(group: Group, settings: Settings) -> Section:
-    return Section(
-        chart.title_of(group.runs),
-        _tiles(group) if any(run.is_recorded for run in group.runs) else {},
-        group_report(group, settings),
-        chart.chart_of(group.runs, [member.verdict for member in group.members]),
-    )
+def _section(group: Group, settings: Settings) -> dict[str, object]:
+    return {
+        "title": chart.title_of(group.runs),
+        "tiles": _tiles(group) if any(run.is_recorded for run in group.runs) else {},
+        "report": group_report(group, settings),
+        "chart": chart.chart_of(group.runs, [member.verdict for member in group.members]),
+    }
 
 
 def _tiles(group: Group) -> dict[str, str]:
@@ -45,10 +36,9 @@ def _tiles(group: Group) -> dict[str, str]:
     util_pct, peak_mib = whole.util_pct, whole.mem_peak_mib
     capacity = f" of {units.memory(whole.mem_total_mib)}" if whole.mem_total_mib else ""
     memory = "not measured" if peak_mib is None else units.memory(peak_mib) + capacity
+    where = chart.measured_part(group.runs)
     return {
-        "GPU efficiency": "not measured"
-        if util_pct is None
-        else units.percent(util_pct) + chart.measured_part(group.runs),
+        "GPU efficiency": "not measured" if util_pct is None else units.percent(util_pct) + where,
         "Peak GPU memory": memory,
         "GPU time": units.rough_time(whole.gpu_s),
     }

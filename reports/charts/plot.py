@@ -17,18 +17,14 @@ def check_plot_name(path: str) -> None:
 
 
 def check_matplotlib() -> None:
-    if find_spec("matplotlib") is None or _matplotlib_release() < (3, 7):
+    """Refuses a missing or old one. A package of gpueff sees the system's, which can be too old."""
+    from importlib.metadata import distributions
+
+    version = next((each.version for each in distributions(name="matplotlib")), "0")
+    if find_spec("matplotlib") is None or tuple(map(int, version.split(".")[:2])) < (3, 7):
         raise GpueffError(
             "--plot needs matplotlib 3.7 or later in gpueff's Python (--html works without it)"
         )
-
-
-def _matplotlib_release() -> tuple[int, ...]:
-    """The installed release. A package of gpueff sees the system's, which can be too old."""
-    from importlib.metadata import distributions
-
-    versions = (each.version for each in distributions(name="matplotlib"))
-    return tuple(map(int, next(versions, "0").split(".")[:2]))
 
 
 def save_plot(runs: list[Run], verdicts: list[Verdict], path: str) -> None:

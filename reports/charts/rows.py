@@ -67,7 +67,8 @@ def _sources(runs: list[Run]) -> Iterator[_Source]:
         job_id = run.job.job_id
         so_far[job_id] += 1
         name = f"{job_id} run {so_far[job_id]}" if repeats[job_id] > 1 else job_id
-        if not any(_has_timeline(gpu) for gpu in run.gpus):
+        timelines = [gpu.usage.timeline for gpu in run.gpus]
+        if not any(each.util_pct or each.mem_mib or each.power_w for each in timelines):
             yield _Source(name if len(runs) > 1 else "all GPUs", run, None)
             continue
         silent = [record.node for record in run.records if record.problem] + run.missing_nodes
@@ -79,22 +80,17 @@ def _sources(runs: list[Run]) -> Iterator[_Source]:
             yield _Source(label, run, gpu)
 
 
-def _has_timeline(gpu: HeldGpu) -> bool:
-    timeline = gpu.usage.timeline
-    return bool(timeline.util_pct or timeline.mem_mib or timeline.power_w)
-
-
-def _origin(run: Run) -> float:
-    return time_range(run.job, run.records)[0]
-
-
 def _length_s(run: Run) -> float:
     if not run.records:
         return run.job.elapsed_s or 0
-    if run.job.end is None:  # What follows a running job's last record is late, not missing.
-        return max(within_run(run.job, record).end for record in run.records) - _origin(run)
     start, end = time_range(run.job, run.records)
+    if run.job.end is None:  # What follows a running job's last record is late, not missing.
+        end = max(within_run(run.job, record).end for record in run.records)
     return end - start
+
+
+def _offset_s(gpu: HeldGpu, run: Run) -> float:
+    return gpu.start - time_range(run.job, run.records)[0]
 
 
 def _row(source: _Source) -> Row:
@@ -106,7 +102,7 @@ def _row(source: _Source) -> Row:
             row.util_pct = _steps(coarse, 0, length_s / len(coarse), length_s)
         row.gaps = _gaps(row, [])
         return row
-    timeline, offset_s = gpu.usage.timeline, gpu.start - _origin(run)
+    timeline, offset_s = gpu.usage.timeline, _offset_s(gpu, run)
     frame = offset_s, timeline.bucket_s, length_s
     row.util_pct = _steps(timeline.util_pct, *frame)
     row.mem_gib = _steps(timeline.mem_mib, *frame, unit=1024)
@@ -119,7 +115,7 @@ def _row(source: _Source) -> Row:
 def _merged_row(sources: list[_Source]) -> Row:
     """One row for several GPUs: utilization and power by their mean, memory by its peak."""
     length_s = max(_length_s(source.run) for source in sources)
-    gpus = [replace(gpu, start=gpu.start - _origin(run)) for _, run, gpu in sources if gpu]
+    gpus = [replace(gpu, start=_offset_s(gpu, run)) for _, run, gpu in sources if gpu]
 
     def merged(series: str, unit: int = 1) -> list[Step]:
         values = coarse_timeline(gpus, 0, length_s, series, _MERGED_BUCKETS)

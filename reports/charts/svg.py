@@ -1,7 +1,5 @@
 """Where a chart's parts lie in the inline SVG of templates/chart.html."""
 
-from dataclasses import dataclass
-
 from gpueff.reports.charts.chart import HEADROOM, Box, Chart, Panel, outlines
 from gpueff.reports.charts.rows import Step
 
@@ -9,15 +7,11 @@ WIDTH = 920
 _CHARACTER_WIDTH = 7.5
 
 
-@dataclass
 class Canvas:
     """One panel's plotting area, with y running down from its top."""
 
-    chart: Chart
-    panel: Panel
-
-    def __post_init__(self) -> None:
-        chart = self.chart
+    def __init__(self, chart: Chart, panel: Panel) -> None:
+        self.chart, self.panel = chart, panel
         self.right = WIDTH - 20
         self.left = 44.0
         if chart.panels[0].kind != "lines":  # All panels leave room for the rows' labels.

@@ -12,7 +12,6 @@ from gpueff.model.source import Source
 from gpueff.query.absence import AbsentRun
 from gpueff.query.judged import Group
 from gpueff.reports.job import measures
-from gpueff.reports.job.energy import cost_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.measures import labelled
 from gpueff.reports.job.status import status
@@ -32,16 +31,15 @@ class ArrayTotals:
 def totals(runs: list[Run]) -> ArrayTotals:
     """The runs' figures together. In the mean utilization, a long task counts for more."""
     recorded = [run for run in runs if run.is_recorded]
-    covered = [(_covered_s(run), run.figures.util_pct or 0) for run in recorded]
-    covered_s = sum(seconds for seconds, _ in covered)
+    covered = [(run.figures.util_pct, _covered_s(run)) for run in recorded]
     names = {run.figures.gpu_name for run in recorded}
     sized = [run.figures for run in recorded if run.figures.mem_peak_mib is not None]
     fullest = max(sized, key=lambda figures: figures.mem_peak_mib or 0, default=None)
     return ArrayTotals(
         gpu_name=names.pop() if len(names) == 1 else None,
         gpu_s=sum(measures.gpu_wall_s(run) for run in runs),
-        covered_s=covered_s,
-        util_pct=sum(seconds * pct for seconds, pct in covered) / covered_s if covered_s else None,
+        covered_s=sum(seconds for _, seconds in covered),
+        util_pct=_weighted_mean(covered),
         mem_peak_mib=fullest.mem_peak_mib if fullest else None,
         mem_total_mib=fullest.mem_total_mib if fullest else None,
     )
@@ -71,13 +69,10 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     runs, whole = group.runs, totals(group.runs)
     job, states = runs[0].job, task_states(runs)
     tasks = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
-    identity = f"Array Job ID: {job.base_id}" + (
-        f" ({shortened(job.name, 40)})" if job.name else ""
-    )
-    heading = [
-        *flow([identity, *([f"User: {shortened(job.user, 32)}"] if job.user else [])]),
-        *paragraph(f"Tasks: {tasks}", "  ", ""),
-    ]
+    name = f" ({shortened(job.name, 40)})" if job.name else ""
+    user = [f"User: {shortened(job.user, 32)}"] if job.user else []
+    heading = flow([f"Array Job ID: {job.base_id}{name}", *user])
+    heading += paragraph(f"Tasks: {tasks}", "  ", "")
     if not any(run.is_recorded for run in runs):
         return blocks(heading, paragraph(_why_no_figures(runs, settings)))
     return blocks(
@@ -133,9 +128,9 @@ def _spread_lines(runs: list[Run]) -> list[str]:
     ranked = sorted(
         (pct, run.job.job_id) for run in runs if (pct := run.figures.util_pct) is not None
     )
-    (least, idlest), (median, _), (most, busiest) = ranked[0], ranked[len(ranked) // 2], ranked[-1]
     if len(ranked) < 2:
         return []
+    (least, idlest), (median, _), (most, busiest) = ranked[0], ranked[len(ranked) // 2], ranked[-1]
     middle = f", median {median:.1f}%" if len(ranked) > 2 else ""
     return labelled("By task", f"{least:.1f}% ({idlest}) to {most:.1f}% ({busiest}){middle}")
 
@@ -154,7 +149,7 @@ def _sum_lines(group: Group, settings: Settings) -> list[str]:
     ram = "not measured" if ram_pct is None else f"{units.percent(ram_pct)} of RAM at the most"
     return [
         *labelled("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
-        *cost_lines(RunCost(money, costs[0].currency, co2_kg)),
+        *measures.cost_lines(RunCost(money, costs[0].currency, co2_kg)),
         *measures.cpu_and_ram_lines(cpu, ram),
     ]
 
@@ -164,7 +159,7 @@ def _known_sum(values: list[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def _weighted_mean(pairs: list[tuple[float | None, int]]) -> float | None:
+def _weighted_mean(pairs: list[tuple[float | None, float]]) -> float | None:
     known = [(value, weight) for value, weight in pairs if value is not None and weight]
     return sum(v * w for v, w in known) / sum(w for _, w in known) if known else None
 
@@ -173,12 +168,11 @@ def _notes(group: Group, settings: Settings) -> list[str]:
     runs = group.runs
     started = [run for run in runs if status(run, settings) not in ("pending", "never-ran")]
     elsewhere = sum(status(run, settings) == "not-available" for run in started)
+    partial = sum(run.source.is_partial for run in runs)
     counts = {
         "Not measured": sum(run.figures.util_pct is None for run in started) - elsewhere,
         "Not available here": elsewhere,
-        "Partial, from the summary in Slurm's accounting": sum(
-            run.source.is_partial for run in runs
-        ),
+        "Partial, from the summary in Slurm's accounting": partial,
         "Voided by an admin": sum(member.voided is not None for member in group.members),
     }
     return [

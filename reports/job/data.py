@@ -1,7 +1,6 @@
 """Runs as JSON and as CSV. Released keys and columns stay for ever; docs/users.md lists them."""
 
 import json
-from collections.abc import Iterator
 from typing import Any, TextIO
 
 from gpueff.advice.findings import Verdict
@@ -40,38 +39,32 @@ Entry = dict[str, Any]
 def write_json(
     groups: list[Group], settings: Settings, stream: TextIO, more: Entry | None = None
 ) -> None:
+    runs = [_run(m, g, settings) | _detail(m, settings) for g in groups for m in g.members]
     content = {
         "schema": SCHEMA,
         **(more or {}),
-        "runs": list(_entries(groups, settings, detail=True)),
+        "runs": runs,
         "arrays": [_array(group, group.array_verdict) for group in groups if group.array_verdict],
     }
     # Indenting is done in Python, too slowly for an array of thousands.
-    stream.write(json.dumps(content, indent=2 if len(content["runs"]) < 100 else None) + "\n")
+    stream.write(json.dumps(content, indent=2 if len(runs) < 100 else None) + "\n")
 
 
 def write_runs_csv(groups: list[Group], settings: Settings, stream: TextIO) -> None:
-    write_csv(stream, CSV_COLUMNS, map(_flat, _entries(groups, settings, detail=False)))
+    runs = (_run(member, group, settings) for group in groups for member in group.members)
+    write_csv(stream, CSV_COLUMNS, map(_flat, runs))
 
 
 def _flat(entry: Entry) -> Entry:
     findings = entry["findings"]
+    options = [quoted(option) for finding in findings for option in finding["sbatch"]]
     return {
         **entry,
         "partial": int(entry["partial"]),
         "findings": " ".join(finding["code"] for finding in findings),
         # With its leading dash, an option would be a formula.
-        "sbatch": " ".join(["sbatch", *map(quoted, options)])
-        if (options := [option for finding in findings for option in finding["sbatch"]])
-        else None,
+        "sbatch": " ".join(["sbatch", *options]) if options else None,
     }
-
-
-def _entries(groups: list[Group], settings: Settings, detail: bool) -> Iterator[Entry]:
-    for group in groups:
-        for member in group.members:
-            entry = _run(member, group, settings)
-            yield {**entry, **_detail(member, settings)} if detail else entry
 
 
 def _run(member: Judged, group: Group, settings: Settings) -> Entry:
@@ -103,9 +96,8 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
 def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
     """The hours, with None in place of 0 where the idle hours are unknown."""
     inventory = group.inventory or Inventory()
-    if hours or any(gpu_hours(run, inventory).idle is not None for run in runs):
-        return hours
-    return None
+    known = hours or any(gpu_hours(run, inventory).idle is not None for run in runs)
+    return hours if known else None
 
 
 def _stand_ins(run: Run) -> tuple[str, ...]:

@@ -40,15 +40,13 @@ _ENDINGS = {
 def explained_report(
     group: Group, settings: Settings, mail_about: Callable[[Run], str | None]
 ) -> str:
-    if group.array_verdict is None:
-        return group_report(group, settings, lambda member: _explanation(member, mail_about))
     recorded = [run for run in group.runs if run.is_recorded]
-    if not recorded:
-        return group_report(group, settings)
+    if group.array_verdict is None or not recorded:
+        return group_report(group, settings, lambda member: _explanation(member, mail_about))
     return blocks(
         [group_report(group, settings)],
-        threshold_lines(group.array_verdict),
-        mail_lines(recorded[0], mail_about),
+        _threshold_lines(group.array_verdict),
+        _mail_lines(recorded[0], mail_about),
         [f"`gpueff {recorded[0].job.job_id} --explain` says how a task was measured."],
     )
 
@@ -57,14 +55,14 @@ def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str
     run = member.run
     if not run.is_recorded:
         return ""
-    mail = mail_lines(run, mail_about) if run.source.is_slurm_job else []
+    mail = _mail_lines(run, mail_about) if run.source.is_slurm_job else []
     names = iter(zip(measures.gpu_names(run), run.gpus, strict=True))
     nodes = [
         _node_lines(record) + [line for _ in record.gpus for line in _gpu_lines(*next(names))]
         for record in run.records
         if not run.source.is_partial  # A comment's figures are all in the report.
     ]
-    return blocks(_coverage_lines(run), *nodes, threshold_lines(member.verdict), mail)
+    return blocks(_coverage_lines(run), *nodes, _threshold_lines(member.verdict), mail)
 
 
 def _item(text: str, depth: int = 1) -> list[str]:
@@ -104,10 +102,8 @@ def _node_lines(record: NodeRecord) -> list[str]:
 
 
 def _gpu_lines(name: str, gpu: HeldGpu) -> list[str]:
-    device = gpu.device
-    lines = _item(
-        ", ".join(filter(None, (f"{name}: {device.name or 'unknown model'}", device.uuid)))
-    )
+    uuid = f", {gpu.device.uuid}" if gpu.device.uuid else ""
+    lines = _item(f"{name}: {gpu.device.name or 'unknown model'}{uuid}")
     for fact in (*_utilization_facts(gpu), *_other_facts(gpu)):
         lines += _item(fact, 2)
     return lines
@@ -169,16 +165,12 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
 
 def _spans(spans: list[Span]) -> str:
     """The spans as text, in times from the record's start."""
-    return (
-        ", ".join(
-            f"{units.clock_time(span.start_s)} to {units.clock_time(span.start_s + span.length_s)}"
-            for span in spans
-        )
-        or "none"
-    )
+    clock = units.clock_time
+    texts = (f"{clock(span.start_s)} to {clock(span.start_s + span.length_s)}" for span in spans)
+    return ", ".join(texts) or "none"
 
 
-def threshold_lines(verdict: Verdict) -> list[str]:
+def _threshold_lines(verdict: Verdict) -> list[str]:
     if not verdict.thresholds:
         return []
     found = {finding.code for finding in verdict.findings}
@@ -192,7 +184,7 @@ def threshold_lines(verdict: Verdict) -> list[str]:
     return lines
 
 
-def mail_lines(run: Run, mail_about: Callable[[Run], str | None]) -> list[str]:
+def _mail_lines(run: Run, mail_about: Callable[[Run], str | None]) -> list[str]:
     try:
         mail = mail_about(run)
     except GpueffError as error:  # It may be hidden from this reader.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gpueff.advice.findings import Finding, Verdict
+from gpueff.advice.findings import Verdict
 from gpueff.advice.request import RequestChange
 from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
@@ -28,22 +28,19 @@ class Worded:
 
 
 def worded(verdict: Verdict) -> list[Worded]:
-    return [_worded(finding, verdict) for finding in verdict.findings]
-
-
-def _worded(finding: Finding, verdict: Verdict) -> Worded:
-    evidence, advice, brief = wording_of(finding.code).sentences(finding, verdict)
-    if finding.change and not verdict.subject.from_form:
-        advice.append(_replacing(finding.change))
-    if note := verdict.notes.get(finding.code):
-        advice += [*note.text.split(), f"See {note.link}" if note.link else ""]
-    rest = " ".join(filter(None, advice))
-    return Worded(
-        finding.code,
-        f"{evidence} {rest}".strip(),
-        f"{evidence if brief is None else brief} {rest}".strip(),
-        sbatch_options(finding.change) if finding.change else [],
-    )
+    """Each finding's words, with the options that it replaces and the admins' own note."""
+    result = []
+    for finding in verdict.findings:
+        evidence, advice, brief = wording_of(finding.code).sentences(finding, verdict)
+        if finding.change and not verdict.from_form:
+            advice.append(_replacing(finding.change))
+        if note := verdict.notes.get(finding.code):
+            advice += [*note.text.split(), f"See {note.link}" if note.link else ""]
+        rest = " ".join(filter(None, advice))
+        text, brief = f"{evidence} {rest}", f"{evidence if brief is None else brief} {rest}"
+        options = sbatch_options(finding.change) if finding.change else []
+        result.append(Worded(finding.code, text.strip(), brief.strip(), options))
+    return result
 
 
 def _replacing(change: RequestChange) -> str:

@@ -20,19 +20,15 @@ def headline(run: Run, subject: str | None = None) -> str:
         held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
         return f"{held}; its GPU utilization was not measured."
     used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
-    where = ", as far as it was measured" if _has_gaps(run) else ""
+    where = ", as far as it was measured" if measures.has_gaps(run) else ""
     return f"{used} and {memory}{where}." if memory else f"{used}{where}."
-
-
-def _has_gaps(run: Run) -> bool:
-    return measures.has_gaps(run.figures.coverage_pct, measures.wall_s(run))
 
 
 def measurement_caveats(run: Run) -> list[str]:
     notes = []
     if any(gpu.shared for gpu in run.gpus):
         notes.append("The GPU was shared, so only this job's own processes count.")
-    if run.figures.util_pct is not None and _has_gaps(run):
+    if run.figures.util_pct is not None and measures.has_gaps(run):
         share = units.percent(run.figures.coverage_pct or 0)
         notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
     return notes

@@ -10,7 +10,6 @@ from gpueff.reports.job.array import task_states, totals
 _HEADER = ("JobID", "Name", "State", "Elapsed", "GPUs", "GPUEff", "GPUMem", "Advice")
 _ALIGN = "<<<><>><"
 _STATES = {"OUT_OF_MEMORY": "OOM"}
-_QUIET_FINDINGS = ("too-little-data",)
 
 
 def job_list(groups: list[Group], reader: str) -> str:
@@ -26,7 +25,7 @@ def job_table(groups: list[Group], reader: str) -> list[str]:
     rows, owners = [list(_HEADER)], ["User"]
     for group in groups:
         for members in [group.members] if group.array_verdict else [[m] for m in group.members]:
-            rows.append(_array_row(members) if group.array_verdict else _row(members[0]))
+            rows.append(_row(members, is_array=group.array_verdict is not None))
             owners.append(shortened(members[0].run.job.user or "", 12))
     align = _ALIGN
     if any(run.job.user != reader for group in groups for run in group.runs):
@@ -45,30 +44,19 @@ def _fitted(rows: list[list[str]], align: str) -> list[str]:
     return table(rows, align)
 
 
-def _row(member: Judged) -> list[str]:
-    run, figures = member.run, member.run.figures
-    state = run.job.state or ""
-    return [
-        run.job.job_id,
-        shortened(run.job.name or "", 30),
-        _STATES.get(state, shortened(state, 9)),
-        units.clock_time(measures.wall_s(run)),
-        _gpus(run, figures.gpu_name),
-        *_figures(figures.util_pct, figures.mem_peak_mib),
-        _advice(member),
-    ]
-
-
-def _array_row(members: list[Judged]) -> list[str]:
+def _row(members: list[Judged], is_array: bool) -> list[str]:
+    """The cells for one run, or for all of an array's."""
     runs = [member.run for member in members]
-    whole = totals(runs)
+    job, figures = runs[0].job, totals(runs) if is_array else runs[0].figures
+    state = _STATES.get(job.state or "", shortened(job.state or "", 9))
     return [
-        f"{runs[0].job.base_id}_*",
-        shortened(runs[0].job.name or "", 30),
-        f"{sum(task_states(runs).values())} tasks",
+        f"{job.base_id}_*" if is_array else job.job_id,
+        shortened(job.name or "", 30),
+        f"{sum(task_states(runs).values())} tasks" if is_array else state,
         units.clock_time(sum(map(measures.wall_s, runs))),
-        _gpus(next((run for run in runs if run.is_recorded), runs[0]), whole.gpu_name),
-        *_figures(whole.util_pct, whole.mem_peak_mib),
+        _gpus(next((run for run in runs if run.is_recorded), runs[0]), figures.gpu_name),
+        "-" if figures.util_pct is None else units.percent(figures.util_pct),
+        "-" if figures.mem_peak_mib is None else f"{figures.mem_peak_mib / 1024:.1f}G",
         _advice(min(members, key=lambda member: member.voided is not None)),
     ]
 
@@ -83,15 +71,8 @@ def _gpus(run: Run, name: str | None) -> str:
     return f"{count} {shortened(profile or ' '.join(words), 9)}"
 
 
-def _figures(util_pct: float | None, peak_mib: int | None) -> tuple[str, str]:
-    return (
-        "-" if util_pct is None else units.percent(util_pct),
-        "-" if peak_mib is None else f"{peak_mib / 1024:.1f}G",
-    )
-
-
 def _advice(member: Judged) -> str:
     if member.voided is not None:
         return "voided"
     codes = [finding.code for finding in member.verdict.findings]
-    return next((code for code in codes if code not in _QUIET_FINDINGS), "")
+    return next((code for code in codes if code != "too-little-data"), "")

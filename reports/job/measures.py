@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from gpueff.base import units
 from gpueff.base.layout import WIDTH, flow, paragraph, shortened, sparkline, table
 from gpueff.inventory.catalog import short_label
+from gpueff.inventory.prices import RunCost, co2_text, money_text
 from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, known_s, time_range
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
@@ -57,15 +58,19 @@ def efficiency_lines(run: Run) -> list[str]:
     return labelled("GPU Efficiency", text, sparkline(run.timeline))
 
 
-def has_gaps(coverage_pct: float | None, run_s: float) -> bool:
+def _has_gaps(coverage_pct: float | None, run_s: float) -> bool:
     """Whether readings are missing. A recorder's start is no gap, unless it is most of the run."""
     if coverage_pct is None or coverage_pct >= _FULL_COVERAGE_PCT:
         return False
     return coverage_pct < 50 or run_s * (1 - coverage_pct / 100) > _START_S
 
 
+def has_gaps(run: Run) -> bool:
+    return _has_gaps(run.figures.coverage_pct, wall_s(run))
+
+
 def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None, run_s: float) -> str:
-    if coverage_pct and has_gaps(coverage_pct, run_s):
+    if coverage_pct and _has_gaps(coverage_pct, run_s):
         return f"{util_pct:.1f}% of the {units.clock_time(gpu_s * coverage_pct / 100)} measured"
     return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
 
@@ -77,7 +82,7 @@ def not_measured(reason: str | None) -> str:
 def memory_lines(run: Run) -> list[str]:
     peak_mib, total_mib = run.figures.mem_peak_mib, run.figures.mem_total_mib
     if peak_mib is None:
-        return labelled("GPU Memory", not_measured(why_unmeasured(run, "memory")))
+        return labelled("GPU Memory", not_measured(_why_unmeasured(run, "memory")))
     picture = ""
     if total_mib and any(gpu.usage.timeline.mem_mib for gpu in run.gpus):
         span = time_range(run.job, run.records)
@@ -85,7 +90,7 @@ def memory_lines(run: Run) -> list[str]:
     return labelled("GPU Memory", share_of_memory(peak_mib, total_mib), picture)
 
 
-def why_unmeasured(run: Run, counter: str) -> str | None:
+def _why_unmeasured(run: Run, counter: str) -> str | None:
     reasons = (gpu.record.unmeasured.get(counter) for gpu in run.gpus)
     return next(filter(None, reasons), None)
 
@@ -199,3 +204,25 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
         else line.rstrip()
         for line, (_, gpu) in zip(lines, named, strict=True)
     ]
+
+
+def energy_lines(run: Run, cost: RunCost) -> list[str]:
+    if run.figures.energy_wh is None:
+        shared = "the GPU is shared" if any(gpu.shared for gpu in run.gpus) else None
+        text = not_measured(_why_unmeasured(run, "power") or shared)
+    else:
+        text = units.energy(run.figures.energy_wh)
+        if (power_w := mean(gpu.usage.power_mean_w for gpu in run.gpus)) is not None:
+            limit_w = mean(gpu.device.power_limit_w for gpu in run.gpus)
+            limit = f" of {limit_w:.0f} W" if limit_w else ""
+            each = " a GPU" if len(run.gpus) > 1 else ""
+            text += f", at a mean {power_w:.0f} W{limit}{each}"
+    return labelled("GPU Energy", text) + cost_lines(cost)
+
+
+def cost_lines(cost: RunCost) -> list[str]:
+    co2 = None if cost.co2_kg is None else co2_text(cost.co2_kg)
+    if cost.money is None:
+        return labelled("CO2", co2) if co2 else []
+    money = money_text(cost.money, cost.currency)
+    return labelled("Cost", f"{money}, and {co2} of CO2" if co2 else money)

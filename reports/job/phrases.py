@@ -32,18 +32,18 @@ def some_of(names: list[str]) -> str:
 
 
 def noun(verdict: Verdict) -> str:
-    if verdict.subject.tasks > 1:
+    if verdict.tasks > 1:
         return "array"
-    if verdict.subject.without_slurm:
+    if verdict.without_slurm:
         return "run"
     return "session" if verdict.interactive else "job"
 
 
 def rerun(verdict: Verdict) -> str:
     """The advice for a run that was cut short."""
-    cut_short = verdict.subject.cut_short
+    cut_short = verdict.cut_short
     assert cut_short
-    subject = "A task" if verdict.subject.tasks > 1 else f"The {noun(verdict)}"
+    subject = "A task" if verdict.tasks > 1 else f"The {noun(verdict)}"
     return (
         f"{subject} {_CUT_SHORT[cut_short.reason].format(state=cut_short.state)}, so this may not "
         "show what it needs. Look again once it runs to its end."
@@ -67,13 +67,13 @@ def described(gpu: Hardware) -> str:
 
 
 def gpus_were(finding: Finding, verdict: Verdict) -> str:
-    one = finding.evidence["working_gpus"] == 1 and verdict.subject.tasks == 1
+    one = finding.evidence["working_gpus"] == 1 and verdict.tasks == 1
     return "The GPU was" if one else "The GPUs were"
 
 
 def how_busy(finding: Finding, verdict: Verdict) -> str:
     """As in "The GPU was 10% busy while in use"."""
-    when = "while in use" if verdict.subject.phase_known else "over the run"
+    when = "while in use" if verdict.phase_known else "over the run"
     use = percent(finding.evidence["working_util_pct"])
     return f"{gpus_were(finding, verdict)} {use} busy {when}"
 
@@ -84,7 +84,7 @@ def use_is_news(finding: Finding) -> bool:
 
 
 def sat_idle(finding: Finding, verdict: Verdict, when: str) -> str:
-    evidence, tasks = finding.evidence, verdict.subject.tasks
+    evidence, tasks = finding.evidence, verdict.tasks
     gpus = "GPU" if evidence["gpus"] == 1 and tasks == 1 else "GPUs"
     length = rough_time(evidence["idle_s"] / tasks) + (" a task" if tasks > 1 else "")
     share = percent(evidence["idle_pct"])

@@ -1,6 +1,5 @@
 """One run on one screen: the verdict, the figures, then what to do next time."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -14,11 +13,10 @@ from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.array import array_report
-from gpueff.reports.job.energy import energy_lines
 from gpueff.reports.job.guidance import advice_lines, no_advice
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of
-from gpueff.reports.job.status import status, why_no_figures
+from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.settings.load import Settings
 
 
@@ -64,30 +62,28 @@ def job_report(
     inventory: Inventory | None = None,
 ) -> str:
     """One run's report, with no line break at its end. `voided` is an admin's reason."""
-    if sentence := why_no_figures(run, settings, time.time()):
+    if sentence := no_figures_reason(run, settings):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
-        return blocks(
-            heading(run), paragraph(sentence), measures.host_lines(run.job) if ran else []
-        )
+        host = measures.host_lines(run.job) if ran else []
+        return blocks(_heading(run), paragraph(sentence), host)
     figures = [
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
         *measures.activity_lines(run),
-        *energy_lines(run, run_cost(run, settings, inventory)),
+        *measures.energy_lines(run, run_cost(run, settings, inventory)),
         *measures.host_lines(run.job),
     ]
-    notes = [*caveats(run), *([void_note(voided)] if voided is not None else [])]
     return blocks(
-        heading(run),
+        _heading(run),
         paragraph(headline(run)),
         figures,
         measures.per_gpu_lines(run),
-        paragraph(" ".join(notes)),
+        paragraph(" ".join(_caveats(run, voided))),
         advice_lines(verdict) or no_advice(run.figures.util_pct),
     )
 
 
-def heading(run: Run) -> list[str]:
+def _heading(run: Run) -> list[str]:
     job = run.job
     name = shortened(job.name or "", 40)
     started = run.is_recorded or (job.start and job.state != "PENDING")
@@ -101,22 +97,18 @@ def heading(run: Run) -> list[str]:
     return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
 
 
-def caveats(run: Run) -> list[str]:
+def _caveats(run: Run, voided: str | None) -> list[str]:
     """What a reader must know before trusting the figures."""
     notes = []
     if run.job.end is None and run.records:
-        newest = max(record.end for record in run.records)
-        notes.append(
-            f"The job is still running; these figures are as of {units.local_time(newest)}."
-        )
+        newest = units.local_time(max(record.end for record in run.records))
+        notes.append(f"The job is still running; these figures are as of {newest}.")
     notes += measurement_caveats(run)
     if run.records and (missing := run.missing_nodes):
         notes.append(f"No record has come from {some_of(missing)}.")
     if run.source.is_partial:
         notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
+    if voided is not None:
+        because = f": {voided.rstrip('.')}" if voided else ""
+        notes.append(f"Voided: an admin left this run out of mail and waste figures{because}.")
     return notes
-
-
-def void_note(reason: str) -> str:
-    because = f": {reason.rstrip('.')}" if reason else ""
-    return f"Voided: an admin left this run out of mail and waste figures{because}."

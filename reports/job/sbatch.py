@@ -26,21 +26,18 @@ def replaced_options(change: RequestChange) -> list[str]:
 
 
 def _values(change: RequestChange) -> dict[str, object]:
-    features = change.constraint
+    features, gres = change.constraint, change.gres
+    typed = f"{gres.type}:" if gres and gres.type else ""
     values = {
         "--partition": change.partition,
         "--nodes": change.nodes,
-        "--gres": _gres(*change.gres) if change.gres else None,
+        "--gres": f"gpu:{typed}{gres.per_node}" if gres else None,
         "--cpus-per-task": change.cpus_per_task,
         "--constraint": None if features is None else "&".join(dict.fromkeys(features)),
         "--mem": None if change.ram_mib is None else _size(change.ram_mib),
         "--time": None if change.time_s is None else clock_time(change.time_s),
     }
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _gres(gpu_type: str | None, count: int) -> str:
-    return f"gpu:{gpu_type}:{count}" if gpu_type else f"gpu:{count}"
 
 
 def _size(mib: float) -> str:

@@ -29,11 +29,6 @@ def status(run: Run, settings: Settings) -> str:
 
 
 def no_figures_reason(run: Run, settings: Settings) -> str | None:
-    """`why_no_figures` as of now."""
-    return why_no_figures(run, settings, time.time())
-
-
-def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
     """The reason as a sentence; None for a run that was recorded."""
     job, word = run.job, status(run, settings)
     subject = f"Job {shortened(job.job_id, 40)}"
@@ -64,10 +59,10 @@ def why_no_figures(run: Run, settings: Settings, now: float) -> str | None:
             f"{units.rough_time(settings.recorder.live_interval_s)}. "
             f"`gpueff watch {job.job_id}` shows its GPUs now."
         )
-    if now - job.end < settings.collector.node_wait_s:
-        is_due = now - job.end < patience_s
+    if (ago_s := time.time() - job.end) < settings.collector.node_wait_s:
+        is_due = ago_s < patience_s
         return (
-            f"{subject} ended {units.rough_time(max(1, now - job.end))} ago, and gpueff has no "
+            f"{subject} ended {units.rough_time(max(1, ago_s))} ago, and gpueff has no "
             "record of it so far. "
             + ("Try again in a minute." if is_due else "Its nodes lack gpueff, or cannot send it.")
         )

@@ -3,14 +3,20 @@
 from collections.abc import Mapping
 
 from gpueff.advice.findings import Verdict
+from gpueff.base.layout import blocks, paragraph
 from gpueff.base.proc import job_cpu_s
 from gpueff.model.run import Run
 from gpueff.model.source import Source
-from gpueff.reports.job.ending import ending, ending_without_readings
+from gpueff.reports.job import measures
+from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.job_output import ends_with_error, holds_data
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import job_from, node_name, number, was_given_gpus
 from gpueff.spool.local import NodeDirectory
+
+_STARTING_S = 5
+_RULE = "--- GPU use, measured by gpueff ".ljust(72, "-")
 
 
 def summary(
@@ -29,7 +35,7 @@ def summary(
     directory = NodeDirectory(local_dir, node_name(environ))
     record = directory.snapshot(job_id_raw)
     if record is None:
-        return ending_without_readings(job_id_raw) if was_given_gpus(environ, settings) else None
+        return _without_readings(job_id_raw) if was_given_gpus(environ, settings) else None
     # A snapshot lags by a poll. Beyond that the recorder has stopped, and the rest is uncovered.
     unread_s = max(0.0, now - record.end)
     if unread_s > 2 * settings.recorder.interval_s + 1:
@@ -40,7 +46,7 @@ def summary(
     is_one_node = several_nodes or "SLURM_HET_SIZE" in environ
     run = Run(job, [record], Source.ONE_NODE if is_one_node else Source.RECORDS)
     if is_one_node or job.is_array_task:
-        return ending(run, Verdict())
+        return _short_report(run, Verdict())
 
     # The job waits for these imports, so those that get no advice skip them.
     from gpueff.advice.judge import judge
@@ -51,4 +57,40 @@ def summary(
         job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
     job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
-    return ending(run, judge(run, inventory, settings, unread_s))
+    return _short_report(run, judge(run, inventory, settings, unread_s))
+
+
+def _short_report(run: Run, verdict: Verdict) -> str:
+    job = run.job
+    # A recorder that is still starting has no readings, and may say that NVML has not answered.
+    starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
+    records = [gpu.record for gpu in run.gpus]
+    was_read = any(r.method or r.unmeasured or r.stray_work_s or r.missed_work_s for r in records)
+    if starting and not was_read:
+        return _without_readings(job.job_id_raw)
+    subject, pointer = "this job", f"Full report: gpueff {job.job_id_raw}"
+    if run.source.is_partial:
+        subject = f"on {run.records[0].node}, this job"
+        pointer = f"That is one node. For the whole job, with advice: gpueff {job.job_id_raw}"
+    if job.is_array_task:
+        subject = subject.replace("this job", "this task")
+        # A job that a task submitted inherits the array's variables; its raw id is always right.
+        whole = f"For the whole array, with advice: gpueff {job.base_id}"
+        pointer = f"Full report: gpueff {job.job_id_raw}. {whole}"
+    figures = [
+        _RULE,
+        *paragraph(headline(run, subject)),
+        *measures.efficiency_lines(run),
+        *measures.memory_lines(run),
+        *measures.per_gpu_lines(run),
+        *paragraph(" ".join(measurement_caveats(run))),
+    ]
+    if not verdict.findings:
+        return blocks(figures + paragraph(pointer))
+    return blocks(figures, advice_lines(verdict), paragraph(pointer))
+
+
+def _without_readings(job_id: int) -> str:
+    reason = measures.not_measured("no reading had arrived when the job ended")
+    lines = [_RULE, *measures.labelled("GPU Efficiency", reason)]
+    return "\n".join([*lines, f"Full report: gpueff {job_id}"])

@@ -3,7 +3,6 @@
 from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.request import RequestChange
-from gpueff.advice.underuse import has_low_use, judged_use_pct, use_evidence
 from gpueff.inventory.eligibility import least_limit
 
 RULE = Rule("input-bound", order=80, is_waste=True, needs_success=True)
@@ -12,12 +11,12 @@ _CHOPPY_SWING_PCT = 25
 
 def check(case: Case) -> Finding | None:
     totals, advice = case.totals, case.advice
-    use_pct, cpu_pct = judged_use_pct(case), totals.cpu_pct
+    use_pct, cpu_pct = case.use_pct, totals.cpu_pct
     if use_pct is None or cpu_pct is None:
         return None
     case.compare(RULE, "cpu-efficiency", cpu_pct, advice.saturated_cpu_pct)
     choppy = use_pct < advice.choppy_use_pct and totals.swing_pct >= _CHOPPY_SWING_PCT
-    if cpu_pct < advice.saturated_cpu_pct or not (has_low_use(case) or choppy):
+    if cpu_pct < advice.saturated_cpu_pct or not (case.has_low_use or choppy):
         return None
     wanted, ram_mib = min(max(4, 2 * totals.cpus), _most_cpus(case)), case.alternatives.same_ram()
     if totals.cut_short:
@@ -30,7 +29,7 @@ def check(case: Case) -> Finding | None:
     # With more CPUs the job may have several tasks, and a count for each would multiply.
     if action == "request-cpus" and totals.cpus == 1:
         change = RequestChange(cpus_per_task=wanted, ram_mib=ram_mib)
-    evidence = {**use_evidence(case), "cpus": totals.cpus, "cpu_pct": min(100.0, cpu_pct)}
+    evidence = {**case.use_evidence(), "cpus": totals.cpus, "cpu_pct": min(100.0, cpu_pct)}
     details = {"choppy": choppy, "wanted_cpus": wanted, "ram_mib": ram_mib}
     return Finding(RULE, evidence, action, change, details=details)
 
@@ -42,6 +41,5 @@ def _most_cpus(case: Case) -> int:
     per_node = least_limit(own.offer.node_cpus, own.partition.max_cpus_per_node) or 1
     # Without a limit, a GPU's even share of the node: more would strand the other GPUs.
     per_gpu = case.alternatives.per_gpu(own).cpus or per_node / max(1, own.offer.node_gpus)
-    return int(
-        min(per_gpu * case.kept_gpus, per_node * totals.nodes, case.alternatives.most_cpus())
-    )
+    per_job = case.alternatives.most_cpus()
+    return int(min(per_gpu * case.kept_gpus, per_node * totals.nodes, per_job))

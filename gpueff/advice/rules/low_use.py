@@ -5,7 +5,6 @@ from typing import Any
 from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.fit import can_move
-from gpueff.advice.underuse import has_low_use, judged_use_pct, use_evidence
 
 RULE = Rule("low-use", order=110, is_waste=True, is_underuse=True, needs_success=True)
 _HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
@@ -13,14 +12,14 @@ _SERVER_SWING_PCT = 10
 
 
 def check(case: Case) -> Finding | None:
-    totals, use_pct = case.totals, judged_use_pct(case)
+    totals, use_pct = case.totals, case.use_pct
     if use_pct is None:
         return None
-    instead = [each.code for each in case.found("input-bound", "too-large") if has_low_use(case)]
+    instead = [each.code for each in case.found("input-bound", "too-large") if case.has_low_use]
     case.compare(RULE, "use", use_pct, case.advice.low_use_pct, instead=instead)
-    if instead or not has_low_use(case):
+    if instead or not case.has_low_use:
         return None
-    evidence = use_evidence(case)
+    evidence = case.use_evidence()
     if totals.cut_short:  # Larger batches may be just what it died of.
         return Finding(RULE, evidence, "rerun")
     if case.holds_whole_nodes:

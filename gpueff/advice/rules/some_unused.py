@@ -44,9 +44,8 @@ def _finding(
     evidence = {"idle_gpus": totals.held - totals.needed, "gpus": totals.held}
     if totals.cut_short:
         action, change = "rerun", None
-    return Finding(
-        RULE, evidence, action, change, details={"idle_nodes": totals.idle_nodes, **details}
-    )
+    details["idle_nodes"] = totals.idle_nodes
+    return Finding(RULE, evidence, action, change, details=details)
 
 
 def _fewer_gpus(case: Case) -> Finding | None:
@@ -76,15 +75,12 @@ def _fewer_gpus(case: Case) -> Finding | None:
 
 
 def _fewer_nodes(case: Case) -> Finding:
-    totals, alternatives = case.totals, case.alternatives
+    totals, fewest = case.totals, case.alternatives.fewest
     nodes, had = totals.needed_nodes, totals.held // totals.nodes
     per_node = min(had, max(totals.needed_per_node, math.ceil(_minimum(case).gpus / totals.nodes)))
     worked_on_cpus = totals.cpus_used > totals.cpus * nodes / totals.nodes
-    if (
-        worked_on_cpus
-        or nodes < alternatives.fewest_nodes()
-        or nodes * per_node < alternatives.fewest_gpus()
-    ):
+    too_few = nodes < fewest("node") or nodes * per_node < fewest("gres/gpu")
+    if worked_on_cpus or too_few:
         return _finding(case, "use-srun")
     if not totals.is_even or len(case.job.gpu_types) > 1:
         change = None
@@ -109,8 +105,7 @@ def _gpus_change(case: Case, per_node: int, nodes: int | None = None, *old: str)
 
 def _own_gres(case: Case) -> str | None:
     """The job's GRES type, in slurm.conf's spelling where the inventory has it."""
-    named = case.job.gpu_types
-    if named:
+    if named := case.job.gpu_types:
         spelt = (each.gres for each in case.inventory.types if each.is_one_of(named))
         return next(spelt, next(iter(named)))
     return case.totals.held_type.gres if case.totals.held_type else None
@@ -129,7 +124,7 @@ def _minimum(case: Case) -> Minimum:
     if case.is_exclusive:
         cpus, ram_mib = totals.cpus_used, totals.ram_used_mib
     return max(
-        Minimum(alternatives.fewest_gpus(), "qos"),
+        Minimum(alternatives.fewest("gres/gpu"), "qos"),
         Minimum(math.ceil(cpus / (limits.cpus or math.inf)), "cpus", math.ceil(cpus)),
         Minimum(math.ceil(ram_mib / (limits.ram_mib or math.inf)), "ram", ram_mib),
         key=lambda minimum: minimum.gpus,

@@ -7,7 +7,6 @@ from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.fit import can_move, drawbacks, needed_mib, smallest_fit
 from gpueff.advice.request import RequestChange
-from gpueff.advice.underuse import has_low_use, use_evidence
 from gpueff.inventory.catalog import common_cards, describes_gpu, slices_of
 from gpueff.inventory.hardware import Hardware
 
@@ -17,7 +16,7 @@ RULE = Rule(
 
 
 def check(case: Case) -> Finding | None:
-    if case.found("input-bound") or not (has_low_use(case) and can_move(case.totals)):
+    if case.found("input-bound") or not (case.has_low_use and can_move(case.totals)):
         return None
     if case.is_exclusive or case.holds_whole_nodes:
         return None
@@ -72,6 +71,6 @@ def _finding(
 ) -> Finding:
     totals = case.totals
     case.compare(RULE, "slowdown", slowdown, case.advice.max_slowdown)
-    evidence = {**use_evidence(case), "mem_peak_mib": totals.mem_peak_mib, "slowdown": slowdown}
+    evidence = {**case.use_evidence(), "mem_peak_mib": totals.mem_peak_mib, "slowdown": slowdown}
     details["drawbacks"] = drawbacks(gpu, totals)
     return Finding(RULE, evidence, "smaller-gpu", change, gpu, details)

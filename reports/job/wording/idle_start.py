@@ -7,9 +7,9 @@ MEANING = "long idle before the work"
 def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     if verdict.interactive:
         cure = "Prepare in a session without a GPU, and start this one when you are ready."
-    elif verdict.subject.without_slurm:
+    elif verdict.without_slurm:
         cure = "Download, unpack and preprocess before taking the GPU."
-    elif verdict.subject.tasks > 1:
+    elif verdict.tasks > 1:
         cure = "Prepare the data once in a job without a GPU, or give each task more work."
     else:
         cure = (

@@ -6,9 +6,9 @@ MEANING = "long idle after the work"
 
 def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     if verdict.interactive:
-        verb = "Delete" if verdict.subject.from_form else "Exit"
+        verb = "Delete" if verdict.from_form else "Exit"
         cure = f"{verb} the session when you are done: it holds the GPU until then."
-    elif verdict.subject.without_slurm:
+    elif verdict.without_slurm:
         cure = "Release the GPU when the work ends."
     else:
         cure = "End the job when the work ends: look for a hang, or a last step that needs no GPU."

@@ -37,7 +37,7 @@ def _why_it_stays(finding: Finding, verdict: Verdict) -> str:
     if obstacle == "memory-unknown":
         return "GPU memory was not fully measured, so no smaller GPU is advised."
     if obstacle == "none-fits":
-        here = "in the catalog" if verdict.subject.without_slurm else "that you can request here"
+        here = "in the catalog" if verdict.without_slurm else "that you can request here"
         return f"{subject} fits no smaller GPU {here}."
     fits = f"{subject} would fit {phrases.described(finding.details['gpu'])}"
     if obstacle == "down":

@@ -12,7 +12,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     gpu, details, slowdown = finding.gpu, finding.details, finding.evidence["slowdown"]
     assert gpu
     pace = "about as long" if slowdown < _SLOWER else f"up to about {slowdown:.1f} times as long"
-    subject = "Every task" if verdict.subject.tasks > 1 else f"The {noun(verdict)}"
+    subject = "Every task" if verdict.tasks > 1 else f"The {noun(verdict)}"
     advice = [
         f"{subject} fits {described(gpu)}, where it would run {pace} (an estimate).",
         _caveat(gpu, details["drawbacks"]),
@@ -23,7 +23,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
             advice.append("Any time limit must allow for that.")
         if details["max_time_s"]:
             advice.append(f"Jobs there may run for {rough_time(details['max_time_s'])}.")
-        if verdict.subject.from_form:
+        if verdict.from_form:
             advice.append("Choose it in the session's form, or add the options there.")
     elif details["also_slice"]:
         advice.append(f"With MIG, {described(details['also_slice'])} would do too.")

@@ -16,7 +16,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
             where = f" in the partition {partition}"
         verb = "start" if verdict.interactive else "run"
         advice.append(f"If it needs no GPU, {verb} it without one{where}.")
-    if verdict.subject.tasks > 1:
+    if verdict.tasks > 1:
         fact = f"{evidence['idle_tasks']:,} tasks did no work on a GPU"
         return Sentences(f"{fact}, in {elapsed} altogether.", advice, f"{fact}.")
     gpus = "its GPU" if evidence["gpus"] == 1 else f"any of its {evidence['gpus']} GPUs"

@@ -125,7 +125,7 @@ def test_a_short_job_is_judged_by_its_length_and_not_by_its_snapshots(host, node
 def test_the_hook_of_an_array_task_loads_no_rules(host, node):
     done = hook(host, "-v", env={**ENVIRON, "SLURM_ARRAY_JOB_ID": "38", "SLURM_ARRAY_TASK_ID": "0"})
     assert "GPU Efficiency" in done.stderr
-    assert "import 'gpueff.reports.job.ending'" in done.stderr
+    assert "import 'gpueff.reports.job.headline'" in done.stderr
     for module in ("gpueff.advice.judge", "gpueff.advice.rules", "argparse"):
         assert f"import '{module}'" not in done.stderr
 
