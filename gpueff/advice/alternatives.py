@@ -25,7 +25,6 @@ class Alternative(NamedTuple):
     place: Place
     slowdown: float
     change: RequestChange
-    max_time_s: float | None
 
 
 class Alternatives:
@@ -111,10 +110,9 @@ class Alternatives:
 
     def _candidates(self) -> Iterator[Alternative]:
         for each in self._inventory.types:
-            if each is self._totals.held_type:
-                continue
             slowdown = slowdown_on(each.hardware, self._totals, self._settings.advice)
-            if slowdown is None or each.arch is None or each.arch != self._own_arch():
+            is_other = each is not self._totals.held_type
+            if not (slowdown and is_other and each.arch and each.arch == self._own_arch()):
                 continue
             for place in sorted(places(self._inventory, each), key=self._preference):
                 if self._may_request(place) and (found := self._alternative(place, slowdown)):
@@ -146,9 +144,8 @@ class Alternatives:
         job, name = self._job, place.offer.partition
         own_offer = self.own.offer if self.own else None
         change = moved_constraint(job.constraints, own_offer, place.offer)
-        max_time_s = self.max_time_s(place.partition)
-        need_s = self._needed_s(place)
-        if change is None or need_s > (max_time_s or math.inf):
+        need_s, most_s = self._needed_s(place), self.max_time_s(place.partition) or math.inf
+        if change is None or need_s > most_s:
             return None
         host = self._host(place)
         if host is None:
@@ -164,9 +161,9 @@ class Alternatives:
             partition=None if is_implied else name,
             gres=Gres(place.type.gres),
             ram_mib=asked_mib,
-            time_s=self._new_limit_s(place, need_s, max_time_s or math.inf),
+            time_s=self._new_limit_s(place, need_s, most_s),
         )
-        return Alternative(place, slowdown, change, max_time_s)
+        return Alternative(place, slowdown, change)
 
     def _qos(self, partition: Partition) -> list[Qos]:
         known = self._inventory.qos
@@ -266,6 +263,5 @@ def _tres(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, f
 
 
 def _within(qos: Qos, tres: dict[str, float]) -> bool:
-    return all(tres.get(name, 0) <= most for name, most in qos.most.items()) and all(
-        tres.get(name, 0) >= least for name, least in qos.least.items()
-    )
+    too_much = any(tres.get(name, 0) > most for name, most in qos.most.items())
+    return not too_much and all(tres.get(name, 0) >= least for name, least in qos.least.items())

@@ -19,15 +19,14 @@ from gpueff.settings.load import Settings
 
 def judge(run: Run, inventory: Inventory, settings: Settings, unread_s: float = 0) -> Verdict:
     """One run's verdict. `unread_s` is how long the job has outlasted the run's snapshot."""
-    return _verdict(_case((run,), inventory, settings), unread_s)
+    return judge_together((run,), inventory, settings, unread_s)
 
 
-def judge_together(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Verdict:
+def judge_together(
+    runs: Iterable[Run], inventory: Inventory, settings: Settings, unread_s: float = 0
+) -> Verdict:
     """One verdict for an array, by its total time and largest peak. Reads the runs once."""
-    return _verdict(_case(runs, inventory, settings))
-
-
-def _verdict(case: Case | None, unread_s: float = 0) -> Verdict:
+    case = _case(runs, inventory, settings)
     if case is None:
         return Verdict()
     case.unread_s = unread_s

@@ -26,7 +26,7 @@ _CAPACITY_COLOR = "#5f6b78"
 _ADVICE_COLOR = "#c2410c"
 _MAX_ROW_LABELS = 16
 _MAX_NAME_LENGTH = 40
-_TIME_UNITS = ((3 * 86400, 86400, "days"), (3 * 3600, 3600, "hours"), (180, 60, "minutes"))
+_TIME_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 
 
 class Level(NamedTuple):
@@ -110,8 +110,8 @@ class Chart:
 
     @property
     def _time_unit(self) -> tuple[int, str]:
-        fitting = (unit[1:] for unit in _TIME_UNITS if self.length_s >= unit[0])
-        return next(fitting, (1, "seconds"))
+        """The largest unit, in seconds and by name, of which the chart spans three."""
+        return next((unit for unit in _TIME_UNITS if self.length_s >= 3 * unit[0]), (1, "seconds"))
 
     @property
     def row_labels(self) -> dict[int, str]:

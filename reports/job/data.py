@@ -72,25 +72,26 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
     cost, word = run_cost(run, settings, group.inventory), status(run, settings)
     wasted = 0.0 if member.voided is not None else member.verdict.wasted_gpu_hours
     ended, in_array = job.end is not None, group.array_verdict is not None
-    return _rounded(
-        {
-            **{key: getattr(job, key) for key in _JOB_KEYS},
-            **dict.fromkeys(_stand_ins(run)),
-            "status": word,
-            **{key: getattr(run.figures, key) for key in _FIGURE_KEYS},
-            "coverage_pct": run.figures.coverage_pct if word.endswith("recorded") else None,
-            "not_measured": run.figures.not_measured if word == "recorded" else None,
-            "cpu_efficiency_pct": job.cpu_efficiency_pct if ended else None,
-            "ram_efficiency_pct": job.ram_efficiency_pct if ended else None,
-            "cost": cost.money,
-            "currency": None if cost.money is None else cost.currency,
-            "co2_kg": cost.co2_kg,
-            "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
-            "partial": run.source.is_partial,
-            "voided": member.voided,
-            "findings": _findings(member.verdict),
-        }
-    )
+    # Outside Slurm there are no ids, and a log may have no dates.
+    unknown = ("cluster", "job_id", "job_id_raw", *(() if job.start else ("start", "end")))
+    entry = {
+        **{key: getattr(job, key) for key in _JOB_KEYS},
+        **dict.fromkeys(() if run.source.is_slurm_job else unknown),
+        "status": word,
+        **{key: getattr(run.figures, key) for key in _FIGURE_KEYS},
+        "coverage_pct": run.figures.coverage_pct if word.endswith("recorded") else None,
+        "not_measured": run.figures.not_measured if word == "recorded" else None,
+        "cpu_efficiency_pct": job.cpu_efficiency_pct if ended else None,
+        "ram_efficiency_pct": job.ram_efficiency_pct if ended else None,
+        "cost": cost.money,
+        "currency": None if cost.money is None else cost.currency,
+        "co2_kg": cost.co2_kg,
+        "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
+        "partial": run.source.is_partial,
+        "voided": member.voided,
+        "findings": _findings(member.verdict),
+    }
+    return _rounded(entry)
 
 
 def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
@@ -98,13 +99,6 @@ def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
     inventory = group.inventory or Inventory()
     known = hours or any(gpu_hours(run, inventory).idle is not None for run in runs)
     return hours if known else None
-
-
-def _stand_ins(run: Run) -> tuple[str, ...]:
-    """The keys to give as null: outside Slurm there are no ids, and a log may have no dates."""
-    if run.source.is_slurm_job:
-        return ()
-    return ("cluster", "job_id", "job_id_raw", *(() if run.job.start else ("start", "end")))
 
 
 def _detail(member: Judged, settings: Settings) -> Entry:
@@ -123,41 +117,39 @@ def _detail(member: Judged, settings: Settings) -> Entry:
 def _gpu(gpu: HeldGpu) -> Entry:
     device, usage = gpu.device, gpu.usage
     whole_device = ("sm_pct", "tensor_pct", "dram_pct")
-    return _rounded(
-        {
-            "node": gpu.node or None,
-            "uuid": device.uuid,
-            "name": device.name,
-            "index": device.index,
-            "util_pct": usage.util_pct,
-            "mem_peak_mib": usage.mem_peak_mib,
-            "mem_total_mib": device.mem_total_mib,
-            "covered_s": usage.covered_s,
-            "energy_wh": usage.energy_wh,
-            "power_mean_w": usage.power_mean_w,
-            "power_limit_w": device.power_limit_w,
-            "temperature_peak_c": gpu.record.temperature_peak_c,
-            **{key: device_figure(gpu, key) for key in whole_device},
-            "shared": gpu.shared,
-            "method": gpu.record.method,
-            "not_measured": gpu.not_measured,
-        }
-    )
+    entry = {
+        "node": gpu.node or None,
+        "uuid": device.uuid,
+        "name": device.name,
+        "index": device.index,
+        "util_pct": usage.util_pct,
+        "mem_peak_mib": usage.mem_peak_mib,
+        "mem_total_mib": device.mem_total_mib,
+        "covered_s": usage.covered_s,
+        "energy_wh": usage.energy_wh,
+        "power_mean_w": usage.power_mean_w,
+        "power_limit_w": device.power_limit_w,
+        "temperature_peak_c": gpu.record.temperature_peak_c,
+        **{key: device_figure(gpu, key) for key in whole_device},
+        "shared": gpu.shared,
+        "method": gpu.record.method,
+        "not_measured": gpu.not_measured,
+    }
+    return _rounded(entry)
 
 
 def _array(group: Group, verdict: Verdict) -> Entry:
     runs, whole = group.runs, totals(group.runs)
-    return _rounded(
-        {
-            "cluster": runs[0].job.cluster,
-            "job_id": str(runs[0].job.base_id),
-            "tasks": sum(task_states(runs).values()),
-            "util_pct": whole.util_pct,
-            "mem_peak_mib": whole.mem_peak_mib,
-            "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
-            "findings": _findings(verdict),
-        }
-    )
+    entry = {
+        "cluster": runs[0].job.cluster,
+        "job_id": str(runs[0].job.base_id),
+        "tasks": sum(task_states(runs).values()),
+        "util_pct": whole.util_pct,
+        "mem_peak_mib": whole.mem_peak_mib,
+        "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
+        "findings": _findings(verdict),
+    }
+    return _rounded(entry)
 
 
 def _findings(verdict: Verdict) -> list[Entry]:

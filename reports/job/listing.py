@@ -31,11 +31,7 @@ def job_table(groups: list[Group], reader: str) -> list[str]:
     if any(run.job.user != reader for group in groups for run in group.runs):
         rows = [[row[0], owner, *row[1:]] for row, owner in zip(rows, owners, strict=True)]
         align = "<" + align
-    return _fitted(rows, align)
-
-
-def _fitted(rows: list[list[str]], align: str) -> list[str]:
-    """The table, with names shortened to fit the screen, down to a few letters."""
+    # Names are shortened to fit the screen, down to a few letters.
     column = rows[0].index("Name")
     excess = max(map(len, table(rows, align))) - WIDTH
     width = max(8, max(len(row[column]) for row in rows) - max(0, excess))

@@ -149,18 +149,17 @@ def gpu_names(run: Run) -> list[str]:
 
 def gpu_numbers(run: Run) -> list[str]:
     """The number that nvidia-smi gives each GPU's card outside a job; 1.2 is its second slice."""
-    cards = [(gpu.node, _card_number(run, place, gpu)) for place, gpu in enumerate(run.gpus)]
+    cards = []
+    for place, gpu in enumerate(run.gpus):
+        number = str(place if gpu.device.index is None else gpu.device.index)
+        if _is_anonymous(gpu):
+            number = f"{place + 1} of {len(run.gpus)}"
+        cards.append((gpu.node, number))
     numbers, totals, so_far = [], Counter(cards), Counter[tuple[str, str]]()
     for card in cards:
         so_far[card] += 1
         numbers.append(card[1] if totals[card] == 1 else f"{card[1]}.{so_far[card]}")
     return numbers
-
-
-def _card_number(run: Run, place: int, gpu: HeldGpu) -> str:
-    if _is_anonymous(gpu):
-        return f"{place + 1} of {len(run.gpus)}"
-    return str(place if gpu.device.index is None else gpu.device.index)
 
 
 def _is_anonymous(gpu: HeldGpu) -> bool:
@@ -188,22 +187,16 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
     rows = []
     for name, gpu in named:
         model, util_pct, peak_mib = gpu.device.name, gpu.usage.util_pct, gpu.usage.mem_peak_mib
-        rows.append(
-            (
-                f"{name} ({shortened(gpu_label(model), 18)})" if mixed and model else name,
-                "not measured" if util_pct is None else f"{util_pct:.1f}% busy",
-                "-" if peak_mib is None else units.memory(peak_mib),
-            )
-        )
+        label = f"{name} ({shortened(gpu_label(model), 18)})" if mixed and model else name
+        busy = "not measured" if util_pct is None else f"{util_pct:.1f}% busy"
+        rows.append((label, busy, "-" if peak_mib is None else units.memory(peak_mib)))
     span = time_range(run.job, run.records)
     lines = [f"{line} ".ljust(_SPARKLINE_COLUMN) for line in table(rows, "<>>", "  ")]
     buckets = min(COARSE_BUCKETS, WIDTH - len(lines[0]))
-    return [
-        (line + sparkline(coarse_timeline([gpu], *span, buckets=buckets))).rstrip()
-        if gpu.usage.timeline.util_pct and buckets > 3
-        else line.rstrip()
-        for line, (_, gpu) in zip(lines, named, strict=True)
-    ]
+    for row, (_, gpu) in enumerate(named):
+        if gpu.usage.timeline.util_pct and buckets > 3:
+            lines[row] += sparkline(coarse_timeline([gpu], *span, buckets=buckets))
+    return [line.rstrip() for line in lines]
 
 
 def energy_lines(run: Run, cost: RunCost) -> list[str]:

@@ -35,10 +35,8 @@ def _from_inventory(case: Case) -> Finding | None:
     totals, job, own = case.totals, case.job, case.alternatives.own
     best = case.alternatives.best()
     room_mib = (best.place.type.hardware.usable_mib or 0) if best else 0
-    need_mib = needed_mib(totals, case.advice)
-    case.compare(
-        RULE, "memory", need_mib, room_mib, headroom_pct=case.advice.headroom_pct, fits=bool(best)
-    )
+    details = {"headroom_pct": case.advice.headroom_pct, "fits": bool(best)}
+    case.compare(RULE, "memory", needed_mib(totals, case.advice), room_mib, **details)
     if best is None:
         return None
     has_gpu_features = own is not None and any(map(describes_gpu, own.offer.features))
@@ -62,7 +60,7 @@ def _from_inventory(case: Case) -> Finding | None:
         wait_s=best.place.offer.wait_s,
         waits_longer=case.alternatives.waits_longer(best.place),
         time_unknown=time_unknown,
-        max_time_s=best.max_time_s if may_exceed else None,
+        max_time_s=case.alternatives.max_time_s(best.place.partition) if may_exceed else None,
     )
 
 

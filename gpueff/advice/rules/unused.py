@@ -10,7 +10,7 @@ RULE = Rule("unused", order=30, is_waste=True, is_final=True, needs_success=True
 
 
 def check(case: Case) -> Finding | None:
-    totals, advice = case.totals, case.advice
+    totals, advice, partitions = case.totals, case.advice, case.inventory.partitions
     shares = {"pct": totals.most_busy_pct, "limit_pct": advice.unused_pct}
     case.compare(RULE, "busiest-gpu", totals.most_busy_s, advice.unused_s, **shares)
     if totals.working:
@@ -25,10 +25,7 @@ def check(case: Case) -> Finding | None:
         return Finding(RULE, evidence, "rerun")
     if case.without_slurm:
         return Finding(RULE, evidence, "check-code")
-    details = {
-        "partition": _cpu_partition(case),
-        "knows_partitions": bool(case.inventory.partitions),
-    }
+    details = {"partition": _cpu_partition(case), "knows_partitions": bool(partitions)}
     return Finding(RULE, evidence, "no-gpu", details=details)
 
 
