@@ -44,7 +44,7 @@ def _local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
     shared = bool(job_id) and has_gpu_shares(os.environ)
     with closing(Feed(agent_command(job_id, settings.file, shared), dict(os.environ), 1)) as feed:
         while not pace.stopped.is_set():
-            if not pace.ask(feed):
+            if not feed.ask():
                 continue
             frames = feed.frames()
             frame = frames[0][0] if frames else Frame("", problem=feed.complaint or "NVML hangs")

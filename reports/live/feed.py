@@ -13,6 +13,8 @@ import gpueff
 from gpueff.base.launch import hook_command
 from gpueff.reports.live.frames import Assembler, Frame
 
+_FIRST_FRAME_WAIT_S = 45.0  # Without persistence mode, NVML takes seconds for each GPU.
+_ANSWER_WAIT_S = 1.0
 _EXIT_WAIT_S = 3.0
 
 
@@ -31,9 +33,9 @@ class Feed:
     """Runs the agents and keeps their frames. They end with their input, also if we are killed."""
 
     def __init__(self, command: list[str], env: dict[str, str], tasks: int) -> None:
-        self.tasks = tasks
+        self._tasks = tasks
         self.complaint = ""  # The first error that it printed.
-        self.began_s = time.monotonic()
+        self._began_s = time.monotonic()
         self._frames: dict[int, tuple[Frame, float]] = {}
         self._news = threading.Condition()
         self.alive = True
@@ -58,17 +60,19 @@ class Feed:
             now_s = time.monotonic()
             return [(frame, now_s - at_s) for _, (frame, at_s) in sorted(self._frames.items())]
 
-    def ask(self, wait_s: float) -> None:
-        """Asks for frames, and returns once every task has answered or the time is up."""
+    def ask(self) -> bool:
+        """Asks for frames, and waits a moment for them; False while the first are still to come."""
         asked_s = time.monotonic()
         with contextlib.suppress(OSError):
             os.write(self._input.fileno(), b"\n")
 
         def answered() -> bool:
-            return sum(at_s >= asked_s for _, at_s in self._frames.values()) >= self.tasks
+            return sum(at_s >= asked_s for _, at_s in self._frames.values()) >= self._tasks
 
         with self._news:
-            self._news.wait_for(lambda: answered() or not self.alive, wait_s)
+            self._news.wait_for(lambda: answered() or not self.alive, _ANSWER_WAIT_S)
+            starting = len(self._frames) < self._tasks and self.alive
+        return not starting or time.monotonic() - self._began_s > _FIRST_FRAME_WAIT_S
 
     def close(self) -> None:
         self._input.close()

@@ -132,7 +132,7 @@ class Follower:
         command = step.step_command(slurm, job, options, agent)
         with closing(Feed(command, step.step_environment(slurm), tasks)) as feed:
             while feed.alive and self._same_run(start):
-                if not self._pace.ask(feed) or not feed.alive:
+                if not feed.ask() or not feed.alive:
                     continue
                 scene = scene_of(self._job(), feed.frames(), list(self._held) or job.nodes)
                 self._last_live = self._judged(scene)

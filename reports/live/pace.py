@@ -5,8 +5,7 @@ import time
 
 from gpueff.reports.live.feed import Feed
 
-_FIRST_FRAME_WAIT_S = 45.0  # Without persistence mode, NVML takes seconds for each GPU.
-_ANSWER_WAIT_S = 1.0
+_FEED_CHECK_S = 1.0
 
 
 class Pace:
@@ -21,11 +20,5 @@ class Pace:
         """Waits for the next refresh, or until the feed ends."""
         self._turn_s = max(self._turn_s + self.interval_s, time.monotonic())
         while (left_s := self._turn_s - time.monotonic()) > 0 and (feed is None or feed.alive):
-            if self.stopped.wait(min(left_s, _ANSWER_WAIT_S)):
+            if self.stopped.wait(min(left_s, _FEED_CHECK_S)):
                 return
-
-    def ask(self, feed: Feed) -> bool:
-        """Asks the agents for frames; False while the first ones are still to come."""
-        feed.ask(_ANSWER_WAIT_S)
-        starting = len(feed.frames()) < feed.tasks and feed.alive
-        return not starting or time.monotonic() - feed.began_s > _FIRST_FRAME_WAIT_S

@@ -46,27 +46,13 @@ def show_scenes(shown: Scenes | str, pace: Pace, once: bool) -> int:
     return 128 + ended_by if ended_by else 0
 
 
-class Producer(threading.Thread):
-    """Makes scenes in a thread, since keys must work while Slurm is slow to answer."""
-
-    def __init__(self, scenes: Scenes) -> None:
-        super().__init__(daemon=True)
-        self._scenes = scenes
-        self.scene: Scene | None = None
-        self.error: Exception | None = None
-
-    def run(self) -> None:
-        try:
-            with closing(self._scenes):
-                for scene in self._scenes:
-                    self.scene = scene
-        except Exception as error:
-            self.error = error
-
-
 class Display:
+    """Draws scenes that a thread makes, since keys must work while Slurm is slow to answer."""
+
     def __init__(self, scenes: Scenes, pace: Pace, ascii_only: bool) -> None:
-        self._producer = Producer(scenes)
+        self._producer = threading.Thread(target=self._produce, args=(scenes,), daemon=True)
+        self._scene: Scene | None = None
+        self._error: Exception | None = None
         self._pace = pace
         self._ascii = ascii_only
         self._console = Console()
@@ -87,9 +73,17 @@ class Display:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
             self._producer.join(_CLEANUP_WAIT_S)
-        if self._producer.error:
-            raise self._producer.error
-        return self._producer.scene
+        if self._error:
+            raise self._error
+        return self._scene
+
+    def _produce(self, scenes: Scenes) -> None:
+        try:
+            with closing(scenes):
+                for scene in scenes:
+                    self._scene = scene
+        except Exception as error:
+            self._error = error
 
     def _note(self, number: int, _frame: object) -> None:
         self.signal = number
@@ -98,7 +92,7 @@ class Display:
         drawn, drawn_as = None, None
         with self._screen() as screen:
             while not self.signal and self._producer.is_alive():
-                scene, size = self._producer.scene, os.get_terminal_size(sys.stdout.fileno())
+                scene, size = self._scene, os.get_terminal_size(sys.stdout.fileno())
                 look = Look(size.columns or 80, size.lines or 24, self._ascii)
                 if scene and (scene is not drawn or (look, self._scrolled) != drawn_as):
                     self._console.size = look.width, look.height or 0  # $COLUMNS goes stale.

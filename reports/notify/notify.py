@@ -40,7 +40,12 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
             send_digests(db, ledger, post, settings, time.time())
     if only != "digests" and periods is not None and not settings.notify.trial:
         _cancel(db, post, periods, settings)
-    _sum_up(post)
+    if post.done and not post.sending:
+        post.say(f"{counted(post.done, 'mail')} shown and none sent; --send sends them.")
+    if post.held:
+        post.say(f"Left for later passes by max_mails_per_pass: {counted(post.held, 'mail')}.")
+    if not (post.done or post.held or post.failed):
+        post.say("No mail is due.")
     return periods is not None and not post.failed
 
 
@@ -89,12 +94,3 @@ def _cancel(db: Database, post: Post, periods: list[IdlePeriod], settings: Setti
             if canceller.count:
                 with _turn_to_mail(db, post, settings) as ledger:
                     tell_of_cancellations(ledger, post, settings, time.time())
-
-
-def _sum_up(post: Post) -> None:
-    if post.done and not post.sending:
-        post.say(f"{counted(post.done, 'mail')} shown and none sent; --send sends them.")
-    if post.held:
-        post.say(f"Left for later passes by max_mails_per_pass: {counted(post.held, 'mail')}.")
-    if not (post.done or post.held or post.failed):
-        post.say("No mail is due.")

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gpueff.standalone.log.samples import Sample
 from gpueff.standalone.log.values import (
@@ -46,24 +45,18 @@ _FIELD_OF = {name: field for field, (_, names) in _FIELDS.items() for name in na
 _SUFFIXES = {"s", "ms", "utc", *PERCENT.units, *MEMORY.units, *POWER.units, *TEMPERATURE.units}
 
 
-class _Column(NamedTuple):
-    position: int
-    quantity: Quantity | None  # None for a name or a time.
-    unit: str
-
-
 class Layout:
     """Which cell of a row holds what."""
 
     def __init__(self, names: Sequence[str], separator: str) -> None:
         self.separator = separator
         self.width = max((at + 1 for at, name in enumerate(names) if name.strip()), default=0)
-        self.columns: dict[str, _Column] = {}
+        self.columns: dict[str, tuple[int, str]] = {}  # Each field's position and unit.
         for position, name in enumerate(names):
             field, unit = _meaning(name)
             if field and field not in self.columns:
-                self.columns[field] = _Column(position, _FIELDS[field][0], unit)
-        self._times = [self.columns[f].position for f in ("date", "stamp") if f in self.columns]
+                self.columns[field] = position, unit
+        self._times = [self.columns[f][0] for f in ("date", "stamp") if f in self.columns]
         if self.is_dmon and "stamp" not in self.columns:
             self._times = []  # -o D gives the day alone.
         self._values = {f: each for f, each in self.columns.items() if f not in ("date", "stamp")}
@@ -87,9 +80,9 @@ class Layout:
             return None
         sample = Sample(line, " ".join([cells[at] for at in self._times]) if self._times else None)
         has_number = False
-        for field, (position, quantity, unit) in self._values.items():
+        for field, (position, unit) in self._values.items():
+            cell, (quantity, _) = cells[position], _FIELDS[field]
             try:
-                cell = cells[position]
                 value = measurement(cell, quantity, unit) if quantity else label(cell)
             except ValueError:
                 return None

@@ -9,7 +9,7 @@ from gpueff.standalone.log.likeness import Level, is_unlike_memory
 from gpueff.standalone.log.polls import (
     HEAD_ROWS,
     MOST_PER_POLL,
-    burst_size,
+    bursts_in,
     resolution_s,
     steps_between,
 )
@@ -53,7 +53,8 @@ def _writers(rows: Sequence[Sample], is_dmon: bool) -> int:
         per_second = Counter(Counter(row.at_s for row in rows).values()).most_common(1)[0][0]
         if per_second > 1:
             return per_second
-    return burst_size(rows) or _beats(steps_s, finest_s) or 1
+    burst_size, _ = bursts_in(steps_s, finest_s)
+    return burst_size or _beats(steps_s, finest_s) or 1
 
 
 def _beats(steps_s: list[float], finest_s: float) -> int | None:

@@ -6,9 +6,15 @@ from itertools import islice, pairwise
 from statistics import median_low
 
 from gpueff.standalone.log.likeness import History
-from gpueff.standalone.log.lookahead import Lookahead
 from gpueff.standalone.log.pacing import MAX_STEP_S
-from gpueff.standalone.log.samples import MAX_GPUS, LogError, MixedNodesError, Notes, Sample
+from gpueff.standalone.log.samples import (
+    MAX_GPUS,
+    LogError,
+    Lookahead,
+    MixedNodesError,
+    Notes,
+    Sample,
+)
 
 _NEIGHBOURS = 7  # So many of the rows that follow decide whether one is a stray.
 _COMPARED_ROWS = 16

@@ -40,7 +40,6 @@ class Pacer:
         self._emit = emit
         self._shift_s = -origin_s
         self._ticks: deque[_Tick] = deque()
-        self._steps_s: deque[float] = deque()  # Those ticks' steps that may be the usual one.
         self._emitted = 0  # How many of the ticks are done, and kept as neighbours only.
         self._joined = False  # Whether the next tick follows the last without a hole.
 
@@ -57,9 +56,7 @@ class Pacer:
         if ticks:
             step_s = ticks[-1].step_s = sample.at_s - ticks[-1].at_s
             self.steps += 1
-            if 0 < step_s <= MAX_STEP_S:
-                self._steps_s.append(step_s)
-            elif step_s < 0:
+            if step_s < 0:
                 self.steps_back += 1
                 self.first_line_back = self.first_line_back or sample.line
         ticks.append(_Tick(sample.at_s, [sample]))
@@ -72,7 +69,7 @@ class Pacer:
 
     def _emit_tick(self) -> None:
         tick = self._ticks[self._emitted]
-        steps_s = sorted(self._steps_s)
+        steps_s = sorted(each.step_s for each in self._ticks if 0 < each.step_s <= MAX_STEP_S)
         usual_s = steps_s[(len(steps_s) - 1) // 2] if steps_s else 0.0
         joins_next = _is_one_interval(tick.step_s, usual_s, steps_s)
         self.covers_time |= joins_next
@@ -91,8 +88,8 @@ class Pacer:
         self._joined = joins_next
         if self._emitted < _REACH:
             self._emitted += 1
-        elif 0 < self._ticks.popleft().step_s <= MAX_STEP_S:
-            self._steps_s.popleft()
+        else:
+            self._ticks.popleft()
 
     def _place_at_edge(self, tick: _Tick, usual_s: float, opens: bool) -> tuple[float, float]:
         """The lead and spacing of a tick's samples, which fill only a part of a first or last."""

@@ -17,13 +17,16 @@ _ROW_STEPS_S = (0.0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Iterator[Sample]:
     head = list(islice(samples, HEAD_ROWS))
     if any(sample.gpu for sample in head):
-        # Rows that lack the name which the others have belong to nobody.
-        yield from _named(chain(head, samples), notes)
+        for sample in chain(head, samples):
+            if sample.gpu:
+                yield sample
+            else:  # A row that lacks the name which the others have belongs to nobody.
+                notes.skip(sample.line)
         return
     own_rows = [sample for sample in head if sample.host == head[0].host]
     steps_s = steps_between(own_rows)
     finest_s = resolution_s(own_rows)
-    timed_count, pause_s = _count_by_time(steps_s, finest_s)
+    timed_count, pause_s = bursts_in(steps_s, finest_s)
     if count is None:
         count = timed_count or _count_by_values(own_rows)
         if count > 1:
@@ -40,19 +43,6 @@ def with_gpus(samples: Iterator[Sample], count: int | None, notes: Notes) -> Ite
         pause_s = 3 * median_low([step_s for step_s in steps_s if step_s > 0] or [math.inf])
         pause_s = max(pause_s, 3 * finest_s, 2)
     yield from _in_turn(chain(head, samples), count, pause_s)
-
-
-def burst_size(rows: Sequence[Sample]) -> int | None:
-    """How many rows come at once, where several do."""
-    return _count_by_time(steps_between(rows), resolution_s(rows))[0]
-
-
-def _named(samples: Iterator[Sample], notes: Notes) -> Iterator[Sample]:
-    for sample in samples:
-        if sample.gpu:
-            yield sample
-        else:
-            notes.skip(sample.line)
 
 
 def _in_turn(samples: Iterator[Sample], count: int, pause_s: float) -> Iterator[Sample]:
@@ -77,7 +67,7 @@ def resolution_s(rows: Sequence[Sample]) -> float:
     return 0.001
 
 
-def _count_by_time(steps_s: list[float], finest_s: float) -> tuple[int | None, float]:
+def bursts_in(steps_s: list[float], finest_s: float) -> tuple[int | None, float]:
     """The size of the bursts in which rows come, and a pause that only lies between bursts."""
     for limit_s in _ROW_STEPS_S:
         pauses = [at for at, step_s in enumerate(steps_s) if step_s > limit_s + 1e-6]

@@ -1,10 +1,14 @@
 """What the readers of a log share."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from gpueff.base.errors import GpueffError
 
 MAX_GPUS = 256
+_LOOKAHEAD_ROWS = 2000
 
 
 class LogError(GpueffError):
@@ -97,3 +101,24 @@ class Notes:
         first, more = self.first_skipped_line, self.skipped_lines - 1
         others = f" and {more:,} more" if more else ""
         return [*self.assumptions, f"skipped line {first}{others}: not a whole reading"]
+
+
+class Lookahead:
+    """Samples in order, with a look at those that follow."""
+
+    def __init__(self, samples: Iterator[Sample]) -> None:
+        self._samples = samples
+        self._waiting: deque[Sample] = deque()
+
+    def __iter__(self) -> Iterator[Sample]:
+        for sample in self._samples:
+            yield sample
+            while self._waiting:
+                yield self._waiting.popleft()
+
+    def following(self) -> Iterator[Sample]:
+        """The samples after the present one, up to a limit. They are read only as needed."""
+        yield from self._waiting
+        for sample in islice(self._samples, _LOOKAHEAD_ROWS - len(self._waiting)):
+            self._waiting.append(sample)
+            yield sample

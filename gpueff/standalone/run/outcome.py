@@ -1,18 +1,27 @@
 """A recorded command as a run, which speaks for its Slurm job where it had all the job's GPUs."""
 
+import re
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from gpueff.base import units
+from gpueff.model.figures import Figures
 from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.slurm.job_environment import job_from, number
-from gpueff.standalone.run.reach import within_reach
+from gpueff.slurm.values import expand_hosts
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Also inside the text given to `sh -c`.
+_SLURM_LAUNCHER = re.compile(r"(?<![\w.-])(srun|salloc|sbatch)(?![\w./-])")
+_MPI_LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)(?![\w/-])")
+_HOST_OPTION = re.compile(r"(?<!\S)(-H|--?hosts?|--?hostfile|--?machinefile)[ =]")
+_FIRST_SPECIAL_STEP = 0xFFFFFFF0  # Slurm's batch and interactive steps.
+_CURE = "`srun gpueff run -- COMMAND` reports on each node"
 
 
 def command_run(
@@ -31,7 +40,7 @@ def command_run(
         run.job.gpu_count = None  # Which has each shared GPU judged by the command's own use.
     stopped = -status in _STOPPING or status - 128 in _STOPPING
     run.job.state = "COMPLETED" if status == 0 else "CANCELLED" if stopped else "FAILED"
-    return within_reach(run, words, environ)
+    return _within_reach(run, words, environ)
 
 
 def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:
@@ -42,3 +51,72 @@ def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:
     alone = not any(gpu.foreign_attached_s for gpu in record.gpus)
     whole = one_node and one_task and alone and count == len(record.gpus)
     return number(environ, "SLURM_JOB_ID") if whole else None
+
+
+def _within_reach(run: Run, words: Sequence[str], environ: Mapping[str, str]) -> Run:
+    """The run, without totals where this machine's GPUs may be only a part of the command's."""
+    (record,) = run.records
+    command = " ".join(words)
+    if _works_elsewhere(record, command, environ):
+        return _unmeasured(run, f"the command's work runs on Slurm's nodes; {_CURE}")
+    nodes = number(environ, "SLURM_JOB_NUM_NODES") or 1
+    is_hetjob = "SLURM_HET_SIZE" in environ
+    launches = _SLURM_LAUNCHER.search(command) or _MPI_LAUNCHER.search(command)
+    if (nodes > 1 or is_hetjob) and (launches or not _is_task(environ)):
+        if is_hetjob or not record.gpus:
+            return _unmeasured(run, f"{_only(run, 'nodes')}; {_CURE}")
+        return _part_of_job(run, nodes, environ)
+    names_hosts = _MPI_LAUNCHER.search(command) and _HOST_OPTION.search(command)
+    if names_hosts and "SLURM_JOB_ID" not in environ:
+        return _unmeasured(run, f"{_only(run, 'hosts')}; start gpueff on each of them")
+    return run
+
+
+def _works_elsewhere(record: NodeRecord, command: str, environ: Mapping[str, str]) -> bool:
+    """Whether the command runs its work on Slurm's nodes from outside, as from a login node."""
+    if "SLURMD_NODENAME" in environ or any(gpu.own_attached_s for gpu in record.gpus):
+        return False
+    return "SLURM_JOB_NODELIST" in environ or bool(_SLURM_LAUNCHER.search(command))
+
+
+def _is_task(environ: Mapping[str, str]) -> bool:
+    """Whether we are one of srun's tasks, each a whole command; a shell from --pty is none."""
+    step = number(environ, "SLURM_STEP_ID")
+    return step is not None and step < _FIRST_SPECIAL_STEP and "SLURM_PTY_PORT" not in environ
+
+
+def _only(run: Run, places: str) -> str:
+    util_pct = run.figures.util_pct
+    busy = "" if util_pct is None else f" ({units.percent(util_pct)} busy)"
+    return f"of its {places}, only {run.records[0].node}{busy} was recorded"
+
+
+def _unmeasured(run: Run, reason: str) -> Run:
+    record = replace(run.records[0], gpus=[], problem=reason)
+    return replace(run, job=replace(run.job, gpu_count=None), records=[record])
+
+
+def _part_of_job(run: Run, nodes: int, environ: Mapping[str, str]) -> Run:
+    """The run of one node of several: without totals, but its GPUs keep their own figures."""
+    (record,) = run.records
+    figures = Figures(
+        gpu_count=max(len(record.gpus), _gpu_count(nodes, len(record.gpus), environ)),
+        not_measured=f"{_only(run, f'{nodes} nodes')}; {_CURE}",
+    )
+    job = replace(run.job, gpu_count=figures.gpu_count if run.job.gpu_count else None)
+    job.nodes = expand_hosts(environ.get("SLURM_JOB_NODELIST", "")) or job.nodes
+    # The report would give their mean as the run's.
+    gpus = [replace(gpu, sm_pct=None, tensor_pct=None, dram_pct=None) for gpu in record.gpus]
+    return replace(run, job=job, records=[replace(record, gpus=gpus)], given_figures=figures)
+
+
+def _gpu_count(nodes: int, here: int, environ: Mapping[str, str]) -> int:
+    """The job's GPUs. --gres and --gpus-per-node give each node as many as this one."""
+    for name, times in (
+        ("SLURM_GPUS", 1),
+        ("SLURM_GPUS_PER_TASK", number(environ, "SLURM_NTASKS")),
+    ):
+        counts = re.findall(r"(?:^|[:,])(\d{1,6})(?=,|$)", environ.get(name, ""), re.ASCII)
+        if counts and times:
+            return sum(map(int, counts)) * times
+    return nodes * (number(environ, "SLURM_GPUS_ON_NODE") or here)

@@ -13,8 +13,7 @@ from gpueff.base.retry import attempts
 from gpueff.base.units import rough_time
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
-from gpueff.reports.notify.idle.idle_periods import IdlePeriod
-from gpueff.reports.notify.idle.policy import is_due_cancellation
+from gpueff.reports.notify.idle.idle_periods import IdlePeriod, is_due_cancellation
 from gpueff.reports.notify.idle.survey import actionable_idle_period
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError

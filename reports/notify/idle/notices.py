@@ -4,8 +4,7 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 
-from gpueff.reports.notify.idle.idle_periods import IdlePeriod
-from gpueff.reports.notify.idle.policy import can_be_cancelled, needs_warning
+from gpueff.reports.notify.idle.idle_periods import IdlePeriod, can_be_cancelled, needs_warning
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.render import job_name
 from gpueff.settings.load import Settings

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.reports.notify.idle.idle_periods import idle_period
-from gpueff.reports.notify.idle.policy import is_due_cancellation, needs_warning
+from gpueff.reports.notify.idle.idle_periods import idle_period, is_due_cancellation, needs_warning
 from gpueff.settings.mail import Idle
 from gpueff.spool.idle_warnings import IdleWarning
 from tests.rigs.builders import START, make_gpu, make_run
