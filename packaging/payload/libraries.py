@@ -17,7 +17,6 @@ _TARGET = {
     "python_full_version": f"{OLDEST_PYTHON}.4",
     "extra": "metrics",
 }
-_NOT_NEEDED = {"pip", "tzdata"}  # For `sqlite-utils install`, and for systems without zoneinfo.
 
 
 def applicable(lines: Iterable[str]) -> dict[str, str]:
@@ -37,7 +36,7 @@ def installed(target: Path) -> dict[str, Distribution]:
 def missing(target: Path) -> set[str]:
     present = installed(target)
     needed = applicable(line for each in present.values() for line in each.requires or ())
-    return needed.keys() - present.keys() - _NOT_NEEDED
+    return needed.keys() - present.keys()
 
 
 def licence(library: Distribution) -> str:
