@@ -14,7 +14,6 @@ from gpueff.reports.live.tables import Header, Look, gpu_table, process_table, s
 
 _LEAST_GRAPH_ROWS, _MOST_GRAPH_ROWS = 2, 8
 _AXIS_WIDTH = 11
-_KEYS = "q quits"
 
 
 def plain_frame(scene: Scene, look: Look) -> str:
@@ -26,7 +25,7 @@ def screenful(scene: Scene, look: Look, scrolled: int) -> tuple[list[Text], int]
     room = max(1, (look.height or 0) - 2)
     body = _body(scene, Look(look.width, room, look.ascii))
     scrolled = max(0, min(scrolled, len(body) - room))
-    shown, keys = body[scrolled : scrolled + room], _KEYS
+    shown, keys = body[scrolled : scrolled + room], "q quits"
     if len(body) > room:
         keys += f"  arrows and space scroll  lines {scrolled + 1}-{scrolled + room} of {len(body)}"
         above = [line for line in body[: scrolled + 1] if isinstance(line, Header) or not line]

@@ -48,7 +48,14 @@ class Templates:
         if own and not os.path.isdir(own):
             raise GpueffError(f"[mail] templates_dir {own} is not a directory")
         folders = [*filter(None, [own]), str(Path(__file__).with_name("templates"))]
-        self._environments = {form: _environment(folders, form) for form in ("text", "html")}
+        text = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        text.filters.update(_FILTERS)
+        self._environments = {"text": text, "html": text.overlay(autoescape=True)}
 
     def letter(self, kind: str, user: str, context: dict[str, object]) -> Letter:
         """The mail of that kind. The context may hold `trial_note` and `can_snooze`."""
@@ -70,15 +77,3 @@ class Templates:
             raise ValueError("it does not set `subject`")
         frame = template("mail.jinja").render(values, subject=body.subject, body=Markup(body))
         return " ".join(body.subject.split()), frame
-
-
-def _environment(folders: list[str], form: str) -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
-        autoescape=form == "html",
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(_FILTERS)
-    return environment

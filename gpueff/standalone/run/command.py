@@ -31,10 +31,13 @@ def record_command(
     """The command's exit code. Its report goes to the path, or to standard error."""
     # What is wrong with an output is said now, not after hours, and the command runs all the same.
     stream = _report_stream(report_path)
-    if output.plot and not _can_plot():
-        output = replace(output, plot=None)
+    if output.plot:
+        try:
+            check_matplotlib()
+        except GpueffError as error:
+            warn_safely(f"{error}; going on without the plot")
+            output = replace(output, plot=None)
     sidecar = Sidecar(settings)
-    sidecar.start()
     cpu_before_s = _cpu_so_far_s()
     try:
         status = run_command(words)
@@ -75,15 +78,6 @@ def _report_stream(path: str | None) -> TextIO:
     except OSError as error:
         warn_safely(f"{cause_of(error)}; the report will go to standard error")
         return sys.stderr
-
-
-def _can_plot() -> bool:
-    try:
-        check_matplotlib()
-    except GpueffError as error:
-        warn_safely(f"{error}; going on without the plot")
-        return False
-    return True
 
 
 def _cpu_so_far_s() -> float:

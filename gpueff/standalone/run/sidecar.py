@@ -31,6 +31,7 @@ class Sidecar:
     """
 
     def __init__(self, settings: Settings) -> None:
+        """Waits until the recorder is ready, and tells it that the command starts now."""
         self._record = NodeRecord("", NO_JOB_ID, node_name(os.environ), os.getuid(), time.time())
         self._start_s = time.monotonic()
         self._pid = 0
@@ -43,15 +44,11 @@ class Sidecar:
                 self._pid = fork(lambda: child.live(settings), keep)
         except OSError as error:
             self._record.problem = f"the recorder cannot start: {error.strerror}"
-
-    def start(self) -> None:
-        """Waits until the recorder is ready, and tells it that the command starts now."""
-        if self._pid:
-            select.select([self._socket], [], [], PATIENCE_S)
+            return
+        select.select([self._socket], [], [], PATIENCE_S)
         self._record.start, self._start_s = time.time(), time.monotonic()
-        if self._pid:
-            with contextlib.suppress(OSError):  # Without a GPU, it has left already.
-                self._socket.sendall(repr(self._start_s).encode())
+        with contextlib.suppress(OSError):  # Without a GPU, it has left already.
+            self._socket.sendall(repr(self._start_s).encode())
 
     def stop(self) -> NodeRecord:
         elapsed_s = round(time.monotonic() - self._start_s, 3)
