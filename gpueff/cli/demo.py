@@ -27,17 +27,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.site_report:
         return _site_report(args)
+    output = chosen_output(args)
     with run_demo(_chosen(args)) as demo:
         settings = demo.settings
         groups = [judge_group([each], demo.inventory, settings) for each in demo.runs]
         text = None
-        if args.json or args.csv:
+        if output.is_data:
             warn(SIMULATED)
         elif args.job or args.explain:
             text = blocks(paragraph(SIMULATED), [group_text(groups[0], settings, args.explain)])
         else:
             text = tour(groups, demo.mail_to(demo.runs[0].job.user), settings)
-        show_groups(groups, settings, chosen_output(args), text=text, more_json={"simulated": True})
+        show_groups(groups, settings, output, text=text, more_json={"simulated": True})
     return 0
 
 

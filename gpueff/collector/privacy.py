@@ -79,7 +79,7 @@ def _last_probe(settings: Settings) -> _Probe | None:
 
 
 def find_out_privacy(slurm: Slurm) -> bool | None:
-    """Whether sacct hides a job from a user without rights; without a job, by slurmdbd.conf."""
+    """Whether jobs are private, or None if neither a trial with sacct nor slurmdbd.conf tells."""
     job_id = _recent_job(slurm)
     is_hidden = _is_hidden_from_nobody(slurm, job_id) if job_id else None
     return _private_in_slurmdbd_conf(slurm) if is_hidden is None else is_hidden

@@ -15,7 +15,7 @@ _RAM_DEFAULTS = ("defmempercpu", "defmempernode")
 
 
 def time_limit_s(text: str) -> int | None:
-    """Reads minutes, minutes:seconds, hours:minutes:seconds and days-hours[:minutes[:seconds]]."""
+    """The seconds in M, M:S, H:M:S or D-H[:M[:S]]; None for 0, UNLIMITED or other text."""
     match = _TIME_LIMIT.fullmatch(text)
     if match is None:
         return None

@@ -24,7 +24,7 @@ def whole_number(text: str) -> int | None:
 
 
 def duration_s(text: str) -> float | None:
-    """Reads 1-02:03:04, 02:03:04 and 03:04.500."""
+    """The seconds in 1-02:03:04, 02:03:04 or 03:04.500; None for other text."""
     match = _DURATION.fullmatch(text)
     if match is None:
         return None

@@ -46,6 +46,7 @@ class Header(Text):
 
 
 def span(scene: Scene) -> tuple[float, float]:
+    """The first and last time that the records cover."""
     records = scene.run.records
     return min(record.start for record in records), max(record.end for record in records)
 

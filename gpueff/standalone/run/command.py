@@ -50,7 +50,7 @@ def record_command(
     try:
         run = command_run(words, sidecar.stop(), status, os.environ)
         run.job.cpu_time_s = max(0, _cpu_so_far_s() - cpu_before_s) or None
-        if not (run.gpus or output.json or output.csv or report_path):
+        if not (run.gpus or output.is_data or report_path):
             warn_safely(f"GPU use not measured: {run.figures.not_measured}")
         elif stream:  # With standard error closed, `show` would take the command's standard output.
             show([run], _inventory(run, settings), settings, output, stream)

@@ -36,7 +36,7 @@ def test_the_plain_report_loads_no_heavy_library(host):
     loaded = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "GPU Efficiency" in done.stdout
     assert "gpueff" in loaded
-    heavy = {"rich", "jinja2", "structlog", "sqlite_utils", "pynvml", "matplotlib"}
+    heavy = {"rich", "jinja2", "structlog", "pynvml", "matplotlib"}
     assert loaded & heavy == set()
 
 

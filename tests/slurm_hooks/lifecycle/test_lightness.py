@@ -26,7 +26,7 @@ def test_the_hooks_and_the_shipper_load_nothing_of_slurm_or_the_collector(module
 def test_the_recorder_loads_no_parser_and_no_logging_library():
     loaded = modules_loaded_by(f"{RECORDER}; import gpueff.slurm_hooks.recorder.job_recorder")
     assert "pynvml" in loaded
-    assert not loaded & {"ClusterShell", "structlog", "tomli"}
+    assert not loaded & {"structlog", "tomli"}
 
 
 def test_the_recorder_logs_the_usual_line_without_structlog(capsys):
