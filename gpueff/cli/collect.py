@@ -4,7 +4,8 @@ import argparse
 
 from gpueff.admin.collect import ship_and_collect
 from gpueff.base.log import warn
-from gpueff.cli.config import admin_settings
+from gpueff.cli.config import unknown_note, warn_of_unknown_keys
+from gpueff.settings.load import load_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = admin_settings(args.config)
+    settings = load_settings(args.config)
+    warn_of_unknown_keys(settings)
+    if mistake := unknown_note(settings):
+        warn(mistake)  # No reason to leave runs unstored.
     summary, problems = ship_and_collect(settings, args.ship_only, args.take_over)
     if not args.quiet:
         print(summary)

@@ -6,17 +6,24 @@ from gpueff.base.log import warn
 from gpueff.settings.load import ConfigError, Settings, describe_unknown, load_settings
 
 
-def checked_settings(config: str | None) -> Settings:
-    """The settings, once the codes in [advice.notes] have been compared with the rules'."""
-    settings = load_settings(config)
+def unknown_note(settings: Settings) -> str | None:
+    """What is wrong, if [advice.notes] has a code that no rule gives."""
     if settings.advice.notes:
         from gpueff.advice.rules import CODES  # Otherwise the rules load while sacct works.
 
         if unknown := settings.advice.notes.keys() - set(CODES):
-            raise ConfigError(
+            return (
                 f"the configuration {settings.file} is broken: advice has a note for "
                 f"{min(unknown)!r:.40}, not one of {', '.join(CODES)}"
             )
+    return None
+
+
+def checked_settings(config: str | None) -> Settings:
+    """The settings, unless they have a note for an unknown code."""
+    settings = load_settings(config)
+    if problem := unknown_note(settings):
+        raise ConfigError(problem)
     return settings
 
 

@@ -9,8 +9,8 @@ from gpueff.admin.doctor.checkup import examine, find_host, try_job
 from gpueff.admin.doctor.diagnosis import Diagnosis, as_text, fault, sentence, tally
 from gpueff.base.errors import UsageError
 from gpueff.base.text import printable
-from gpueff.cli.config import checked_settings
-from gpueff.settings.load import SYSTEM_CONFIG, ConfigError, find_config
+from gpueff.cli.config import unknown_note
+from gpueff.settings.load import SYSTEM_CONFIG, ConfigError, find_config, load_settings
 
 _MAX_WAIT_S = 86400
 
@@ -70,13 +70,16 @@ def run(args: argparse.Namespace) -> int:
 def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
     config = find_config(args.config) or SYSTEM_CONFIG
     try:
-        settings = checked_settings(config)
+        settings = load_settings(config)
     except ConfigError as error:
         if os.path.lexists(config):
             yield fault(sentence(error), "Mend it: until then no job is measured.")
         else:
             cure = "Name it with --config or GPUEFF_CONFIG or, if there is none yet:"
             yield fault(sentence(error), cure, "gpueff setup")
+        return
+    if problem := unknown_note(settings):
+        yield fault(sentence(problem), "Mend it: until then `gpueff JOBID` and `notify` fail.")
         return
     host = find_host(settings, settings.file or "", args.timeout)
     host.tries_job = args.submit
