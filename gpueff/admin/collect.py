@@ -27,20 +27,21 @@ def ship_and_collect(settings: Settings, ship_only: bool, take_over: bool) -> tu
         shipped, problems = _ship_leftovers(settings, writable)
     if take_over:
         host.take_over(settings)
-    elif ship_only or (nodes and host.is_mere_node(settings)):
+    if not take_over and (ship_only or (nodes and host.is_mere_node(settings))):
         become_service_account(settings)
         if nodes and not writable:
             raise GpueffError(f"{nodes[0].outbox} cannot be written; ship as root")
         summary = f"Shipped {counted(shipped, 'record')}."
         if not ship_only:
             summary += " This host has no database, so storing is left to the collector's host."
-        _refresh_inventories(settings, nodes)
-        return summary, problems
-    host.prepare_to_collect(settings)
-    become_service_account(settings)
-    status = collect(settings, write_metrics_if_due)
-    _refresh_inventories(settings, nodes)
-    return _summary(status), problems + status.problems
+    else:
+        host.prepare_to_collect(settings)
+        become_service_account(settings)
+        status = collect(settings, write_metrics_if_due)
+        summary, problems = _summary(status), problems + status.problems
+    for node in nodes:
+        refresh_inventory(node, SharedDirectory(settings))
+    return summary, problems
 
 
 def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> tuple[int, list[str]]:
@@ -52,11 +53,6 @@ def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> tuple[int
         except (GpueffError, OSError) as error:
             problems.append(f"records of {node.node} cannot be shipped: {error}")
     return shipped, problems
-
-
-def _refresh_inventories(settings: Settings, nodes: list[NodeDirectory]) -> None:
-    for node in nodes:
-        refresh_inventory(node, SharedDirectory(settings))
 
 
 def _summary(status: Status) -> str:

@@ -81,7 +81,7 @@ def _diagnoses(args: argparse.Namespace) -> Iterator[Diagnosis]:
     if problem := unknown_note(settings):
         yield fault(sentence(problem), "Mend it: until then `gpueff JOBID` and `notify` fail.")
         return
-    host = find_host(settings, settings.file or "", args.timeout)
+    host = find_host(settings, args.timeout)
     host.tries_job = args.submit
     facts = {
         "Host:": f"{os.uname().nodename} ({host.role})",

@@ -34,15 +34,8 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def add_arguments(parser: argparse.ArgumentParser, command: str | None) -> None:
-    """Adds a subcommand's arguments or, for None, those of plain `gpueff [JOBID...]`."""
-    module = importlib.import_module(f"gpueff.cli.{command or 'jobs'}")
-    module.add_arguments(parser)
-    parser.add_argument("--config", metavar="FILE", help="the gpueff.toml to use")
-    parser.set_defaults(handler=module.run)
-
-
 def parser_for(command: str | None) -> Parser:
+    """The parser of a subcommand or, for None, of plain `gpueff [JOBID...]`."""
     if command:
         summary = COMMANDS[command].removeprefix("admins: ")
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -57,7 +50,10 @@ def parser_for(command: str | None) -> Parser:
             allow_abbrev=False,
         )
         parser.add_argument("--version", action="version", version=f"gpueff {__version__}")
-    add_arguments(parser, command)
+    module = importlib.import_module(f"gpueff.cli.{command or 'jobs'}")
+    module.add_arguments(parser)
+    parser.add_argument("--config", metavar="FILE", help="the gpueff.toml to use")
+    parser.set_defaults(handler=module.run)
     return parser
 
 

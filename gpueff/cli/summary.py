@@ -15,15 +15,11 @@ from gpueff.slurm.job_environment import number
 def main(words: list[str]) -> None:
     """Prints it for the stub's --config, --local-dir, --output, --status and --interactive."""
     with contextlib.suppress(Exception):  # No fault of ours may show in a job's output.
-        _print_summary(words)
-
-
-def _print_summary(words: list[str]) -> None:
-    options = dict(pairwise(words))  # Not argparse: a stub may be of another release.
-    settings = load_settings(options.get("--config"))
-    local_dir = options.get("--local-dir") or settings.paths.local_dir
-    interactive = "--interactive" in words
-    output, status = options.get("--output", ""), number(options, "--status")
-    if text := summary(settings, local_dir, os.environ, interactive, time.time(), output, status):
-        # One unbuffered write: other tasks may share the file, and nothing is left to flush.
-        os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())
+        options = dict(pairwise(words))  # Not argparse: a stub may be of another release.
+        settings = load_settings(options.get("--config"))
+        local_dir = options.get("--local-dir") or settings.paths.local_dir
+        interactive, now = "--interactive" in words, time.time()
+        output, status = options.get("--output", ""), number(options, "--status")
+        if text := summary(settings, local_dir, os.environ, interactive, now, output, status):
+            # One unbuffered write: other tasks may share the file, and nothing is left to flush.
+            os.write(2, f"\n{for_stream(text, sys.stderr)}\n".encode())

@@ -8,7 +8,7 @@ from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warnin
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup import jobstats
 from gpueff.admin.setup.commands import operator_line, own_command
-from gpueff.admin.setup.comments import CommentPrivacy, comment_privacy, current_privacy
+from gpueff.admin.setup.comments import comment_privacy, current_privacy
 from gpueff.base.errors import GpueffError
 from gpueff.collector.commenter import check_format
 from gpueff.slurm import pyslurm_backend
@@ -61,8 +61,10 @@ def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagno
     privacy = comment_privacy(host.settings)
     is_level_known = os.geteuid() == 0 or level is not None  # PrivateData can hide a user.
     lacks_right = is_level_known and level not in OPERATOR_LEVELS
-    if privacy and privacy.text:
-        yield _comment_privacy(privacy)
+    if privacy and privacy.text and privacy.allowed is False:
+        yield ok(f"{privacy.text} {privacy.cure}", *privacy.lines)
+    elif privacy and privacy.text:
+        yield warning(privacy.text, privacy.cure, *privacy.lines)
     if privacy and privacy.private and lacks_right:
         cause = f"{name} is not an Operator in Slurm, so PrivateData=jobs hides all jobs from it."
         yield fault(cause, "No run is stored until:", operator_line(name, level))
@@ -84,12 +86,6 @@ def _check_comments(host: Host, name: str, level: str | None) -> Iterator[Diagno
     elif lacks_right:
         cause = f"{name} is not an Operator in Slurm, so it cannot write comments."
         yield fault(cause, 'Set [comment] format = "off", or:', operator_line(name, level))
-
-
-def _comment_privacy(privacy: CommentPrivacy) -> Diagnosis:
-    if privacy.is_undecided or privacy.allowed:
-        return warning(privacy.text, privacy.cure, *privacy.lines)
-    return ok(f"{privacy.text} {privacy.cure}", *privacy.lines)
 
 
 def check_privacy(host: Host) -> Iterator[Diagnosis]:

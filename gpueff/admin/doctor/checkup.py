@@ -21,6 +21,7 @@ from gpueff.admin.doctor.hooks import check_chain, check_hooks
 from gpueff.admin.doctor.host import Host, survey_host
 from gpueff.admin.doctor.mail import check_mail
 from gpueff.admin.doctor.slurm_conf import check_running_conf, check_slurm_conf
+from gpueff.admin.setup.commands import own_command
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError, impatient
@@ -51,11 +52,11 @@ _GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
 )
 
 
-def find_host(settings: Settings, config: str, timeout_s: float) -> Host:
+def find_host(settings: Settings, timeout_s: float) -> Host:
     # A stopped daemon must show as that, and not as the whole group being late.
     settings.slurm = impatient(settings.slurm, timeout_s / 4)
     settings.mail.timeout_s = min(settings.mail.timeout_s, timeout_s / 2)
-    with Child(lambda: [survey_host(settings, config)], timeout_s) as child:
+    with Child(lambda: [survey_host(settings)], timeout_s) as child:
         host = next(iter(child), None)
     if host is None:
         raise GpueffError(f"slurm.conf or the database's place was not read in {timeout_s:g} s")
@@ -90,9 +91,8 @@ def _run(host: Host, checks: Sequence[Check]) -> Iterator[Diagnosis | None]:
             cause = f"{error.filename or 'A file'} cannot be checked: {error.strerror}."
             yield fault(cause, "Mend that, or run doctor as root.")
         except Exception as error:
-            yield fault(
-                sentence(f"a check failed: {cause_of(error)}"), "Mend that, and run doctor again."
-            )
+            cause = sentence(f"a check failed: {cause_of(error)}")
+            yield fault(cause, "Mend that, and run doctor again.")
     yield None
 
 
@@ -117,7 +117,8 @@ def try_job(
     try:
         job_id = trial.submit(host, [*defaults, *options])
     except SlurmError as error:
-        yield trial.refusal(host, error)
+        example = f"{own_command(host.settings, 'doctor', '--submit')} -- -p PARTITION -A ACCOUNT"
+        yield fault(sentence(error), "Give it the options that a job needs here:", example)
         return
     checks = [functools.partial(trial.follow, job_id=job_id, queue_s=queue_s, step_s=timeout_s)]
     try:

@@ -141,10 +141,8 @@ def _check_uids(host: Host, folders: dict[str, str]) -> Iterator[Diagnosis]:
 
 
 def _check_writers(host: Host, folders: dict[str, str]) -> Iterator[Diagnosis]:
-    shipper, collector = (
-        find_account(host.settings.service.account),
-        collector_account(host.settings),
-    )
+    shipper = find_account(host.settings.service.account)
+    collector = collector_account(host.settings)
     needs = [(folders[name], shipper) for name in (INBOX, LIVE)] if host.nodes else []
     if host.is_collector:
         paths = (folders[name] for name in (INBOX, LIVE, ARCHIVE, REJECTED))
@@ -153,23 +151,19 @@ def _check_writers(host: Host, folders: dict[str, str]) -> Iterator[Diagnosis]:
         yield from _check_writer(host, path, account)
 
 
-def _check_database_owner(host: Host) -> Iterator[Diagnosis]:
-    path, account = host.settings.paths.database, collector_account(host.settings)
-    if account and account.pw_uid and os.path.exists(path) and os.stat(path).st_uid == 0:
-        cause = f"The database belongs to root, and {account.pw_name} must write it."
-        yield warning(cause, "A pass as root hands it over:", own_command(host.settings, "collect"))
-
-
 def check_database_place(host: Host) -> Iterator[Diagnosis]:
     if not host.is_collector:
         return
-    home = os.path.dirname(os.path.realpath(host.settings.paths.database))
+    path, account = host.settings.paths.database, collector_account(host.settings)
+    home = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(home):
         yield fault(f"The database's directory {home} is missing.", "Make it:", host.setup_command)
         return
     yield from _check_space(home, "database")
-    yield from _check_writer(host, home, collector_account(host.settings))
-    yield from _check_database_owner(host)
+    yield from _check_writer(host, home, account)
+    if account and account.pw_uid and os.path.exists(path) and os.stat(path).st_uid == 0:
+        cause = f"The database belongs to root, and {account.pw_name} must write it."
+        yield warning(cause, "A pass as root hands it over:", own_command(host.settings, "collect"))
     cure = "Move it to a local disk, set [paths] database, and run:"
     if (kind := file_system(home)) in _NETWORKED:
         cause = f"The database is on {kind}, where SQLite's locks cannot keep it from corruption."

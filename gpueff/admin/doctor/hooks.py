@@ -35,7 +35,7 @@ _MODULE_OF_0_1_1 = re.compile(r"python_within \S+ ((?:slurm_hooks|reports)\.[\w.
 
 def check_hooks(host: Host) -> Iterator[Diagnosis]:
     wanted = list(NODE_HOOKS) if host.nodes or host.settings.one_machine else []
-    if host.is_controller and own_files(host.slurm_conf, "mailprog", host.config):
+    if host.slurm_conf.is_controller and own_files(host.slurm_conf, "mailprog", host.config):
         wanted.append("mailprog")
     files = {
         file: hook
@@ -147,14 +147,10 @@ def _check_trust(host: Host, files: list[str]) -> Iterator[Diagnosis]:
         paths += [*files, *CODE_PATHS, host.settings.paths.local_dir]
     if plugin := host.slurm_conf.plugin_line():
         paths += filter(None, [plugin_file(host, plugin), f"{plugin.hooks_dir}/prolog"])
-    for weakness in (
-        each for path in paths for each in weaknesses(path, host.slurm_conf.trusted_uids)
-    ):
-        yield fault(
-            f"Root relies on files that others can change: {weakness.cause}.",
-            "Move gpueff to a path of root's, or:",
-            weakness.command,
-        )
+    for path in paths:
+        for weakness in weaknesses(path, host.slurm_conf.trusted_uids):
+            cause = f"Root relies on files that others can change: {weakness.cause}."
+            yield fault(cause, "Move gpueff to a path of root's, or:", weakness.command)
 
 
 def _check_last_failure(host: Host) -> Iterator[Diagnosis]:

@@ -28,7 +28,6 @@ class Host:
     slurm_conf: SlurmConf
     slurm_problem: str | None = None  # Why Slurm's configuration is unknown.
     nodes: list[str] = field(default_factory=list)  # Slurm's names for this host.
-    is_controller: bool = False
     is_collector: bool = False
     other_collector: str | None = None  # The host that collects, if it is known to be another.
     tries_job: bool = False  # `--submit` follows the checks.
@@ -36,7 +35,7 @@ class Host:
     @property
     def role(self) -> str:
         roles = [f"compute node {', '.join(self.nodes)}"] if self.nodes else []
-        roles += ["slurmctld's host"] if self.is_controller else []
+        roles += ["slurmctld's host"] if self.slurm_conf.is_controller else []
         roles += ["the collector's host"] if self.is_collector else []
         return ", ".join(roles) or "a login node"
 
@@ -53,15 +52,14 @@ class Host:
         return node_gres(self.settings, self.slurm_conf.value("ClusterName"), node)
 
 
-def survey_host(settings: Settings, config: str) -> Host:
-    host = Host(settings, config, read_slurm_conf(settings.slurm))
+def survey_host(settings: Settings) -> Host:
+    host = Host(settings, settings.file or "", read_slurm_conf(settings.slurm))
     if not host.slurm_conf.lines:
         try:  # A configless login node has no file.
             host.slurm_conf = running_slurm_conf(settings.slurm, host.slurm_conf.conf_path)
         except SlurmError as error:
             host.slurm_problem = f"{host.slurm_conf.conf_path} cannot be read, and {error}"
     host.nodes = _own_nodes(host)
-    host.is_controller = host.slurm_conf.is_controller
     host.is_collector = settings.one_machine or os.path.exists(settings.paths.database)
     return host
 

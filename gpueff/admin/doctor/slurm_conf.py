@@ -167,12 +167,8 @@ def check_running_conf(host: Host) -> Iterator[Diagnosis]:
         cure = "Start slurmctld, or set [slurm] bin_dir and conf. Then:"
         yield fault(sentence(error), cure, own_command(host.settings, "doctor"))
         return
-    behind = [
-        HOOKS[hook]
-        for hook in NODE_HOOKS
-        if own_files(host.slurm_conf, hook, host.config)
-        and not own_files(running, hook, host.config)
-    ]
+    named = (hook for hook in NODE_HOOKS if own_files(host.slurm_conf, hook, host.config))
+    behind = [HOOKS[hook] for hook in named if not own_files(running, hook, host.config)]
     if host.slurm_conf.runs_prolog_at_allocation and not running.runs_prolog_at_allocation:
         behind.append("PrologFlags")
     if behind:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, sentence, warning
+from gpueff.admin.doctor.diagnosis import Diagnosis, fault, ok, warning
 from gpueff.admin.doctor.host import Host
 from gpueff.admin.setup.commands import own_command
 from gpueff.base.errors import GpueffError
@@ -64,11 +64,6 @@ def submit(host: Host, options: Sequence[str]) -> int:
     if not job_id.isdecimal():
         raise SlurmError("Slurm's sbatch printed no job id")
     return int(job_id)
-
-
-def refusal(host: Host, error: SlurmError) -> Diagnosis:
-    example = f"{own_command(host.settings, 'doctor', '--submit')} -- -p PARTITION -A ACCOUNT"
-    return fault(sentence(error), "Give it the options that a job needs here:", example)
 
 
 def cancel(host: Host, job_id: int) -> None:

@@ -19,10 +19,6 @@ class CommentPrivacy:
     cure: str = ""
     lines: tuple[str, ...] = ()
 
-    @property
-    def is_undecided(self) -> bool:
-        return self.allowed is None
-
 
 def current_privacy(settings: Settings) -> bool | None:
     """Whether jobs are private, or None for unknown. Root asks afresh, others cannot."""
@@ -56,8 +52,6 @@ def comment_privacy(settings: Settings) -> CommentPrivacy | None:
         privacy.cure, privacy.lines = "If that is not meant, put this there:", ('format = "auto"',)
     elif not allowed and settings.comment.format == "auto":
         privacy.text = f"{rule}, so no comments are written: {_LEAK}."
-        privacy.cure, privacy.lines = (
-            "To have them anyway, put this in [comment]:",
-            ('format = "text"',),
-        )
+        privacy.cure = "To have them anyway, put this in [comment]:"
+        privacy.lines = ('format = "text"',)
     return privacy

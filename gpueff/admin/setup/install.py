@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Iterator
 
 from gpueff.admin.setup import jobstats, layout, published_chain, safety
@@ -10,7 +9,7 @@ from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
 from gpueff.admin.setup.config_file import add_setting, write_config
 from gpueff.admin.setup.hook_chaining import Plan, plan_hook
-from gpueff.admin.setup.steps import Accounting, Outcome
+from gpueff.admin.setup.steps import Outcome
 from gpueff.admin.setup.stubs import (
     chain_key,
     chained_program,
@@ -44,49 +43,34 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
             f"`{own_command(settings, 'collect', '--take-over')}`."
         )
     slurm_conf = read_slurm_conf(settings.slurm)
-    account, accounting = collector_account(settings), Accounting()
+    outcome = Outcome(config, settings, slurm_conf, with_database, done)
+    if (account := collector_account(settings)) and account.pw_uid:
+        outcome.account = account.pw_name
     if slurm_conf.release and with_database:  # A thousand nodes need not all ask slurmdbd.
-        accounting = _ask_accounting(settings, account.pw_name if account else "root")
-    is_accounting_up = accounting.state == "up"
+        try:
+            outcome.admin_level = admin_level(settings.slurm, outcome.account or "root")
+            outcome.accounting = "up"
+        except SlurmError:
+            outcome.accounting = "down"
+    is_accounting_up = outcome.accounting == "up"
     for section, key, value, why in _settings_to_add(
         config, settings, slurm_conf, is_new, is_accounting_up
     ):
         if add_setting(config, section, key, value) and why:
-            done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
-    settings = _load(config)
-    done += _dropped_chains(config, settings)
+            outcome.done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
+    settings = outcome.settings = _load(config)
+    outcome.done += _dropped_chains(config, settings)
     safety.refuse_circles(config, settings, slurm_conf)
     published_chain.refuse_lost_programs(config, settings, slurm_conf, with_database)
     layout.write_stubs(config, settings)
-    cautions = [
-        *safety.trust_cautions(config, slurm_conf),
-        *safety.role_cautions(settings, with_database),
-    ]
+    outcome.cautions += safety.trust_cautions(config, slurm_conf)
+    outcome.cautions += safety.role_cautions(settings, with_database)
     _make_state(settings, slurm_conf, with_database, is_accounting_up)
     if with_database:
         published_chain.publish_chain(settings, slurm_conf)
-    privacy = comment_privacy(settings) if is_accounting_up else None
-    plans = _plans(config, settings, slurm_conf)
-    name = account.pw_name if account and account.pw_uid else None
-    return Outcome(
-        config,
-        settings,
-        slurm_conf,
-        plans,
-        name,
-        accounting,
-        with_database,
-        done,
-        cautions,
-        privacy,
-    )
-
-
-def _ask_accounting(settings: Settings, account: str) -> Accounting:
-    try:
-        return Accounting("up", admin_level(settings.slurm, account))
-    except SlurmError:
-        return Accounting("down")
+    outcome.privacy = comment_privacy(settings) if is_accounting_up else None
+    outcome.plans = _plans(config, settings, slurm_conf)
+    return outcome
 
 
 def _make_state(
@@ -102,7 +86,7 @@ def _make_state(
             with as_account(collector_account(settings)):
                 claim_role(settings)
         creation.make_database_folder(settings)
-        layout.make_database(settings, time.time())
+        layout.make_database(settings)
         creation.link_database(settings)
         if is_accounting_up:
             refresh_privacy(settings, at_once=True)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import time
 
 from gpueff.admin.setup.stubs import hook_path, hooks_dir, stub_text
 from gpueff.base.errors import GpueffError
@@ -30,13 +31,13 @@ def write_stubs(config: str, settings: Settings) -> None:
             write_atomically(path, text.encode(), 0o755)
 
 
-def make_database(settings: Settings, now: float) -> None:
+def make_database(settings: Settings) -> None:
     """Makes or upgrades the database. A damaged one is left to the next pass to rebuild."""
     account, path = collector_account(settings), settings.paths.database
     reclaim(settings, account)
     with as_account(account):
         with contextlib.suppress(DamagedError), open_database(path, write=True) as db:
-            note_first_pass(db, now)
+            note_first_pass(db, time.time())
             move_mail_out(settings, db)
         set_access(settings, SharedDirectory(settings).is_open)
 

@@ -68,11 +68,8 @@ def lost_programs(settings: Settings, slurm_conf: SlurmConf) -> Iterator[LostPro
         return  # Another cluster that shares the directory has hooks of its own.
     for hook in HOOKS if slurm_conf.is_controller else NODE_HOOKS:
         program = chain.programs.get(hook)
-        named = (
-            chained_program(settings, hook),
-            *map(slurm_conf.beside_conf, slurm_conf.programs(hook)),
-        )
-        if program and program not in named:
+        named = map(slurm_conf.beside_conf, slurm_conf.programs(hook))
+        if program and program not in (chained_program(settings, hook), *named):
             yield LostProgram(hook, program)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
@@ -16,16 +16,9 @@ from gpueff.slurm.accounting import OPERATOR_LEVELS
 from gpueff.slurm.slurm_conf import SlurmConf
 
 _INDENT = "   "
+_RECONFIGURE = "scontrol reconfigure"
 
 Step = list[str]  # Its first line gets the number.
-
-
-@dataclass
-class Accounting:
-    """What slurmdbd said of the collector's account."""
-
-    state: Literal["not asked", "down", "up"] = "not asked"
-    admin_level: str | None = None  # None also for an account that it does not know.
 
 
 @dataclass
@@ -35,13 +28,14 @@ class Outcome:
     config: str
     settings: Settings
     slurm_conf: SlurmConf
-    plans: dict[str, Plan]  # Of those hooks that the SPANK plugin does not run.
-    account: str | None  # The collector's, if this host has it.
-    accounting: Accounting
     with_database: bool
     done: list[str]  # A sentence for each thing that setup did.
-    cautions: list[str]
-    privacy: CommentPrivacy | None  # None where Slurm was not asked, or did not answer.
+    cautions: list[str] = field(default_factory=list)
+    plans: dict[str, Plan] = field(default_factory=dict)  # Of hooks that no SPANK plugin runs.
+    account: str | None = None  # The collector's, if this host has it.
+    admin_level: str | None = None  # That account's; None also if slurmdbd does not know it.
+    accounting: Literal["not asked", "down", "up"] = "not asked"
+    privacy: CommentPrivacy | None = None  # None where Slurm was not asked, or did not answer.
 
     @property
     def line_plans(self) -> list[Plan]:
@@ -90,12 +84,8 @@ def _share(outcome: Outcome) -> Step:
 
 
 def _install(outcome: Outcome) -> Step:
-    settings = outcome.settings
-    if (
-        settings.one_machine
-        and outcome.slurm_conf.lines
-        and not outcome.slurm_conf.has_several_hosts
-    ):
+    settings, slurm_conf = outcome.settings, outcome.slurm_conf
+    if settings.one_machine and slurm_conf.lines and not slurm_conf.has_several_hosts:
         return []
     when = "So" if outcome.is_in_slurm_conf else "So before you edit that,"
     return _say(
@@ -109,14 +99,14 @@ def _install(outcome: Outcome) -> Step:
 
 def _privacy(outcome: Outcome) -> Step:
     privacy = outcome.privacy
-    if privacy is None or not privacy.is_undecided:
+    if privacy is None or privacy.allowed is not None:
         return []
     return _say(f"{privacy.text} {privacy.cure}", *privacy.lines)
 
 
 def _comments(outcome: Outcome) -> list[str]:
     privacy = outcome.privacy
-    if privacy is None or privacy.is_undecided or not privacy.text:
+    if privacy is None or privacy.allowed is None or not privacy.text:
         return []
     return [*paragraph(f"{privacy.text} {privacy.cure}"), *(f"    {x}" for x in privacy.lines)]
 
@@ -124,19 +114,17 @@ def _comments(outcome: Outcome) -> list[str]:
 def _operator(outcome: Outcome) -> Step:
     service = outcome.settings.service
     is_private = outcome.privacy is not None and outcome.privacy.private is not False
-    if outcome.settings.comment.format == "off" and not is_private:
+    if not outcome.with_database or (outcome.settings.comment.format == "off" and not is_private):
         return []
-    if not outcome.with_database:
-        return []
-    if outcome.account and outcome.accounting.state == "down":
+    if outcome.account and outcome.accounting == "down":
         return _say(
             f"Slurm's accounting did not answer, so setup cannot tell whether {outcome.account} "
             "is an Operator. Once `sacct` works, run setup again."
         )
     if outcome.account:
-        if outcome.accounting.admin_level in OPERATOR_LEVELS:
+        if outcome.admin_level in OPERATOR_LEVELS:
             return []
-        line = operator_line(outcome.account, outcome.accounting.admin_level)
+        line = operator_line(outcome.account, outcome.admin_level)
         right = "read everyone's jobs in" if is_private else "write comments to"
         return _say(f"Let the account {outcome.account} {right} Slurm's accounting:", line)
     name = service.collector_account or service.account
@@ -152,10 +140,7 @@ def _operator(outcome: Outcome) -> Step:
 def _timer(outcome: Outcome) -> Step:
     if outcome.settings.one_machine or not outcome.with_database:
         return []
-    return _say(
-        "On this host alone, run the collector every minute:",
-        timer_line(outcome.settings),
-    )
+    return _say("On this host alone, run the collector every minute:", timer_line(outcome.settings))
 
 
 def _link(outcome: Outcome) -> Step:
@@ -196,15 +181,12 @@ def _edit(outcome: Outcome) -> Step:
 
 def _activate(outcome: Outcome) -> Step:
     if outcome.slurm_conf.is_configless:
-        return _say("Have Slurm read the file and send it to the nodes:", "scontrol reconfigure")
+        return _say("Have Slurm read the file and send it to the nodes:", _RECONFIGURE)
     if outcome.is_in_slurm_conf:
         return []
-    copy = (
-        "Copy slurm.conf to every host, and have"
-        if outcome.slurm_conf.has_several_hosts
-        else "Have"
-    )
-    return _say(f"{copy} Slurm read it:", "scontrol reconfigure")
+    if outcome.slurm_conf.has_several_hosts:
+        return _say("Copy slurm.conf to every host, and have Slurm read it:", _RECONFIGURE)
+    return _say("Have Slurm read it:", _RECONFIGURE)
 
 
 def _check(outcome: Outcome) -> Step:
@@ -243,9 +225,8 @@ def _shipped_form(outcome: Outcome) -> list[str]:
 
 def _mail(outcome: Outcome) -> list[str]:
     plan = outcome.plans["mailprog"]
-    if plan.programs == outcome.slurm_conf.programs("mailprog") or not (
-        plan.programs or plan.to_chain
-    ):
+    is_named = plan.programs == outcome.slurm_conf.programs("mailprog")
+    if is_named or not (plan.programs or plan.to_chain):
         return []
     text = "Optional: gpueff's report in the mail that Slurm sends at a job's end."
     if not plan.programs:
