@@ -100,13 +100,13 @@ def open_descriptors() -> set[int]:
 
 
 def file_system(path: str) -> str:
-    """The type of the mount that holds a path. A later mount hides an earlier one."""
-    real, found = os.path.join(os.path.realpath(path), ""), ""
+    """The type of the innermost mount that holds a path; of two at one place, the later one's."""
+    kinds = {}
     for line in filter(None, _text("/proc/mounts").split("\n")):
         _, point, kind, *_ = line.split(" ")
-        if real.startswith(os.path.join(point.replace("\\040", " "), "")):
-            found = kind
-    return found
+        kinds[os.path.join(point.replace("\\040", " "), "")] = kind
+    real = os.path.join(os.path.realpath(path), "")
+    return kinds.get(max(filter(real.startswith, kinds), key=len, default=""), "")
 
 
 def stepd_job(pid: int) -> str | None:

@@ -105,15 +105,8 @@ def _dataclass_check(shape: Any) -> Check:
     def check(table: Any) -> Any:
         if missing := required - _table(table).keys():
             raise ShapeError(f"lacks {min(missing)}")
-        values = {}
-        try:
-            for key, value in table.items():
-                if key in checks:
-                    values[key] = checks[key](value)
-        except ShapeError as error:
-            error.path.insert(0, key)
-            raise
-        return shape(**values)
+        known = (key for key in table if key in checks)
+        return shape(**{key: _at(key, checks[key], table[key]) for key in known})
 
     return check
 
@@ -125,6 +118,7 @@ def _table(value: Any) -> dict[str, Any]:
 
 
 def _at(key: str, check: Check, value: Any) -> Any:
+    """The checked value. An error's path gains the key."""
     try:
         return check(value)
     except ShapeError as error:

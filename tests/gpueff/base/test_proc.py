@@ -29,3 +29,11 @@ def test_a_process_is_described_until_it_ends(tmp_path):
         assert proc.exists(pid)  # As a zombie.
     assert (proc.exists(pid), proc.name_of(pid), proc.uid_of(pid)) == (False, "", None)
     assert (list(proc.ancestors(pid)), proc.job_of(pid)) == ([], None)
+
+
+def test_the_innermost_mount_counts_wherever_it_is_listed(monkeypatch):
+    # After an initrd, the root is listed behind the mounts that were moved into it.
+    mounts = "a /x tmpfs rw\nb / ext4 rw\nc /x/y\\040z xfs rw\nd /x/y\\040z nfs rw\n"
+    monkeypatch.setattr(proc, "_text", lambda path: mounts)
+    kinds = [proc.file_system(path) for path in ("/x", "/x/y z/db", "/xy")]
+    assert kinds == ["tmpfs", "nfs", "ext4"]
