@@ -10,3 +10,7 @@ class Output:
     explain: bool = False
     plot: str | None = None  # A file to write as well.
     html: str | None = None  # Likewise.
+
+    @property
+    def is_data(self) -> bool:
+        return self.json or self.csv
