@@ -45,11 +45,16 @@ class Advice:
     waiting_power_pct: float = 30.0
     min_idle_s: float = 900.0
     min_idle_pct: float = 25.0
+    min_stall_pct: float = 20.0
+    light_sm_pct: float = 15.0
     low_use_pct: float = 30.0
     choppy_use_pct: float = 60.0
     saturated_cpu_pct: float = 90.0
     headroom_pct: float = 15.0
     max_slowdown: float = 2.0
+    min_freed_pct: float = 30.0
+    full_memory_pct: float = 95.0
+    excess_used_pct: float = 25.0
     min_compute_capability: float = 7.5
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
