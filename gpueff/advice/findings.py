@@ -50,12 +50,27 @@ class Threshold:
     details: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """How a run would do on one smaller GPU or slice."""
+
+    gpu: Hardware
+    slowdown: float
+    obstacle: str | None = None  # Why it does not fit, as a key of phrases.OBSTACLES.
+
+    @property
+    def fits(self) -> bool:
+        return self.obstacle is None
+
+
 @dataclass
 class Verdict:
     """All that the rules say of a run or an array."""
 
     findings: list[Finding] = field(default_factory=list)  # The first leads the report.
     wasted_gpu_hours: float = 0.0
+    freeable_gpu_hours: float = 0.0  # The card-hours that following the advice would give back.
+    estimates: list[Estimate] = field(default_factory=list)  # From the smallest GPU up.
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
     condition: Condition | None = None  # What the findings assume, where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)

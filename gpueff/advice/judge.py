@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gpueff.advice.case import Case
+from gpueff.advice.estimates import estimates
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.fit import can_move, smallest_fit
 from gpueff.advice.outcome import is_from_form
@@ -37,6 +38,7 @@ def judge_together(
     return Verdict(
         findings=_without_superseded_changes(case.findings),
         wasted_gpu_hours=wasted if any(rule.is_waste for rule in rules) else 0.0,
+        estimates=estimates(case),
         interactive=case.interactive,
         condition=totals.condition if is_conditional else None,
         thresholds=case.thresholds,

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
+from gpueff.advice.load import Load, heavier, load_of
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import held_hardware, held_type
@@ -21,14 +21,6 @@ from gpueff.settings.advice import Advice
 # A recorder starts a moment after the job, and Slurm counts in whole seconds.
 _STARTUP_S = 2.0
 _FLAT_SHARE = 0.8
-
-
-class Load(NamedTuple):
-    """The most that any task asked of one kind of GPU."""
-
-    busy_share: float  # Of the working phase.
-    busy_s: float
-    elapsed_s: float
 
 
 class Totals:
@@ -223,10 +215,8 @@ class Totals:
             self.preallocated_by = self.preallocated_by or _preallocator(gpu)
         first = working[0]
         hardware = held_hardware(first, held_type(job, first, self._inventory))
-        # What was not read is taken to have been as busy as the rest.
-        busy_s = elapsed_s * first.usage.busy_s / first.usage.covered_s
-        load = Load(first.usage.busy_s / (first.usage.working_s or 1), busy_s, elapsed_s)
-        self.loads[hardware] = Load(*map(max, load, self.loads.get(hardware, load)))
+        load = load_of(first, elapsed_s)
+        self.loads[hardware] = heavier(load, self.loads.get(hardware, load))
 
     def _add_waiting(self, working: list[HeldGpu], idle: list[HeldGpu], held: int) -> None:
         bands = int(POWER_BANDS * self._advice.waiting_power_pct / 100)

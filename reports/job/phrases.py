@@ -8,6 +8,17 @@ from gpueff.inventory.hardware import Hardware
 
 Comparison = tuple[str, str, str]  # For --explain: what was compared, its figure, and its limit.
 
+# Why a run does not fit a smaller GPU, to follow "no: ".
+OBSTACLES = {
+    "memory": "too little memory",
+    "slow": "too slow",
+    "old": "too old",
+    "cpu": "another kind of CPU",
+    "several-gpus": "the run works on several GPUs or nodes",
+    "growing": "the run's memory was still growing",
+    "unknown-need": "the run does not show what it needs",
+}
+
 _MAX_NAMES = 4
 _SAME_PCT = 3  # Use while working that is this near the run's own mean is no news.
 _CUT_SHORT = {

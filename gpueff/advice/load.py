@@ -1,0 +1,56 @@
+"""What a task asked of its GPU while it worked."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+from gpueff.model.held_gpu import HeldGpu
+from gpueff.model.record import Usage
+
+
+class Load(NamedTuple):
+    """The most that any task asked of one kind of GPU. What some task lacks is None."""
+
+    busy_share: float  # Of the working phase.
+    busy_s: float
+    elapsed_s: float
+    # Means over the working phase, with its idle moments. Shares are from 0 to 1.
+    sm_share: float | None = None
+    tensor_share: float | None = None
+    dram_share: float | None = None
+    power_w: float | None = None
+    power_limit_w: float | None = None  # The device's own; else see the catalog's.
+
+
+def load_of(gpu: HeldGpu, elapsed_s: float) -> Load:
+    """The load of one GPU that worked."""
+    usage, record = gpu.usage, gpu.record
+    working_s = usage.working_s or 1
+    # GPM's means are of the whole run, and its idle ends add nothing to them.
+    sm, tensor, dram = (
+        None if pct is None or gpu.shared else min(1.0, pct / 100 * usage.covered_s / working_s)
+        for pct in (record.sm_pct, record.tensor_pct, record.dram_pct)
+    )
+    # A slice or a shard has no power of its own.
+    power_w = None if gpu.shared or gpu.device.slice_profile else _working_power_w(usage)
+    # What was not read is taken to have been as busy as the rest.
+    busy_s = elapsed_s * usage.busy_s / usage.covered_s
+    limit_w = gpu.device.power_limit_w
+    return Load(usage.busy_s / working_s, busy_s, elapsed_s, sm, tensor, dram, power_w, limit_w)
+
+
+def heavier(one: Load, other: Load) -> Load:
+    """The larger of each figure."""
+    return Load._make(
+        None if first is None or second is None else max(first, second)
+        for first, second in zip(one, other, strict=True)
+    )
+
+
+def _working_power_w(usage: Usage) -> float | None:
+    timeline, span = usage.timeline, usage.working
+    if span is None:
+        return None
+    first = round(span.start_s / timeline.bucket_s)
+    last = round((span.start_s + span.length_s) / timeline.bucket_s)
+    readings = [watts for watts in timeline.power_w[first:last] if watts is not None]
+    return fmean(readings) if readings else None
