@@ -178,7 +178,7 @@ def _narrowed(cards: list[Card], said: Sequence[Tokens]) -> list[Card]:
     capabilities = [cc for word in words for cc in _catalog()["generations"].get(word, ())]
     cards = _keep(cards, lambda card: card.get("cc") in capabilities)
     cards = _keep(cards, lambda card: bool(sizes & _sizes_gb(card)))
-    # The A100 40GB is one entry for both boards, so a board's name must not rule it out.
+    # The A800 40GB is one entry for both boards, so a board's name must not rule it out.
     return _keep(cards, lambda card: not _other_board(card, cards, words))
 
 
@@ -217,25 +217,30 @@ def _whole(card: Card) -> Hardware:
         compute_capability=card.get("cc"),
         fp32_tflops=card.get("fp32_tflops"),
         bandwidth_gb_s=card.get("bandwidth_gb_s"),
+        tensor_tflops=card.get("tensor_tflops"),
+        power_limit_w=card.get("power_limit_w"),
+        idle_w=card.get("idle_w"),
         fast_fp64=card.get("fast_fp64", False),
         cpu=card.get("cpu"),
     )
 
 
 def _slice(card: Card, profile: str) -> Hardware:
-    whole = _whole(card) if card else Hardware()
+    whole = replace(_whole(card), power_limit_w=None, idle_w=None) if card else Hardware()
     family = _catalog()["mig"].get(card.get("mig"), {})
     units, size_gb = _parts(profile)
     part = replace(whole, profile=profile, card_share=min(1.0, units / family.get("units", 7)))
     if profile not in _profiles(card):
-        unknown = replace(part, fp32_tflops=None, bandwidth_gb_s=None)
+        unknown = replace(part, fp32_tflops=None, tensor_tflops=None, bandwidth_gb_s=None)
         return replace(unknown, mem_mib=size_gb * 1024, mem_source="nominal")
     mem_mib, sms = _profiles(card)[profile]
+    share = sms / family["sms"]
     return replace(
         part,
         mem_mib=mem_mib,
-        fp32_tflops=round(card["fp32_tflops"] * sms / family["sms"], 3),
-        bandwidth_gb_s=round(card["bandwidth_gb_s"] * sms / family["sms"], 1),
+        fp32_tflops=round(card["fp32_tflops"] * share, 3),
+        tensor_tflops=whole.tensor_tflops and round(whole.tensor_tflops * share, 2),
+        bandwidth_gb_s=round(card["bandwidth_gb_s"] * share, 1),
     )
 
 
@@ -262,6 +267,9 @@ def _merged(candidates: list[Hardware]) -> Hardware:
         compute_capability=least("compute_capability"),
         fp32_tflops=least("fp32_tflops"),
         bandwidth_gb_s=least("bandwidth_gb_s"),
+        tensor_tflops=least("tensor_tflops"),
+        power_limit_w=least("power_limit_w"),
+        idle_w=least("idle_w"),
         fast_fp64=least("fast_fp64"),
     )
 

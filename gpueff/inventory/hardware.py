@@ -16,8 +16,11 @@ class Hardware:
     mem_mib: int | None = None
     mem_source: str | None = None  # configuration, recorder, catalog or nominal
     compute_capability: float | None = None
-    fp32_tflops: float | None = None  # A slice has its share of both speeds.
+    fp32_tflops: float | None = None  # A slice has its share of each speed.
+    tensor_tflops: float | None = None
     bandwidth_gb_s: float | None = None
+    power_limit_w: float | None = None  # A slice has no power of its own.
+    idle_w: float | None = None
     fast_fp64: bool = False
     card_share: float = 1.0
     cpu: str | None = None  # The architecture of the CPU that it is built with.
@@ -40,6 +43,12 @@ class Hardware:
         if self.mem_mib and self.mem_source == "nominal":
             return int(self.mem_mib * _USABLE_OF_NOMINAL)
         return self.mem_mib
+
+    def power_share(self, draw_w: float | None) -> float | None:
+        """Where a draw lies between idle power (0) and the limit (1)."""
+        if not (draw_w and self.idle_w and self.power_limit_w and self.idle_w < self.power_limit_w):
+            return None
+        return min(1.0, max(0.0, (draw_w - self.idle_w) / (self.power_limit_w - self.idle_w)))
 
     @property
     def size(self) -> float | None:

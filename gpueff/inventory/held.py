@@ -1,14 +1,17 @@
 """Which of the site's GPU types a job held."""
 
+from dataclasses import replace
+
 from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import GpuType, Inventory
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
+from gpueff.model.record import Device
 
 
 def held_type(job: Job, gpu: HeldGpu, inventory: Inventory) -> GpuType | None:
-    profile = _measured(gpu).profile
+    profile = device_hardware(gpu.device).profile
     return inventory.type_on(gpu.node, profile, job.gpu_types) or requested_type(job, inventory)
 
 
@@ -26,16 +29,19 @@ def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
 
 def held_hardware(gpu: HeldGpu, held: GpuType | None) -> Hardware:
     """What the GPU is, by NVML; by the inventory for a model that the catalog lacks."""
-    hardware = _measured(gpu)
+    hardware = device_hardware(gpu.device)
     return held.hardware if hardware.size is None and held and held.hardware.size else hardware
 
 
-def _measured(gpu: HeldGpu) -> Hardware:
-    device = gpu.device
+def device_hardware(device: Device) -> Hardware:
+    """What the catalog says of a device. Its recorded memory and power limit win."""
     name = device.name
     if device.slice_profile and device.slice_profile not in (name or ""):
         name = f"{name or ''} MIG {device.slice_profile}"
-    return recognise_device(name, device.mem_total_mib)
+    hardware = recognise_device(name, device.mem_total_mib)
+    if device.power_limit_w and not hardware.profile:
+        return replace(hardware, power_limit_w=device.power_limit_w)
+    return hardware
 
 
 def card_share(job: Job, gpu: HeldGpu, inventory: Inventory) -> float | None:
