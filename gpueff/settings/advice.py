@@ -55,6 +55,7 @@ class Advice:
     min_freed_pct: float = 30.0
     full_memory_pct: float = 95.0
     excess_used_pct: float = 25.0
+    light_power_pct: float = 15.0
     min_compute_capability: float = 7.5
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
