@@ -56,12 +56,15 @@ class Advice:
     full_memory_pct: float = 95.0
     excess_used_pct: float = 25.0
     light_power_pct: float = 15.0
+    uneven_ratio: float = 1.8
     min_compute_capability: float = 7.5
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
 
     def __post_init__(self) -> None:
         _check_percents(self)
+        if self.uneven_ratio <= 1:
+            raise ShapeError("needs an uneven_ratio above 1")
         if self.max_slowdown < 1:
             raise ShapeError("needs a max_slowdown of at least 1")
         self.notes = {key.lower().replace("_", "-"): note for key, note in self.notes.items()}
