@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from gpueff.advice.findings import Estimate
+from gpueff.advice.slowdown import longest_time_s, slowdown
 from gpueff.advice.totals import Totals
 from gpueff.inventory.hardware import Hardware
 from gpueff.settings.advice import Advice
@@ -10,13 +12,6 @@ from gpueff.settings.advice import Advice
 _SMALLER = 0.85  # Of the size. A step that saves less is not worth a change.
 _SAME_MEMORY = 1.02
 _BF16_FROM, _FP8_FROM = 8.0, 8.9  # Compute capabilities.
-
-
-def speed_ratio(own: Hardware, target: Hardware) -> float:
-    """How many times as long a kernel may take. No speed-up is promised."""
-    compute = (own.fp32_tflops or 0) / (target.fp32_tflops or 1)
-    bandwidth = (own.bandwidth_gb_s or 0) / (target.bandwidth_gb_s or 1)
-    return max(1.0, compute, bandwidth)
 
 
 def needed_mib(totals: Totals, advice: Advice) -> float:
@@ -36,27 +31,38 @@ def smallest_fit(
 ) -> tuple[Hardware, float] | None:
     """The smallest of the GPUs that the job fits, and its slowdown there."""
     for gpu in sorted(gpus, key=lambda each: each.size or math.inf):
-        slowdown = slowdown_on(gpu, totals, advice)
-        if slowdown and gpu.cpu == totals.hardware.cpu:
-            return gpu, slowdown
+        factor = slowdown_on(gpu, totals, advice)
+        if factor and gpu.cpu == totals.hardware.cpu:
+            return gpu, factor
     return None
 
 
 def slowdown_on(target: Hardware, totals: Totals, advice: Advice) -> float | None:
     """The estimate for the worst task; None unless the target is smaller and all of them fit."""
-    size, capability = target.size, target.compute_capability or 0
-    if size is None or needed_mib(totals, advice) > (target.usable_mib or 0):
+    estimate = estimate_on(target, totals, advice)
+    return estimate.slowdown if estimate and estimate.fits else None
+
+
+def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | None:
+    """How the worst task would do there; None unless the target is smaller."""
+    if not (totals.loads and all(_is_smaller(target, own) for own in totals.loads)):
         return None
-    worst = 1.0
-    for own, load in totals.loads.items():
-        if size > _SMALLER * (own.size or 0) or _is_same_card(own, target):
-            return None
-        if (target.mem_mib or 0) > _SAME_MEMORY * (own.mem_mib or 0):
-            return None
-        if capability < min(advice.min_compute_capability, own.compute_capability or 0):
-            return None
-        worst = max(worst, 1 + load.busy_share * (speed_ratio(own, target) - 1))
-    return worst if worst <= advice.max_slowdown else None
+    worst = max(slowdown(own, load, target) for own, load in totals.loads.items())
+    newest = max(own.compute_capability or 0 for own in totals.loads)
+    obstacles = {
+        "memory": needed_mib(totals, advice) > (target.usable_mib or 0),
+        "old": (target.compute_capability or 0) < min(advice.min_compute_capability, newest),
+        "slow": worst > advice.max_slowdown,
+    }
+    return Estimate(target, worst, next((name for name in obstacles if obstacles[name]), None))
+
+
+def _is_smaller(target: Hardware, own: Hardware) -> bool:
+    return (
+        (target.size or math.inf) <= _SMALLER * (own.size or 0)
+        and (target.mem_mib or 0) <= _SAME_MEMORY * (own.mem_mib or 0)
+        and not _is_same_card(own, target)
+    )
 
 
 def _is_same_card(own: Hardware, target: Hardware) -> bool:
@@ -67,10 +73,7 @@ def _is_same_card(own: Hardware, target: Hardware) -> bool:
 
 def longest_s(target: Hardware, totals: Totals) -> float:
     """The longest task's estimated time there."""
-    return max(
-        load.elapsed_s + load.busy_s * (speed_ratio(own, target) - 1)
-        for own, load in totals.loads.items()
-    )
+    return max(longest_time_s(own, load, target) for own, load in totals.loads.items())
 
 
 def drawbacks(target: Hardware, totals: Totals) -> list[str]:

@@ -75,7 +75,8 @@ def recognise_device(name: str | None, mem_total_mib: int | None = None) -> Hard
         for card in _cards_of(_tokens(name or "").models)
         if mem_total_mib and abs(mem_total_mib / _mem_mib(card) - 1) < 0.1
     ]
-    hardware = recognise(name, () if _tokens(name or "").profile else sized)
+    exact = (_whole(card) for card in _catalog()["cards"] if name and card.get("nvml_name") == name)
+    hardware = next(exact, None) or recognise(name, () if _tokens(name or "").profile else sized)
     if name and not _tokens(name).models:
         plain = _VENDOR_WORDS.sub("", name)
         hardware = replace(hardware, model=plain, card=plain)
