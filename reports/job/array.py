@@ -12,7 +12,9 @@ from gpueff.model.source import Source
 from gpueff.query.absence import AbsentRun
 from gpueff.query.judged import Group
 from gpueff.reports.job import measures
-from gpueff.reports.job.guidance import advice_lines, no_advice
+from gpueff.reports.job.all_clear import without_findings
+from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.headline import busy_and_held
 from gpueff.reports.job.measures import labelled
 from gpueff.reports.job.status import status
 from gpueff.settings.load import Settings
@@ -77,10 +79,10 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
         return blocks(heading, paragraph(_why_no_figures(runs, settings)))
     return blocks(
         heading,
-        paragraph(_headline(whole, running=any(run.job.end is None for run in runs))),
-        _gpu_lines(runs, whole) + _sum_lines(group, settings),
+        paragraph(_headline(runs, whole)),
+        _gpu_lines(runs, whole) + _sum_lines(group, whole, settings),
         paragraph(" ".join(_notes(group, settings))),
-        advice_lines(verdict) or no_advice(whole.util_pct),
+        advice_lines(verdict) or without_findings(verdict, runs),
     )
 
 
@@ -97,15 +99,22 @@ def _why_no_figures(runs: list[Run], settings: Settings) -> str:
     return "This array was not measured: gpueff has no record of any of its tasks."
 
 
-def _headline(whole: ArrayTotals, running: bool) -> str:
-    start = "So far this array has" if running else "This array"
-    gpus = f"its {measures.gpu_label(whole.gpu_name)} GPUs" if whole.gpu_name else "its GPUs"
-    if whole.util_pct is None:
-        return f"The use that this array made of {gpus} was not measured."
-    used = f"{start} used {units.percent(whole.util_pct)} of {gpus}"
-    if whole.mem_peak_mib is None:
-        return f"{used}."
-    return f"{used} and at most {units.memory(whole.mem_peak_mib)} of memory on one."
+def _headline(runs: list[Run], whole: ArrayTotals) -> str:
+    model = f"{measures.gpu_label(whole.gpu_name)} " if whole.gpu_name else ""
+    return busy_and_held(
+        f"the array's {model}GPUs",
+        whole.util_pct,
+        whole.mem_peak_mib,
+        several=True,
+        running=any(run.job.end is None for run in runs),
+        gaps=_measured_s(runs, whole) is not None,
+    )
+
+
+def _measured_s(runs: list[Run], whole: ArrayTotals) -> float | None:
+    coverage_pct = 100 * whole.covered_s / whole.gpu_s if whole.gpu_s else None
+    mean_s = measures.mean(measures.wall_s(run) or None for run in runs) or 0
+    return measures.measured_s(whole.gpu_s, coverage_pct, mean_s)
 
 
 def _gpu_lines(runs: list[Run], whole: ArrayTotals) -> list[str]:
@@ -113,15 +122,13 @@ def _gpu_lines(runs: list[Run], whole: ArrayTotals) -> list[str]:
         reason = next(run.figures.not_measured for run in runs if run.is_recorded)
         lines = labelled("GPU Efficiency", measures.not_measured(reason))
     else:
-        coverage_pct = 100 * whole.covered_s / whole.gpu_s if whole.gpu_s else None
-        mean_s = measures.mean(measures.wall_s(run) or None for run in runs) or 0
-        text = measures.efficiency(whole.util_pct, whole.gpu_s, coverage_pct, mean_s)
+        text = measures.efficiency(whole.util_pct, _measured_s(runs, whole))
         lines = labelled("GPU Efficiency", text) + _spread_lines(runs)
     if whole.mem_peak_mib is None:
         return lines + labelled("GPU Memory", "not measured")
     fullest = next(run for run in runs if run.figures.mem_peak_mib == whole.mem_peak_mib)
     peak = measures.share_of_memory(whole.mem_peak_mib, whole.mem_total_mib)
-    return lines + labelled("GPU Memory", f"{peak} at the most, in {fullest.job.job_id}")
+    return lines + labelled("GPU Memory", f"{peak} in the fullest task, {fullest.job.job_id}")
 
 
 def _spread_lines(runs: list[Run]) -> list[str]:
@@ -135,7 +142,7 @@ def _spread_lines(runs: list[Run]) -> list[str]:
     return labelled("By task", f"{least:.1f}% ({idlest}) to {most:.1f}% ({busiest}){middle}")
 
 
-def _sum_lines(group: Group, settings: Settings) -> list[str]:
+def _sum_lines(group: Group, whole: ArrayTotals, settings: Settings) -> list[str]:
     runs = group.runs
     costs = [run_cost(run, settings, group.inventory) for run in runs]
     energy_wh = _known_sum([run.figures.energy_wh for run in runs])
@@ -146,8 +153,9 @@ def _sum_lines(group: Group, settings: Settings) -> list[str]:
     )
     ram_pct = max(filter(None, (job.ram_efficiency_pct for job in ended)), default=None)
     cpu = "not measured" if cpu_pct is None else units.percent(cpu_pct)
-    ram = "not measured" if ram_pct is None else f"{units.percent(ram_pct)} of RAM at the most"
+    ram = "not measured" if ram_pct is None else f"{units.percent(ram_pct)} in the fullest task"
     return [
+        *labelled("GPU Time", f"{units.clock_time(whole.gpu_s)} in all tasks"),
         *labelled("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
         *measures.cost_lines(RunCost(money, costs[0].currency, co2_kg)),
         *measures.cpu_and_ram_lines(cpu, ram),

@@ -31,7 +31,7 @@ CSV_COLUMNS = (
     "status",
     *_FIGURE_KEYS,
     *("not_measured", "cpu_efficiency_pct", "ram_efficiency_pct", "cost", "currency", "co2_kg"),
-    *("wasted_gpu_hours", "partial", "voided", "findings", "sbatch"),
+    *("wasted_gpu_hours", "partial", "voided", "findings", "sbatch", "freeable_gpu_hours"),
 )
 Entry = dict[str, Any]
 
@@ -87,6 +87,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
         "currency": None if cost.money is None else cost.currency,
         "co2_kg": cost.co2_kg,
         "wasted_gpu_hours": None if in_array else _waste(wasted, [run], group),
+        "freeable_gpu_hours": None if in_array else _freeable(member.verdict, member.voided),
         "partial": run.source.is_partial,
         "voided": member.voided,
         "findings": _findings(member.verdict),
@@ -101,6 +102,25 @@ def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
     return hours if known else None
 
 
+def _freeable(verdict: Verdict, voided: str | None = None) -> float | None:
+    """The card-hours that the advice would give back; None where nothing was judged."""
+    if not verdict.thresholds or verdict.main_code == "too-little-data":
+        return None
+    return verdict.freeable_gpu_hours if voided is None else 0.0
+
+
+def _estimates(verdict: Verdict) -> list[Entry]:
+    return [
+        {
+            "gpu": e.gpu.card,
+            "slice": e.gpu.profile,
+            "slowdown": round(e.slowdown, 4),
+            "fits": e.fits,
+        }
+        for e in verdict.estimates
+    ]
+
+
 def _detail(member: Judged, settings: Settings) -> Entry:
     run = member.run
     return {
@@ -111,6 +131,7 @@ def _detail(member: Judged, settings: Settings) -> Entry:
         "missing_nodes": run.missing_nodes if run.records else [],
         "timeline_util_pct": run.timeline if any(pct is not None for pct in run.timeline) else None,
         "gpus": [_gpu(gpu) for gpu in run.gpus],
+        "estimates": _estimates(member.verdict),
     }
 
 
@@ -147,7 +168,9 @@ def _array(group: Group, verdict: Verdict) -> Entry:
         "util_pct": whole.util_pct,
         "mem_peak_mib": whole.mem_peak_mib,
         "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
+        "freeable_gpu_hours": _freeable(verdict),
         "findings": _findings(verdict),
+        "estimates": _estimates(verdict),
     }
     return _rounded(entry)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gpueff.advice.findings import Verdict
+from gpueff.advice.rules import RULE_FILES
 from gpueff.base import units
 from gpueff.base.errors import GpueffError
 from gpueff.base.layout import blocks, paragraph
@@ -13,10 +14,12 @@ from gpueff.model.record import NodeRecord, Span
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
+from gpueff.reports.job.phrases import OBSTACLES, described
 from gpueff.reports.job.report import group_report
 from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
 
+_MAX_SPANS = 8
 _METHODS = {
     "ring": "every sample that the driver took, so that no burst is missed",
     "poll": "readings taken at intervals; a short burst can fall between two",
@@ -45,7 +48,8 @@ def explained_report(
         return group_report(group, settings, lambda member: _explanation(member, mail_about))
     return blocks(
         [group_report(group, settings)],
-        _threshold_lines(group.array_verdict),
+        _check_lines(group.array_verdict),
+        _estimate_lines(group.array_verdict),
         _mail_lines(recorded[0], mail_about),
         [f"`gpueff {recorded[0].job.job_id} --explain` says how a task was measured."],
     )
@@ -62,7 +66,8 @@ def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str
         for record in run.records
         if not run.source.is_partial  # A comment's figures are all in the report.
     ]
-    return blocks(_coverage_lines(run), *nodes, _threshold_lines(member.verdict), mail)
+    checks, estimates = _check_lines(member.verdict), _estimate_lines(member.verdict)
+    return blocks(_coverage_lines(run), *nodes, checks, estimates, mail)
 
 
 def _item(text: str, depth: int = 1) -> list[str]:
@@ -72,12 +77,12 @@ def _item(text: str, depth: int = 1) -> list[str]:
 def _coverage_lines(run: Run) -> list[str]:
     lines, coverage_pct = ["How this was measured"], run.figures.coverage_pct
     lines += _item(
-        "GPU Efficiency is the share of time in which any kernel ran, over the time with "
-        "readings. Time without readings counts as neither busy nor idle."
+        "A GPU is busy while any kernel runs on it. GPU Efficiency is the busy share of the time. "
+        "Time without readings counts as neither busy nor idle."
     )
     if coverage_pct is not None:
         allocated = units.clock_time(measures.gpu_wall_s(run))
-        lines += _item(f"Coverage: {coverage_pct:.1f}% of {allocated} GPU-walltime.")
+        lines += _item(f"Readings cover {coverage_pct:.1f}% of the {allocated} of GPU time.")
     if run.missing_nodes:
         lines += _item(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")
     if run.source.is_partial:
@@ -125,7 +130,7 @@ def _utilization_facts(gpu: HeldGpu) -> list[str]:
         f"{units.clock_time(usage.covered_s)} with readings.",
         f"Method: {method}.",
         f"Longest gaps in coverage: {_spans(usage.gaps)}.",
-        f"Longest idle stretches: {_spans(usage.idle_spans)}.",
+        f"Longest idle stretches: {_spans(_longest(usage.idle_spans))}.",
     ]
     return facts + ([f"Working phase: {_spans([usage.working])}."] if usage.working else [])
 
@@ -163,6 +168,12 @@ def _other_facts(gpu: HeldGpu) -> list[str]:
     ]
 
 
+def _longest(spans: list[Span]) -> list[Span]:
+    """The longest few, in the order of time."""
+    longest = sorted(spans, key=lambda span: span.length_s)[-_MAX_SPANS:]
+    return sorted(longest, key=lambda span: span.start_s)
+
+
 def _spans(spans: list[Span]) -> str:
     """The spans as text, in times from the record's start."""
     clock = units.clock_time
@@ -170,18 +181,35 @@ def _spans(spans: list[Span]) -> str:
     return ", ".join(texts) or "none"
 
 
-def _threshold_lines(verdict: Verdict) -> list[str]:
+def _check_lines(verdict: Verdict) -> list[str]:
+    """Each rule in its order: its figures beside their limits, and then its outcome."""
     if not verdict.thresholds:
         return []
     found = {finding.code for finding in verdict.findings}
-    lines, code = ["Each rule's thresholds, beside the job's figures"], None
-    for threshold in verdict.thresholds:
-        if threshold.code != code:
-            code = threshold.code
-            lines.append(f"  {code}: {'found' if code in found else 'not found'}")
-        what, figure, limit = wording_of(threshold.code).comparison(threshold)
-        lines += _item(f"{what}: {figure} (threshold: {limit})", 2)
-    return lines
+    lines, others = ["The checks, in order"], []
+    for rule in (file.RULE for file in RULE_FILES):
+        thresholds = [each for each in verdict.thresholds if each.code == rule.code]
+        if not thresholds and rule.code not in found:
+            others.append(rule.code)
+            continue
+        wording = wording_of(rule.code)
+        lines += _item(f"{rule.code}: {wording.MEANING}?")
+        for threshold in thresholds:
+            what, figure, limit = wording.comparison(threshold)
+            lines += _item(f"{what}: {figure} (fine: {limit})", 2)
+        lines += _item("Result: found." if rule.code in found else "Result: not found.", 2)
+        if rule.is_final and rule.code in found:
+            return lines + _item("That ends the checks.")
+    return lines + (_item(f"These did not apply: {', '.join(others)}.") if others else [])
+
+
+def _estimate_lines(verdict: Verdict) -> list[str]:
+    lines = ["Smaller GPUs, and how long the run would take on each (estimates)"]
+    for each in verdict.estimates:
+        outcome = f"Ruled out: {OBSTACLES[each.obstacle]}" if each.obstacle else "It fits"
+        name = described(each.gpu).partition(" ")[2]
+        lines += _item(f"{name}: {each.slowdown:.1f} times as long. {outcome}.")
+    return lines if verdict.estimates else []
 
 
 def _mail_lines(run: Run, mail_about: Callable[[Run], str | None]) -> list[str]:

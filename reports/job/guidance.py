@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from gpueff.advice.findings import Verdict
-from gpueff.advice.request import RequestChange
+from gpueff.advice.findings import Finding, Verdict
 from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
+from gpueff.reports.job.all_clear import listed
 from gpueff.reports.job.sbatch import replaced_options, sbatch_options
 from gpueff.reports.job.wording import has_wording, wording_of
 
@@ -23,7 +23,7 @@ class Worded:
 
     code: str
     text: str  # The evidence and one action, as plain sentences on one line.
-    brief: str  # The same for beneath the run's figures, which it does not repeat.
+    brief: str  # For beneath the run's figures, which it does not repeat. It names no old options.
     sbatch: list[str]  # Unquoted.
 
 
@@ -32,24 +32,36 @@ def worded(verdict: Verdict) -> list[Worded]:
     result = []
     for finding in verdict.findings:
         evidence, advice, brief = wording_of(finding.code).sentences(finding, verdict)
-        if finding.change and not verdict.from_form:
-            advice.append(_replacing(finding.change))
         if note := verdict.notes.get(finding.code):
             advice += [*note.text.split(), f"See {note.link}" if note.link else ""]
+        old = _old_options(finding, verdict)
         rest = " ".join(filter(None, advice))
         text, brief = f"{evidence} {rest}", f"{evidence if brief is None else brief} {rest}"
+        text += f" The new options replace any {old}." if old else ""
         options = sbatch_options(finding.change) if finding.change else []
         result.append(Worded(finding.code, text.strip(), brief.strip(), options))
     return result
 
 
-def _replacing(change: RequestChange) -> str:
-    """The sentence that names the old options to remove; empty if there are none."""
-    old = replaced_options(change) + (["GPU --constraint"] if change.drops_gpu_constraint else [])
-    if not old:
+def _old_options(finding: Finding, verdict: Verdict) -> str:
+    """The options that the advised ones replace, as in "--gres or --gpus"; empty if none."""
+    change = finding.change
+    if not change or verdict.from_form:
         return ""
-    listed = f"{', '.join(old[:-1])} or {old[-1]}" if len(old) > 1 else old[0]
-    return f"The options below replace any {listed}."
+    old = replaced_options(change) + (["GPU --constraint"] if change.drops_gpu_constraint else [])
+    return listed(old, "or") if old else ""
+
+
+def _lead_in(finding: Finding, verdict: Verdict) -> str:
+    """The sentence that stands before the options to paste."""
+    old = _old_options(finding, verdict)
+    if verdict.interactive:
+        return (
+            f"Next time, leave out any {old}, and use:"
+            if old
+            else "Next time, start the session with:"
+        )
+    return f"In your script, delete any {old}, and add:" if old else "Add this to your script:"
 
 
 def condition_text(verdict: Verdict) -> str:
@@ -74,11 +86,11 @@ def quoted(option: str) -> str:
 def advice_lines(verdict: Verdict) -> list[str]:
     """The findings and their options, to stand beneath the run's figures."""
     lines: list[str] = []
-    next_time = " Next time, start the session with:" if verdict.interactive else " Next time:"
-    for finding in worded(verdict):
+    for finding, words in zip(verdict.findings, worded(verdict), strict=True):
         lines += [""] if lines else paragraph(condition_text(verdict))
-        lines += paragraph(finding.brief + next_time if finding.sbatch else finding.brief)
-        lines += _to_paste(finding, verdict)
+        lines += paragraph(words.brief)
+        if words.sbatch:
+            lines += paragraph(_lead_in(finding, verdict)) + _to_paste(words, verdict)
     return lines
 
 
@@ -93,7 +105,3 @@ def _to_paste(finding: Worded, verdict: Verdict) -> list[str]:
         return ["    " + " ".join(options)]
     # At the margin, because sbatch ignores a pasted line that is indented.
     return [f"#SBATCH {option}" for option in options]
-
-
-def no_advice(util_pct: float | None) -> list[str]:
-    return [] if util_pct is None else ["No advice: gpueff found no waste to point out."]

@@ -1,27 +1,47 @@
-"""A run's verdict in one sentence, and what qualifies it."""
+"""A run's figures in one sentence, and what qualifies them."""
 
 from gpueff.base import units
 from gpueff.model.run import Run
 from gpueff.reports.job import measures
 
 
-def headline(run: Run, subject: str | None = None) -> str:
-    figures, gpus = run.figures, measures.gpus_in_words(run)
-    subject = subject or ("this job" if run.source.is_slurm_job else "this run")
-    running = run.job.end is None
-    start = f"So far {subject} has" if running else subject[0].upper() + subject[1:]
-    memory = None
-    if figures.mem_peak_mib is not None:
-        amount = units.memory(figures.mem_peak_mib)
-        memory = f"{amount} of its memory"
-        if len(run.gpus) > 1 or (figures.gpu_count or 1) > 1:
-            memory = f"at most {amount} of memory on one"
-    if figures.util_pct is None:
-        held = f"{start} held {gpus}" + (f" and used {memory}" if memory else "")
-        return f"{held}; its GPU utilization was not measured."
-    used = f"{start} used {units.percent(figures.util_pct)} of {gpus}"
-    where = ", as far as it was measured" if measures.has_gaps(run) else ""
-    return f"{used} and {memory}{where}." if memory else f"{used}{where}."
+def headline(run: Run, node: str | None = None) -> str:
+    """How busy the GPUs were and what they held. `node` is named where the job has others."""
+    figures, label = run.figures, measures.gpu_label(run.figures.gpu_name)
+    several = (figures.gpu_count or 1) > 1
+    gpus = f"the {measures.gpus_in_words(run) if several else label}"
+    if node:
+        gpus += f" on {node}"
+    return busy_and_held(
+        gpus,
+        figures.util_pct,
+        figures.mem_peak_mib,
+        several=several,
+        running=run.job.end is None,
+        gaps=measures.has_gaps(run),
+    )
+
+
+def busy_and_held(
+    gpus: str,
+    util_pct: float | None,
+    peak_mib: float | None,
+    *,
+    several: bool,
+    running: bool,
+    gaps: bool,
+) -> str:
+    """As in "The T4 was busy 10% of the time, and held at most 4.0 GiB." `gpus` is "the T4"."""
+    subject = f"So far {gpus}" if running else gpus[0].upper() + gpus[1:]
+    was, each, it = ("were", "each ", "they") if several else ("was", "", "it")
+    held = None if peak_mib is None else f"{each}held at most {units.memory(peak_mib)}"
+    if util_pct is None and held:
+        return f"{subject} {held}. gpueff could not measure how busy {it} {was}."
+    if util_pct is None:
+        return f"gpueff could not measure how busy {gpus} {was}."
+    time = "the measured time" if gaps else "the time"
+    busy = f"{subject} {was} busy {units.percent(util_pct)} of {time}"
+    return f"{busy}, and {held}." if held else f"{busy}."
 
 
 def measurement_caveats(run: Run) -> list[str]:

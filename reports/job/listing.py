@@ -5,11 +5,14 @@ from gpueff.base.layout import WIDTH, blocks, paragraph, shortened, table
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
+from gpueff.reports.job.all_clear import verdict_word
 from gpueff.reports.job.array import task_states, totals
+from gpueff.reports.job.status import has_started
+from gpueff.reports.job.wording import label
 
 _HEADER = ("JobID", "Name", "State", "Elapsed", "GPUs", "GPUEff", "GPUMem", "Advice")
 _ALIGN = "<<<><>><"
-_STATES = {"OUT_OF_MEMORY": "OOM"}
+_STATES = {"OUT_OF_MEMORY": "RAM_FULL"}
 
 
 def job_list(groups: list[Group], reader: str) -> str:
@@ -53,7 +56,7 @@ def _row(members: list[Judged], is_array: bool) -> list[str]:
         _gpus(next((run for run in runs if run.is_recorded), runs[0]), figures.gpu_name),
         "-" if figures.util_pct is None else units.percent(figures.util_pct),
         "-" if figures.mem_peak_mib is None else f"{figures.mem_peak_mib / 1024:.1f}G",
-        _advice(min(members, key=lambda member: member.voided is not None)),
+        _advice(members),
     ]
 
 
@@ -67,8 +70,18 @@ def _gpus(run: Run, name: str | None) -> str:
     return f"{count} {shortened(profile or ' '.join(words), 9)}"
 
 
-def _advice(member: Judged) -> str:
-    if member.voided is not None:
+def _advice(members: list[Judged]) -> str:
+    """The verdict in a word or two, or why there is none."""
+    runs = [member.run for member in members]
+    recorded = [member for member in members if member.run.is_recorded]
+    if not recorded:
+        return "no figures" if any(map(has_started, runs)) else "not started"
+    verdict = next((member.verdict for member in recorded if member.voided is None), None)
+    if verdict is None:
         return "voided"
-    codes = [finding.code for finding in member.verdict.findings]
-    return next((code for code in codes if code != "too-little-data"), "")
+    if not verdict.findings:
+        return verdict_word(verdict, runs)
+    first = verdict.findings[0]
+    if first.code == "too-little-data":
+        return "too short" if first.details["reason"] == "short" else "not judged"
+    return label(first.code)

@@ -1,10 +1,10 @@
-"""A run's figures as labelled lines, with seff's labels where it has them."""
+"""A run's figures as labelled lines, with seff's labels for efficiency."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gpueff.base import units
-from gpueff.base.layout import WIDTH, flow, paragraph, shortened, sparkline, table
+from gpueff.base.layout import WIDTH, paragraph, shortened, sparkline, table
 from gpueff.inventory.catalog import short_label
 from gpueff.inventory.prices import RunCost, co2_text, money_text
 from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, known_s, time_range
@@ -16,14 +16,14 @@ MAX_GPU_LINES = 8
 _FULL_COVERAGE_PCT = 95
 _START_S = 3
 _LABEL_WIDTH = len("GPU Efficiency: ")
-_SPARKLINE_COLUMN = 48
+_SPARKLINE_COLUMN = 40
 _ACTIVITIES = {"sm_pct": "SM", "tensor_pct": "tensor cores", "dram_pct": "DRAM"}
 
 
-def labelled(label: str, text: str, picture: str = "") -> list[str]:
+def labelled(label: str, text: str, beside: str = "") -> list[str]:
     lines = paragraph(text, " " * _LABEL_WIDTH, f"{label}: ".ljust(_LABEL_WIDTH))
-    if picture:
-        lines[-1] = f"{lines[-1]} ".ljust(_SPARKLINE_COLUMN) + picture
+    if beside:
+        lines[-1] = f"{lines[-1]} ".ljust(_SPARKLINE_COLUMN) + beside
     return lines
 
 
@@ -54,7 +54,8 @@ def efficiency_lines(run: Run) -> list[str]:
     figures = run.figures
     if figures.util_pct is None:
         return labelled("GPU Efficiency", not_measured(figures.not_measured))
-    text = efficiency(figures.util_pct, gpu_wall_s(run), figures.coverage_pct, wall_s(run))
+    part_s = measured_s(gpu_wall_s(run), figures.coverage_pct, wall_s(run))
+    text = efficiency(figures.util_pct, part_s)
     return labelled("GPU Efficiency", text, sparkline(run.timeline))
 
 
@@ -69,10 +70,14 @@ def has_gaps(run: Run) -> bool:
     return _has_gaps(run.figures.coverage_pct, wall_s(run))
 
 
-def efficiency(util_pct: float, gpu_s: float, coverage_pct: float | None, run_s: float) -> str:
-    if coverage_pct and _has_gaps(coverage_pct, run_s):
-        return f"{util_pct:.1f}% of the {units.clock_time(gpu_s * coverage_pct / 100)} measured"
-    return f"{util_pct:.1f}% of {units.clock_time(gpu_s)} GPU-walltime"
+def measured_s(gpu_s: float, coverage_pct: float | None, run_s: float) -> float | None:
+    """The GPU time with readings, where some are missing; otherwise None."""
+    return gpu_s * coverage_pct / 100 if coverage_pct and _has_gaps(coverage_pct, run_s) else None
+
+
+def efficiency(util_pct: float, part_s: float | None) -> str:
+    part = "" if part_s is None else f" of the {units.clock_time(part_s)} measured"
+    return f"{util_pct:.1f}%{part}"
 
 
 def not_measured(reason: str | None) -> str:
@@ -98,8 +103,7 @@ def _why_unmeasured(run: Run, counter: str) -> str | None:
 def share_of_memory(used_mib: float, total_mib: float | None) -> str:
     if not total_mib:
         return units.memory(used_mib)
-    share = units.percent(100 * used_mib / total_mib)
-    return f"{units.memory(used_mib)} of {units.memory(total_mib)} ({share})"
+    return f"{units.memory(used_mib)} of {units.memory(total_mib)}"
 
 
 def activity_lines(run: Run) -> list[str]:
@@ -130,13 +134,12 @@ def host_lines(job: Job) -> list[str]:
     if job.cpu_efficiency_pct is not None:
         cpu = f"{units.percent(job.cpu_efficiency_pct)} of {units.counted(job.cpus, 'CPU')}"
     if job.ram_efficiency_pct is not None and job.ram_mib:
-        amounts = f"{units.memory(job.ram_used_mib or 0)} of {units.memory(job.ram_mib)}"
-        ram = f"{units.percent(job.ram_efficiency_pct)} ({amounts} RAM)"
+        ram = share_of_memory(job.ram_used_mib or 0, job.ram_mib)
     return cpu_and_ram_lines(cpu, ram)
 
 
 def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
-    return flow([f"CPU Efficiency: {cpu}", f"Memory Efficiency: {ram}"])
+    return labelled("CPU Efficiency", cpu, f"RAM: {ram}")
 
 
 def gpu_names(run: Run) -> list[str]:
@@ -208,8 +211,8 @@ def energy_lines(run: Run, cost: RunCost) -> list[str]:
         if (power_w := mean(gpu.usage.power_mean_w for gpu in run.gpus)) is not None:
             limit_w = mean(gpu.device.power_limit_w for gpu in run.gpus)
             limit = f" of {limit_w:.0f} W" if limit_w else ""
-            each = " a GPU" if len(run.gpus) > 1 else ""
-            text += f", at a mean {power_w:.0f} W{limit}{each}"
+            each = " for each GPU" if len(run.gpus) > 1 else ""
+            text += f", on average {power_w:.0f} W{limit}{each}"
     return labelled("GPU Energy", text) + cost_lines(cost)
 
 

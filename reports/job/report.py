@@ -12,8 +12,9 @@ from gpueff.inventory.prices import run_cost
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
+from gpueff.reports.job.all_clear import without_findings
 from gpueff.reports.job.array import array_report
-from gpueff.reports.job.guidance import advice_lines, no_advice
+from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.status import no_figures_reason, status
@@ -79,7 +80,7 @@ def job_report(
         figures,
         measures.per_gpu_lines(run),
         paragraph(" ".join(_caveats(run, voided))),
-        advice_lines(verdict) or no_advice(run.figures.util_pct),
+        advice_lines(verdict) or without_findings(verdict, [run]),
     )
 
 

@@ -12,6 +12,10 @@ _QUEUED_STATES = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SP
 _SLACK_S = 60
 
 
+def has_started(run: Run) -> bool:
+    return bool(run.job.start) and run.job.state not in _QUEUED_STATES
+
+
 def status(run: Run, settings: Settings) -> str:
     job = run.job
     if run.is_recorded:

@@ -35,7 +35,7 @@ def summary(
     directory = NodeDirectory(local_dir, node_name(environ))
     record = directory.snapshot(job_id_raw)
     if record is None:
-        return _without_readings(job_id_raw) if was_given_gpus(environ, settings) else None
+        return _without_readings(str(job_id_raw)) if was_given_gpus(environ, settings) else None
     # A snapshot lags by a poll. Beyond that the recorder has stopped, and the rest is uncovered.
     unread_s = max(0.0, now - record.end)
     if unread_s > 2 * settings.recorder.interval_s + 1:
@@ -67,19 +67,17 @@ def _short_report(run: Run, verdict: Verdict) -> str:
     records = [gpu.record for gpu in run.gpus]
     was_read = any(r.method or r.unmeasured or r.stray_work_s or r.missed_work_s for r in records)
     if starting and not was_read:
-        return _without_readings(job.job_id_raw)
-    subject, pointer = "this job", f"Full report: gpueff {job.job_id_raw}"
+        return _without_readings(job.job_id)
+    node, pointer = None, f"Full report: gpueff {job.job_id}"
     if run.source.is_partial:
-        subject = f"on {run.records[0].node}, this job"
-        pointer = f"That is one node. For the whole job, with advice: gpueff {job.job_id_raw}"
+        node = run.records[0].node
+        pointer = f"That is one node. For the whole job, with advice: gpueff {job.job_id}"
     if job.is_array_task:
-        subject = subject.replace("this job", "this task")
-        # A job that a task submitted inherits the array's variables; its raw id is always right.
         whole = f"For the whole array, with advice: gpueff {job.base_id}"
-        pointer = f"Full report: gpueff {job.job_id_raw}. {whole}"
+        pointer = f"Full report: gpueff {job.job_id}. {whole}"
     figures = [
         _RULE,
-        *paragraph(headline(run, subject)),
+        *paragraph(headline(run, node)),
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
         *measures.per_gpu_lines(run),
@@ -90,7 +88,7 @@ def _short_report(run: Run, verdict: Verdict) -> str:
     return blocks(figures, advice_lines(verdict), paragraph(pointer))
 
 
-def _without_readings(job_id: int) -> str:
+def _without_readings(job_id: str) -> str:
     reason = measures.not_measured("no reading had arrived when the job ended")
     lines = [_RULE, *measures.labelled("GPU Efficiency", reason)]
     return "\n".join([*lines, f"Full report: gpueff {job_id}"])

@@ -2,6 +2,7 @@ import pytest
 
 from gpueff.reports.job.array import task_states
 from gpueff.reports.job.listing import job_list
+from gpueff.reports.job.wording import label
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, group_of, screen, task, words
 from tests.rigs.builders import START, make_gpu, make_run
@@ -12,7 +13,8 @@ def test_thousands_of_short_idle_tasks_are_one_screen_judged_as_a_whole():
     text = screen(*tasks, samples.queued("200_[2000-2999%50]"))
     assert len(text.splitlines()) <= 24
     assert "Tasks: 2,000 COMPLETED, 1,000 PENDING" in text
-    assert "0.0% of 1-09:20:00 GPU-walltime" in text
+    assert "GPU Efficiency: 0.0%\n" in text
+    assert "GPU Time:       1-09:20:00 in all tasks" in text
     assert group_of(*tasks).array_verdict.findings[0].code == "unused"
 
 
@@ -20,7 +22,7 @@ def test_a_long_task_counts_for_more_and_the_largest_peak_is_named():
     text = words(screen(task(0, (9000, 10, 1024)), task(1, (1000, 100, 3072))))
     assert "GPU Efficiency: 19.0%" in text
     assert "10.0% (200_0) to 100.0% (200_1)" in text
-    assert "3.0 GiB of 80.0 GiB (4%) at the most, in 200_1" in text
+    assert "3.0 GiB of 80.0 GiB in the fullest task, 200_1" in text
 
 
 def test_advice_is_safe_for_the_largest_task():
@@ -43,7 +45,7 @@ def test_a_requeued_task_counts_once():
     again = task(0, (600, 50, 99), start=START + 9000)
     text = screen(task(0, (600, 50, 99), state="REQUEUED"), again, task(1, (600, 50, 99)))
     assert "Tasks: 2 COMPLETED\n" in text
-    assert "00:30:00 GPU-walltime" in text
+    assert "00:30:00 in all tasks" in text
 
 
 def test_an_array_that_has_not_started_gets_a_sentence():
@@ -72,19 +74,11 @@ def test_the_list_has_a_line_for_each_run_and_folds_arrays():
         group_of(make_run(make_gpu((30, 0, 0)), job_id_raw=44, state="OUT_OF_MEMORY")),
     ]
     lines = job_list(groups, "alice").splitlines()
-    assert lines[1].split()[-7:] == [
-        "COMPLETED",
-        "06:00:00",
-        "1",
-        "A100",
-        "10%",
-        "4.0G",
-        "too-large",
-    ]
+    assert words(lines[1]).endswith(f"COMPLETED 06:00:00 1 A100 10% 4.0G {label('too-large')}")
     assert [words(line) for line in lines[2:5]] == [
-        "200_* train 100 tasks 16:40:00 1 A100 0% 0.0G unused",
-        "43 train COMPLETED 01:00:00 1 1g.10gb - 2.9G",
-        "44 train OOM 00:00:30 1 A100 0% 0.0G",
+        "200_* train 100 tasks 16:40:00 1 A100 0% 0.0G " + label("unused"),
+        "43 train COMPLETED 01:00:00 1 1g.10gb - 2.9G not judged",
+        "44 train RAM_FULL 00:00:30 1 A100 0% 0.0G too short",
     ]
     assert "A dash means not measured" in lines[6]
     assert all(line.isprintable() and len(line) <= 80 for line in lines)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from gpueff.reports.job.explain import explained_report
@@ -11,6 +13,10 @@ def explained(*runs, mail=None):
     return explained_report(group_of(*runs), settings_with(), lambda _: mail)
 
 
+def result_of(code, text):
+    return re.search(rf" {code}: .*?Result: (.*?)\.", text)[1]
+
+
 def test_it_gives_identity_method_gaps_and_missing_nodes():
     gpu = make_gpu((1200, 50, 100), (600, None, None), (1800, 0, 100))
     run = make_run(gpu, nodes=["n1", "n2"], gpu_count=2)
@@ -20,7 +26,7 @@ def test_it_gives_identity_method_gaps_and_missing_nodes():
         "GPUs identified: by the UUID that Slurm gave.",
         "NVIDIA A100-SXM4-80GB, GPU-0",
         "Method: every sample that the driver took",
-        "Coverage: 41.7% of 02:00:00 GPU-walltime.",
+        "Readings cover 41.7% of the 02:00:00 of GPU time.",
         "gaps in coverage: 00:20:00 to 00:30:00.",
         "idle stretches: 00:30:00 to 01:00:00.",
         "which sent no record: n2.",
@@ -35,10 +41,31 @@ def test_each_threshold_stands_beside_the_figure():
     assert thresholds
     for each in thresholds:
         what, figure, limit = wording_of(each.code).comparison(each)
-        assert f"{what}: {figure} (threshold: {limit})" in text
-    assert "too-large: found" in text
-    assert "unused: not found" in text
-    assert "10% (threshold: at least 30%, but too-large takes this rule's place)" in text
+        assert f"{what}: {figure} (fine: {limit})" in text
+    assert result_of("too-large", text) == "found"
+    assert result_of("unused", text) == "not found"
+    assert result_of("low-use", text) == "not found"
+
+
+def test_it_reads_forwards():
+    text = explained(make_run())
+    parts = (
+        "How this was measured",
+        "The checks",
+        "too-little-data:",
+        "too-large:",
+        "Smaller GPUs",
+    )
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_every_candidate_has_its_estimate():
+    estimates = group_of(make_run()).members[0].verdict.estimates
+    lines = words(explained(make_run())).partition("Smaller GPUs")[2]
+    assert estimates
+    assert re.findall(r"([\d.]+) times as long", lines) == [f"{e.slowdown:.1f}" for e in estimates]
+    assert lines.count("It fits") == sum(each.fits for each in estimates)
 
 
 def test_the_mail_is_shown_as_text():
@@ -48,7 +75,7 @@ def test_the_mail_is_shown_as_text():
 
 def test_an_array_is_explained_as_a_whole():
     text = explained(*(task(number, (600, 0, 0)) for number in range(500)), mail="Subject: Idle")
-    assert "unused: found" in text
+    assert result_of("unused", words(text)) == "found"
     assert "Subject: Idle" in text
     assert len(text.splitlines()) < 60
 

@@ -45,7 +45,7 @@ def test_an_ascii_locale_gets_ascii(host, env):
     host.add(make_run(name="größe"))
     done = host.gpueff("41", **env)
     assert done.stdout.isascii()
-    assert "GPU-walltime  ......" in done.stdout
+    assert "10.0%                   ......" in done.stdout
     assert host.gpueff("41", "--csv", **env).returncode == 0
 
 

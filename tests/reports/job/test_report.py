@@ -13,6 +13,7 @@ from gpueff.model.record import NodeRecord, Usage
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.reports.job.guidance import worded
+from gpueff.reports.job.measures import gpu_wall_s
 from gpueff.reports.job.report import job_report
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, screen, settings_with, words
@@ -24,12 +25,12 @@ def test_the_verdict_comes_first_then_the_figures_then_lines_to_paste():
     assert lines[:9] == [
         "Job ID: 41 (train)  User: alice  State: COMPLETED  Wall-clock time: 06:00:00",
         "",
-        "This job used 10% of an A100 80GB and 4.0 GiB of its memory.",
+        "The A100 80GB was busy 10% of the time, and held at most 4.0 GiB.",
         "",
-        "GPU Efficiency: 10.0% of 06:00:00 GPU-walltime  " + "▂" * 24,
-        "GPU Memory:     4.0 GiB of 80.0 GiB (5%)        " + "▁" * 24,
-        "GPU Energy:     0.54 kWh, at a mean 90 W of 400 W",
-        "CPU Efficiency: 25% of 4 CPUs  Memory Efficiency: 19% (6.1 GiB of 32.0 GiB RAM)",
+        "GPU Efficiency: 10.0%                   " + "▂" * 24,
+        "GPU Memory:     4.0 GiB of 80.0 GiB     " + "▁" * 24,
+        "GPU Energy:     0.54 kWh, on average 90 W of 400 W",
+        "CPU Efficiency: 25% of 4 CPUs           RAM: 6.1 GiB of 32.0 GiB",
         "",
     ]
     assert f"#SBATCH {SLICE_OPTION}" in lines
@@ -47,11 +48,9 @@ def test_every_screen_fits_80_columns_and_holds_only_printable_text(runs):
 
 
 def test_advice_does_not_repeat_the_figures_above_it():
-    assert words(screen(make_run())).count("4.0 GiB of") == 2  # The verdict and its line.
+    assert words(screen(make_run())).count("4.0 GiB") == 2  # The verdict and its line.
     assert "while in use" not in screen(make_run())
-    assert (
-        "10% busy while in use" in worded(samples.group_of(make_run()).members[0].verdict)[0].text
-    )
+    assert "10%" in worded(samples.group_of(make_run()).members[0].verdict)[0].text
     assert "in 60 minutes" not in words(screen(make_run(make_gpu((3600, 0, 0)))))
     assert words(screen(make_run(samples.a100_slice()))).count("the driver gives none") == 1
 
@@ -68,7 +67,7 @@ def test_a_session_gets_options_and_no_script_lines():
 
 
 def test_a_busy_job_gets_no_advice():
-    assert screen(make_run(make_gpu((3600, 95, 70000)))).endswith("no waste to point out.")
+    assert "\n\nNo problem found." in screen(make_run(make_gpu((3600, 95, 70000))))
 
 
 def test_a_link_in_a_finding_is_never_broken():
@@ -86,14 +85,14 @@ def test_unknown_utilization_is_not_measured_with_its_reason_and_never_zero():
     assert "GPU Efficiency: not measured: the driver gives none for this slice" in text
     assert "2.9 GiB of 9.5 GiB" in text
     assert " 0%" not in text
-    assert "no waste" not in text
+    assert "No problem" not in text
 
 
 def test_unknown_memory_is_not_measured_beside_utilization():
     gpu = make_gpu((3600, 50, None))
     gpu.unmeasured = {"memory": "not supported"}
     text = screen(make_run(gpu))
-    assert "This job used 50% of an A100 80GB." in text
+    assert "The A100 80GB was busy 50% of the time." in text
     assert "GPU Memory:     not measured: not supported" in text
 
 
@@ -127,7 +126,7 @@ def test_money_and_co2_show_where_the_site_sets_them():
 
 def test_several_gpus_get_a_line_each():
     text = words(screen(make_run(make_gpu((3600, 80, 2048), index=3), make_gpu((3600, 0, 0)))))
-    assert "40.0% of 02:00:00 GPU-walltime" in text
+    assert "The 2 A100 80GB GPUs were busy 40% of the time, and each held at most 2.0 GiB." in text
     assert "n1 GPU 3 80.0% busy 2.0 GiB" in text
     assert "n1 GPU 1 0.0% busy 0 MiB" in text
 
@@ -144,7 +143,7 @@ def test_gaps_and_missing_nodes_are_stated_and_not_counted():
     gpu = make_gpu((1200, 50, 100), (1200, None, None), (1200, 90, 100))
     text = words(screen(make_run(gpu, nodes=["n1", "n2"], gpu_count=2)))
     assert "70.0% of the 00:40:00 measured" in text
-    assert "as far as it was measured" in text
+    assert "busy 70% of the measured time" in text
     assert "Readings cover only 33%" in text
     assert "No record has come from n2." in text
     assert "······" in text
@@ -154,15 +153,18 @@ def test_a_running_job_has_figures_up_to_its_last_record():
     run = make_run(end=None, state="RUNNING")
     run.job.elapsed_s += 240
     text = words(screen(run))
-    assert "So far this job has used 10%" in text
-    assert "10.0% of 06:00:00 GPU-walltime" in text
+    assert "So far the A100 80GB was busy 10% of the time," in text
+    assert "GPU Efficiency: 10.0% ▂" in text
+    assert gpu_wall_s(run) == 21600
     assert "CPU Efficiency: not measured until the job ends" in text
 
 
 def test_a_run_from_the_comment_is_marked_partial_and_draws_no_false_gaps():
-    text = screen(samples.from_comment(make_run(samples.hopper(), samples.hopper())))
+    run = samples.from_comment(make_run(samples.hopper(), samples.hopper()))
+    text = screen(run)
     assert "partial record" in text
-    assert "60.0% of 02:00:00" in text
+    assert "GPU Efficiency: 60.0%  " in text
+    assert gpu_wall_s(run) == 7200
     assert "·" not in text
 
 
@@ -222,7 +224,7 @@ def test_a_heterogeneous_job_shows_each_component():
 def test_a_run_outside_slurm_has_no_job_id():
     text = screen(replace(make_run(job_id_raw=0, name="gpu.csv", cpus=None), source=Source.LOG))
     assert text.startswith("Name: gpu.csv")
-    assert "This run used 10%" in text
+    assert "The A100 80GB was busy 10%" in text
     assert "CPU" not in text.partition("GPU Energy")[2].splitlines()[1]
 
 
@@ -258,5 +260,5 @@ def test_no_job_name_can_add_a_line_or_an_escape(name):
 
 def test_the_second_that_a_recorder_takes_to_start_is_no_gap():
     text = screen(make_run(make_gpu((1, None, None), (7, 50, 100))))
-    assert "50.0% of 00:00:08 GPU-walltime" in text
+    assert "GPU Efficiency: 50.0%  " in text
     assert "Readings cover only" not in text

@@ -77,7 +77,7 @@ def hook(host, *flags, env=ENVIRON, **options):
 
 def test_it_has_the_efficiency_line_and_the_full_reports_advice(host, node):
     text = ending(host)
-    assert "GPU Efficiency: 10.0% of 06:00:00 GPU-walltime" in text
+    assert "GPU Efficiency: 10.0%  " in text
     assert "\n".join(advice_lines(group_of(make_run()).members[0].verdict)) in text
     assert f"#SBATCH {SLICE_OPTION}" in text
     assert words(text).endswith("Full report: gpueff 41")
@@ -97,7 +97,10 @@ def test_an_interactive_step_gets_options(host, node):
 @pytest.mark.parametrize(
     ("environ", "pointer"),
     [
-        ({"SLURM_ARRAY_JOB_ID": "38", "SLURM_ARRAY_TASK_ID": "0"}, "advice: gpueff 38"),
+        (
+            {"SLURM_ARRAY_JOB_ID": "38", "SLURM_ARRAY_TASK_ID": "0"},
+            "Full report: gpueff 38_0. For the whole array, with advice: gpueff 38",
+        ),
         ({"SLURM_JOB_NUM_NODES": "2"}, "one node. For the whole job, with advice: gpueff 41"),
         ({"SLURM_HET_SIZE": "2"}, "advice: gpueff 41"),
     ],
