@@ -10,6 +10,9 @@ from gpueff.advice.totals import Totals
 from gpueff.inventory.model import Inventory
 from gpueff.settings.load import Settings
 
+_MOSTLY_BUSY_PCT = 50
+_HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
+
 
 class Case:
     def __init__(self, totals: Totals, inventory: Inventory, settings: Settings) -> None:
@@ -61,14 +64,42 @@ class Case:
         """The working phase's busy share; None where it says little of the GPU that is needed."""
         totals = self.totals
         # A share of a GPU is already the small choice, and utilization does not measure video work.
-        if totals.by_attachment or totals.shared or totals.video or self.found("waiting"):
+        if totals.by_attachment or totals.shared or totals.video or self.found("waiting", "uneven"):
             return None
-        idle_s = sum(each.evidence["idle_s"] for each in self.found("idle-start", "idle-tail"))
-        return None if idle_s > totals.working_s else totals.use_pct
+        idle = self.found("idle-start", "idle-tail", "stalls")
+        idle_s = sum(each.evidence["idle_s"] for each in idle)
+        return None if idle_s > totals.active_s else totals.use_pct
 
     @property
     def has_low_use(self) -> bool:
         return self.use_pct is not None and self.use_pct < self.advice.low_use_pct
+
+    @property
+    def has_moderate_use(self) -> bool:
+        """Whether the GPU was idle more than busy. A site that allows lower use allows this too."""
+        limit_pct = min(_MOSTLY_BUSY_PCT, 2 * self.advice.low_use_pct)
+        return self.use_pct is not None and self.use_pct < limit_pct
+
+    @property
+    def is_mostly_busy(self) -> bool:
+        return (self.use_pct or 0) >= _MOSTLY_BUSY_PCT and not self.has_low_use
+
+    @property
+    def needs_more_memory(self) -> bool:
+        """Whether the peak is less than what the job needs."""
+        return bool(self.found("out-of-memory", "memory-growing"))
+
+    @property
+    def has_spare_memory(self) -> bool:
+        """Whether a second task or larger batches would fit, as far as can be seen."""
+        totals = self.totals
+        has_room = totals.fullest_share <= _HALF_FULL or bool(totals.preallocated_by)
+        return totals.memory_known and has_room and not self.needs_more_memory
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether the job waits for input beyond doubt. CUDA keeps one CPU busy while it waits."""
+        return any(not each.details["one_thread"] for each in self.found("input-bound"))
 
     def use_evidence(self) -> dict[str, float]:
         """How busy the GPUs were: all over the run, and the working ones while they worked."""

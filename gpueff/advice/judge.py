@@ -7,6 +7,7 @@ from gpueff.advice.case import Case
 from gpueff.advice.estimates import estimates
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.fit import can_move, smallest_fit
+from gpueff.advice.freeable import freeable_hours
 from gpueff.advice.outcome import is_from_form
 from gpueff.advice.rules import RULE_FILES, too_little_data
 from gpueff.advice.totals import Totals
@@ -38,6 +39,7 @@ def judge_together(
     return Verdict(
         findings=_without_superseded_changes(case.findings),
         wasted_gpu_hours=wasted if any(rule.is_waste for rule in rules) else 0.0,
+        freeable_gpu_hours=freeable_hours(case),
         estimates=estimates(case),
         interactive=case.interactive,
         condition=totals.condition if is_conditional else None,

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
-from gpueff.advice.load import Load, heavier, load_of
+from gpueff.advice.load import Load, active_s, heavier, load_of
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import held_hardware, held_type
@@ -29,6 +29,8 @@ class Totals:
     tasks = idle_tasks = 0
     elapsed_s = covered_s = judgeable_s = suspended_s = idle_task_s = 0.0
     idle_start_s = idle_tail_s = working_s = 0.0
+    active_s = 0.0  # The working phase without its stalls, to which the shares of use refer.
+    held_gpu_hours = 0.0
     working_gpu_s = busy_gpu_s = busy_squared_gpu_s = idle_gpu_hours = 0.0
     unused_gpu_hours = 0.0  # The part of the idle hours on GPUs that never worked.
     most_busy_s = most_busy_pct = throttled_s = throttled_pct = 0.0
@@ -102,7 +104,9 @@ class Totals:
         self.cut_short = self.cut_short or cut_short(job, self._advice)
         self.condition = self.condition or condition(job, self._advice)
         self._add_host(job, elapsed_s)
-        self.idle_gpu_hours += gpu_hours(run, self._inventory).wastable or 0
+        hours = gpu_hours(run, self._inventory)
+        self.idle_gpu_hours += hours.wastable or 0
+        self.held_gpu_hours += hours.allocated or 0
         self.phase_known &= phase_known
         held = max(len(gpus), run.figures.gpu_count or 0)
         if job.gpu_count is None:  # Accounting does not count GPUs, so a silent node may hold one.
@@ -158,7 +162,7 @@ class Totals:
             self.held_type = held_type(job, (working or gpus)[0], self._inventory)
             self.hardware = held_hardware((working or gpus)[0], self.held_type)
         if working:
-            self._add_work(job, working, all_read, elapsed_s)
+            self._add_work(job, working, all_read, elapsed_s, 0)
             self._add_waiting(working, idle, held)
 
     def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
@@ -199,24 +203,26 @@ class Totals:
         enough_s = usage.covered_s * self._advice.min_coverage_pct / 100
         return _with_grace(usage.mem_covered_s) >= enough_s
 
-    def _add_work(self, job: Job, working: list[HeldGpu], all_read: bool, elapsed_s: float) -> None:
+    def _add_work(
+        self, job: Job, working: list[HeldGpu], all_read: bool, elapsed_s: float, stall_s: float
+    ) -> None:
         usages = [gpu.usage for gpu in working]
         if all_read:  # A GPU without readings may have worked while the others were idle.
             self.idle_start_s += min(usage.idle_start_s for usage in usages)
             self.idle_tail_s += min(usage.idle_tail_s for usage in usages)
         self.working_s += max(usage.working_s for usage in usages)
+        self.active_s += max(active_s(usage, stall_s) for usage in usages)
         for gpu in working:
             usage = gpu.usage
-            self.working_gpu_s += usage.working_s
+            self.working_gpu_s += active_s(usage, stall_s)
             self.busy_gpu_s += usage.busy_s
             self.busy_squared_gpu_s += usage.busy_squared_s
             fullness = (usage.mem_peak_mib or 0) / (gpu.device.mem_total_mib or math.inf)
             self.fullest_share = max(self.fullest_share, fullness)
             self.preallocated_by = self.preallocated_by or _preallocator(gpu)
-        first = working[0]
-        hardware = held_hardware(first, held_type(job, first, self._inventory))
-        load = load_of(first, elapsed_s)
-        self.loads[hardware] = heavier(load, self.loads.get(hardware, load))
+            hardware = held_hardware(gpu, held_type(job, gpu, self._inventory))
+            load = load_of(gpu, elapsed_s, stall_s)
+            self.loads[hardware] = heavier(load, self.loads.get(hardware, load))
 
     def _add_waiting(self, working: list[HeldGpu], idle: list[HeldGpu], held: int) -> None:
         bands = int(POWER_BANDS * self._advice.waiting_power_pct / 100)

@@ -7,6 +7,9 @@ from gpueff.inventory.eligibility import least_limit
 
 RULE = Rule("input-bound", order=80, is_waste=True, needs_success=True)
 _CHOPPY_SWING_PCT = 25
+# Nearly every GPU job keeps one thread busy. It is news only where many CPUs wait beside it.
+_FEW_CPUS_PER_GPU = 4
+_ONE_THREAD_CPUS = 1.25  # Helper threads add a little.
 
 
 def check(case: Case) -> Finding | None:
@@ -16,11 +19,14 @@ def check(case: Case) -> Finding | None:
         return None
     case.compare(RULE, "cpu-efficiency", cpu_pct, advice.saturated_cpu_pct)
     choppy = use_pct < advice.choppy_use_pct and totals.swing_pct >= _CHOPPY_SWING_PCT
-    if cpu_pct < advice.saturated_cpu_pct or not (case.has_low_use or choppy):
+    saturated = cpu_pct >= advice.saturated_cpu_pct
+    if not (case.has_low_use or choppy) or not (saturated or _has_one_busy_thread(case)):
         return None
     wanted, ram_mib = min(max(4, 2 * totals.cpus), _most_cpus(case)), case.alternatives.same_ram()
     if totals.cut_short:
         action = "rerun"
+    elif not saturated:
+        action = "more-workers"
     elif case.without_slurm:
         action = "more-cpus"
     else:
@@ -31,7 +37,20 @@ def check(case: Case) -> Finding | None:
         change = RequestChange(cpus_per_task=wanted, ram_mib=ram_mib)
     evidence = {**case.use_evidence(), "cpus": totals.cpus, "cpu_pct": min(100.0, cpu_pct)}
     details = {"choppy": choppy, "wanted_cpus": wanted, "ram_mib": ram_mib}
+    details["one_thread"] = totals.cpus == 1 or not saturated
     return Finding(RULE, evidence, action, change, details=details)
+
+
+def _has_one_busy_thread(case: Case) -> bool:
+    """Whether CPU time amounts to one thread for each GPU, and waiting does not explain it."""
+    totals = case.totals
+    # CUDA spins only while the GPU is busy, vLLM always, and long idle times blur the mean.
+    blurred = case.found("idle-start", "idle-tail", "stalls") or totals.preallocated_by == "vLLM"
+    if blurred or not (case.has_low_use or case.has_moderate_use):
+        return False
+    cpus_per_gpu = totals.cpu_time_s / totals.elapsed_s / totals.working
+    is_one = case.advice.saturated_cpu_pct / 100 <= cpus_per_gpu <= _ONE_THREAD_CPUS
+    return is_one and totals.cpus > _FEW_CPUS_PER_GPU * totals.held
 
 
 def _most_cpus(case: Case) -> int:

@@ -7,7 +7,6 @@ from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.fit import can_move
 
 RULE = Rule("low-use", order=110, is_waste=True, is_underuse=True, needs_success=True)
-_HALF_FULL = 0.5  # Beyond it, neither a second task nor twice the batch would fit.
 _SERVER_SWING_PCT = 10
 
 
@@ -35,9 +34,9 @@ def _action(case: Case) -> str:
     totals = case.totals
     if case.interactive:
         return "end-session"
-    if not totals.memory_known:
+    if not totals.memory_known or case.needs_more_memory:
         return "find-bottleneck"
-    if totals.fullest_share > _HALF_FULL and not totals.preallocated_by:
+    if not case.has_spare_memory:
         return "keep-memory"
     return "fewer-gpus" if totals.working > 1 else "larger-batches"
 
@@ -48,7 +47,7 @@ def _why_it_stays(case: Case) -> dict[str, Any]:
     if not case.totals.memory_known:
         return {"obstacle": "memory-unknown"}
     knows_gpus = inventory.types or case.without_slurm
-    if not (can_move(case.totals) and knows_gpus) or case.is_exclusive:
+    if not (can_move(case.totals) and knows_gpus) or case.is_exclusive or case.needs_more_memory:
         return {}
     if alternatives.down:
         return {"obstacle": "down", "gpu": alternatives.down.place.type.hardware}

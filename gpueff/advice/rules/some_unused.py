@@ -26,6 +26,7 @@ def check(case: Case) -> Finding | None:
         case.compare(RULE, "idle-gpus", totals.held - totals.needed, 0, gpus=totals.held)
     if totals.needed < totals.held:
         if case.without_slurm:
+            case.kept_gpus = totals.needed
             return _finding(case, "spread")
         if totals.idle_nodes:
             return _fewer_nodes(case)
@@ -63,6 +64,7 @@ def _fewer_gpus(case: Case) -> Finding | None:
         # No one count per node would do, or it is unknown where the idle GPUs were.
         if not totals.is_even or per_node * totals.nodes >= totals.held:
             return _finding(case, "fewer-nodes-or-gpus")
+        case.kept_gpus = per_node * totals.nodes
     return _finding(
         case,
         "fewer-gpus" if totals.nodes == 1 else "fewer-gpus-per-node",
@@ -82,6 +84,7 @@ def _fewer_nodes(case: Case) -> Finding:
     too_few = nodes < fewest("node") or nodes * per_node < fewest("gres/gpu")
     if worked_on_cpus or too_few:
         return _finding(case, "use-srun")
+    case.kept_gpus = nodes * (had if case.holds_whole_nodes else per_node)
     if not totals.is_even or len(case.job.gpu_types) > 1:
         change = None
     elif case.holds_whole_nodes:

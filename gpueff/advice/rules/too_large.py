@@ -1,11 +1,14 @@
-"""Use is low, and the job fits a smaller GPU or slice that its user can request."""
+"""The job needs a fraction of its GPU, and fits a smaller GPU or slice that its user can request."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from gpueff.advice.alternatives import Alternative, Alternatives
 from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.fit import can_move, drawbacks, needed_mib, smallest_fit
+from gpueff.advice.freeable import share_of
 from gpueff.advice.request import RequestChange
 from gpueff.inventory.catalog import common_cards, describes_gpu, slices_of
 from gpueff.inventory.hardware import Hardware
@@ -16,7 +19,9 @@ RULE = Rule(
 
 
 def check(case: Case) -> Finding | None:
-    if case.found("input-bound") or not (case.has_low_use and can_move(case.totals)):
+    if not (case.has_low_use or case.has_moderate_use or case.found("light-work")):
+        return None
+    if case.is_starved or case.needs_more_memory or not can_move(case.totals):
         return None
     if case.is_exclusive or case.holds_whole_nodes:
         return None
@@ -26,9 +31,34 @@ def check(case: Case) -> Finding | None:
 def _from_catalog(case: Case) -> Finding | None:
     card = smallest_fit(common_cards(), case.totals, case.advice)
     part = smallest_fit(slices_of(case.totals.hardware), case.totals, case.advice)
-    if best := card or part:
-        return _finding(case, *best, None, also_slice=part[0] if card and part else None)
-    return None
+    worthwhile = [each for each in (card, part) if each and _is_worthwhile(case, *each)]
+    if not worthwhile:
+        return None
+    also_slice = worthwhile[1][0] if len(worthwhile) > 1 else None
+    return _finding(case, *worthwhile[0], None, also_slice=also_slice)
+
+
+def _is_worthwhile(case: Case, gpu: Hardware, slowdown: float) -> bool:
+    """Whether the move frees enough. With low use, any smaller GPU is the better place."""
+    if case.has_low_use:
+        return True
+    freed_pct = 100 * (1 - slowdown * share_of(case.totals.hardware, gpu))
+    case.compare(RULE, "freed", max(0.0, freed_pct), case.advice.min_freed_pct, gpu=gpu)
+    return freed_pct >= case.advice.min_freed_pct
+
+
+def _with_more_cpus(case: Case, best: Alternative) -> RequestChange:
+    """The move, with as many of the CPUs that input-bound advises as the new place allows."""
+    for finding in case.found("input-bound"):
+        wanted = finding.change.cpus_per_task if finding.change else None
+        for cpus in range(wanted or 0, 1, -1):
+            totals = copy(case.totals)
+            totals.cpus = totals.cpus_asked = cpus
+            other = Alternatives(totals, case.inventory, case.settings).best()
+            if other and other.place == best.place:
+                ram_mib = other.change.ram_mib or finding.details["ram_mib"]
+                return replace(other.change, cpus_per_task=cpus, ram_mib=ram_mib)
+    return best.change
 
 
 def _from_inventory(case: Case) -> Finding | None:
@@ -37,11 +67,11 @@ def _from_inventory(case: Case) -> Finding | None:
     room_mib = (best.place.type.hardware.usable_mib or 0) if best else 0
     details = {"headroom_pct": case.advice.headroom_pct, "fits": bool(best)}
     case.compare(RULE, "memory", needed_mib(totals, case.advice), room_mib, **details)
-    if best is None:
+    if best is None or not _is_worthwhile(case, best.place.type.hardware, best.slowdown):
         return None
     has_gpu_features = own is not None and any(map(describes_gpu, own.offer.features))
     change = replace(
-        best.change,
+        _with_more_cpus(case, best),
         also_replaces=("--ntasks-per-gpu",) if totals.held > 1 else (),
         drops_gpu_constraint=job.constraints is None and has_gpu_features,
     )
