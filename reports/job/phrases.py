@@ -57,13 +57,13 @@ def rerun(verdict: Verdict) -> str:
     subject = "A task" if verdict.tasks > 1 else f"The {noun(verdict)}"
     return (
         f"{subject} {_CUT_SHORT[cut_short.reason].format(state=cut_short.state)}, so this may not "
-        "show what it needs. Look again once it runs to its end."
+        "show what it needs. Look again after a complete run."
     )
 
 
 def pack(per_gpu: str) -> str:
     return (
-        f"This partition hands out whole nodes, so pack more tasks onto each: start {per_gpu} per "
+        f"This partition hands out whole nodes, so pack more tasks onto each. Start {per_gpu} per "
         "GPU, and give each its GPU in CUDA_VISIBLE_DEVICES."
     )
 
@@ -83,10 +83,10 @@ def gpus_were(finding: Finding, verdict: Verdict) -> str:
 
 
 def how_busy(finding: Finding, verdict: Verdict) -> str:
-    """As in "The GPU was 10% busy while in use"."""
-    when = "while in use" if verdict.phase_known else "over the run"
+    """As in "The GPU was busy 10% of the time"."""
+    when = " during the work" if verdict.phase_known and use_is_news(finding) else ""
     use = percent(finding.evidence["working_util_pct"])
-    return f"{gpus_were(finding, verdict)} {use} busy {when}"
+    return f"{gpus_were(finding, verdict)} busy {use} of the time{when}"
 
 
 def use_is_news(finding: Finding) -> bool:

@@ -14,9 +14,8 @@ def check(case: Case) -> Finding | None:
     totals, use_pct = case.totals, case.use_pct
     if use_pct is None:
         return None
-    instead = [each.code for each in case.found("input-bound", "too-large") if case.has_low_use]
-    case.compare(RULE, "use", use_pct, case.advice.low_use_pct, instead=instead)
-    if instead or not case.has_low_use:
+    case.compare(RULE, "use", use_pct, case.advice.low_use_pct)
+    if case.found("input-bound", "too-large") or not case.has_low_use:
         return None
     evidence = case.use_evidence()
     if totals.cut_short:  # Larger batches may be just what it died of.

@@ -7,7 +7,7 @@ from typing import Any
 from gpueff.advice.alternatives import Alternative, Alternatives
 from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
-from gpueff.advice.fit import can_move, drawbacks, needed_mib, smallest_fit
+from gpueff.advice.fit import can_move, drawbacks, smallest_fit
 from gpueff.advice.freeable import share_of
 from gpueff.advice.request import RequestChange
 from gpueff.inventory.catalog import common_cards, describes_gpu, slices_of
@@ -64,9 +64,6 @@ def _with_more_cpus(case: Case, best: Alternative) -> RequestChange:
 def _from_inventory(case: Case) -> Finding | None:
     totals, job, own = case.totals, case.job, case.alternatives.own
     best = case.alternatives.best()
-    room_mib = (best.place.type.hardware.usable_mib or 0) if best else 0
-    details = {"headroom_pct": case.advice.headroom_pct, "fits": bool(best)}
-    case.compare(RULE, "memory", needed_mib(totals, case.advice), room_mib, **details)
     if best is None or not _is_worthwhile(case, best.place.type.hardware, best.slowdown):
         return None
     has_gpu_features = own is not None and any(map(describes_gpu, own.offer.features))
@@ -98,7 +95,6 @@ def _finding(
     case: Case, gpu: Hardware, slowdown: float, change: RequestChange | None, **details: Any
 ) -> Finding:
     totals = case.totals
-    case.compare(RULE, "slowdown", slowdown, case.advice.max_slowdown)
     evidence = {**case.use_evidence(), "mem_peak_mib": totals.mem_peak_mib, "slowdown": slowdown}
     details["drawbacks"] = drawbacks(gpu, totals)
     return Finding(RULE, evidence, "smaller-gpu", change, gpu, details)

@@ -4,10 +4,12 @@ from gpueff.reports.job import phrases
 from gpueff.reports.job.phrases import Comparison, Sentences
 
 MEANING = "low use, and no smaller GPU to advise"
+LABEL = "mostly idle"
+CHECK = "low use"
 _BOTTLENECK = "what the GPU waits for, such as data or work on CPUs."
 _ACTIONS = {
     "pack": phrases.pack("several"),
-    "end-session": "End the session when you pause, and submit long work as batch jobs.",
+    "end-session": "End the session when you pause. Submit long work as batch jobs.",
     "find-bottleneck": f"Look for {_BOTTLENECK}",
     "fewer-gpus": "Try fewer GPUs or larger batches.",
     "larger-batches": "Try larger batches, or run several tasks on one GPU at once.",
@@ -19,12 +21,12 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         cure = phrases.rerun(verdict)
     elif finding.action == "keep-memory":
         peak = percent(finding.evidence["mem_peak_pct"])
-        cure = f"It needs its memory ({peak} at the peak), so look for {_BOTTLENECK}"
+        cure = f"It held up to {peak} of the memory. Look for {_BOTTLENECK}"
     else:
         cure = _ACTIONS[finding.action]
     advice = [_why_it_stays(finding, verdict), cure]
     if finding.details.get("may_be_server"):
-        advice.append("If it is a server, idle between requests, release it sooner.")
+        advice.append("If it is a server, stop it when no requests come.")
     idle = f"{phrases.gpus_were(finding, verdict)} mostly idle."
     brief = None if phrases.use_is_news(finding) else idle
     return Sentences(f"{phrases.how_busy(finding, verdict)}.", advice, brief)
@@ -41,15 +43,11 @@ def _why_it_stays(finding: Finding, verdict: Verdict) -> str:
         return f"{subject} fits no smaller GPU {here}."
     fits = f"{subject} would fit {phrases.described(finding.details['gpu'])}"
     if obstacle == "down":
-        return (
-            f"{fits}, but all of those are down or drained; `gpueff gpus` shows when they are back."
-        )
+        return f"{fits}, but all of those are down or drained. `gpueff gpus` shows their state."
     cpus, ram_mib = finding.details["most"]
     return f"{fits}, if it can do with {counted(cpus or 1, 'CPU')} and {memory(ram_mib)} of RAM."
 
 
 def comparison(threshold: Threshold) -> Comparison:
     limit = f"at least {threshold.limit:g}%"
-    if instead := threshold.details["instead"]:
-        limit += f", but {instead[0]} takes this rule's place"
-    return "Busy share of the working phase", percent(threshold.figure), limit
+    return "Time busy during the work", percent(threshold.figure), limit

@@ -4,9 +4,11 @@ from gpueff.base.units import counted, memory, rough_time
 from gpueff.reports.job.phrases import Comparison, Sentences, pack, rerun, some_of
 
 MEANING = "some GPUs were not used"
+LABEL = "some GPUs idle"
+CHECK = "unused GPUs"
 _USE_SRUN = "start the work with srun, so that it runs on every node"
 _ACTIONS = {
-    "split-tasks": "Check why, or submit those tasks apart, without a GPU.",
+    "split-tasks": "Check why. If they need no GPU, submit them as a separate array without one.",
     "pack": pack("one"),
     "fewer-nodes-or-gpus": f"Request fewer nodes or fewer GPUs on each, or {_USE_SRUN}.",
     "use-srun": f"Make the code use the GPUs there: {_USE_SRUN}.",
@@ -17,7 +19,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     evidence = finding.evidence
     if "idle_tasks" in evidence:
         tasks, total = f"{evidence['idle_tasks']:,} of {evidence['tasks']:,}", evidence["idle_s"]
-        text = f"{tasks} tasks did no work on a GPU, in {rough_time(total)} altogether."
+        text = f"{tasks} tasks did no work on a GPU. Together they ran for {rough_time(total)}."
     else:
         text = f"{evidence['idle_gpus']} of the {evidence['gpus']} GPUs did no work."
         if nodes := finding.details["idle_nodes"]:
@@ -43,7 +45,7 @@ def _advice(finding: Finding, verdict: Verdict) -> list[str]:
     if details["minimum"]:
         request += f", the fewest for {_reason(details['minimum'])} here"
     if details["exclusive"]:
-        request += " and drop --exclusive, which takes all of a node's"
+        request += " and drop --exclusive, which takes all GPUs of a node"
     ram_mib = details["ram_mib"]
     ram = f"With fewer GPUs it gets {memory(ram_mib)} of RAM here." if ram_mib else ""
     return [f"{request}, or make the code use them all.", ram]

@@ -3,6 +3,7 @@ from gpueff.base.units import clock_time, percent, rough_time
 from gpueff.reports.job.phrases import Comparison, Sentences, noun
 
 MEANING = "too short, or too little measured, to judge"
+LABEL = "not judged"
 
 
 def sentences(finding: Finding, verdict: Verdict) -> Sentences:
@@ -14,18 +15,18 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         brief = "There is no advice without GPU utilization."
     elif reason == "short":
         elapsed, least = _told_apart(evidence["elapsed_s"], evidence["min_elapsed_s"])
-        text = f"A run of {elapsed} is too short to judge; advice starts at {least}."
+        text = f"A run of {elapsed} is too short to judge. Advice starts at {least}."
     elif reason == "gaps":
         covered, enough = percent(evidence["coverage_pct"]), evidence["min_coverage_pct"]
-        text = f"Readings cover {covered} of the GPU time, and advice needs {enough:g}%."
+        text = f"Only {covered} of the GPU time was measured. Advice needs {enough:g}%."
     elif reason == "suspended":
         text = (
-            f"The {noun(verdict)} was suspended for {rough_time(evidence['suspended_s'])}. Its "
-            "readings include that time, so it is not judged."
+            f"The {noun(verdict)} was suspended for {rough_time(evidence['suspended_s'])}. "
+            "That distorts the readings, so there is no advice."
         )
     else:
-        text = "The GPUs with readings were idle, but others have too few readings to tell."
-    lost = "A GPU was lost during the run, which is a fault of the node."
+        text = "Some GPUs were idle, but the others were not measured. So there is no advice."
+    lost = "A GPU was lost during the run. This is a fault of the node."
     return Sentences(text, [lost] if finding.details["lost"] else [], brief)
 
 

@@ -3,6 +3,8 @@ from gpueff.base.units import percent, rough_time
 from gpueff.reports.job.phrases import Comparison, Sentences, noun, rerun
 
 MEANING = "no GPU was used"
+LABEL = "GPU not used"
+CHECK = "unused GPUs"
 
 
 def sentences(finding: Finding, verdict: Verdict) -> Sentences:
@@ -18,7 +20,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         advice.append(f"If it needs no GPU, {verb} it without one{where}.")
     if verdict.tasks > 1:
         fact = f"{evidence['idle_tasks']:,} tasks did no work on a GPU"
-        return Sentences(f"{fact}, in {elapsed} altogether.", advice, f"{fact}.")
+        return Sentences(f"{fact}. Together they ran for {elapsed}.", advice, f"{fact}.")
     gpus = "its GPU" if evidence["gpus"] == 1 else f"any of its {evidence['gpus']} GPUs"
     fact = f"The {noun(verdict)} did no work on {gpus}"
     if "attached_s" in evidence:
