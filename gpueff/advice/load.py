@@ -19,7 +19,7 @@ class Load(NamedTuple):
     tensor_share: float | None = None
     dram_share: float | None = None
     power_w: float | None = None
-    power_limit_w: float | None = None  # The device's own; else see the catalog's.
+    least_busy_share: float = 0.0  # Of the task that was least busy.
 
 
 def active_s(usage: Usage, stall_s: float) -> float:
@@ -40,16 +40,17 @@ def load_of(gpu: HeldGpu, elapsed_s: float, stall_s: float = 0) -> Load:
     power_w = None if gpu.shared or gpu.device.slice_profile else _power_w(usage, stall_s)
     # What was not read is taken to have been as busy as the rest.
     busy_s = elapsed_s * usage.busy_s / usage.covered_s
-    limit_w = gpu.device.power_limit_w
-    return Load(usage.busy_s / working_s, busy_s, elapsed_s, sm, tensor, dram, power_w, limit_w)
+    busy_share = usage.busy_s / working_s
+    return Load(busy_share, busy_s, elapsed_s, sm, tensor, dram, power_w, busy_share)
 
 
 def heavier(one: Load, other: Load) -> Load:
-    """The larger of each figure."""
-    return Load._make(
+    """A load that is as hard to move as either."""
+    most = Load._make(
         None if first is None or second is None else max(first, second)
         for first, second in zip(one, other, strict=True)
     )
+    return most._replace(least_busy_share=min(one.least_busy_share, other.least_busy_share))
 
 
 def _power_w(usage: Usage, stall_s: float) -> float | None:

@@ -15,7 +15,10 @@ def check(case: Case) -> Finding | None:
     if use_pct is None:
         return None
     case.compare(RULE, "use", use_pct, case.advice.low_use_pct)
-    if case.found("input-bound", "too-large") or not case.has_low_use:
+    if case.is_starved or case.found("too-large") or not case.has_low_use:
+        return None
+    why = _why_it_stays(case)
+    if case.found("input-bound") and "gpu" not in why:  # There is nothing to add.
         return None
     evidence = case.use_evidence()
     if totals.cut_short:  # Larger batches may be just what it died of.
@@ -25,7 +28,7 @@ def check(case: Case) -> Finding | None:
     if totals.memory_known:
         evidence["mem_peak_pct"] = 100 * totals.fullest_share
     uneven = bool(totals.preallocated_by) or totals.swing_pct >= _SERVER_SWING_PCT
-    details = {**_why_it_stays(case), "may_be_server": uneven and not case.interactive}
+    details = {**why, "may_be_server": uneven and not case.interactive}
     return Finding(RULE, evidence, _action(case), details=details)
 
 

@@ -1,4 +1,4 @@
-"""The job needs a fraction of its GPU, and fits a smaller GPU or slice that its user can request."""
+"""The job needs a fraction of its GPU, and fits a smaller one that its user can request."""
 
 from copy import copy
 from dataclasses import replace

@@ -18,15 +18,15 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     subject, whom = ("Each task", " for every task") if verdict.tasks > 1 else ("It", "")
     advice = [
         f"A smaller GPU would do{whom}: {described(gpu)}.",
-        f"{subject} {pace} there.",
+        f"{subject} {pace} (an estimate).",
         _caveat(gpu, details["drawbacks"]),
     ]
     if finding.change:
         advice.append(_waits(finding))
         if details["time_unknown"] and slowdown >= _SLOWER:
-            advice.append("Allow for that in the time limit.")
+            advice.append("Any time limit must allow for that.")
         if details["max_time_s"]:
-            advice.append(f"The time limit there is {rough_time(details['max_time_s'])}.")
+            advice.append(f"Jobs there may run for {rough_time(details['max_time_s'])}.")
         if verdict.from_form:
             advice.append("Choose it in the session's form, or add the options there.")
     elif details["also_slice"]:

@@ -51,7 +51,7 @@ def test_every_task_fits_what_is_advised(offered, own, tasks, cpus, ram_mib):
     )
     device, own_tflops, own_gb_s = own
     job = {"cpus": cpus, "ram_mib": ram_mib, "cpu_time_s": 1.0, "time_limit_s": 20000}
-    runs = [make_run(make_gpu(task, **device), **job) for task in tasks]
+    runs = [make_run(make_gpu((*task, None), **device), **job) for task in tasks]
     verdict = judge_together(runs, inventory_of(conf), settings_from({}))
     if "too-large" not in codes(verdict):
         return

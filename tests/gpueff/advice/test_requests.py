@@ -291,7 +291,7 @@ def test_more_cpus_stay_within_the_limit():
     [
         ((240, None, 25200), "1g", "waited 4 minutes for one, and 7 hours for a whole A100 80GB."),
         ((9000, 60, 600), "3g", "waited 60 seconds for one, and 10 minutes for"),
-        ((9000, 7200, 600), "1g", "has lately been the longer, though: jobs waited 2.5 hours"),
+        ((9000, 7200, 600), "1g", "its queue is longer: jobs lately waited 2.5 hours"),
     ],
 )
 def test_waits_are_stated_and_weighed(waits_s, profile, words):
@@ -306,7 +306,7 @@ def test_waits_are_stated_and_weighed(waits_s, profile, words):
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_job_that_fills_its_memory_is_not_told_to_add_to_it(count):
     said = text(sites.SLICES, make_run(*[make_gpu((3600, 10, 77824))] * count))
-    assert "needs its memory (95% at the peak)" in said
+    assert "held up to 95% of the memory" in said
     assert "batches" not in said
 
 
@@ -334,4 +334,4 @@ def test_of_two_findings_only_the_one_with_options_says_how_to_paste():
 
 
 def test_a_bare_profile_is_advised_without_a_card():
-    assert "fits a 1g.10gb MIG slice (9.5 GiB)" in text(with_t4().replace("t4", "1g.10gb"), small())
+    assert "would do: a 1g.10gb MIG slice (9.5 GiB)" in text(with_t4().replace("t4", "1g.10gb"), small())

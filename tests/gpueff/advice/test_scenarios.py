@@ -68,7 +68,9 @@ RTX = [gpu(90, 9000, **sites.RTX3090), gpu(0, 0, **sites.RTX3090)]
 LEFT_ALONE = {
     "busy": (SLICES, make_run(BUSY), ""),
     "busy in little memory": (SLICES, make_run(gpu(92, 900)), ""),
-    "just above low use": (SLICES, make_run(gpu(31)), ""),
+    "just above low use, with no smaller GPU": (A100S, make_run(gpu(31)), ""),
+    "busy for more than half of the time": (SLICES, make_run(gpu(58, 10900)), ""),
+    "a smaller GPU would free too little": (SLICES, make_run(gpu(49, 20000)), ""),
     "busy on four": (SLICES, make_run(*[BUSY] * 4), ""),
     "busy, with its CPUs saturated": (SLICES, make_run(BUSY, cpu_time_s=4.0 * H6), ""),
     "memory-bound at little power": (SLICES, make_run(make_gpu((H6, 99, 60000, 110))), ""),
@@ -123,6 +125,8 @@ LEFT_ALONE = {
 
 WASTEFUL = {
     "10% and 4 GiB": (SLICES, make_run(), "too-large"),
+    "just above low use": (SLICES, make_run(gpu(31)), "too-large"),
+    "busy at idle power": (SLICES, make_run(make_gpu((H6, 99, 2500, 80))), "light-work too-large"),
     "cancelled": (SLICES, make_run(state="CANCELLED"), "too-large"),
     "timed out": (SLICES, make_run(state="TIMEOUT"), "low-use"),
     "25% busy fits a larger slice": (SLICES, make_run(gpu(25)), "too-large"),
