@@ -64,7 +64,9 @@ class Case:
         """The working phase's busy share; None where it says little of the GPU that is needed."""
         totals = self.totals
         # A share of a GPU is already the small choice, and utilization does not measure video work.
-        if totals.by_attachment or totals.shared or totals.video or self.found("waiting", "uneven"):
+        if totals.by_attachment or totals.shared or totals.video:
+            return None
+        if self.found("out-of-memory", "waiting", "uneven"):
             return None
         idle = self.found("idle-start", "idle-tail", "stalls")
         idle_s = sum(each.evidence["idle_s"] for each in idle)

@@ -40,6 +40,7 @@ def _from_catalog(case: Case) -> Finding | None:
 
 def _is_worthwhile(case: Case, gpu: Hardware, slowdown: float) -> bool:
     """Whether the move frees enough. With low use, any smaller GPU is the better place."""
+    case.compare(RULE, "slowdown", slowdown, case.advice.max_slowdown, gpu=gpu)
     if case.has_low_use:
         return True
     freed_pct = 100 * (1 - slowdown * share_of(case.totals.hardware, gpu))

@@ -60,5 +60,9 @@ def _waits(finding: Finding) -> str:
 
 
 def comparison(threshold: Threshold) -> Comparison:
-    what = f"GPU time that {described(threshold.details['gpu'])} would free"
+    gpu = described(threshold.details["gpu"])
+    if threshold.name == "slowdown":
+        what = f"Estimated slowdown on {gpu}"
+        return what, f"{threshold.figure:.2f}", f"over {threshold.limit:g}"
+    what = f"GPU time that {gpu} would free"
     return what, percent(threshold.figure), f"under {threshold.limit:g}%"

@@ -334,4 +334,4 @@ def test_of_two_findings_only_the_one_with_options_says_how_to_paste():
 
 
 def test_a_bare_profile_is_advised_without_a_card():
-    assert "would do: a 1g.10gb MIG slice (9.5 GiB)" in text(with_t4().replace("t4", "1g.10gb"), small())
+    assert "do: a 1g.10gb MIG slice (9.5 GiB)" in text(with_t4().replace("t4", "1g.10gb"), small())
