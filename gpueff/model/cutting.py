@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from gpueff.model.record import GpuRecord, Span, Timeline, Usage
 
-# GPM's means have no timeline. They stand only if nearly all the work behind them is kept.
+# Older records have no timeline of GPM's means, so these stand only if nearly all work is kept.
 _MOST_WORK = 0.95
 
 
@@ -56,9 +56,10 @@ def _cut_usage(whole: Usage, end_s: float, elapsed_s: float, own_peak_mib: int |
     is_idle_after = work_end_s <= end_s
     count = (math.ceil if is_idle_after else math.floor)(end_s / timeline.bucket_s)
     series = (timeline.util_pct, timeline.mem_mib, timeline.power_w)
+    gpm = (timeline.sm_pct, timeline.tensor_pct)
     kept = replace(
         whole,
-        timeline=Timeline(timeline.bucket_s, *(values[:count] for values in series)),
+        timeline=Timeline(timeline.bucket_s, *(values[:count] for values in series + gpm)),
         gaps=_spans_until(whole.gaps, end_s),
         idle_spans=_spans_until(whole.idle_spans, end_s),
     )
@@ -66,6 +67,7 @@ def _cut_usage(whole: Usage, end_s: float, elapsed_s: float, own_peak_mib: int |
         _shorten_idle_tail(kept, work_end_s, end_s, elapsed_s)
     else:
         _keep_whole_buckets(kept, whole, elapsed_s)
+        _cut_stalls(kept, whole)
     kept.idle_streak_s = min(kept.idle_streak_s, kept.idle_tail_s)
     _cut_power(kept, whole, end_s, elapsed_s)
     _cut_memory(kept, whole, end_s, own_peak_mib)
@@ -79,7 +81,14 @@ def _shorten_idle_tail(kept: Usage, work_end_s: float, end_s: float, elapsed_s: 
     if kept.working is None:
         kept.idle_start_s = tail_s
     # The last bucket's mean was thinned by the idle time that has now gone.
-    percents, bucket_s = kept.timeline.util_pct, kept.timeline.bucket_s
+    timeline = kept.timeline
+    for percents in (timeline.util_pct, timeline.sm_pct, timeline.tensor_pct):
+        _restore_last_bucket(percents, timeline.bucket_s, end_s, elapsed_s)
+
+
+def _restore_last_bucket(
+    percents: list[int | None], bucket_s: float, end_s: float, elapsed_s: float
+) -> None:
     left_s = (len(percents) - 1) * bucket_s
     if percents and percents[-1] and left_s + bucket_s > end_s:
         spanned_s = min(bucket_s, elapsed_s - left_s)
@@ -106,6 +115,17 @@ def _keep_whole_buckets(kept: Usage, whole: Usage, elapsed_s: float) -> None:
     last = max((index for index in range(count) if percents[index]), default=first)
     kept.working = Span(whole.working.start_s, (last + 1) * bucket_s - whole.working.start_s)
     kept.idle_tail_s = sum(seconds[last + 1 : count])
+
+
+def _cut_stalls(kept: Usage, whole: Usage) -> None:
+    """Counts the stalls anew. Those too many to list are taken to be spread evenly."""
+    if whole.stall_count is None or whole.working is None:
+        return
+    share = kept.working.length_s / max(1.0, whole.working.length_s) if kept.working else 0.0
+    unlisted_s = max(0.0, whole.stall_s - sum(span.length_s for span in whole.stalls))
+    unlisted = whole.stall_count - len(whole.stalls)
+    kept.stall_count = len(kept.stalls) + round(share * unlisted)
+    kept.stall_s = sum(span.length_s for span in kept.stalls) + share * unlisted_s
 
 
 def _kept_part(total: float, parts: list[float], count: int) -> float:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 
 POWER_BANDS = 20
-MAX_SPANS = 8  # In each of a usage's lists of spans.
+MAX_GAPS = 8
+MAX_IDLE_SPANS = 500
+MAX_SPANS = 8  # What a record without a count of stalls kept of its idle spans.
+MIN_IDLE_SPAN_S = 30.0
 SATURATED_PCT = 90
 EMPTY_MIB = 100  # Less than any CUDA context.
 # A record's problem, by the maker of its GPUs. Stored records have these words.
@@ -17,6 +20,10 @@ class Span:
     start_s: float
     length_s: float
 
+    @property
+    def middle_s(self) -> float:
+        return self.start_s + self.length_s / 2
+
 
 @dataclass
 class Timeline:
@@ -26,6 +33,9 @@ class Timeline:
     util_pct: list[int | None] = field(default_factory=list)
     mem_mib: list[int | None] = field(default_factory=list)  # The bucket's peak.
     power_w: list[int | None] = field(default_factory=list)
+    # By GPM, and of the whole device. Empty without it.
+    sm_pct: list[int | None] = field(default_factory=list)
+    tensor_pct: list[int | None] = field(default_factory=list)
 
 
 @dataclass
@@ -40,8 +50,11 @@ class Usage:
     idle_tail_s: float = 0.0
     idle_streak_s: float = 0.0  # Idle up to the last reading, with no gap in between.
     working: Span | None = None  # From the first activity to the last.
-    idle_spans: list[Span] = field(default_factory=list)  # The longest few, in order of time.
-    gaps: list[Span] = field(default_factory=list)  # Likewise, of time between readings.
+    idle_spans: list[Span] = field(default_factory=list)  # The longest, in order of time.
+    # Of all idle spans inside the work, listed or not. Older records have no count.
+    stall_count: int | None = None
+    stall_s: float = 0.0
+    gaps: list[Span] = field(default_factory=list)  # The longest times between readings.
     mem_peak_mib: int | None = None
     mem_covered_s: float = 0.0
     mem_at_peak_s: float = 0.0  # Time within 2% of the peak.
@@ -62,6 +75,14 @@ class Usage:
         if self.working is None:
             return 0.0
         return max(self.busy_s, self.covered_s - self.idle_start_s - self.idle_tail_s)
+
+    @property
+    def stalls(self) -> list[Span]:
+        """The listed idle spans that lie inside the work."""
+        if self.working is None:
+            return []
+        start_s, end_s = self.working.start_s, self.working.start_s + self.working.length_s
+        return [each for each in self.idle_spans if start_s < each.middle_s < end_s]
 
     @property
     def power_mean_w(self) -> float | None:

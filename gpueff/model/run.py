@@ -8,6 +8,7 @@ from gpueff.model.held_gpu import HeldGpu, held_gpus
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.source import Source
+from gpueff.model.step import StepFigures
 from gpueff.model.window import within_run
 
 
@@ -33,6 +34,11 @@ class Run:
         if self.given_figures or self.figures.util_pct is None:
             return self.figures.timeline
         return coarse_timeline(self.gpus, *time_range(self.job, self.records))
+
+    @cached_property
+    def steps(self) -> list[StepFigures]:
+        """The job's srun steps in order of start."""
+        return []
 
     @property
     def is_recorded(self) -> bool:

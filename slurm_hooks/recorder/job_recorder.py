@@ -22,7 +22,7 @@ from gpueff.slurm_hooks.recorder.presence import Presence
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.spool.local import CHECKPOINT, RESERVE, START, STOP, NodeDirectory
 
-_RESERVE_BYTES_PER_GPU = 12 << 10
+_RESERVE_BYTES_PER_GPU = 64 << 10
 _FIRST_MINUTE_S = 60.0
 
 

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpueff.model.record import MAX_SPANS, POWER_BANDS, SATURATED_PCT, Span, Usage
+from gpueff.model.record import (
+    MAX_GAPS,
+    MAX_IDLE_SPANS,
+    MIN_IDLE_SPAN_S,
+    POWER_BANDS,
+    SATURATED_PCT,
+    Span,
+    Usage,
+)
 from gpueff.slurm_hooks.recorder.timeline import TimelineBuilder
 
-MIN_IDLE_SPAN_S = 30.0
 MIN_GAP_S = 1.0
 _NEAR_PEAK = 0.98
 
@@ -14,13 +21,15 @@ _NEAR_PEAK = 0.98
 class Meter:
     def __init__(self, power_limit_w: float | None = None) -> None:
         self._power_limit_w = power_limit_w
-        self._sums = Usage()
+        self._sums = Usage(stall_count=0)
         self._timeline = TimelineBuilder()
         self._read_until_s = 0.0
         self._missed_until_s = 0.0
         self._first_active_s: float | None = None
         self._last_active_s = 0.0
         self._plateau_mib = 0
+        # Idle spans since the first activity. They are stalls once more work follows.
+        self._pause_count, self._pause_s = 0, 0.0
 
     @property
     def busy_s(self) -> float:
@@ -41,7 +50,7 @@ class Meter:
         sums, step_s = self._sums, seconds / len(samples_pct)
         if start_s - self._read_until_s >= MIN_GAP_S:
             self._end_idle_streak(self._read_until_s)
-            sums.gaps = _longest(sums.gaps, self._read_until_s, start_s)
+            sums.gaps = _longest(sums.gaps, self._read_until_s, start_s, MAX_GAPS)
         self._read_until_s = end_s
 
         total_pct = sum(samples_pct)
@@ -79,10 +88,14 @@ class Meter:
         if self._first_active_s is None:
             self._first_active_s = start_s + before_s
         self._last_active_s = end_s - after_s
+        self._sums.stall_count, self._sums.stall_s = self._pause_count, self._pause_s
         self._sums.idle_tail_s = 0.0
         self._add_idle(after_s)
 
     def _end_idle_streak(self, at_s: float) -> None:
+        if self._first_active_s is not None and self._sums.idle_streak_s >= MIN_IDLE_SPAN_S:
+            self._pause_count += 1
+            self._pause_s += self._sums.idle_streak_s
         self._sums.idle_spans = self._idle_spans(at_s)
         self._sums.idle_streak_s = 0.0
 
@@ -90,7 +103,7 @@ class Meter:
         sums = self._sums
         if sums.idle_streak_s < MIN_IDLE_SPAN_S:
             return sums.idle_spans
-        return _longest(sums.idle_spans, now_s - sums.idle_streak_s, now_s)
+        return _longest(sums.idle_spans, now_s - sums.idle_streak_s, now_s, MAX_IDLE_SPANS)
 
     def _add_saturation(
         self, samples_pct: Sequence[float], step_s: float, power_w: float | None
@@ -121,6 +134,15 @@ class Meter:
         sums.power_peak_w = max(sums.power_peak_w or 0.0, mean_w)
         self._timeline.add(self._timeline.power_w, start_s, end_s, mean_w)
 
+    def add_gpm(
+        self, start_s: float, end_s: float, sm_pct: float | None, tensor_pct: float | None
+    ) -> None:
+        """Adds SM and tensor activity to the timeline."""
+        timeline = self._timeline
+        for series, percent in ((timeline.sm_pct, sm_pct), (timeline.tensor_pct, tensor_pct)):
+            if percent is not None:
+                timeline.add(series, start_s, end_s, percent)
+
     def usage(self) -> Usage:
         """The totals so far; later readings leave them as they are."""
         sums: dict[str, Any] = {
@@ -130,7 +152,7 @@ class Meter:
         usage = Usage(**sums)
         usage.idle_spans = self._idle_spans(self._read_until_s)
         if usage.covered_s and self._ends_in_gap():
-            usage.gaps = _longest(usage.gaps, self._read_until_s, self._missed_until_s)
+            usage.gaps = _longest(usage.gaps, self._read_until_s, self._missed_until_s, MAX_GAPS)
         usage.saturated_s_by_power = [round(s, 2) for s in usage.saturated_s_by_power]
         usage.timeline = self._timeline.timeline()
         if self._first_active_s is not None:
@@ -146,8 +168,8 @@ def _span(start_s: float, end_s: float) -> Span:
     return Span(round(max(0.0, start_s), 2), round(max(0.0, end_s - start_s), 2))
 
 
-def _longest(spans: list[Span], start_s: float, end_s: float) -> list[Span]:
+def _longest(spans: list[Span], start_s: float, end_s: float, most: int) -> list[Span]:
     spans = [*spans, _span(start_s, end_s)]
-    if len(spans) > MAX_SPANS:
+    if len(spans) > most:
         spans.remove(min(spans, key=lambda span: span.length_s))
     return spans

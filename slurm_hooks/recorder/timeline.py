@@ -45,11 +45,14 @@ class TimelineBuilder:
         self.util_pct = _Series()
         self.mem_mib = _Series(by_peak=True)
         self.power_w = _Series()
+        self.sm_pct = _Series()
+        self.tensor_pct = _Series()
+        self._all = (self.util_pct, self.mem_mib, self.power_w, self.sm_pct, self.tensor_pct)
 
     def add(self, series: _Series, start_s: float, end_s: float, value: float) -> None:
         while end_s > self._bucket_s * MAX_BUCKETS:
             self._bucket_s *= 2
-            for each in (self.util_pct, self.mem_mib, self.power_w):
+            for each in self._all:
                 each.halve()
         while start_s < end_s:
             index = int(start_s / self._bucket_s)
@@ -58,6 +61,4 @@ class TimelineBuilder:
             start_s = stop_s
 
     def timeline(self) -> Timeline:
-        return Timeline(
-            self._bucket_s, self.util_pct.values[:], self.mem_mib.values[:], self.power_w.values[:]
-        )
+        return Timeline(self._bucket_s, *(series.values[:] for series in self._all))

@@ -132,8 +132,9 @@ class Tracker:
             totals.throttled_s += card.seconds
         if reading.video_pct:
             totals.video_busy_s += card.seconds * reading.video_pct / 100
-        if reading.activity:
-            self._add_activity(reading.activity, card.seconds)
+        if activity := reading.activity:
+            self._add_activity(activity, card.seconds)
+            self._device.add_gpm(start_s, end_s, activity.sm_pct, activity.tensor_pct)
 
     def _add_memory(self, start_s: float, end_s: float, reading: Reading) -> None:
         totals = self._totals

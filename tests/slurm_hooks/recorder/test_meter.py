@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.model.record import MAX_SPANS, Span
+from gpueff.model.record import MAX_GAPS, MAX_IDLE_SPANS, Span
 from gpueff.slurm_hooks.recorder.meter import Meter
 from gpueff.slurm_hooks.recorder.timeline import MAX_BUCKETS
-from tests.rigs.builders import make_gpu
+from tests.rigs.builders import START, make_gpu, make_run
 
 phases = st.lists(
     st.tuples(
@@ -26,7 +26,7 @@ def test_totals_are_exact_however_the_timeline_merges(phases):
     assert usage.busy_s == pytest.approx(sum(seconds * util / 100 for seconds, util in covered))
     assert usage.mem_peak_mib == max(mem for *_, mem in phases) == max(usage.timeline.mem_mib)
     assert max(len(usage.timeline.util_pct), len(usage.timeline.mem_mib)) <= MAX_BUCKETS
-    assert max(len(usage.gaps), len(usage.idle_spans)) <= MAX_SPANS
+    assert len(usage.gaps) <= MAX_GAPS
     active = [place for place, (_, util) in enumerate(covered) if util]
     before, after = (covered[: active[0]], covered[active[-1] + 1 :]) if active else (covered,) * 2
     assert usage.idle_start_s == sum(seconds for seconds, _ in before)
@@ -40,6 +40,25 @@ def test_time_without_readings_is_neither_idle_nor_busy():
     assert usage.idle_spans == [Span(100, 100), Span(700, 50)]
     assert (usage.idle_tail_s, usage.idle_streak_s) == (150, 50)
     assert None in usage.timeline.util_pct
+
+
+@pytest.mark.parametrize("count", [0, 30, MAX_IDLE_SPANS + 100])
+def test_all_stalls_are_counted_and_idle_ends_are_none(count):
+    work = [(60, 90, 1), (40, 0, 1), (60, 90, 1), (5, 0, 1)] * count
+    tail = [(100, 0, 1), (10, None, None), (100, 0, 1)]
+    usage = make_gpu((300, 0, 1), *work, (60, 90, 1), *tail).usage
+    assert (usage.stall_count, usage.stall_s) == (count, 40 * count)
+    assert [span.length_s for span in usage.stalls] == [40] * min(count, MAX_IDLE_SPANS - 3)
+
+
+def test_stalls_and_gpm_after_the_jobs_end_are_cut():
+    gpu = make_gpu(*[(64, 90, 1), (64, 0, 1)] * 8, (64, 90, 1))
+    gpu.usage.timeline.sm_pct = gpu.usage.timeline.util_pct[:]
+    run = make_run(gpu)
+    run.job.end = START + 320
+    usage = run.gpus[0].usage
+    assert (usage.stall_count, usage.stall_s, len(usage.stalls)) == (2, 128, 2)
+    assert usage.timeline.sm_pct == usage.timeline.util_pct
 
 
 def test_nothing_read_is_unknown_and_not_zero():
