@@ -31,6 +31,8 @@ class GpuNow:
     pstate: int | None = None
     processes: list[ProcessNow] | None = None
     lost: bool = False
+    sm_pct: float | None = None  # By GPM, since the last frame.
+    tensor_pct: float | None = None
 
 
 @dataclass

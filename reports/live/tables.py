@@ -18,7 +18,8 @@ from gpueff.reports.live.frames import GpuNow
 from gpueff.reports.live.scene import Scene
 
 UNKNOWN = "n/a"
-_NOW = ("Util", "Memory MiB", "Power W", "Temp", "Fan", "Perf")
+_ACTIVITY = ("SM", "Tensor")
+_CARD = ("Power W", "Temp", "Fan", "Perf")
 _SO_FAR = ("Mean", "Peak")
 _LEAST_HISTORY, _MOST_HISTORY, _WIDEST_GAUGE = 8, 64, 20
 
@@ -54,22 +55,27 @@ def span(scene: Scene) -> tuple[float, float]:
 def gpu_table(scene: Scene, look: Look) -> list[Text]:
     """A header and a line for each GPU. Gauges and history take the width that figures leave."""
     gpus, live = scene.run.gpus, scene.is_live
-    titles = ["GPU", *(_NOW if live else ()), *_SO_FAR]
-    rows: list[Row] = [
-        [number, *(_now_cells(gpu, scene.now(gpu)) if live else ()), *_so_far_cells(gpu)]
+    activity = _ACTIVITY if any(_has_gpm(gpu, scene.now(gpu)) for gpu in gpus) else ()
+    titles = ["GPU", *(("Busy", *activity, "Held MiB", *_CARD) if live else ()), *_SO_FAR]
+    named = [
+        {"GPU": number, **_cells(gpu, scene.now(gpu))}
         for number, gpu in zip(gpu_numbers(scene.run), gpus, strict=True)
     ]
+    rows: list[Row] = [[cells[title] for title in titles] for cells in named]
     spare = look.width - sum(max(map(len, cells)) + 1 for cells in zip(titles, *rows, strict=True))
     columns = _figure_columns(*titles)
     gauge = min(_WIDEST_GAUGE, (spare - _LEAST_HISTORY) // 4) if live else 0
     if gauge >= 3:
         spare -= 2 * gauge + 4
-        columns[1:3] = _figure_columns(" Util", "", " Memory MiB", "")
+        held = titles.index("Held MiB")
+        columns[held : held + 1] = _figure_columns(" Held MiB", "")
+        columns[1:2] = _figure_columns(" Busy", "")
         for row, gpu in zip(rows, gpus, strict=True):
             now = scene.now(gpu) or GpuNow(None)
             util = _gauge(now.util_pct, 100, gauge, look, "green")
             memory = _gauge(now.mem_mib, gpu.device.mem_total_mib, gauge, look, "magenta")
-            row[1:3] = f" {row[1]}", util, f" {row[2]}", memory
+            row[held : held + 1] = f" {row[held]}", memory
+            row[1:2] = f" {row[1]}", util
     if (buckets := min(_MOST_HISTORY, spare - 1)) >= len("History"):
         columns.insert(-2, Column(" History", width=buckets + 1))
         for row, gpu in zip(rows, gpus, strict=True):
@@ -92,22 +98,29 @@ def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
     return grouped
 
 
-def _now_cells(gpu: HeldGpu, now: GpuNow | None) -> list[str]:
+def _has_gpm(gpu: HeldGpu, now: GpuNow | None) -> bool:
+    """The record counts too, so that one missed reading does not move the columns."""
+    return not gpu.shared and (gpu.record.sm_pct is not None or bool(now and now.sm_pct is not None))
+
+
+def _cells(gpu: HeldGpu, now: GpuNow | None) -> dict[str, str]:
+    """A GPU's figures, by their columns' titles."""
     now, device = now or GpuNow(None), gpu.device
     if gpu.not_measured == STRAY_WORK:
-        now = replace(now, util_pct=None, mem_mib=None)
-    return [
-        "lost" if now.lost else _figure(now.util_pct, "{:.0f}%"),
-        f"{_figure(now.mem_mib)}/{_figure(device.mem_total_mib)}",
-        UNKNOWN if now.power_w is None else f"{now.power_w:.0f}/{_figure(device.power_limit_w)}",
-        _figure(now.temperature_c, "{}C"),
-        _figure(now.fan_pct, "{}%"),
-        _figure(now.pstate, "P{}"),
-    ]
-
-
-def _so_far_cells(gpu: HeldGpu) -> list[str]:
-    return [_figure(gpu.usage.util_pct, "{:.0f}%"), _figure(gpu.usage.mem_peak_mib)]
+        now = replace(now, util_pct=None, mem_mib=None, sm_pct=None, tensor_pct=None)
+    limit = _figure(device.power_limit_w)
+    return {
+        "Busy": "lost" if now.lost else _figure(now.util_pct, "{:.0f}%"),
+        "SM": _figure(now.sm_pct, "{:.0f}%"),
+        "Tensor": _figure(now.tensor_pct, "{:.0f}%"),
+        "Held MiB": f"{_figure(now.mem_mib)}/{_figure(device.mem_total_mib)}",
+        "Power W": UNKNOWN if now.power_w is None else f"{now.power_w:.0f}/{limit}",
+        "Temp": _figure(now.temperature_c, "{}C"),
+        "Fan": _figure(now.fan_pct, "{}%"),
+        "Perf": _figure(now.pstate, "P{}"),
+        "Mean": _figure(gpu.usage.util_pct, "{:.0f}%"),
+        "Peak": _figure(gpu.usage.mem_peak_mib),
+    }
 
 
 def _figure(value: float | None, form: str = "{:.0f}") -> str:
@@ -140,7 +153,7 @@ def process_table(scene: Scene, look: Look) -> list[Text]:
             rows.append([place, str(each.pid), user, *use, command])
     if not rows:
         return [Text("No process is on these GPUs.")] if scene.is_live else []
-    columns = [*_figure_columns("GPU", "PID", "User", "Mem MiB", "Util"), Column("Command")]
+    columns = [*_figure_columns("GPU", "PID", "User", "Held MiB", "Busy"), Column("Command")]
     return _table_lines(columns, rows, gap=2)
 
 

@@ -1,19 +1,15 @@
 """A scene as lines of text, in as much detail as the screen has room for."""
 
 import textwrap
-from typing import NamedTuple
 
 from rich.text import Text
 
 from gpueff.base import units
-from gpueff.base.layout import shortened, sparkline
-from gpueff.model.figures import coarse_timeline
+from gpueff.base.layout import shortened
 from gpueff.reports.job.guidance import condition_text, pasted_lines, worded
+from gpueff.reports.live.graphs import activity_line, graphs
 from gpueff.reports.live.scene import Scene
-from gpueff.reports.live.tables import Header, Look, gpu_table, process_table, span
-
-_LEAST_GRAPH_ROWS, _MOST_GRAPH_ROWS = 2, 8
-_AXIS_WIDTH = 11
+from gpueff.reports.live.tables import Header, Look, gpu_table, process_table
 
 
 def plain_frame(scene: Scene, look: Look) -> str:
@@ -63,22 +59,28 @@ def _body(scene: Scene, look: Look) -> list[Text]:
     notes = [line for note in _notes(scene) for line in _wrapped(note, look, "yellow")]
     if not scene.run.gpus:
         return [Text(), *notes]
-    top, verdict = [*notes, *_wrapped(_so_far(scene), look)], _verdict(scene, look)
+    top, activity = [*notes, *_wrapped(_so_far(scene), look)], activity_line(scene, look)
+    warning = _memory_warning(scene, look)
+    verdict = warning + _verdict(scene, look)
     gpus, processes = gpu_table(scene, look), process_table(scene, look)
-    roomy = _spaced(top + verdict, gpus, processes)
+    roomy = _spaced(top + activity + verdict, gpus, processes)
     if look.height is None:
         return roomy
     if len(roomy) <= look.height:
-        return roomy + _graphs(scene, look, look.height - len(roomy))
+        return roomy + graphs(scene, look, look.height - len(roomy))
     # The GPUs matter most, so the verdict gives way and is repeated in full at the end.
     spare = look.height - len(top + gpus + processes)
+    # The line of activity gives way only where it would leave the verdict no line.
+    if not 0 < spare <= len(verdict[: len(warning) + 1]):
+        top, spare, activity = top + activity, spare - len(activity), []
     kept = verdict[: spare if spare > 0 else 2]
     if kept == verdict:
-        return top + verdict + gpus + processes
-    kept[-1] = kept[-1].copy()
-    kept[-1].truncate(look.width - 2, overflow="crop")
-    kept[-1].append(look.plain(" …"))
-    return _spaced(top + kept + gpus + processes, verdict)
+        return top + verdict + gpus + processes + activity
+    if len(kept) > len(warning):
+        kept[-1] = kept[-1].copy()
+        kept[-1].truncate(look.width - 2, overflow="crop")
+        kept[-1].append(look.plain(" …"))
+    return _spaced(top + kept + gpus + processes, activity + verdict)
 
 
 def _spaced(*parts: list[Text]) -> list[Text]:
@@ -95,21 +97,32 @@ def _wrapped(text: str, look: Look, style: str = "") -> list[Text]:
 def _notes(scene: Scene) -> list[str]:
     gpus = scene.run.gpus
     reasons = {gpu.not_measured for gpu in gpus if gpu.record.watched_s or gpu.record.unmeasured}
-    notes = scene.notes + [f"Use not measured: {why}." for why in sorted(filter(None, reasons))]
+    notes = scene.notes + [f"Busy time not measured: {why}." for why in sorted(filter(None, reasons))]
     if any(gpu.shared for gpu in gpus):
-        notes.append("A shared GPU: utilization and memory are this job's, the rest the card's.")
+        notes.append("A shared GPU: Busy and Held are this job's. The rest is the whole card's.")
     return notes
 
 
 def _so_far(scene: Scene) -> str:
     figures = scene.run.figures
-    mean = "not measured" if figures.util_pct is None else units.percent(figures.util_pct)
-    parts = [f"mean utilization {mean}"]
+    parts = ["busy time not measured"]
+    if figures.util_pct is not None:
+        parts = [f"busy {units.percent(figures.util_pct)} of the time"]
     if figures.mem_peak_mib is not None:
-        parts.append(f"peak memory {units.memory(figures.mem_peak_mib)}")
+        parts.append(f"held at most {units.memory(figures.mem_peak_mib)}")
     if figures.energy_wh is not None:
         parts.append(units.energy(figures.energy_wh))
     return f"{'Since the watch began' if scene.since_watch else 'So far'}: {', '.join(parts)}"
+
+
+def _memory_warning(scene: Scene, look: Look) -> list[Text]:
+    """When growing memory will be full. It leads the verdict, so the smallest screen shows it."""
+    for finding in scene.verdict.findings if scene.verdict else ():
+        if finding.code == "memory-growing" and "full_in_s" in finding.evidence:
+            left_s = finding.evidence["full_in_s"]
+            when = f"will be full in about {units.rough_time(left_s)}" if left_s else "is full now"
+            return _wrapped(f"GPU memory keeps growing, and {when}.", look, "bold red")
+    return []
 
 
 def _verdict(scene: Scene, look: Look) -> list[Text]:
@@ -124,46 +137,3 @@ def _verdict(scene: Scene, look: Look) -> list[Text]:
     said = filter(None, [*(finding.text for finding in findings), condition])
     lines = _wrapped(f"Verdict: {' '.join(said)}", look, style)
     return lines + [Text(look.plain(line), style) for line in pasted_lines(scene.verdict)]
-
-
-class _Graph(NamedTuple):
-    title: str
-    series: str
-    full: float
-    top_label: str
-    color: str
-
-
-def _graphs(scene: Scene, look: Look, room: int) -> list[Text]:
-    """Utilization over time, and memory too if both fit. Each has a gap and a title."""
-    several, total_mib = len(scene.run.gpus) > 1, scene.run.figures.mem_total_mib
-    title = "Utilization, mean of all GPUs" if several else "Utilization"
-    graphs = [_Graph(title, "util_pct", 100, "100%", "cyan")]
-    if total_mib and room >= 2 * (_LEAST_GRAPH_ROWS + 2):
-        title = "Memory, on the fullest GPU" if several else "Memory"
-        graphs.append(_Graph(title, "mem_mib", total_mib, units.memory(total_mib), "magenta"))
-    rows = min(_MOST_GRAPH_ROWS, room // len(graphs) - 2)
-    if rows < _LEAST_GRAPH_ROWS or look.width <= _AXIS_WIDTH:
-        return []
-    return [line for graph in graphs for line in _graph(graph, scene, look, rows)]
-
-
-def _graph(graph: _Graph, scene: Scene, look: Look, rows: int) -> list[Text]:
-    start, end = span(scene)
-    values = coarse_timeline(scene.run.gpus, start, end, graph.series, look.width - _AXIS_WIDTH)
-    if all(value is None for value in values):
-        return []
-    lines = [Text(), Text(f"{graph.title}, over {units.rough_time(end - start)}", "bold")]
-    labels = {0: "0", rows - 1: graph.top_label}
-    for row in reversed(range(rows)):
-        axis = f"{labels.get(row, ''):>9} |"
-        bars = "".join(_bar(value, graph.full / rows, row) for value in values)
-        lines.append(Text.assemble((axis, "dim"), (look.plain(bars), graph.color)))
-    return lines
-
-
-def _bar(value: float | None, per_row: float, row: int) -> str:
-    """The part of a column that lies in one row of a graph, counted from the bottom."""
-    if row and (value is None or value <= row * per_row):
-        return " "
-    return sparkline([None if value is None else value / per_row - row], 1)

@@ -297,10 +297,10 @@ def test_without_a_step_it_falls_back_on_the_shipped_record(lab, terminal):
     job = start(lab, f"while srun true; do :; done; {load(50, 4096)}", "--gres=gpu:1")
     lab.wait_for(lambda: lab.runs(job)[0]["util_pct"])
     terminal.start(f"gpueff watch {job}")
-    screen = terminal.wait_for("peak memory 4.0 GiB")
+    screen = terminal.wait_for("held at most 4.0 GiB")
     assert "Not live: " in screen
     assert "Step limit reached" in " ".join(screen.split())
     assert "This is the record that the nodes sent, " in screen
-    assert "Util " not in screen
+    assert "Held MiB" not in screen
     finish(lab, job)
     assert "COMPLETED" in terminal.wait_restored(0)

@@ -28,6 +28,9 @@ def look_at(gpu: Gpu, owner_of: Callable[[int], Owner], shared: bool = False) ->
     by_pid = gpu.utilization_by_pid(any(samples))
     now = GpuNow(gpu.device.uuid, util_pct, reading.mem_mib, reading.power_w, lost=gpu.lost)
     now.temperature_c = reading.temperature_c
+    # GPM cannot tell one job's activity from another's.
+    if (activity := signals.reading.activity) and util_pct is not None and not shared:
+        now.sm_pct, now.tensor_pct = activity.sm_pct, activity.tensor_pct
     if reading.processes is None:
         return replace(now, util_pct=None, mem_mib=None) if shared else now
     owners = {pid: owner_of(pid) for pid in {p.pid for p in reading.processes}.union(by_pid or ())}

@@ -4,7 +4,8 @@ import re
 
 _N = r"(\d+|n/a)"
 _GPU = re.compile(
-    rf"^ *(?P<index>[\d.]+) +(?P<util>\d+%|n/a|lost)[ ━╸─#:.]+(?P<memory>{_N}/{_N})[ ━╸─#:.]+"
+    rf"^ *(?P<index>[\d.]+) +(?P<util>\d+%|n/a|lost)[ ━╸─#:.]+"
+    rf"((?P<sm>\d+%|n/a) +(?P<tensor>\d+%|n/a) +)?(?P<memory>{_N}/{_N})[ ━╸─#:.]+"
     rf"(?P<power>\d+/{_N}|n/a) +(?P<temp>\d+C|n/a) +(?P<fan>\d+%|n/a) +(?P<perf>P\d+|n/a)"
     r" +(?P<history>\S*) +(?P<mean>\d+%|n/a) +(?P<peak>\d+|n/a) *$",
     re.MULTILINE,

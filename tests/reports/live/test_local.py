@@ -123,7 +123,7 @@ def test_what_a_gpu_cannot_report_is_shown_as_such(standin, worker):
     ]
     assert (rows[0]["memory"], rows[3]["temp"], rows[3]["perf"]) == ("2000/40192", "n/a", "n/a")
     assert column(process_rows(shown), "util") == ["n/a", "n/a"]
-    assert "Use not measured: the driver reports none for a slice" in shown
+    assert "Busy time not measured: the driver reports none for a slice" in shown
     assert "(this GPU does not list its processes)" in shown
 
 
@@ -172,8 +172,8 @@ def test_the_view_follows_the_gpus(workstation):
     machine.load(0, 80)
     machine.lose(1)
     screen = terminal.wait_for(lambda screen: column(gpu_rows(screen), "util") == ["90%", "lost"])
-    assert "Utilization, mean of all GPUs" in screen
-    assert "Memory, on the fullest GPU" in screen
+    assert "Busy time, mean of all GPUs" in screen
+    assert "Memory held, on the fullest GPU" in screen
     hang = machine.hang()
     terminal.wait_for("No answer from")
     assert "90%" not in column(gpu_rows(terminal.screen()), "util")

@@ -37,7 +37,7 @@ def screen(shown, scrolled=0):
 def test_history_mean_peak_and_time_left():
     frame = plain_frame(scene(*running(1)), Look(80))
     assert frame.startswith("Job 41 (train)  alice  RUNNING  02:00:00  00:30:00 left\n")
-    assert "So far: mean utilization 50%, peak memory 78.1 GiB, 0.42 kWh" in frame
+    assert "So far: busy 50% of the time, held at most 78.1 GiB, 0.42 kWh" in frame
     (row,) = gpu_rows(frame)
     assert column([row], "util", "memory", "mean", "peak") == [
         ("100%", "70000/81920", "50%", "80000")
