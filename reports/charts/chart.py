@@ -9,9 +9,9 @@ from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import shortened
 from gpueff.base.text import printable
-from gpueff.model.record import MAX_SPANS
 from gpueff.model.run import Run
 from gpueff.reports.charts.rows import Row, Step, rows_of
+from gpueff.reports.charts.steps import StepBar, step_bars
 from gpueff.reports.job.measures import gpu_label, has_gaps
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. More GPUs make a heat map.
@@ -21,11 +21,15 @@ HEAT_COLORS = tuple(  # From pale to dark blue, in steps of 5%.
 )
 IDLE_COLOR = "#fbd38d"
 GAP_COLOR = "#a8b0b9"
+STEP_LINE_COLOR = "#8e7cc3"
 HEADROOM = 1.16  # For the label above the highest level.
 _CAPACITY_COLOR = "#5f6b78"
 _ADVICE_COLOR = "#c2410c"
 _MAX_ROW_LABELS = 16
 _MAX_NAME_LENGTH = 40
+_MAX_STEP_LINES = 24
+# A mark is at least this share of the run wide, unless many would then cover more than the second.
+_THINNEST_MARK, _MOST_WIDENING = 0.0015, 0.2
 _TIME_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 
 
@@ -88,6 +92,18 @@ class Chart:
     subtitle: str
     rows: list[Row]
     panels: list[Panel]
+    steps: list[StepBar]
+
+    @property
+    def step_lanes(self) -> int:
+        return max((bar.lane + 1 for bar in self.steps), default=0)
+
+    @property
+    def step_lines(self) -> list[float]:
+        """Where steps begin and end, to draw across the panels; too many would hide the data."""
+        edges = {edge for bar in self.steps for edge in (bar.start_s, bar.end_s)}
+        inner = sorted(edge for edge in edges if 0 < edge < self.length_s)
+        return inner if len(inner) <= _MAX_STEP_LINES else []
 
     @property
     def line_colors(self) -> list[tuple[str, str]]:
@@ -120,8 +136,10 @@ class Chart:
 
     @property
     def idle_label(self) -> str | None:
-        most = max(len(row.idle) for row in self.rows)
-        return None if not most else "idle" if most < MAX_SPANS else "longest idle stretches"
+        if not any(row.idle for row in self.rows):
+            return None
+        whole = all(row.all_idle_known for row in self.rows)
+        return "idle" if whole else "idle (shorter stalls may be missing)"
 
     @property
     def has_gaps(self) -> bool:
@@ -138,12 +156,18 @@ def chart_of(runs: list[Run], verdicts: list[Verdict]) -> Chart | None:
     limits_w = {device.power_limit_w for device in devices if device.power_limit_w}
     capacity = [Level(mib / 1024, f"capacity {units.memory(mib)}") for mib in sorted(sizes_mib)]
     limits = [Level(watts, f"limit {watts:.0f} W") for watts in sorted(limits_w)]
+    activity = {
+        "SM activity (% of the GPU's cores at work)": [row.sm_pct for row in rows],
+        "Tensor activity (% of its tensor cores at work)": [row.tensor_pct for row in rows],
+    }
     panels = [
-        _panel("Utilization (%)", [row.util_pct for row in rows], [], 100),
-        _panel("Memory (GiB)", [row.mem_gib for row in rows], capacity + _advised(verdicts)),
+        _panel("Busy (% of the time)", [row.util_pct for row in rows], [], 100),
+        *(_panel(title, series, [], 100) for title, series in activity.items() if any(series)),
+        _panel("Memory held (GiB)", [row.mem_gib for row in rows], capacity + _advised(verdicts)),
         _panel("Power (W)", [row.power_w for row in rows], limits),
     ]
-    return Chart(title_of(runs), _subtitle(runs, rows), rows, _marked(panels, rows))
+    steps = step_bars(runs[0], rows[0].length_s) if len(runs) == 1 else []
+    return Chart(title_of(runs), _subtitle(runs, rows), rows, _marked(panels, rows), steps)
 
 
 def _panel(title: str, series: list[list[Step]], levels: list[Level], least: float = 1) -> Panel:
@@ -153,7 +177,7 @@ def _panel(title: str, series: list[list[Step]], levels: list[Level], least: flo
 
 
 def _marked(panels: list[Panel], rows: list[Row]) -> list[Panel]:
-    idle = [Box(*stretch, index) for index, row in enumerate(rows) for stretch in row.idle]
+    idle = [box for index, row in enumerate(rows) for box in _idle_boxes(row, index)]
     gaps = [Box(*stretch, index) for index, row in enumerate(rows) for stretch in row.gaps]
     if len(rows) == 1:
         return [replace(panel, idle=idle, gaps=gaps) for panel in panels]
@@ -163,6 +187,12 @@ def _marked(panels: list[Panel], rows: list[Row]) -> list[Panel]:
     # Behind several lines, a mark would not say whose it is.
     lanes = Panel("By GPU", "lanes", [row.readings for row in rows], idle=idle, gaps=gaps)
     return [lanes, *panels] if idle or gaps else panels
+
+
+def _idle_boxes(row: Row, index: int) -> list[Box]:
+    """The row's idle stretches, each wide enough to be seen."""
+    least_s = row.length_s * min(_THINNEST_MARK, _MOST_WIDENING / max(1, len(row.idle)))
+    return [Box(start_s, max(end_s, start_s + least_s), index) for start_s, end_s in row.idle]
 
 
 def _advised(verdicts: list[Verdict]) -> list[Level]:
@@ -200,7 +230,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
     if len(runs) > 1:
         parts[0] += f" in {len(runs):,} runs"
     elif (util_pct := runs[0].figures.util_pct) is not None:
-        parts.append(f"mean utilization {util_pct:.1f}%{measured_part(runs)}")
+        parts.append(f"busy {util_pct:.1f}% of the time{measured_part(runs)}")
     if (merged := max(row.gpu_count for row in rows)) > 1:
         parts.append(f"a row merges up to {merged:,} GPUs")
     if any(run.job.end is None and run.records for run in runs):

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 
 from gpueff.reports.charts.chart import (
     GAP_COLOR,
@@ -18,6 +18,7 @@ from gpueff.reports.charts.chart import (
     HEAT_COLORS,
     IDLE_COLOR,
     LINE_COLORS,
+    STEP_LINE_COLOR,
     Box,
     Chart,
     Panel,
@@ -40,10 +41,14 @@ def _figure(chart: Chart) -> Figure:
     count = len(chart.rows)
     inches = {"lines": 1.4, "heat": min(2.7, 0.6 + 0.12 * count), "lanes": 0.16 * count}
     heights = [inches[panel.kind] if panel.measured else 0.4 for panel in chart.panels]
+    if chart.steps:
+        heights.insert(0, 0.24 * chart.step_lanes)
     figure = Figure(figsize=(9, 1.2 + 0.3 * len(heights) + sum(heights)), layout="constrained")
     figure.suptitle(f"{chart.title}\n{chart.subtitle}", fontsize=11)
     stack = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
-    for axes, panel in zip(stack[:, 0], chart.panels, strict=True):
+    if chart.steps:
+        _steps(stack[0, 0], chart)
+    for axes, panel in zip(stack[-len(chart.panels) :, 0], chart.panels, strict=True):
         axes.set_title(panel.title, loc="left", fontsize=9, fontweight="bold")
         if not panel.measured:
             axes.text(0.5, 0.4, "no readings over time", ha="center", transform=axes.transAxes)
@@ -52,12 +57,25 @@ def _figure(chart: Chart) -> Figure:
         (_lines if panel.kind == "lines" else _bands)(axes, chart, panel)
         _mark(axes, chart, panel.idle, facecolor=IDLE_COLOR)
         _mark(axes, chart, panel.gaps, facecolor="white", edgecolor=GAP_COLOR, hatch=_HATCH)
+        for seconds in chart.step_lines:
+            axes.axvline(seconds, color=STEP_LINE_COLOR, linestyle=":", linewidth=1)
         if panel.kind == "heat":
             _scale(figure, axes, panel)
     axes.set_xticks(list(chart.time_ticks), list(chart.time_ticks.values()))
     axes.set(xlim=(0, chart.length_s), xlabel=chart.time_label)
     _legend(figure, chart)
     return figure
+
+
+def _steps(axes: Axes, chart: Chart) -> None:
+    axes.set_title("Steps (srun)", loc="left", fontsize=9, fontweight="bold")
+    for start_s, end_s, lane, label, color in chart.steps:
+        axes.add_artist(Rectangle((start_s, lane), end_s - start_s, 0.9, facecolor=color))
+        if label:
+            middle = (start_s + end_s) / 2, lane + 0.48
+            axes.text(*middle, label, ha="center", va="center", fontsize=8, clip_on=True)
+    axes.set(ylim=(chart.step_lanes, 0), yticks=[], frame_on=False)
+    axes.tick_params(axis="x", length=0)
 
 
 def _lines(axes: Axes, chart: Chart, panel: Panel) -> None:

@@ -37,8 +37,9 @@ def _tiles(group: Group) -> dict[str, str]:
     capacity = f" of {units.memory(whole.mem_total_mib)}" if whole.mem_total_mib else ""
     memory = "not measured" if peak_mib is None else units.memory(peak_mib) + capacity
     where = chart.measured_part(group.runs)
+    busy = "not measured" if util_pct is None else units.percent(util_pct) + where
     return {
-        "GPU efficiency": "not measured" if util_pct is None else units.percent(util_pct) + where,
-        "Peak GPU memory": memory,
+        "GPU efficiency (time busy)": busy,
+        "Most GPU memory held": memory,
         "GPU time": units.rough_time(whole.gpu_s),
     }

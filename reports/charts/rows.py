@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpueff.base.layout import shortened
 from gpueff.model.figures import coarse_timeline, time_range
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.record import Span
+from gpueff.model.record import MAX_SPANS, MIN_IDLE_SPAN_S, Span, Usage
 from gpueff.model.run import Run
 from gpueff.model.window import within_run
 from gpueff.reports.job.measures import gpu_names
@@ -35,7 +35,10 @@ class Row:
     util_pct: list[Step] = field(default_factory=list)
     mem_gib: list[Step] = field(default_factory=list)
     power_w: list[Step] = field(default_factory=list)
+    sm_pct: list[Step] = field(default_factory=list)
+    tensor_pct: list[Step] = field(default_factory=list)
     idle: list[Stretch] = field(default_factory=list)
+    all_idle_known: bool = True  # Else only the longest, and those that the timeline shows.
     gaps: list[Stretch] = field(default_factory=list)  # Time without readings.
     gpu_count: int = 1
 
@@ -107,13 +110,36 @@ def _row(source: _Source) -> Row:
     row.util_pct = _steps(timeline.util_pct, *frame)
     row.mem_gib = _steps(timeline.mem_mib, *frame, unit=1024)
     row.power_w = _steps(timeline.power_w, *frame)
+    row.sm_pct = _steps(timeline.sm_pct, *frame)
+    row.tensor_pct = _steps(timeline.tensor_pct, *frame)
     row.idle = _stretches(gpu.usage.idle_spans, offset_s, length_s)
     row.gaps = _gaps(row, _stretches(gpu.usage.gaps, offset_s, length_s))
+    row.all_idle_known = _lists_all_idle(gpu.usage)
+    if not row.all_idle_known and not gpu.record.video_busy_s:  # Video work reads as 0% too.
+        row.idle = _with_idle_buckets(row)
     return row
 
 
+def _lists_all_idle(usage: Usage) -> bool:
+    if usage.stall_count is None:
+        return len(usage.idle_spans) < MAX_SPANS
+    return usage.stall_count <= len(usage.stalls)
+
+
+def _with_idle_buckets(row: Row) -> list[Stretch]:
+    """The row's idle stretches, and any others that fill whole buckets of its timeline."""
+    known = row.idle + row.gaps
+    found: list[Stretch] = []
+    for start_s, end_s, pct in row.util_pct:
+        if pct or any(start_s < last_s and first_s < end_s for first_s, last_s in known):
+            continue
+        joins = bool(found) and found[-1][1] == start_s
+        found.append((found.pop()[0] if joins else start_s, end_s))
+    return sorted(row.idle + [each for each in found if each[1] - each[0] >= MIN_IDLE_SPAN_S])
+
+
 def _merged_row(sources: list[_Source]) -> Row:
-    """One row for several GPUs: utilization and power by their mean, memory by its peak."""
+    """One row for several GPUs: memory by its peak, the rest by their mean."""
     length_s = max(_length_s(source.run) for source in sources)
     gpus = [replace(gpu, start=_offset_s(gpu, run)) for _, run, gpu in sources if gpu]
 
@@ -123,6 +149,7 @@ def _merged_row(sources: list[_Source]) -> Row:
 
     series = merged("util_pct"), merged("mem_mib", 1024), merged("power_w")
     row = Row(sources[0].label, length_s, *series, gpu_count=len(sources))
+    row.sm_pct, row.tensor_pct = merged("sm_pct"), merged("tensor_pct")
     row.gaps = _gaps(row, [])
     return row
 

@@ -100,7 +100,9 @@ def _by_model(scene: Scene, lines: list[Text], look: Look) -> list[Text]:
 
 def _has_gpm(gpu: HeldGpu, now: GpuNow | None) -> bool:
     """The record counts too, so that one missed reading does not move the columns."""
-    return not gpu.shared and (gpu.record.sm_pct is not None or bool(now and now.sm_pct is not None))
+    return not gpu.shared and (
+        gpu.record.sm_pct is not None or bool(now and now.sm_pct is not None)
+    )
 
 
 def _cells(gpu: HeldGpu, now: GpuNow | None) -> dict[str, str]:

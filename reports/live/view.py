@@ -97,7 +97,9 @@ def _wrapped(text: str, look: Look, style: str = "") -> list[Text]:
 def _notes(scene: Scene) -> list[str]:
     gpus = scene.run.gpus
     reasons = {gpu.not_measured for gpu in gpus if gpu.record.watched_s or gpu.record.unmeasured}
-    notes = scene.notes + [f"Busy time not measured: {why}." for why in sorted(filter(None, reasons))]
+    notes = scene.notes + [
+        f"Busy time not measured: {why}." for why in sorted(filter(None, reasons))
+    ]
     if any(gpu.shared for gpu in gpus):
         notes.append("A shared GPU: Busy and Held are this job's. The rest is the whole card's.")
     return notes

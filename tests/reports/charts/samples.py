@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
+from gpueff.model.step import StepFigures
 from tests.gpueff.advice.sites import verdict_at, with_t4
 from tests.rigs.builders import make_gpu, make_run
 
@@ -55,7 +56,34 @@ def array(count):
     ]
 
 
+def stalling(count):
+    """Stalls of 100 seconds, each after 300 of work."""
+    return make_run(make_gpu(*[(300, 90, 4096), (100, 0, 4096)] * count, (300, 90, 4096)))
+
+
+def with_gpm(run):
+    """The run with SM activity at half its utilization, and tensor activity at a quarter."""
+    for gpu in run.records[0].gpus:
+        timeline = gpu.usage.timeline
+        timeline.sm_pct = [pct and pct // 2 for pct in timeline.util_pct]
+        timeline.tensor_pct = [pct and pct // 4 for pct in timeline.util_pct]
+        gpu.sm_pct, gpu.tensor_pct = gpu.usage.util_pct / 2, gpu.usage.util_pct / 4
+    return run
+
+
+def with_steps(run, *steps):
+    """A step is its name, and its start and length in seconds."""
+    run.steps = [
+        StepFigures(str(number), name, run.job.start + start_s, length_s)
+        for number, (name, start_s, length_s) in enumerate(steps)
+    ]
+    return run
+
+
+STEPS = ("prepare", 0, 600), ("train", 600, 2900), ("tensorboard", 900, 400), ("test", 3500, 100)
 SHAPES = {
+    "steps": lambda: [with_gpm(with_steps(several(6), *STEPS[:3], (HOSTILE_NAME, 1400, 2200)))],
+    "hundreds": lambda: [with_steps(stalling(300), *(("a", 400 * n, 400) for n in range(300)))],
     "one": lambda: [interrupted()],
     "four": lambda: [several(4)],
     "sixteen": lambda: [several(16)],

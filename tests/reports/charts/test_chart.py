@@ -107,9 +107,58 @@ def test_a_large_array_merges_rows_and_says_so():
     assert "a row merges up to 8 GPUs" in found.subtitle
 
 
+def test_every_stall_is_marked():
+    found = chart(samples.stalling(300))
+    assert found.panels[0].idle == [Box(400 * n + 300, 400 * n + 400, 0) for n in range(300)]
+    assert found.idle_label == "idle"
+
+
 def test_the_legend_admits_when_idle_stretches_were_dropped():
-    run = make_run(make_gpu(*[(100, 0, 1), (100, 50, 1)] * 20))
-    assert chart(run).idle_label == "longest idle stretches"
+    assert "may be missing" in chart(samples.stalling(600)).idle_label
+
+
+def test_an_old_record_gets_the_stalls_that_its_timeline_shows():
+    run = samples.stalling(12)
+    usage = run.records[0].gpus[0].usage
+    usage.idle_spans, usage.stall_count = usage.idle_spans[-8:], None
+    found = chart(run)
+    assert "may be missing" in found.idle_label
+    marked = [int(start_s // 400) for start_s, _ in found.rows[0].idle]
+    assert marked == list(range(12))
+    assert all(300 <= a % 400 < a % 400 + b - a <= 400 for a, b in found.rows[0].idle)
+
+
+def test_a_short_stall_in_a_long_run_is_wide_enough_to_see():
+    found = chart(make_run(make_gpu((99000, 90, 1), (40, 0, 1), (99000, 90, 1))))
+    (box,) = found.panels[0].idle
+    assert (box.start_s, box.end_s - box.start_s > found.length_s / 900) == (99000, True)
+
+
+def test_sm_and_tensor_activity_get_panels_where_they_were_measured():
+    _, sm, tensor, *_ = chart(samples.with_gpm(samples.interrupted())).panels
+    assert (sm.title[:2], tensor.title[:6]) == ("SM", "Tensor")
+    assert [value_at(panel.series[0], 1000) for panel in (sm, tensor)] == [20, 10]
+
+
+def test_steps_are_bars_with_what_fits_of_their_names():
+    found = chart(samples.with_steps(samples.interrupted(), *samples.STEPS))
+    assert [bar[:4] for bar in found.steps] == [
+        (0, 600, 0, "0: prepare"),
+        (600, 3500, 0, "1: train"),
+        (3500, 3600, 0, "3"),
+        (900, 1300, 1, "2: tensorb…"),
+    ]
+    assert found.step_lines == [600, 900, 1300, 3500]
+    assert chart(samples.with_steps(samples.interrupted(), samples.STEPS[0])).steps == []
+
+
+def test_hundreds_of_steps_draw_no_lines_over_the_readings():
+    found = chart(*samples.SHAPES["hundreds"]())
+    assert (len(found.steps), found.step_lanes, found.step_lines) == (300, 1, [])
+
+
+def test_an_array_task_has_its_users_name_for_it():
+    assert chart(samples.array(10)[4]).title == "Job 41_4 (train)"
 
 
 @given(st.lists(st.tuples(st.integers(1, 9000), st.none() | st.integers(0, 100)), min_size=1))

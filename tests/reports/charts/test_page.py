@@ -84,6 +84,14 @@ def test_marks_and_lines_lie_where_the_axes_say(show):
     ]
 
 
+def test_a_steps_bar_lies_over_its_time(show):
+    page = show(group([samples.with_steps(samples.interrupted(), *samples.STEPS)]))
+    edges = "e => [e.getBoundingClientRect().left, e.getBoundingClientRect().right]"
+    bar, idle = (page.locator(name).first.evaluate(edges) for name in (".step", ".idle"))
+    assert bar == pytest.approx(idle, abs=0.5)
+    assert page.locator(".steps text").first.text_content() == "0: prepare"
+
+
 def test_a_job_name_stays_text(show):
     page = show(group([samples.interrupted(name="</title><script>alert(1)</script>\x1b")]))
     assert page.title() == "Job 41 (</title><script>alert(1)</script>\\x1b) - gpueff"

@@ -24,7 +24,7 @@ def plot(runs, path):
 def test_every_shape_of_run_is_drawn(shape, tmp_path):
     text = plot(SHAPES[shape](), tmp_path / "plot.svg").read_text()
     assert ElementTree.fromstring(text).tag.endswith("svg")
-    assert all(title in text for title in ("Utilization (%)", "Memory (GiB)", "Power (W)"))
+    assert all(title in text for title in ("Busy (% of", "Memory held (GiB)", "Power (W)"))
 
 
 def test_the_suffix_chooses_the_format(tmp_path):

@@ -127,6 +127,14 @@ def test_what_a_gpu_cannot_report_is_shown_as_such(standin, worker):
     assert "(this GPU does not list its processes)" in shown
 
 
+def test_sm_and_tensor_activity_are_those_of_the_gpu(standin, worker):
+    machine, env = standin([H100(), A100()])
+    shares = {"sm_share": 0.1, "tensor_share": 0.05}
+    machine.load(0, 100, 900, pid=worker, start=time.monotonic() - 20, **shares)
+    rows = gpu_rows(once(env).stdout)
+    assert column(rows, "util", "sm", "tensor") == [("100%", "10%", "5%"), ("0%", "n/a", "n/a")]
+
+
 def test_an_old_driver(standin, worker):
     machine, env = standin([K80()], driver="470.256.02", cuda="11.4", without=DRIVER_470_LACKS)
     machine.load(0, 70, 900, pid=worker, start=time.monotonic() - 20)

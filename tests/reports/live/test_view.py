@@ -1,12 +1,15 @@
+import re
 from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpueff.model.run import Run
 from gpueff.reports.live.frames import Frame, GpuNow, ProcessNow
 from gpueff.reports.live.scene import scene_of
 from gpueff.reports.live.tables import Look
 from gpueff.reports.live.view import plain_frame, screenful
+from tests.reports.charts.samples import with_gpm
 from tests.reports.job.samples import group_of
 from tests.reports.live.reading import column, gpu_rows, process_rows
 from tests.rigs.builders import make_gpu, make_run
@@ -59,6 +62,30 @@ def test_eight_gpus_and_their_processes_fit_and_the_whole_verdict_is_below():
     assert "The end." not in top
     assert "The end." in " ".join(end.split())
     assert "#SBATCH --gres=gpu:" in end
+
+
+def with_activity(job, frame):
+    with_gpm(Run(job, [frame.record]))
+    return job, replace(frame, gpus=[replace(gpu, sm_pct=50, tensor_pct=25) for gpu in frame.gpus])
+
+
+def test_eight_gpus_fit_with_sm_and_tensor_activity_now_and_so_far():
+    top = screen(scene(*with_activity(*running(8))))
+    assert column(gpu_rows(top), "sm", "tensor", "peak") == [("50%", "25%", "80000")] * 8
+    assert len(process_rows(top)) == 8
+    assert re.search(r"SM activity ▁+.▅+ mean 25%  Tensor activity ▁+.▃+ mean 12%", top)
+    assert "Verdict: " in top
+
+
+def test_activity_has_graphs_on_a_tall_screen_and_no_place_without_gpm():
+    lines, _ = screenful(scene(*with_activity(*running(1))), Look(80, 50), 0)
+    titles = [line.plain.partition(",")[0] for line in lines if ", over 2 hours" in line.plain]
+    assert titles == ["Busy time", "Memory held", "SM activity", "Tensor activity"]
+    assert "Tensor" not in screen(scene(*running(1)))
+
+
+def test_an_array_task_has_its_users_name_for_it():
+    assert screen(scene(*running(1, job_id="37_4"))).startswith("Job 37_4 (train)")
 
 
 def test_a_command_that_looks_like_markup_stays_text():
