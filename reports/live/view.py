@@ -6,6 +6,7 @@ from rich.text import Text
 
 from gpueff.base import units
 from gpueff.base.layout import shortened
+from gpueff.reports.job.all_clear import without_findings
 from gpueff.reports.job.guidance import condition_text, pasted_lines, worded
 from gpueff.reports.live.graphs import activity_line, graphs
 from gpueff.reports.live.scene import Scene
@@ -132,7 +133,8 @@ def _verdict(scene: Scene, look: Look) -> list[Text]:
         return []
     findings = worded(scene.verdict)
     if not findings:
-        return [Text("Verdict: nothing to change so far.", "green")]
+        all_clear = " ".join(without_findings(scene.verdict, [scene.run]))
+        return _wrapped(f"Verdict: {all_clear or 'Nothing to judge yet.'}", look)
     style = "" if findings[0].code == "too-little-data" else "yellow"
     # A small screen shows one line, so the condition stands before the options, and not first.
     condition = condition_text(scene.verdict) if any(each.sbatch for each in findings) else ""

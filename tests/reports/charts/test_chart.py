@@ -118,14 +118,14 @@ def test_the_legend_admits_when_idle_stretches_were_dropped():
 
 
 def test_an_old_record_gets_the_stalls_that_its_timeline_shows():
-    run = samples.stalling(12)
+    run = make_run(make_gpu(*[(250, 90, 1), (150, 0, 1)] * 12))
     usage = run.records[0].gpus[0].usage
     usage.idle_spans, usage.stall_count = usage.idle_spans[-8:], None
     found = chart(run)
     assert "may be missing" in found.idle_label
     marked = [int(start_s // 400) for start_s, _ in found.rows[0].idle]
     assert marked == list(range(12))
-    assert all(300 <= a % 400 < a % 400 + b - a <= 400 for a, b in found.rows[0].idle)
+    assert all(250 <= a % 400 < a % 400 + b - a <= 400 for a, b in found.rows[0].idle)
 
 
 def test_a_short_stall_in_a_long_run_is_wide_enough_to_see():
