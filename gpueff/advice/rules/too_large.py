@@ -34,6 +34,8 @@ def _from_catalog(case: Case) -> Finding | None:
     worthwhile = [each for each in (card, part) if each and _is_worthwhile(case, *each)]
     if not worthwhile:
         return None
+    if case.found("light-work"):  # Its kernels hardly slow down on fewer SMs of the same kind.
+        worthwhile = worthwhile[-1:]
     also_slice = worthwhile[1][0] if len(worthwhile) > 1 else None
     return _finding(case, *worthwhile[0], None, also_slice=also_slice)
 

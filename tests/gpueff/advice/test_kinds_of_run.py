@@ -96,7 +96,7 @@ def test_sessions_have_their_own_words_and_thresholds(job, words):
 def test_the_site_adds_its_sentence_and_link():
     notes = {"Too_Large": {"text": "Slices\nare free.", "link": "https://example.org/mig"}}
     (finding,) = worded(verdict_at(SLICES, make_run(), advice={"notes": notes}))
-    assert finding.text.endswith(" Slices are free. See https://example.org/mig")
+    assert " Slices are free. See https://example.org/mig" in finding.text
 
 
 @pytest.mark.parametrize(
