@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.gpueff.advice.sites import LIMITED, options, verdict_at
+from tests.rigs.builders import make_run
 from tests.rigs.lab import SLICE_TYPE, Node, Site, a100_node, mig_node
 from tests.rigs.lab.helpers import load
 from tests.rigs.standin import A100, RTX_3090, V100
@@ -42,9 +44,9 @@ SITES = Site(
         Node("w1", gpus=[A100()] * 2, features="a100"),
     ],
     partitions={
-        name: f"{options} AllowAccounts={account}"
+        name: f"{rules} AllowAccounts={account}"
         for account, partitions in PARTITIONS.items()
-        for name, options in partitions.items()
+        for name, rules in partitions.items()
     },
     slurm_conf=["AccountingStorageEnforce=associations"],
     sacctmgr=[
@@ -180,6 +182,14 @@ def test_the_jobs_output_has_the_same_lines(sites, name):
     lab, jobs = sites
     (finding,) = findings(lab, jobs[name]).values()
     assert lines_in_output(lab, jobs[name]) == finding["sbatch"]
+
+
+def test_sbatch_accepts_more_cpus_and_a_smaller_gpu_together(sites):
+    """The run is made up, because a loaded test machine cannot keep a CPU saturated."""
+    lab, _ = sites
+    advised = options(verdict_at(LIMITED, make_run(cpus=1)))
+    assert {"--gres=gpu:rtx3090:1", "--cpus-per-task=4"} <= set(advised)
+    assert landing(lab, "-A limits -p a100 --gres=gpu:a100:1 -c 1", advised) == "r1"
 
 
 def test_cpus_beyond_a_limit_keep_a_job_where_it_is_and_excuse_its_second_gpu(sites):
