@@ -15,7 +15,7 @@ def slowdown(own: Hardware, load: Load, target: Hardware) -> float:
     # A slice has the same SMs, only fewer, so kernels take no longer until they fill it.
     # Another card's SMs may each be slower.
     is_slice_of_own = target.profile and target.model == own.model
-    absorbed = max(demand, load.busy_share) if is_slice_of_own else demand
+    absorbed = max(demand, load.least_busy_share) if is_slice_of_own else demand
     return 1 + max(0.0, demand * _speed_ratio(own, load, target) - absorbed)
 
 

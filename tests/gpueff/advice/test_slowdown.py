@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueff.advice.load import load_of
+from gpueff.advice.load import heavier, load_of
 from gpueff.advice.slowdown import longest_time_s, slowdown
 from gpueff.cli.main import main
 from gpueff.inventory.catalog import common_cards, recognise, recognise_device, slices_of
@@ -117,3 +117,10 @@ def test_a_slice_with_more_sms_is_never_slower(util_pct, power_w):
     parts = sorted(slices_of(H100), key=lambda part: part.fp32_tflops)
     estimates = [slowdown(H100, load(util_pct, power_w), part) for part in parts]
     assert estimates == sorted(estimates, reverse=True)
+
+
+@given(st.lists(st.tuples(st.integers(1, 100), st.integers(40, 250)), min_size=2, max_size=2))
+def test_an_array_is_as_slow_as_its_slowest_task(tasks):
+    loads = [load(*task) for task in tasks]
+    slowest = max(slowdown(A100, each, SEVENTH) for each in loads)
+    assert slowdown(A100, heavier(*loads), SEVENTH) >= slowest - 1e-9
