@@ -56,7 +56,7 @@ def judge_together(
 def smallest_slice(run: Run, settings: Settings) -> tuple[Hardware, float] | None:
     """The least MIG profile of its own card that the run fits, offered or not, and the slowdown."""
     case = _case((run,), Inventory(), settings)
-    if case is None or not can_move(case.totals):
+    if case is None or case.totals.patterns.growth or not can_move(case.totals):
         return None
     return smallest_fit(slices_of(case.totals.hardware), case.totals, case.advice)
 

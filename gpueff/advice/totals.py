@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpueff.advice.load import Load, active_s, heavier, load_of
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
+from gpueff.advice.patterns import Patterns
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.held import held_hardware, held_type
 from gpueff.inventory.hours import gpu_hours, wastable_hours
@@ -57,6 +58,7 @@ class Totals:
         self.job, self.source = first.job, first.source
         self._inventory, self._advice = inventory, advice
         self.loads: dict[Hardware, Load] = {}
+        self.patterns = Patterns(inventory, advice)
         self._idle_nodes: list[str] = []
 
     @property
@@ -162,7 +164,8 @@ class Totals:
             self.held_type = held_type(job, (working or gpus)[0], self._inventory)
             self.hardware = held_hardware((working or gpus)[0], self.held_type)
         if working:
-            self._add_work(job, working, all_read, elapsed_s, 0)
+            stall_s = self.patterns.add(job, working, idle, held, elapsed_s)
+            self._add_work(job, working, all_read, elapsed_s, stall_s)
             self._add_waiting(working, idle, held)
 
     def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
