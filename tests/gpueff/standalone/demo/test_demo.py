@@ -24,7 +24,7 @@ def test_it_shows_a_report_other_jobs_and_the_mail_and_leaves_nothing(demo, tmp_
     assert (done.returncode, done.stderr) == (0, "")
     assert "simulated" in done.stdout.splitlines()[0]
     report, _, mail = done.stdout.partition("The mail that alice would get")
-    assert "10% of an A100 80GB" in report
+    assert "The A100 80GB was busy 10% of the time" in report
     for text in (report, mail):
         assert "48213" in text
         assert f"#SBATCH {SLICE_OPTION}" in text

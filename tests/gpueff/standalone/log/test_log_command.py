@@ -70,7 +70,7 @@ def test_advice_names_a_model_and_no_options(gpueff_log):
     assert run["gpus"][0]["mem_total_mib"] == 81920
     assert [(each["code"], each["sbatch"]) for each in run["findings"]] == [("too-large", [])]
     _, out, _ = gpueff_log(log, "--gpu", "a100-80gb")
-    assert "10% of an A100 80GB and 4.0 GiB" in out
+    assert "The A100 80GB was busy 10% of the time, and held at most 4.0 GiB." in out
     assert "#SBATCH" not in out
     assert "--gpu MODEL" in gpueff_log(log)[2]
 

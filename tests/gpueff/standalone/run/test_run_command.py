@@ -50,7 +50,8 @@ def test_the_report_goes_to_stderr_and_the_rest_is_the_commands(standin):
     script = 'cat; "$@"; exit 3'
     done = gpueff_run("sh", "-c", script, "-", *load("--mem-mib=4096"), env=env, input="in\n")
     assert (done.returncode, done.stdout) == (3, "in\n")
-    assert "of an A100 80GB and 4.0 GiB of its memory" in done.stderr
+    assert "The A100 80GB was busy" in done.stderr
+    assert "and held at most 4.0 GiB." in " ".join(done.stderr.split())
     assert "State: FAILED" in done.stderr
 
 
