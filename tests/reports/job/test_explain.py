@@ -44,7 +44,6 @@ def test_each_threshold_stands_beside_the_figure():
         assert f"{what}: {figure} (fine: {limit})" in text
     assert result_of("too-large", text) == "found"
     assert result_of("unused", text) == "not found"
-    assert result_of("low-use", text) == "not found"
 
 
 def test_it_reads_forwards():

@@ -49,7 +49,7 @@ def test_every_screen_fits_80_columns_and_holds_only_printable_text(runs):
 
 def test_advice_does_not_repeat_the_figures_above_it():
     assert words(screen(make_run())).count("4.0 GiB") == 2  # The verdict and its line.
-    assert "while in use" not in screen(make_run())
+    assert "during the work" not in screen(make_run())
     assert "10%" in worded(samples.group_of(make_run()).members[0].verdict)[0].text
     assert "in 60 minutes" not in words(screen(make_run(make_gpu((3600, 0, 0)))))
     assert words(screen(make_run(samples.a100_slice()))).count("the driver gives none") == 1
@@ -57,7 +57,7 @@ def test_advice_does_not_repeat_the_figures_above_it():
 
 def test_use_while_working_is_given_where_it_differs_from_the_mean():
     run = make_run(make_gpu((800, 0, 0), (1600, 12, 4096)))
-    assert "The GPU was 12% busy while in use. The job fits" in words(screen(run))
+    assert "The GPU was busy 12% of the time during the work. A smaller" in words(screen(run))
 
 
 def test_a_session_gets_options_and_no_script_lines():
