@@ -94,17 +94,28 @@ class Judge:
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
-    """Fills in the verdict, with the waste shared out by idle hours, or else by all hours."""
-    hours = [row.idle_gpu_hours or 0 for row in rows]
-    if not any(hours):  # A slice without utilization can still be seen to have had no process.
-        hours = [row.allocated_gpu_hours or 0 for row in rows]
-    wasted_share = min(1.0, verdict.wasted_gpu_hours / sum(hours)) if any(hours) else 0.0
-    for row, own_hours in zip(rows, hours, strict=True):
+    """Fills in the verdict, with its waste and its freeable hours shared out among the runs."""
+    idle = [row.idle_gpu_hours or 0 for row in rows]
+    allocated = [row.allocated_gpu_hours or 0 for row in rows]
+    # A slice without utilization can still be seen to have had no process.
+    wasted = _shared_out(verdict.wasted_gpu_hours, idle if any(idle) else allocated)
+    # Idle hours that the advice frees must fall on the same runs, or mail would count them twice.
+    overlap = _shared_out(verdict.freeable_gpu_hours, wasted)
+    rest = [whole - part for whole, part in zip(allocated, overlap, strict=True)]
+    beyond = _shared_out(max(0.0, verdict.freeable_gpu_hours - verdict.wasted_gpu_hours), rest)
+    for index, row in enumerate(rows):
         row.code = verdict.main_code
-        row.wasted_gpu_hours = wasted_share * own_hours
+        row.wasted_gpu_hours = wasted[index]
+        row.freeable_gpu_hours = overlap[index] + beyond[index]
         row.target = verdict.advised_gpu.label if verdict.advised_gpu else None
         if not verdict.is_underused:
             row.slice = row.slice_hours = None
+
+
+def _shared_out(total: float, limits: list[float]) -> list[float]:
+    """Parts of the total in proportion to the limits, and none above its own."""
+    share = min(1.0, total / sum(limits)) if any(limits) else 0.0
+    return [share * limit for limit in limits]
 
 
 def refresh_verdicts(

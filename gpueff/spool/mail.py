@@ -20,6 +20,7 @@ from gpueff.spool.shared import SharedDirectory
 
 T = TypeVar("T")
 DIGEST, IDLE_WARNING, IDLE_CANCELLED = "digest", "idle-warning", "idle-cancelled"
+HANG_WARNING = "hang-warning"  # A kind of its own, so that no cancellation can rest on it.
 Fate = Literal["delivered", "refused", "unknown"]
 
 
@@ -47,6 +48,7 @@ class StoredMail:
     wasted_gpu_hours: float | None = None
     notices: dict[str, Notice] = field(default_factory=dict)  # By `run_key`.
     is_repeat: bool = False
+    avoidable_gpu_hours: float | None = None  # Earlier releases counted only the wasted ones.
 
     @property
     def is_due_again(self) -> bool:

@@ -1,4 +1,7 @@
-"""Selects and sums the wasteful runs that digests are made of. Verdicts must be fresh."""
+"""Selects and sums the runs that digests are made of. Verdicts must be fresh.
+
+A run's wasted and freeable hours overlap, so only the larger counts: its avoidable hours.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -16,6 +19,7 @@ class UserWaste:
     user: str
     uid: int | None
     runs: int
+    avoidable_gpu_hours: float
     wasted_gpu_hours: float
     allocated_gpu_hours: float
     energy_wh: float | None
@@ -30,6 +34,7 @@ class Fold:
     worst_run_id: int
     runs: int
     jobs: int  # An array, a heterogeneous job or a requeued one counts once.
+    avoidable_gpu_hours: float
     wasted_gpu_hours: float
 
 
@@ -38,7 +43,8 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
 
     The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
     """
-    conditions = ["r.end BETWEEN ? AND ?", "wasted_gpu_hours > 0", "NOT voided", "r.user NOT NULL"]
+    conditions = ["r.end BETWEEN ? AND ?", "avoidable > 0", "void_id IS NULL", "r.user NOT NULL"]
+    conditions.append("+generation = (SELECT generation FROM advice_rules)")
     db.execute("DROP TABLE IF EXISTS temp.exempt")
     db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
     for field, names in notify.exemptions().items():
@@ -50,10 +56,11 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
     db.execute(
         f"""CREATE TEMP TABLE due AS
         SELECT r.user, r.uid, run_id, r.cluster, r.job_id_raw, r.start, r.base_id, r.end,
-            r.energy_wh, r.partition, r.gpu_type, gpu_label, card_share, code, target,
-            (SELECT gpu_card FROM judgement WHERE run_id = r.id) AS gpu_card,
-            wasted_gpu_hours, allocated_gpu_hours, rtrim(r.name, '0123456789_-.') AS stem
-        FROM stored_run AS r JOIN verdict ON run_id = r.id
+            r.energy_wh, r.partition, r.gpu_type, j.gpu_label, j.card_share, j.code, j.target,
+            gpu_card, j.wasted_gpu_hours, j.allocated_gpu_hours,
+            max(j.wasted_gpu_hours, ifnull(freeable_gpu_hours, 0)) AS avoidable,
+            rtrim(r.name, '0123456789_-.') AS stem
+        FROM stored_run AS r JOIN judgement AS j ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
         (start, end),
     )
@@ -62,16 +69,17 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
 
 def waste_by_user(db: Database) -> list[UserWaste]:
     """Each user's sums, the worst first."""
-    query = """SELECT user, max(uid), count(*), sum(wasted_gpu_hours), total(allocated_gpu_hours),
-        sum(energy_wh), min(end), max(end) FROM due GROUP BY user ORDER BY 4 DESC, user"""
+    query = """SELECT user, max(uid), count(*), sum(avoidable), sum(wasted_gpu_hours),
+        total(allocated_gpu_hours), sum(energy_wh), min(end), max(end)
+        FROM due GROUP BY user ORDER BY 4 DESC, user"""
     return [UserWaste(*row) for row in db.execute(query)]
 
 
 def worst_folds(db: Database, user: str, limit: int) -> list[Fold]:
     # Beside max(), SQLite takes a bare column from the row that holds the maximum.
     rows = db.execute(
-        """SELECT run_id, count(*), count(DISTINCT base_id), sum(wasted_gpu_hours),
-            max(wasted_gpu_hours)
+        """SELECT run_id, count(*), count(DISTINCT base_id), sum(avoidable),
+            sum(wasted_gpu_hours), max(avoidable)
         FROM due WHERE user = ? GROUP BY cluster, stem, code, target ORDER BY 4 DESC, 1 LIMIT ?""",
         (user, limit),
     )
@@ -84,15 +92,16 @@ def clusters_of(db: Database, user: str) -> list[str]:
 
 
 def waste_by_price(db: Database, user: str) -> list[sqlite3.Row]:
-    """Partition, GPU type, label, share of a card, card, and the wasted GPU-hours of each."""
+    """Partition, GPU type, label, share of a card, card, and wasted and avoidable GPU-hours."""
     keys = "partition, gpu_type, gpu_label, card_share, gpu_card"
-    query = f"SELECT {keys}, sum(wasted_gpu_hours) FROM due WHERE user = ? GROUP BY {keys}"
+    query = f"""SELECT {keys}, sum(wasted_gpu_hours), sum(avoidable)
+        FROM due WHERE user = ? GROUP BY {keys}"""
     return db.execute(query, (user,)).fetchall()
 
 
 def waste_in_order(db: Database, user: str) -> Iterator[tuple[int, float]]:
-    """Each run's end and wasted GPU-hours."""
-    query = "SELECT end, wasted_gpu_hours FROM due WHERE user = ? ORDER BY end"
+    """Each run's end and avoidable GPU-hours."""
+    query = "SELECT end, avoidable FROM due WHERE user = ? ORDER BY end"
     return map(tuple, db.execute(query, (user,)))
 
 

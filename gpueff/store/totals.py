@@ -31,7 +31,8 @@ _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     total(CASE WHEN idle_gpu_hours IS NULL THEN wasted_gpu_hours END) AS vacant,
     total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
     total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
-    sum(p.energy_wh) AS energy_wh"""
+    total(freeable_gpu_hours) AS freeable, sum(p.energy_wh) AS energy_wh"""
+_NEW_IN_FORMAT_2 = ("gpu_card", "freeable_gpu_hours")
 _ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
 _IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
 
@@ -88,7 +89,7 @@ def _copy_runs(
         partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
     )
     if stored_format(db) == 1:  # Only a writer migrates. Meanwhile, all is judged in the copy.
-        figures, generation = ["NULL" if name == "gpu_card" else name for name in figures], 0
+        figures, generation = ["NULL" if name in _NEW_IN_FORMAT_2 else name for name in figures], 0
     for start, end in pairwise(edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
@@ -103,8 +104,8 @@ def _copy_runs(
 def blank_due_verdicts(db: Database) -> int:
     """Clears the copy's outdated verdicts, and returns how many there are."""
     return db.execute(
-        f"""UPDATE {COPY} SET code = NULL, wasted_gpu_hours = 0, target = NULL, slice = NULL
-        WHERE generation = {VERDICT_DUE}"""
+        f"""UPDATE {COPY} SET code = NULL, wasted_gpu_hours = 0, freeable_gpu_hours = 0,
+        target = NULL, slice = NULL WHERE generation = {VERDICT_DUE}"""
     ).rowcount
 
 

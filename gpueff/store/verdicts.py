@@ -30,6 +30,7 @@ class Judgement:
     slice: str | None = None
     slice_hours: float | None = None
     gpu_card: str | None = None
+    freeable_gpu_hours: float = 0.0
 
 
 JUDGED_COLUMNS = [field.name for field in fields(Judgement)][1:]

@@ -14,7 +14,7 @@ from gpueff.reports.job.measures import gpus_in_words, wall_s
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name
 from gpueff.settings.load import Settings
-from gpueff.spool.mail import DIGEST
+from gpueff.spool.mail import DIGEST, StoredMail
 from gpueff.store import mail_due
 from gpueff.store.database import Database
 from gpueff.store.mail_due import Fold, UserWaste
@@ -30,6 +30,7 @@ class Entry:
     tasks: int  # 0 unless it is an array.
     repeats: int
     wasted_gpu_hours: float
+    avoidable_gpu_hours: float
     worst_id: str | None  # None where it has but one run.
     gpus: str  # These two are of the worst run.
     elapsed_s: float
@@ -43,21 +44,37 @@ def digest_context(
     folds = mail_due.worst_folds(db, waste.user, settings.notify.jobs_shown)
     job_count = mail_due.job_count(db, waste.user)
     co2 = co2_kg(settings.cost.co2_g_per_kwh, waste.energy_wh)
+    wasted_money, avoidable_money = _money(db, waste.user, settings)
     return {
         "cluster": printable(" and ".join(mail_due.clusters_of(db, waste.user))),
         "job_count": job_count,
         "wasted_gpu_hours": waste.wasted_gpu_hours,
-        "allocated_gpu_hours": max(waste.allocated_gpu_hours, waste.wasted_gpu_hours),
+        "avoidable_gpu_hours": waste.avoidable_gpu_hours,
+        "allocated_gpu_hours": max(waste.allocated_gpu_hours, waste.avoidable_gpu_hours),
         "first_end": waste.first_end,
         "last_end": waste.last_end,
-        "wasted_money": _wasted_money(db, waste.user, settings),
+        "wasted_money": wasted_money,
+        "avoidable_money": avoidable_money,
         "energy": None if waste.energy_wh is None else units.energy(waste.energy_wh),
         "co2": None if co2 is None else co2_text(co2),
         "entries": [_entry(db, fold, inventory_of, settings) for fold in folds],
         "other_jobs": max(0, job_count - sum(fold.jobs for fold in folds)),
         "other_gpu_hours": waste.wasted_gpu_hours - sum(fold.wasted_gpu_hours for fold in folds),
+        "other_avoidable_gpu_hours": (
+            waste.avoidable_gpu_hours - sum(fold.avoidable_gpu_hours for fold in folds)
+        ),
         "previous": None,
+        "last_digest": None,
         "can_snooze": settings.notify.max_snooze_days > 0,
+    }
+
+
+def comparison_context(last: StoredMail) -> dict[str, object]:
+    """The variables that tell of the user's last digest. Templates divide by their hours."""
+    hours = last.avoidable_gpu_hours or last.wasted_gpu_hours
+    return {
+        "previous": last if last.wasted_gpu_hours else None,
+        "last_digest": replace(last, avoidable_gpu_hours=hours) if hours else None,
     }
 
 
@@ -84,6 +101,7 @@ def _entry(
         tasks=tasks,
         repeats=fold.jobs - 1,
         wasted_gpu_hours=fold.wasted_gpu_hours,
+        avoidable_gpu_hours=fold.avoidable_gpu_hours,
         worst_id=job.job_id if fold.runs > 1 else None,
         gpus=printable(gpus_in_words(worst)),
         elapsed_s=wall_s(worst),
@@ -92,15 +110,19 @@ def _entry(
     )
 
 
-def _wasted_money(db: Database, user: str, settings: Settings) -> str | None:
-    """What the user's wasted hours cost; None unless every hour has a price."""
-    money = 0.0
-    for *kind, hours in mail_due.waste_by_price(db, user):
+def _money(db: Database, user: str, settings: Settings) -> list[str | None]:
+    """What the user's wasted hours cost, and their avoidable ones; None unless all have a price."""
+    wasted = avoidable = 0.0
+    for *kind, wasted_hours, avoidable_hours in mail_due.waste_by_price(db, user):
         price = price_per_gpu_hour(settings.cost, *kind)
         if price is None:
-            return None
-        money += price * hours
-    return money_text(money, settings.cost.currency) if money >= 0.005 else None
+            return [None, None]
+        wasted += price * wasted_hours
+        avoidable += price * avoidable_hours
+    return [
+        money_text(money, settings.cost.currency) if money >= 0.005 else None
+        for money in (wasted, avoidable)
+    ]
 
 
 def preview_digests(

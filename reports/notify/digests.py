@@ -5,7 +5,7 @@ from collections import Counter
 
 from gpueff.base.units import counted
 from gpueff.inventory.published import load_inventory
-from gpueff.reports.notify.digest_content import digest_context
+from gpueff.reports.notify.digest_content import comparison_context, digest_context
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
@@ -37,7 +37,7 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
     spared: Counter[str] = Counter()
     for waste in mail_due.waste_by_user(db):
         last = ledger.last(DIGEST, waste.user, notify.trial)
-        if waste.wasted_gpu_hours < notify.min_wasted_gpu_hours:
+        if waste.avoidable_gpu_hours < notify.min_wasted_gpu_hours:
             spared[f"under [notify] min_wasted_gpu_hours = {notify.min_wasted_gpu_hours:g}"] += 1
         elif waste.uid in snoozed:
             spared["paused by `gpueff snooze`"] += 1
@@ -45,11 +45,11 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
             spared[f"within [notify] min_days_between = {notify.min_days_between:g}"] += 1
         elif post.has_room():
             context = digest_context(db, waste, inventory_of, settings)
-            if last and last.fate == "delivered" and last.wasted_gpu_hours:
-                context["previous"] = last
+            if last and last.fate == "delivered":
+                context |= comparison_context(last)
             runs = list(mail_due.run_keys(db, waste.user))
-            draft = Draft(DIGEST, waste.user, waste.uid, context, runs, waste.wasted_gpu_hours)
-            post.deliver(ledger, draft, now)
+            hours = waste.wasted_gpu_hours, waste.avoidable_gpu_hours
+            post.deliver(ledger, Draft(DIGEST, waste.user, waste.uid, context, runs, *hours), now)
     if not post.sending:
         for reason, users in spared.items():
             post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")

@@ -30,6 +30,7 @@ class Draft:
     context: dict[str, object]
     runs: list[str]  # The `run_key` of each that it is about.
     wasted_gpu_hours: float | None = None
+    avoidable_gpu_hours: float | None = None
     notices: dict[str, Notice] = field(default_factory=dict)
 
 
@@ -77,6 +78,7 @@ class Post:
                 text=letter.text,
                 runs="\n".join(draft.runs),
                 wasted_gpu_hours=draft.wasted_gpu_hours,
+                avoidable_gpu_hours=draft.avoidable_gpu_hours,
                 notices=draft.notices,
             )
             self._send_and_note(self._transport, ledger, mail, letter, to)

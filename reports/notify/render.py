@@ -22,7 +22,7 @@ def job_name(name: str | None) -> str:
 
 
 def gpu_time(hours: float) -> str:
-    if hours >= 1:
+    if hours >= 1 or hours <= 0:
         return units.counted(round(hours, 1 if hours < 10 else 0), "GPU-hour")
     if hours * 60 >= 1.5:
         return units.counted(round(hours * 60), "GPU-minute")

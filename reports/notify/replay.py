@@ -18,7 +18,7 @@ from gpueff.store.database import Database
 class ReplayedDigest:
     time: float
     runs: int
-    wasted_gpu_hours: float
+    avoidable_gpu_hours: float
 
 
 def replay(
@@ -35,7 +35,7 @@ def replay(
 def replay_user(
     runs: Iterable[tuple[float, float]], notify: Notify, end: float
 ) -> list[ReplayedDigest]:
-    """A user's digests, each as early as it may go. `runs` are ends and waste, in order."""
+    """A user's digests, each as early as it may go. `runs` are ends and hours, in order."""
     digests: list[ReplayedDigest] = []
     unmailed: deque[tuple[float, float]] = deque()
     waste = allowed_at = 0.0
@@ -49,11 +49,11 @@ def replay_user(
             unmailed.clear()
             waste, allowed_at = 0.0, now + pause_s(notify)
 
-    for ended, wasted_gpu_hours in runs:
+    for ended, hours in runs:
         if unmailed and unmailed[-1][0] < allowed_at <= ended:
             make_pass(allowed_at)
-        unmailed.append((ended, wasted_gpu_hours))
-        waste += wasted_gpu_hours
+        unmailed.append((ended, hours))
+        waste += hours
         if ended >= allowed_at:
             make_pass(ended)
     if unmailed and unmailed[-1][0] < allowed_at <= end:
@@ -68,7 +68,7 @@ def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: f
             shortened(user, 20),
             f"{len(own):,}",
             f"{sum(digest.runs for digest in own):,}",
-            gpu_hours(sum(digest.wasted_gpu_hours for digest in own)),
+            gpu_hours(sum(digest.avoidable_gpu_hours for digest in own)),
             local_time(own[0].time)[:10],
             local_time(own[-1].time)[:10],
         )
@@ -81,5 +81,5 @@ def replay_report(digests: dict[str, list[ReplayedDigest]], start: float, end: f
     if spared := len(digests) - len(mailed):
         users = counted(spared, "user")
         summary += f" {users} with wasteful jobs stayed under [notify] min_wasted_gpu_hours."
-    heading = ("User", "Digests", "Runs", "Wasted GPU-hours", "First", "Last")
+    heading = ("User", "Digests", "Runs", "Wasted or freeable GPU-hours", "First", "Last")
     return blocks(paragraph(summary), table([heading, *rows], "<>>><<") if rows else [])

@@ -105,7 +105,9 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
 
 
 def write_table(report: SiteReport, table: str, stream: TextIO) -> None:
-    write_csv(stream, list(TABLES[table](_sample())[0]), map(_rounded, TABLES[table](report)))
+    # A new column goes last, for programs that read columns by position.
+    columns = sorted(TABLES[table](_sample())[0], key=lambda name: name == "freeable_gpu_hours")
+    write_csv(stream, columns, map(_rounded, TABLES[table](report)))
 
 
 def _sample() -> SiteReport:

@@ -7,7 +7,7 @@ from typing import Any
 from gpueff.inventory.prices import co2_kg
 
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs")
-_HOURS = ("allocated", "used", "idle", "vacant", "wasted")
+_HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable")
 
 
 def _rest(whole: float, part: float) -> float:
@@ -28,6 +28,7 @@ class Totals:
     idle: float = 0.0
     vacant: float = 0.0  # Wasted on slices without utilization, by having no process there.
     wasted: float = 0.0  # That, and a part of `idle`.
+    freeable: float = 0.0  # By following the advice. It overlaps `wasted` and `used`.
     energy_wh: float | None = None
     money: float | None = None  # Of the allocated hours that have a price,
     wasted_money: float | None = None
@@ -189,4 +190,5 @@ class SiteReport:
             "unpriced_gpu_hours": totals.unpriced if totals.hours_are_known else None,
             "voided_runs": totals.voided_runs,
             "uncounted_runs": totals.uncounted_runs,
+            "freeable_gpu_hours": totals.freeable if is_judged else None,
         }

@@ -55,11 +55,14 @@ def headline(report: SiteReport) -> str:
         used = f"{held}, whose use was not measured."
     else:
         return f"{held}, none of which were measured."
+    freeable = f" Following the advice would free {gpu_hours(total.freeable)} GPU-hours."
+    if not total.freeable:
+        freeable = ""
     if not total.wasted:
-        return f"{used} None count as wasted."
+        return f"{used} None count as wasted.{freeable}"
     share = percent(100 * total.wasted / total.allocated)
     worth = f", worth {_money(report, total.wasted_money)}" if total.wasted_money else ""
-    return f"{used} {gpu_hours(total.wasted)} GPU-hours ({share}) were wasted{worth}."
+    return f"{used} {gpu_hours(total.wasted)} GPU-hours ({share}) were wasted{worth}.{freeable}"
 
 
 def parts(totals: Totals) -> dict[str, float]:
@@ -89,6 +92,11 @@ def notes(report: SiteReport) -> list[str]:
         " idle hours of runs with a finding that their owner can act on; those of all other runs"
         " are other idle. Use is the share of measured time in which a GPU ran anything."
     ]
+    if total.freeable:
+        lines.append(
+            "Freeable hours are those that following the advice would give back, also by moving a"
+            " busy job to a smaller GPU. They overlap the wasted hours: do not add the two."
+        )
     if total.voided_runs:
         runs = counted(total.voided_runs, "run")
         lines.append(f"Voided by an admin, and not counted as waste: {runs}.")
@@ -189,6 +197,7 @@ def _totals_table(
         _hours("Allocated", figures["allocated_gpu_hours"]),
         _hours("Used", figures["used_gpu_hours"]),
         _hours("Wasted", figures["wasted_gpu_hours"]),
+        _hours("Freeable", figures["freeable_gpu_hours"]),
         _hours("Other idle", figures["other_idle_gpu_hours"], page_only=True),
         _hours("Unmeasured", figures["unmeasured_gpu_hours"]),
         Column("Use", _known(figures["util_pct"], percent)),
@@ -215,6 +224,7 @@ def _worst_jobs(report: SiteReport) -> Section:
         _words("Finding", [job.finding or UNKNOWN for job in jobs]),
         Column("Use", _known(figures["util_pct"], percent)),
         _hours("Wasted", figures["wasted_gpu_hours"]),
+        _hours("Freeable", figures["freeable_gpu_hours"], page_only=True),
         *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
     return Section("jobs", heading, tables=[table])
@@ -228,6 +238,7 @@ def _findings(report: SiteReport) -> Section:
         Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
         _hours("Allocated", figures["allocated_gpu_hours"], page_only=True),
         _hours("Wasted", figures["wasted_gpu_hours"]),
+        _hours("Freeable", figures["freeable_gpu_hours"]),
     ]
     return Section("findings", "Findings", tables=[table])
 

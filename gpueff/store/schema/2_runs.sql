@@ -18,3 +18,6 @@ ALTER TABLE judgement ADD COLUMN gpu_card TEXT;
 UPDATE judgement SET gpu_card = replace(gpu_label, ' slice', '') WHERE gpu_label LIKE '% slice';
 UPDATE judgement SET gpu_card = rtrim(rtrim(gpu_card, replace(gpu_card, ' ', '')))
 WHERE gpu_card LIKE '% %';
+
+-- The card-hours that following the advice would give back. They overlap the wasted ones.
+ALTER TABLE judgement ADD COLUMN freeable_gpu_hours REAL;

@@ -17,10 +17,13 @@ SELECT
     CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.wasted_gpu_hours END
         AS wasted_gpu_hours,
     CASE WHEN j.judged THEN j.target END AS fits,
-    CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided
+    CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided,
+    CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.freeable_gpu_hours END
+        AS freeable_gpu_hours
 FROM stored_run AS r
 JOIN (
     SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
+        freeable_gpu_hours,
         generation = (SELECT generation FROM advice_rules) AS judged,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN used_gpu_hours END AS used_gpu_hours,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours

@@ -36,7 +36,7 @@ def test_waste_that_falls_out_of_the_lookback_never_adds_up():
 def test_replayed_digests_keep_the_rules_and_leave_nothing_due(runs, days, least):
     notify = Notify(least, days, lookback_days=1000)
     digests = replay_user(sorted(runs), notify, 100 * DAY)
-    assert all(digest.wasted_gpu_hours >= least for digest in digests)
+    assert all(digest.avoidable_gpu_hours >= least for digest in digests)
     assert all(b.time - a.time >= pause_s(notify) - 1e-3 for a, b in itertools.pairwise(digests))
-    left = sum(hours for _, hours in runs) - sum(digest.wasted_gpu_hours for digest in digests)
+    left = sum(hours for _, hours in runs) - sum(digest.avoidable_gpu_hours for digest in digests)
     assert left == pytest.approx(0) or 0 < left < least
