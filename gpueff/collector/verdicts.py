@@ -32,6 +32,8 @@ _MAX_RUNS_PER_PASS = 20_000
 _ARRAY_WAIT_S_PER_TASK = 6.0
 _MAX_ARRAY_TASKS_PER_PASS = 10_000
 _UNINFORMED = " without inventory"
+# Findings that leave it open which GPU a run needs.
+_SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "input-bound", "excess-cpu-ram")
 
 
 class Judge:
@@ -63,7 +65,7 @@ class Judge:
                 row.generation = cache.VERDICT_DUE
                 continue
             verdict = judge(run, self._inventory(run.job.cluster), self._settings)
-            if verdict.is_underused:
+            if _may_move(verdict):
                 self._with_slice(row, run)
             _apply(verdict, [row])
         return rows
@@ -88,9 +90,17 @@ class Judge:
         """Notes the slice that would do, if the run held one whole card, and returns the run."""
         if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
             found = smallest_slice(run, self._settings)
-            if found and found[0].card_share < 1:
-                row.slice, row.slice_hours = found[0].profile, row.allocated_gpu_hours * found[1]
+            if found is None:
+                return run
+            part, slowdown = found
+            if 100 * (1 - part.card_share * slowdown) >= self._settings.advice.min_freed_pct:
+                row.slice, row.slice_hours = part.profile, row.allocated_gpu_hours * slowdown
         return run
+
+
+def _may_move(verdict: Verdict) -> bool:
+    """Whether a slice would be advised if one fitted, also at a site that offers none."""
+    return verdict.is_underused or all(each.code in _SIZE_NEUTRAL for each in verdict.findings)
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
@@ -108,7 +118,7 @@ def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
         row.wasted_gpu_hours = wasted[index]
         row.freeable_gpu_hours = overlap[index] + beyond[index]
         row.target = verdict.advised_gpu.label if verdict.advised_gpu else None
-        if not verdict.is_underused:
+        if not _may_move(verdict):
             row.slice = row.slice_hours = None
 
 

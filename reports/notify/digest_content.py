@@ -27,7 +27,7 @@ class Entry:
 
     name: str
     job_id: str
-    tasks: int  # 0 unless it is an array.
+    tasks: int  # 0 unless it is an array, of which several runs count.
     repeats: int
     wasted_gpu_hours: float
     avoidable_gpu_hours: float
@@ -97,8 +97,8 @@ def _entry(
         findings[0].text = f"{condition} {findings[0].text}"
     return Entry(
         name=job_name(job.name),
-        job_id=str(job.base_id),
-        tasks=tasks,
+        job_id=str(job.base_id) if fold.runs > 1 else job.job_id,
+        tasks=tasks if fold.runs > 1 else 0,
         repeats=fold.jobs - 1,
         wasted_gpu_hours=fold.wasted_gpu_hours,
         avoidable_gpu_hours=fold.avoidable_gpu_hours,

@@ -9,6 +9,7 @@ from gpueff.base.files import FileLock
 from gpueff.base.log import log
 from gpueff.base.units import counted
 from gpueff.reports.notify.digests import send_digests
+from gpueff.reports.notify.hangs import Hang, find_hangs, warn_of_hangs
 from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod
 from gpueff.reports.notify.idle.notices import tell_of_cancellations, warn_users
@@ -34,8 +35,9 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
         if only != "digests":
             if not settings.notify.trial:  # A trial's copy would be the only word of them.
                 tell_of_cancellations(ledger, post, settings, time.time())
-            periods = _survey(settings)
+            periods, hangs = _survey(settings)
             warn_users(ledger, post, periods or [], settings, time.time())
+            warn_of_hangs(ledger, post, hangs, settings, time.time())
         if only != "idle":
             send_digests(db, ledger, post, settings, time.time())
     if only != "digests" and periods is not None and not settings.notify.trial:
@@ -66,13 +68,15 @@ def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledg
             tidy_snoozes(settings, time.time())
 
 
-def _survey(settings: Settings) -> list[IdlePeriod] | None:
-    """The idle periods; None if Slurm or the live records, which digests do without, are away."""
+def _survey(settings: Settings) -> tuple[list[IdlePeriod] | None, list[Hang]]:
+    """The idle periods, or None if Slurm or the live records are away, and the hangs."""
+    if not settings.idle.warn_after_s:
+        return [], []
     try:
-        return find_idle_periods(settings, time.time()) if settings.idle.warn_after_s else []
+        return find_idle_periods(settings, time.time()), find_hangs(settings, time.time())
     except (SlurmError, OSError) as error:
         log("error", "idle jobs were not looked for", why=str(error))
-        return None
+        return None, []
 
 
 def _cancel(db: Database, post: Post, periods: list[IdlePeriod], settings: Settings) -> None:

@@ -50,7 +50,7 @@ class IdlePeriod:
 def idle_period(run: Run) -> IdlePeriod | None:
     """The run's present idle period; None unless every GPU is reported, unshared and idle."""
     job, gpus = run.job, run.gpus
-    if job.start is None or job.elapsed_s is None or not _is_complete(run, job.start):
+    if job.start is None or job.elapsed_s is None or not is_complete(run, job.start):
         return None
     if not all(map(_would_show_work, gpus)):
         return None
@@ -69,7 +69,7 @@ def _would_show_work(gpu: HeldGpu) -> bool:
     return is_read and not (gpu.shared or gpu.record.lost or gpu.may_work_unseen)
 
 
-def _is_complete(run: Run, start: int) -> bool:
+def is_complete(run: Run, start: int) -> bool:
     job, records = run.job, run.records
     return (
         bool(records)

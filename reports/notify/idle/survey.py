@@ -15,17 +15,31 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.voids import void_reason
 
 
-def actionable_idle_period(
-    job: Job, records: list[NodeRecord], settings: Settings
-) -> IdlePeriod | None:
-    """The job's idle period, if it is long enough, has an owner and is neither exempt nor void."""
+def unless_exempt(job: Job, records: list[NodeRecord], settings: Settings) -> Job | None:
+    """The job with its owner's name; None if it has none, or is exempt."""
     job = replace(job, user=job.user or next((record.user for record in records), None))
     if job.user is None:
         return None
     exemptions = settings.notify.exemptions().items()
     if any((getattr(job, field) or "").lower() in names for field, names in exemptions):
         return None
-    period = idle_period(Run(job, records))
+    return job
+
+
+def is_live(record: NodeRecord, settings: Settings, now: float) -> bool:
+    return record.ended_by is None and record.end >= now - _max_age_s(settings) - CLOCK_SKEW_S
+
+
+def _max_age_s(settings: Settings) -> float:
+    return settings.recorder.live_interval_s + settings.idle.max_reading_age_s
+
+
+def actionable_idle_period(
+    job: Job, records: list[NodeRecord], settings: Settings
+) -> IdlePeriod | None:
+    """The job's idle period, if it is long enough, has an owner and is neither exempt nor void."""
+    owned = unless_exempt(job, records, settings)
+    period = idle_period(Run(owned, records)) if owned else None
     if period is None or period.idle_s < settings.idle.warn_after_s:
         return None
     return period if void_reason(period.run, settings) is None else None
@@ -37,12 +51,10 @@ def _idle_streak_s(gpu: GpuRecord) -> float:
 
 def find_idle_periods(settings: Settings, now: float) -> list[IdlePeriod]:
     """The idle periods to act on, most GPU time first. Asks Slurm only if a node looks idle."""
-    max_age_s = settings.recorder.live_interval_s + settings.idle.max_reading_age_s
     suspects: dict[tuple[str, int], list[NodeRecord]] = defaultdict(list)
     for record in SharedDirectory(settings).live_records():
         streak_s = min(map(_idle_streak_s, record.gpus), default=0)
-        is_live = record.ended_by is None and record.end >= now - max_age_s - CLOCK_SKEW_S
-        if is_live and streak_s >= settings.idle.warn_after_s:
+        if is_live(record, settings, now) and streak_s >= settings.idle.warn_after_s:
             suspects[record.cluster, record.job_id_raw].append(record)
     periods = [
         period
@@ -50,6 +62,6 @@ def find_idle_periods(settings: Settings, now: float) -> list[IdlePeriod]:
         for job in running_jobs(settings.slurm, cluster)
         if (records := suspects.get((cluster, job.job_id_raw)))
         and (period := actionable_idle_period(job, records, settings))
-        and period.is_fresh(now, max_age_s)
+        and period.is_fresh(now, _max_age_s(settings))
     ]
     return sorted(periods, key=lambda period: -period.idle_s * len(period.run.gpus))

@@ -26,8 +26,8 @@ CREATE TABLE judgement (
     -- The smallest slice of its own card that would do, offered here or not, and for how long.
     slice TEXT,
     slice_hours REAL
-, gpu_card TEXT);
-INSERT INTO "judgement" VALUES(1,NULL,-1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+, gpu_card TEXT, freeable_gpu_hours REAL);
+INSERT INTO "judgement" VALUES(1,NULL,-1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE silent_node (
     run_id INTEGER NOT NULL REFERENCES stored_run (id),
     node TEXT NOT NULL,
@@ -144,10 +144,13 @@ SELECT
     CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.wasted_gpu_hours END
         AS wasted_gpu_hours,
     CASE WHEN j.judged THEN j.target END AS fits,
-    CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided
+    CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided,
+    CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.freeable_gpu_hours END
+        AS freeable_gpu_hours
 FROM stored_run AS r
 JOIN (
     SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
+        freeable_gpu_hours,
         generation = (SELECT generation FROM advice_rules) AS judged,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN used_gpu_hours END AS used_gpu_hours,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours
