@@ -197,7 +197,6 @@ def _totals_table(
         _hours("Allocated", figures["allocated_gpu_hours"]),
         _hours("Used", figures["used_gpu_hours"]),
         _hours("Wasted", figures["wasted_gpu_hours"]),
-        _hours("Freeable", figures["freeable_gpu_hours"]),
         _hours("Other idle", figures["other_idle_gpu_hours"], page_only=True),
         _hours("Unmeasured", figures["unmeasured_gpu_hours"]),
         Column("Use", _known(figures["util_pct"], percent)),
@@ -270,7 +269,20 @@ def _capacity(report: SiteReport, top: int) -> Section:
         section.sentences = ["No run was found to fit a smaller GPU or a slice."]
     headings = {"Would fit, at this site": report.smaller_types, "Would fit, by MIG": report.slices}
     section.tables = [_fit_table(fits[:top], heading) for heading, fits in headings.items() if fits]
+    if report.total.freeable:
+        section.tables.append(_freeable_table(report, top))
     return section
+
+
+def _freeable_table(report: SiteReport, top: int) -> list[Column]:
+    groups = [group for group in report.groups if group.totals.freeable]
+    groups = sorted(groups, key=lambda group: -group.totals.freeable)[:top]
+    heading = f"Could free most, by {GROUP_NOUNS.get(report.by, report.by)}"
+    return [
+        _words(heading, [_name(group.name or "(unknown)") for group in groups]),
+        _hours("Allocated", [group.totals.allocated for group in groups]),
+        _hours("Freeable", [group.totals.freeable for group in groups]),
+    ]
 
 
 def _coverage(report: SiteReport, top: int) -> Section:
