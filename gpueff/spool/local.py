@@ -1,5 +1,6 @@
 """A node's own directory. The Prolog waits for this to load, so it imports next to nothing."""
 
+import contextlib
 import os
 import time
 from typing import TYPE_CHECKING
@@ -51,6 +52,28 @@ class NodeDirectory:
 
     def snapshot_path(self, job_id_raw: int) -> str:
         return os.path.join(self.snapshots, f"{job_id_raw}.json")
+
+    def mark_path(self, job_id_raw: int) -> str:
+        """One bit from the job's user to root: its output says that GPU memory ran out.
+
+        The bit is the time stamp of a FIFO, which can hold no data and which nobody opens.
+        """
+        return os.path.join(self.snapshots, f"{job_id_raw}.out-of-memory")
+
+    def offer_mark(self, job_id_raw: int, uid: int) -> None:
+        with contextlib.suppress(OSError):  # The recording matters more.
+            os.mkfifo(self.mark_path(job_id_raw), 0)
+            os.chown(self.mark_path(job_id_raw), uid, -1)
+
+    def set_mark(self, job_id_raw: int) -> None:
+        with contextlib.suppress(OSError):  # The Prolog was of an older release.
+            os.utime(self.mark_path(job_id_raw), (0, 0))
+
+    def is_marked(self, job_id_raw: int) -> bool:
+        try:
+            return os.lstat(self.mark_path(job_id_raw)).st_mtime == 0
+        except OSError:
+            return False
 
     def live_path(self, job_id_raw: int) -> str:
         return os.path.join(self.outbox, f"{LIVE_PREFIX}{job_id_raw}.json")
