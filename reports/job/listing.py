@@ -10,7 +10,7 @@ from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.status import has_started
 from gpueff.reports.job.wording import label
 
-_HEADER = ("JobID", "Name", "State", "Elapsed", "GPUs", "GPUEff", "GPUMem", "Advice")
+_HEADER = ("JobID", "Name", "State", "Elapsed", "GPUs", "Busy", "Held", "Advice")
 _ALIGN = "<<<><>><"
 _STATES = {"OUT_OF_MEMORY": "RAM_FULL"}
 
