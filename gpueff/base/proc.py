@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 
 _CGROUP = re.compile(r"(?:slurmstepd\.scope|/slurm[^/]*/uid_\d+)/(?:job_(\d+)|(s[0-9A-Z]{13}))\b")
 _STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+|s[0-9A-Z]{13})[.+]")
+_STEPD_STEP = re.compile(r"\.(\w+)")
 _MAX_ANCESTORS = 64
 _START_TIME_FIELD = 19  # Of /proc/PID/stat, after the name.
 
@@ -73,12 +74,17 @@ def ancestors(pid: int) -> Iterator[int]:
         yield pid
 
 
-def is_older_than(pid: int, seconds: float) -> bool:
+def age_s(pid: int) -> float | None:
     fields = _read(pid, "stat").rpartition(")")[2].split()
     if not fields:
-        return False
+        return None
     started_s = int(fields[_START_TIME_FIELD]) / os.sysconf("SC_CLK_TCK")
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - started_s > seconds
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - started_s
+
+
+def is_older_than(pid: int, seconds: float) -> bool:
+    age = age_s(pid)
+    return age is not None and age > seconds
 
 
 def pending_signals(pid: int) -> set[int]:
@@ -122,6 +128,14 @@ def job_of(pid: int) -> str | None:
     if cgroup := _CGROUP.search(_read(pid, "cgroup")):
         return cgroup[1] or cgroup[2]
     return next(filter(None, map(stepd_job, ancestors(pid))), None)
+
+
+def step_of(pid: int) -> tuple[str, int] | None:
+    """The step, such as "0" or "batch", and the pid of the nearest slurmstepd above a process."""
+    for stepd in filter(stepd_job, ancestors(pid)):
+        if step := _STEPD_STEP.search(command_line(stepd)):
+            return step[1], stepd
+    return None
 
 
 def find_stepd(job_names: Collection[str], step: str = "") -> int | None:

@@ -13,7 +13,7 @@ from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import add_period_arguments, period
 from gpueff.model.run import Run
-from gpueff.query.lookup import JobId, Lookup, parse_job_id
+from gpueff.query.lookup import JobId, Lookup, parse_job_id, parse_step
 from gpueff.query.sources import recent_runs
 from gpueff.settings.load import Settings
 
@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "jobs",
         nargs="*",
         metavar="JOBID",
-        help="123, 123_4, 123+1, a whole array or slurm-123.out; with none, list recent GPU jobs",
+        help="123, 123_4, 123+1, the step 123.1, a whole array or slurm-123.out; "
+        "with none, list recent GPU jobs",
     )
     parser.add_argument("-M", "--cluster", "--clusters", help="another cluster than this one")
     add_output_arguments(parser)
@@ -49,21 +50,35 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace, settings: Settings) -> int:
-    job_ids, failures = _job_ids(args.jobs)
+    asked, failures = _job_ids(args.jobs)
+    if any(step for _, step in asked) and (args.explain or args.plot or args.html):
+        raise UsageError("--explain, --plot and --html are for a whole job: leave out the step")
+    job_ids = list(dict.fromkeys(job_id for job_id, _ in asked))
     lookup = Lookup(settings, job_ids, args.cluster)
     # Only now, so that the rules and views load while sacct works.
-    from gpueff.query.judged import judge_jobs
-    from gpueff.reports.formats.runs import show_groups
+    from gpueff.advice.findings import Verdict
+    from gpueff.query.judged import Group, Judged, judge_jobs
+    from gpueff.query.steps import step_runs
+    from gpueff.reports.formats.runs import group_text, show_groups
+    from gpueff.reports.job.steps import step_report
 
-    found = []
-    for job_id in job_ids:
+    jobs, steps = [], []
+    for job_id, step in asked:
         try:
-            found.append(lookup.runs(job_id))
+            if step:
+                steps += step_runs(settings, lookup.runs(job_id), step, args.cluster)
+            else:
+                jobs.append(lookup.runs(job_id))
         except GpueffError as error:
             failures.append(str(error))
     try:
-        if found:
-            show_groups(judge_jobs(found, settings), settings, chosen_output(args))
+        groups, text = judge_jobs(jobs, settings), None
+        if steps:
+            reports = [group_text(group, settings, explain=False) for group in groups]
+            text = "\n\n\n".join([*reports, *map(step_report, steps)])
+            groups += [Group([Judged(each, Verdict())]) for each in steps]
+        if groups:
+            show_groups(groups, settings, chosen_output(args), text=text)
     finally:
         for message in dict.fromkeys(failures):  # Last, where they do not scroll away.
             warn(message)
@@ -72,15 +87,15 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     return GpueffError.exit_code if failures else 0
 
 
-def _job_ids(words: list[str]) -> tuple[list[JobId], list[str]]:
-    """Each id once, and what is wrong with the other words."""
+def _job_ids(words: list[str]) -> tuple[list[tuple[JobId, str | None]], list[str]]:
+    """Each id once with its step, if any, and what is wrong with the other words."""
     job_ids, failures = [], []
     for word in words:
         # sacct takes 1,2,3; a file's name may hold a comma of its own.
-        listed = _names(word) if re.fullmatch(r"[\d_+*,]+", word) else []
+        listed = _names(word) if re.fullmatch(r"[\d_+*,.]+", word) else []
         for text in listed or [word]:
             try:
-                job_ids.append(parse_job_id(text))
+                job_ids.append((parse_job_id(text), parse_step(text)))
             except UsageError as error:
                 failures.append(str(error))
     return list(dict.fromkeys(job_ids)), failures

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from gpueff.model.step import Step
+
 _NO_TIME_LIMIT_S = 365 * 86400  # Slurm writes this for many a job that has none.
 
 
@@ -40,6 +42,8 @@ class Job:
     gpu_shares: int = 0  # Shards or MPS units.
     batch: bool | None = None  # False for salloc and a bare srun.
     step_failed: bool = False  # A script can go on after that, and the job count as COMPLETED.
+    steps: list[Step] = field(default_factory=list)  # Of srun, in order; of many, the longest.
+    step_count: int | None = None  # Of all of them.
     # What the job's own summary has in place of a state:
     exit_status: int | None = None  # As wait(2) gives it.
     error_in_output: bool = False
@@ -47,7 +51,7 @@ class Job:
     @property
     def base_id(self) -> int:
         """The id of the whole array or heterogeneous job, else the job's own."""
-        return int(re.split("[_+]", self.job_id)[0])
+        return int(re.split("[_+.]", self.job_id)[0])
 
     @property
     def is_array_task(self) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gpueff.model.step import StepUse
+
 POWER_BANDS = 20
 MAX_GAPS = 8
 MAX_IDLE_SPANS = 500
@@ -146,6 +148,7 @@ class GpuRecord:
     ghost_s: float = 0.0  # Time in which a process that ended before the job held memory.
     video_known: bool = False  # The video engines were read at the last poll, or had no user.
     mem_ambiguous: bool = False  # Some memory was either the host's page cache or the job's.
+    steps: list[StepUse] = field(default_factory=list)  # Those seen here; of many, the longest.
 
 
 @dataclass

@@ -9,6 +9,7 @@ from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.source import Source
 from gpueff.model.step import StepFigures
+from gpueff.model.step_figures import listed_steps, step_figures
 from gpueff.model.window import within_run
 
 
@@ -38,7 +39,8 @@ class Run:
     @cached_property
     def steps(self) -> list[StepFigures]:
         """The job's srun steps in order of start."""
-        return []
+        steps = listed_steps(self.job, self.gpus)
+        return [step_figures(self.job, step, self.gpus) for step in steps]
 
     @property
     def is_recorded(self) -> bool:

@@ -20,7 +20,9 @@ from gpueff.slurm.sacct import Row
 if TYPE_CHECKING:
     from gpueff.query.sources import Sources
 
-_JOB_ID = re.compile(r"0*([1-9]\d{0,9})(?:([_+])(\d{1,10}))?(?:\.(?:batch|extern|\d+))?", re.ASCII)
+_JOB_ID = re.compile(
+    r"0*([1-9]\d{0,9})(?:([_+])(\d{1,10}))?(?:\.(batch|extern|interactive|\d{1,10}))?", re.ASCII
+)
 _OUTPUT_FILE = re.compile(r"(?:.*[^\d_+]|.*\D_)?(\d+(?:[_+]\d+)?)\.(?:out|err|log)", re.ASCII)
 _MAX_JOB_ID = 0xFFFFFFF0
 _REQUEUE_GAP_S = 3600
@@ -43,6 +45,13 @@ def parse_job_id(text: str) -> JobId:
             "or slurm-123.out (see `gpueff --help`)"
         )
     return JobId(int(match[1]), f"{match[2]}{int(match[3])}" if match[2] else "")
+
+
+def parse_step(text: str) -> str | None:
+    """What follows the dot in 123.1 or 123_4.batch."""
+    match = _JOB_ID.fullmatch(text.strip())
+    step = match[4] if match else None
+    return str(int(step)) if step and step.isdigit() else step
 
 
 def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> list[Run]:
@@ -85,19 +94,23 @@ class Lookup:
         if self._failure:
             return {}
         sources, found, unstored = self._sources, {}, {}
+        stepless: list[Job] = []  # Stored before steps were.
         try:
             for job_id, rows in _rows_by_id(self._job_ids, self._brief_rows()).items():
                 if runs := sources.finished_runs([row.job for row in rows]):
                     found[job_id] = runs
+                    if len(runs) == 1 and runs[0].job.step_count is None:
+                        stepless.append(runs[0].job)
                 elif rows:
                     unstored[job_id] = str(job_id)
                 elif job_id.part:  # sacct finds a queued task only by its array.
                     unstored[job_id] = str(job_id.number)
-            ids = list(dict.fromkeys(unstored.values()))
+            ids = list(dict.fromkeys([*unstored.values(), *(job.job_id for job in stepless)]))
             full_rows = accounting.rows_for_ids(self._settings.slurm, ids, self._cluster)
         except SlurmError as error:
             self._failure = error
             return found
+        _add_steps(stepless, full_rows)
         for job_id, rows in _rows_by_id(list(unstored), full_rows).items():
             found[job_id] = sources.runs([_as_asked(job_id, row) for row in rows])
         return found
@@ -120,6 +133,13 @@ def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[R
         jobs = jobs_named[str(job_id)] or jobs_named[f"{job_id.number}_"]
         found[job_id] = [row_of[id(job)] for job in current_runs(job_id, jobs)]
     return found
+
+
+def _add_steps(jobs: list[Job], rows: list[Row]) -> None:
+    accounted = {(row.job.job_id_raw, row.job.start): row.job for row in rows}
+    for job in jobs:
+        if full := accounted.get((job.job_id_raw, job.start)):
+            job.steps, job.step_count = full.steps, full.step_count
 
 
 def _as_asked(job_id: JobId, row: Row) -> Row:

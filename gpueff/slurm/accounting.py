@@ -4,11 +4,12 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from gpueff.model.step import Step
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.command import Command, run
 from gpueff.slurm.release import KEEPS_COMMENT_CASE, installed_release
-from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows
+from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows, parse_steps
 from gpueff.slurm.shown_config import is_sacctmgrs_own, show_config
 
 OPERATOR_LEVELS = ("Operator", "Administrator")
@@ -25,6 +26,11 @@ def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -
         found, left = pyslurm_backend.read_rows(slurm, batch, cluster)
         rows += found + (_Sacct(slurm, cluster, "-a", "-j", ",".join(left)).rows() if left else [])
     return _distinct(rows)
+
+
+def steps_named(slurm: Slurm, job_id_raw: int, name: str, cluster: str | None) -> list[Step]:
+    """That step of each job that has had the id."""
+    return _Sacct(slurm, cluster, "-a", "-j", f"{job_id_raw}.{name}").steps(name)
 
 
 def start_brief_rows(
@@ -78,12 +84,15 @@ class _Sacct:
         self._command = Command(slurm, "sacct", *layout, "-o", ",".join(fields), *where, *options)
 
     def rows(self) -> list[Row]:
-        rows = parse_rows(self._command.output(), self._delimiter, self._fields)
+        rows = parse_rows(self._command.pieces(), self._delimiter, self._fields)
         options = self._options
         by_id_here = "-j" in options and not self._cluster and "--federation" not in options
         if by_id_here and any(row.job.state == "REVOKED" for row in rows):  # It ran on a sibling.
             return _Sacct(self._slurm, None, "--federation", *options, fields=self._fields).rows()
         return rows
+
+    def steps(self, name: str) -> list[Step]:
+        return parse_steps(self._command.pieces(), self._delimiter, name)
 
 
 def _sacct_time(epoch: float) -> str:

@@ -1,8 +1,12 @@
 """Runs Slurm's commands, in an environment that keeps their output predictable."""
 
+import codecs
 import os
+import selectors
 import shutil
 import subprocess
+import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from gpueff.base.errors import GpueffError
@@ -10,6 +14,7 @@ from gpueff.settings.recording import Slurm
 
 _USUAL_DIRS = ("/usr/bin", "/usr/local/bin")
 _PATIENCE_S = 8.0
+_PIECE_BYTES = 1 << 16
 _FORMAT_VARIABLES = ("SACCT_", "SACCTMGR_", "SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_")
 
 
@@ -69,15 +74,52 @@ class Command:
             raise SlurmError(f"Slurm's {program} cannot be run: {error.strerror}") from None
 
     def output(self, stdin: str = "", check: bool = True) -> str:
-        program, timeout_s = self._program, self._timeout_s
         with self._process as process:
             try:
-                stdout, stderr = process.communicate(stdin, timeout_s)
+                stdout, stderr = process.communicate(stdin, self._timeout_s)
             except subprocess.TimeoutExpired:
-                raise SlurmError(f"Slurm's {program} did not answer in {timeout_s:g} s") from None
+                raise self._too_slow() from None
             finally:
                 process.kill()  # If it is still there, as after the timeout or Ctrl-C.
-        if check and process.returncode:
-            complaint = (stderr.strip() or stdout.strip() or "no message").splitlines()[-1]
-            raise SlurmError(f"Slurm's {program} failed: {complaint.removeprefix(program + ': ')}")
+        if check:
+            self._check(stderr.strip() or stdout)
         return stdout
+
+    def pieces(self) -> Iterator[str]:
+        """The output as it comes, for an answer that may be too large to hold."""
+        deadline_s = time.monotonic() + self._timeout_s
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        last = complaint = b""
+        with self._process as process, selectors.PollSelector() as selector:
+            assert process.stdin
+            assert process.stdout
+            assert process.stderr
+            process.stdin.close()
+            selector.register(process.stdout, selectors.EVENT_READ)
+            selector.register(process.stderr, selectors.EVENT_READ)
+            try:
+                while selector.get_map() and time.monotonic() < deadline_s:
+                    for key, _ in selector.select(deadline_s - time.monotonic()):
+                        if not (data := os.read(key.fd, _PIECE_BYTES)):
+                            selector.unregister(key.fileobj)
+                        elif key.fileobj is process.stderr:
+                            complaint = (complaint + data)[-_PIECE_BYTES:]
+                        else:
+                            last = data
+                            yield decoder.decode(data)
+                if selector.get_map():
+                    raise self._too_slow()
+                process.wait(max(1.0, deadline_s - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                raise self._too_slow() from None
+            finally:
+                process.kill()
+        self._check((complaint.strip() or last).decode(errors="replace"))
+
+    def _too_slow(self) -> SlurmError:
+        return SlurmError(f"Slurm's {self._program} did not answer in {self._timeout_s:g} s")
+
+    def _check(self, message: str) -> None:
+        if self._process.returncode:
+            program, complaint = self._program, (message.strip() or "no message").splitlines()[-1]
+            raise SlurmError(f"Slurm's {program} failed: {complaint.removeprefix(program + ': ')}")

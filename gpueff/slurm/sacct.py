@@ -1,9 +1,12 @@
 """Turns sacct's output into jobs."""
 
+import heapq
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpueff.model.job import Job
+from gpueff.model.step import BATCH, MAX_STEPS, Step
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.gres_text import SHARES, tres_counts
 from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
@@ -37,20 +40,92 @@ def new_delimiter() -> str:
     return f"<{os.urandom(6).hex()}>"
 
 
-def parse_rows(output: str, delimiter: str, names: tuple[str, ...] = FIELDS) -> list[Row]:
-    cells = output.split(delimiter)
-    if cells.pop().strip() or len(cells) % len(names):
-        raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
-    jobs: list[tuple[Fields, list[Fields]]] = []
-    for first in range(0, len(cells), len(names)):
-        fields = dict.fromkeys(FIELDS, "")
-        fields.update(zip(names, cells[first : first + len(names)], strict=True))
-        fields["JobID"] = fields["JobID"].strip()
+class _Steps:
+    """What a job's steps add up to, in the same memory however many they are."""
+
+    def __init__(self) -> None:
+        self.count: int | None = None  # Of srun's; None where sacct lists no step of any kind.
+        self.longest: list[tuple[int, int, Fields]] = []  # A heap, by seconds and then place.
+        self.states: set[str] = set()
+        self.has_batch = False
+        self.ram_mib = 0.0
+        self.cpu_s: float | None = 0.0
+
+    def add(self, fields: Fields) -> None:
+        name = _step_name(fields)
+        self.states.add(fields["State"].partition(" ")[0])
+        self.has_batch |= name == BATCH
+        size = size_mib(tres(fields["TRESUsageInTot"]).get("mem", ""))
+        self.ram_mib = max(self.ram_mib, size or 0)
+        cpu_s = duration_s(fields["TotalCPU"])
+        self.cpu_s = None if cpu_s is None or self.cpu_s is None else self.cpu_s + cpu_s
+        self.count = self.count or 0
+        if name[:1].isdigit():
+            self.count += 1
+            seconds = whole_number(fields["ElapsedRaw"]) or 0
+            heapq.heappush(self.longest, (seconds, -self.count, fields))
+            if len(self.longest) > MAX_STEPS:
+                heapq.heappop(self.longest)
+
+
+def parse_rows(
+    output: str | Iterable[str], delimiter: str, names: tuple[str, ...] = FIELDS
+) -> list[Row]:
+    """The jobs in sacct's output, which may come in pieces."""
+    lines = _lines([output] if isinstance(output, str) else output, delimiter, names)
+    rows: list[Row] = []
+    job, steps = None, _Steps()
+    for fields in lines:
         if "." not in fields["JobIDRaw"]:
-            jobs.append((fields, []))
-        elif jobs and fields["JobName"] != WATCH_STEP:
-            jobs[-1][1].append(fields)
-    return _join_resized(_without_revoked([_row(fields, steps) for fields, steps in jobs]))
+            rows += [_row(job, steps)] if job else []
+            job, steps = fields, _Steps()
+        elif fields["JobName"] != WATCH_STEP:
+            steps.add(fields)
+    rows += [_row(job, steps)] if job else []
+    return _join_resized(_without_revoked(rows))
+
+
+def parse_steps(pieces: Iterable[str], delimiter: str, name: str) -> list[Step]:
+    """The steps in sacct's output that have this name after the dot."""
+    return [
+        _step(fields, "")
+        for fields in _lines(pieces, delimiter, FIELDS)
+        if _step_name(fields) == name and fields["JobName"] != WATCH_STEP
+    ]
+
+
+def _lines(pieces: Iterable[str], delimiter: str, names: tuple[str, ...]) -> Iterator[Fields]:
+    cells: list[str] = []
+    rest = ""
+    for piece in pieces:
+        *complete, rest = (rest + piece).split(delimiter)
+        cells += complete
+        whole = len(cells) - len(cells) % len(names)
+        for first in range(0, whole, len(names)):
+            fields = dict.fromkeys(FIELDS, "")
+            fields.update(zip(names, cells[first : first + len(names)], strict=True))
+            fields["JobID"] = fields["JobID"].strip()
+            yield fields
+        del cells[:whole]
+    if cells or rest.strip():
+        raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
+
+
+def _step_name(fields: Fields) -> str:
+    return fields["JobIDRaw"].partition(".")[2]
+
+
+def _step(fields: Fields, job_nodes: str) -> Step:
+    nodes = fields["NodeList"]
+    return Step(
+        _step_name(fields),
+        name=_text(fields["JobName"]),
+        state=_text(fields["State"].partition(" ")[0]),
+        start=whole_number(fields["Start"]),
+        elapsed_s=whole_number(fields["ElapsedRaw"]),
+        nodes=[] if nodes in ("", job_nodes) else expand_hosts(nodes),
+        gpu_count=tres_counts(fields["AllocTRES"])[0],
+    )
 
 
 def _without_revoked(rows: list[Row]) -> list[Row]:
@@ -82,10 +157,15 @@ def _add_earlier_size(whole: Job, part: Job) -> None:
     whole.nodes = list(dict.fromkeys(part.nodes + whole.nodes))
     if (part.gpu_count or 0) > (whole.gpu_count or 0):
         whole.gpu_count, whole.gpu_types = part.gpu_count, part.gpu_types
+    steps = {step.step: step for step in part.steps + whole.steps}
+    repeated = len(part.steps) + len(whole.steps) - len(steps)
+    whole.steps = list(steps.values())[:MAX_STEPS]
+    if part.step_count is not None:
+        whole.step_count = (whole.step_count or 0) + part.step_count - repeated
     whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
 
 
-def _row(fields: Fields, steps: list[Fields]) -> Row:
+def _row(fields: Fields, steps: _Steps) -> Row:
     raw_id = whole_number(fields["JobIDRaw"])
     if raw_id is None or not fields["JobID"][:1].isdigit():
         raise SlurmError(f"Slurm's sacct printed a job without an id: {fields['JobID']!r:.40}")
@@ -116,14 +196,17 @@ def _row(fields: Fields, steps: list[Fields]) -> Row:
     )
     add_resources(job, fields["AllocTRES"], fields["ReqTRES"])
     job.batch = _is_batch(fields, steps)
-    job.step_failed = any(step["State"] in ("FAILED", "OUT_OF_MEMORY") for step in steps)
+    job.step_failed = not steps.states.isdisjoint(("FAILED", "OUT_OF_MEMORY"))
+    in_order = sorted(steps.longest, key=lambda entry: -entry[1])
+    job.steps = [_step(each, fields["NodeList"]) for *_, each in in_order]
+    job.step_count = steps.count
     _add_usage(job, steps)
     # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
     if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:
         job.name = job.uid = None
     if job.state == "PENDING" and job.start:  # Likewise its first step.
         job.state = "RUNNING"
-    return Row(job, fields["AdminComment"], any(step["State"] == "RUNNING" for step in steps))
+    return Row(job, fields["AdminComment"], "RUNNING" in steps.states)
 
 
 def _text(value: str) -> str | None:
@@ -140,20 +223,18 @@ def add_resources(job: Job, allocated: str, requested: str = "") -> None:
     job.gpu_shares = sum(tres_counts(allocated or requested, name)[0] or 0 for name in SHARES)
 
 
-def _is_batch(fields: Fields, steps: list[Fields]) -> bool | None:
-    if any(step["JobIDRaw"].endswith(".batch") for step in steps):
+def _is_batch(fields: Fields, steps: _Steps) -> bool | None:
+    if steps.has_batch:
         return True
     program = fields["SubmitLine"].partition(" ")[0].rpartition("/")[2]
     return {"sbatch": True, "salloc": False, "srun": False}.get(program)
 
 
-def _add_usage(job: Job, steps: list[Fields]) -> None:
+def _add_usage(job: Job, steps: _Steps) -> None:
     """Fills in, as seff does, all steps' CPU time and the RAM of the step that took the most."""
     if job.end is None:
         return
-    sizes = [size_mib(tres(step["TRESUsageInTot"]).get("mem", "")) for step in steps]
-    times = [duration_s(step["TotalCPU"]) for step in steps]
     # A site that gathers no usage, or a step that ended between two samples, shows zeros.
-    job.ram_used_mib = max(filter(None, sizes), default=None)
-    if None not in times and (any(times) or job.ram_used_mib):
-        job.cpu_time_s = round(sum(filter(None, times)), 3)
+    job.ram_used_mib = steps.ram_mib or None
+    if steps.cpu_s is not None and (steps.cpu_s or job.ram_used_mib):
+        job.cpu_time_s = round(steps.cpu_s, 3)

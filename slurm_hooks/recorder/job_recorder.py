@@ -20,6 +20,7 @@ from gpueff.slurm_hooks.recorder.other_gpus import OtherGpuSearch
 from gpueff.slurm_hooks.recorder.plan import Launch, Plan
 from gpueff.slurm_hooks.recorder.presence import Presence
 from gpueff.slurm_hooks.recorder.recording import Recording
+from gpueff.slurm_hooks.recorder.steps import StepWatch
 from gpueff.spool.local import CHECKPOINT, RESERVE, START, STOP, NodeDirectory
 
 _RESERVE_BYTES_PER_GPU = 64 << 10
@@ -62,14 +63,18 @@ class Recorder:
         record.gpus = chosen.lost
         search = OtherGpuSearch([gpu.uuid for gpu in chosen.others], self._job_names)
         owners = functools.partial(owner_of, job_names=self._job_names)
-        recording = Recording(record, chosen.gpus, clock, owners, chosen.shareable)
+        steps = StepWatch(clock)
+        recording = Recording(
+            record, chosen.gpus, clock, owners, chosen.shareable, find_step=steps.find
+        )
         record.identified_by, record.problem = chosen.how, None
         self._while_present = recording.record()
         self._save(self._while_present)
         with contextlib.suppress(OSError), open(RESERVE, "wb") as reserve:
             os.posix_fallocate(reserve.fileno(), 0, _RESERVE_BYTES_PER_GPU * len(chosen.gpus))
         interval_s = self._plan.recorder.interval_s
-        recording.run(self._wait, interval_s, lambda: self._after_poll(recording, search))
+        wait = functools.partial(steps.wait, self._wait)
+        recording.run(wait, interval_s, lambda: self._after_poll(recording, search))
         record.worked_elsewhere = search.found()
         remove(RESERVE)
         if self._job_gone:

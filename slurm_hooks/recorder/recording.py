@@ -7,6 +7,7 @@ from dataclasses import replace
 from gpueff.model.record import NodeRecord
 from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.devices.readings import Clock, Gpu
+from gpueff.slurm_hooks.recorder.steps import LiveStep
 from gpueff.slurm_hooks.recorder.tracker import Tracker
 
 # For GPUs without a ring. It divides no round period, so regular bursts cannot hide between ticks.
@@ -25,6 +26,7 @@ class Recording:
         owner_of: Callable[[int], Owner],
         shareable: bool = False,
         joins_late: bool = False,
+        find_step: Callable[[int], LiveStep | None] = lambda _: None,
     ) -> None:
         """`record` says whose recording it is, and lists any GPUs that cannot be read at all.
 
@@ -34,7 +36,8 @@ class Recording:
         self._record = record
         self._clock = clock
         self.trackers = [
-            Tracker(gpu, clock, self._sleep, owner_of, shareable, joins_late) for gpu in gpus
+            Tracker(gpu, clock, self._sleep, owner_of, shareable, joins_late, find_step)
+            for gpu in gpus
         ]
 
     def poll(self, is_last: bool = False) -> None:

@@ -10,6 +10,7 @@ from gpueff.slurm_hooks.recorder.leftovers import Strays
 from gpueff.slurm_hooks.recorder.meter import Meter
 from gpueff.slurm_hooks.recorder.reconcile import Contradiction, Reconciler, Signals
 from gpueff.slurm_hooks.recorder.sharing import own_memory_mib, own_utilization
+from gpueff.slurm_hooks.recorder.steps import LiveStep, StepMeter
 from gpueff.slurm_hooks.recorder.utilization import Utilization
 
 # The ring reaches no further back. After a longer stall the rest is uncovered.
@@ -31,6 +32,7 @@ class Tracker:
         owner_of: Callable[[int], Owner],
         shareable: bool,
         joins_late: bool,
+        find_step: Callable[[int], LiveStep | None],
     ) -> None:
         self._gpu = gpu
         self._clock = clock
@@ -38,6 +40,7 @@ class Tracker:
         self._totals = GpuRecord(gpu.device, cross_checked=True)
         self._device = Meter(gpu.device.power_limit_w)
         self._own = Meter() if shareable else None
+        self._steps = StepMeter(find_step)
         self._method_s: dict[str, float] = {}
         self._activity_sums: dict[str, tuple[float, float]] = {}  # Seconds, percent-seconds.
         self._owners: dict[int, Owner] = {}
@@ -92,11 +95,14 @@ class Tracker:
         if has_list and self._strays.did_the_work(card.samples, owners, by_pid):
             conflict = Contradiction.STRAY_WORK
         self._add_device(start_s, end_s, card, conflict)
-        self._add_memory(start_s, end_s, reading)
+        memory = self._add_memory(start_s, end_s, reading)
+        work: Sequence[float] = () if conflict else card.samples
         if reading.processes is not None:
             self._add_processes(start_s, end_s, reading.processes, owners)
         if self._own:
-            self._add_own_work(self._own, start_s, end_s, card, listed, by_pid)
+            work, memory = self._add_own_work(self._own, start_s, end_s, card, listed, by_pid), []
+        ours = [each for each in reading.processes or [] if owners[each.pid] is Owner.THIS_JOB]
+        self._steps.add(start_s, end_s, work, ours, memory)
         self._previous, self._polled_s = reading, end_s
 
     def _read(self, now_s: float, samples: Sequence[int]) -> Reading:
@@ -136,8 +142,11 @@ class Tracker:
             self._add_activity(activity, card.seconds)
             self._device.add_gpm(start_s, end_s, activity.sm_pct, activity.tensor_pct)
 
-    def _add_memory(self, start_s: float, end_s: float, reading: Reading) -> None:
-        totals = self._totals
+    def _add_memory(
+        self, start_s: float, end_s: float, reading: Reading
+    ) -> list[tuple[float, int]]:
+        """The interval's readings as they were added: when, and MiB."""
+        totals, added = self._totals, []
         totals.mem_method = reading.mem_method or totals.mem_method
         totals.mem_ambiguous |= reading.mem_ambiguous
         between, self._memory_between = self._memory_between, []
@@ -147,8 +156,11 @@ class Tracker:
             # Between two polls, a stray may still have held what it has since given up.
             strays_mib = self._strays.memory_mib(listed if at_s == end_s else [*before, *listed])
             if used_mib is not None and strays_mib is not None:
-                self._device.add_memory(min(start_s, at_s), at_s, max(0, used_mib - strays_mib))
+                job_mib = max(0, used_mib - strays_mib)
+                self._device.add_memory(min(start_s, at_s), at_s, job_mib)
+                added.append((at_s, job_mib))
             start_s = max(start_s, at_s)
+        return added
 
     def _mean_power_w(self, reading: Reading, seconds: float) -> float | None:
         before_mj = self._previous.energy_mj
@@ -186,14 +198,16 @@ class Tracker:
         card: Signals,
         listed: Sequence[Process],
         by_pid: Mapping[int, float] | None,
-    ) -> None:
+    ) -> Sequence[float]:
+        """The job's samples as they were added; none where they cannot be told."""
         mps_clients = {process.pid for process in listed if process.through_mps}
         samples = own_utilization(card.samples, by_pid, self._owners, mps_clients)
         if samples and card.reading.processes is not None:
             video = bool(card.reading.video_pct) and Owner.THIS_JOB in self._owners.values()
             meter.add_utilization(start_s, end_s, samples, otherwise_active=video)
-        else:
-            meter.add_gap(end_s)
+            return samples
+        meter.add_gap(end_s)
+        return ()
 
     def _look_up(self, pids: set[int]) -> dict[int, Owner]:
         known = self._owners
@@ -216,7 +230,7 @@ class Tracker:
 
     def record(self) -> GpuRecord:
         means = {name: round(total / s, 2) for name, (s, total) in self._activity_sums.items()}
-        record = replace(self._totals)
+        record = replace(self._totals, steps=self._steps.uses())
         record.usage, record.own = self._device.usage(), self._own.usage() if self._own else None
         record.method, record.unmeasured = self._method(), self._unmeasured()
         record.sm_pct, record.tensor_pct = means.get("sm_pct"), means.get("tensor_pct")

@@ -1,0 +1,76 @@
+"""A job's steps: a line for each in its report, their JSON, and the report of one step."""
+
+from typing import Any
+
+from gpueff.base import units
+from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.model.run import Run
+from gpueff.model.step import StepFigures
+
+_MAX_LINES = 10
+_UNKNOWN = "unknown"
+
+
+def step_lines(run: Run) -> list[str]:
+    """A table of the longest steps; nothing unless there are several."""
+    steps = run.steps
+    if len(steps) < 2:
+        return []
+    longest = sorted(steps, key=lambda step: -(step.elapsed_s or 0))[:_MAX_LINES]
+    rows = [("Step", "Name", "Time", "GPU busy", "Memory held")]
+    rows += [_cells(run, step) for step in steps if step in longest]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    count = len(steps) - len(run.job.steps) + (run.job.step_count or 0)
+    if count > len(longest):
+        lines.append(f"These are the {len(longest)} longest of {count:,} steps.")
+    return lines
+
+
+def _cells(run: Run, step: StepFigures) -> tuple[str, str, str, str, str]:
+    return (
+        f"{run.job.job_id}.{step.step}",
+        shortened(step.name or "", 20),
+        _UNKNOWN if step.elapsed_s is None else units.clock_time(step.elapsed_s),
+        _UNKNOWN if step.util_pct is None else units.percent(step.util_pct),
+        _UNKNOWN if step.mem_peak_mib is None else units.memory(step.mem_peak_mib),
+    )
+
+
+def steps_data(run: Run) -> list[dict[str, Any]]:
+    return [
+        {
+            "step": step.step,
+            "name": step.name,
+            "elapsed_s": step.elapsed_s,
+            "util_pct": None if step.util_pct is None else round(step.util_pct, 2),
+            "mem_peak_mib": step.mem_peak_mib,
+        }
+        for step in run.steps
+    ]
+
+
+def step_report(run: Run) -> str:
+    """The report of a run that is one step of a job."""
+    job, figures = run.job, run.figures
+    heading = {
+        "Step ID": f"{job.job_id} ({shortened(job.name, 40)})" if job.name else job.job_id,
+        "User": job.user,
+        "State": job.state,
+        "Wall-clock time": units.clock_time(job.elapsed_s or 0),
+    }
+    if figures.util_pct is None:
+        sentence, lines = f"Not measured: {figures.not_measured}.", []
+    else:
+        subject = "GPUs were" if (figures.gpu_count or 0) > 1 else "GPU was"
+        sentence = f"In this step the {subject} busy {units.percent(figures.util_pct)} of the time."
+        lines = [f"GPU Efficiency: {figures.util_pct:.1f}%"]
+    if figures.mem_peak_mib is not None:
+        total = f" of {units.memory(figures.mem_total_mib)}" if figures.mem_total_mib else ""
+        lines.append(f"GPU Memory:     {units.memory(figures.mem_peak_mib)}{total}")
+    return blocks(
+        flow(f"{label}: {shortened(text, 70)}" for label, text in heading.items() if text),
+        paragraph(sentence),
+        lines,
+        paragraph(f"For advice, see the whole job: `gpueff {job.job_id.partition('.')[0]}`."),
+    )
