@@ -42,6 +42,7 @@ def text_comment(run: Run) -> str:
         "video": _share(run, [gpu.record.video_busy_s for gpu in run.gpus]),
         "throttled": _share(run, [gpu.record.throttled_s for gpu in run.gpus]),
         "lost": "1" if any(gpu.record.lost for gpu in run.gpus) else "",
+        "oom": "1" if any(record.out_of_memory for record in run.records) else "",
         "peak_unsure": "" if all(gpu.peak_is_certain for gpu in run.gpus) else "1",
         "model": re.sub(r"[^a-z0-9.-]+", "_", (figures.gpu_name or "").lower()),
         "timeline": "".join(map(_mark, run.timeline)),
@@ -97,7 +98,7 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
     each = [(_percent(util), _whole(mem)) for util, _, mem in listed]
     if figures.gpu_count == 1:
         each = [(figures.util_pct, figures.mem_peak_mib)]
-    if not each and facts.keys() & {"shared", "video", "throttled", "lost"}:
+    if not each and facts.keys() & {"shared", "video", "throttled", "lost", "oom"}:
         each = [(None, None)] * min(figures.gpu_count or 0, _MAX_GPUS)
     if not each:
         return []
@@ -112,7 +113,9 @@ def _records(job: Job, figures: Figures, facts: dict[str, str]) -> list[NodeReco
             gpu.own = gpu.usage
         if "peak_unsure" in facts:
             gpu.mem_method = "processes"  # The method whose peak is not relied on.
-    return [rebuilt_record(job, ",".join(job.nodes), gpus)]
+    record = rebuilt_record(job, ",".join(job.nodes), gpus)
+    record.out_of_memory = "oom" in facts
+    return [record]
 
 
 def _model_name(written: str) -> str | None:

@@ -170,6 +170,7 @@ class NodeRecord:
     restarts: int | None = None  # How often Slurm had requeued the job before this run.
     steps_seen_s: float | None = None  # When the node last saw a step of the job.
     gpus: list[GpuRecord] = field(default_factory=list)
+    out_of_memory: bool = False  # The job's output says that GPU memory ran out: its user's word.
 
     @property
     def end(self) -> float:

@@ -94,12 +94,12 @@ class Lookup:
         if self._failure:
             return {}
         sources, found, unstored = self._sources, {}, {}
-        stepless: list[Job] = []  # Stored before steps were.
+        stepless: list[Job] = []
         try:
             for job_id, rows in _rows_by_id(self._job_ids, self._brief_rows()).items():
                 if runs := sources.finished_runs([row.job for row in rows]):
                     found[job_id] = runs
-                    if len(runs) == 1 and runs[0].job.step_count is None:
+                    if len(runs) == 1 and _predates_steps(runs[0]):
                         stepless.append(runs[0].job)
                 elif rows:
                     unstored[job_id] = str(job_id)
@@ -133,6 +133,12 @@ def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[R
         jobs = jobs_named[str(job_id)] or jobs_named[f"{job_id.number}_"]
         found[job_id] = [row_of[id(job)] for job in current_runs(job_id, jobs)]
     return found
+
+
+def _predates_steps(run: Run) -> bool:
+    """Whether a release that kept no steps stored it. That one counted no stalls either."""
+    usages = [gpu.usage for record in run.records for gpu in record.gpus if gpu.usage.covered_s]
+    return run.job.step_count is None and any(usage.stall_count is None for usage in usages)
 
 
 def _add_steps(jobs: list[Job], rows: list[Row]) -> None:

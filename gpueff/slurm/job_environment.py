@@ -36,13 +36,17 @@ def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
     return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_gpus)
 
 
+def job_id_from(environ: Mapping[str, str], job_id_raw: int) -> str:
+    """The id as the job's user knows it: 41_3 for an array's task."""
+    array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
+    return str(job_id_raw) if array_id is None or task is None else f"{array_id}_{task}"
+
+
 def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
     """The job, by its record and then by its environment. How it ends is not known here."""
     # A batch script's SLURM_CPUS_ON_NODE does not reach TaskEpilog. On one node, these are equal.
     cpus = number(environ, "SLURM_JOB_CPUS_PER_NODE") or number(environ, "SLURM_CPUS_ON_NODE")
     gpus = len(record.gpus)
-    array_id, task = (number(environ, f"SLURM_ARRAY_{part}_ID") for part in ("JOB", "TASK"))
-    is_task = array_id is not None and task is not None
     tasks = number(environ, "SLURM_NTASKS") or 1
     cpus_per_task = number(environ, "SLURM_CPUS_PER_TASK") or 1
     cpus_per_gpu = number(environ, "SLURM_CPUS_PER_GPU") or 0
@@ -50,7 +54,7 @@ def job_from(environ: Mapping[str, str], record: NodeRecord, end: float) -> Job:
     shared = shares or any(gpu.own and _may_be_shared(environ) for gpu in record.gpus)
     return Job(
         cluster=record.cluster,
-        job_id=f"{array_id}_{task}" if is_task else str(record.job_id_raw),
+        job_id=job_id_from(environ, record.job_id_raw),
         job_id_raw=record.job_id_raw,
         user=record.user,
         uid=record.uid,

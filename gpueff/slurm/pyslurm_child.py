@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import resource
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from gpueff.slurm.release import parse_release
 from gpueff.slurm.sacct import FIELDS, Fields
 
 _MAX_STEPS = 10  # pyslurm drops the fraction of a second from each step's CPU time.
+_GPU_OPTION = re.compile(r" (-G|--gpu|--gres|--tres)")
 
 
 def read(db: Any, ids: list[str], cluster: str | None, delimiter: str) -> dict[str, object]:
@@ -39,7 +41,14 @@ def _needs_sacct(job: Any) -> bool:
         job.start_time == job.submit_time
         and not any(step.start_time >= job.start_time for step in job.steps.values())
     )
-    return bool(has_runs or job.array_tasks_waiting or len(job.steps) > _MAX_STEPS)
+    if has_runs or job.array_tasks_waiting or len(job.steps) > _MAX_STEPS:
+        return True
+    # It does not tell a step's GPUs either, which matters where they may not be all of the job's.
+    return any(
+        step.nodelist != job.nodelist or _GPU_OPTION.search(step.submit_command or "")
+        for step in job.steps.values()
+        if str(step.id).isdigit()
+    )
 
 
 def _rows(job: Any) -> Iterator[Fields]:
@@ -81,6 +90,9 @@ def _rows(job: Any) -> Iterator[Fields]:
             JobIDRaw=f"{job.id}.{step.id}",
             JobName=step.name,
             State=step.state,
+            Start=step.start_time,
+            ElapsedRaw=step.elapsed_time or 0,
+            AllocTRES=_tres(job.allocated_tres),
             TotalCPU=f"00:{step.stats.total_cpu_time}",
             TRESUsageInTot=f"mem={step.stats.avg_resident_memory * (step.ntasks or 1)}",
         )

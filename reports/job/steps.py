@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpueff.advice.findings import Finding
 from gpueff.base import units
 from gpueff.base.layout import blocks, flow, paragraph, shortened
 from gpueff.model.run import Run
@@ -35,6 +36,14 @@ def _cells(run: Run, step: StepFigures) -> tuple[str, str, str, str, str]:
         _UNKNOWN if step.util_pct is None else units.percent(step.util_pct),
         _UNKNOWN if step.mem_peak_mib is None else units.memory(step.mem_peak_mib),
     )
+
+
+def idle_step(finding: Finding) -> str:
+    """A sentence, to follow another, on the step of an idle end; empty if it has none."""
+    step, name = finding.details.get("step"), finding.details.get("step_name")
+    if not step:
+        return ""
+    return f" This was during step {step}" + (f" ({shortened(name, 40)})." if name else ".")
 
 
 def steps_data(run: Run) -> list[dict[str, Any]]:

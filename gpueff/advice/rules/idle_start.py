@@ -8,4 +8,4 @@ RULE = Rule("idle-start", order=60, is_waste=True)
 
 
 def check(case: Case) -> Finding | None:
-    return idle_end(case, RULE, case.totals.idle_start_s, "prepare-first")
+    return idle_end(case, RULE, case.totals.idle_start_s, "prepare-first", case.job.start)

@@ -8,4 +8,6 @@ RULE = Rule("idle-tail", order=70, is_waste=True)
 
 
 def check(case: Case) -> Finding | None:
-    return idle_end(case, RULE, case.totals.idle_tail_s, "end-sooner")
+    idle_s, job = case.totals.idle_tail_s, case.job
+    since = job.start + job.suspended_s + case.totals.elapsed_s - idle_s if job.start else None
+    return idle_end(case, RULE, idle_s, "end-sooner", since)

@@ -142,6 +142,7 @@ def test_memory_and_the_record_do_not_grow_with_the_jobs_length():
     for seconds in (2048, 8 * 2048):
         tracemalloc.start()
         gpu, _ = record(seconds, 40, 100)
+        gpu.usage.idle_spans = []  # They have a bound of their own, which takes a day to reach.
         sizes.append((tracemalloc.get_traced_memory()[1], len(encode(gpu))))
         tracemalloc.stop()
     (short_heap, short_bytes), (long_heap, long_bytes) = sizes
