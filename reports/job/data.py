@@ -15,6 +15,7 @@ from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.guidance import condition_text, quoted, worded
 from gpueff.reports.job.measures import device_figure
 from gpueff.reports.job.status import no_figures_reason, status
+from gpueff.reports.job.steps import steps_data
 from gpueff.settings.load import Settings
 
 SCHEMA = 1
@@ -131,6 +132,7 @@ def _detail(member: Judged, settings: Settings) -> Entry:
         "missing_nodes": run.missing_nodes if run.records else [],
         "timeline_util_pct": run.timeline if any(pct is not None for pct in run.timeline) else None,
         "gpus": [_gpu(gpu) for gpu in run.gpus],
+        "steps": steps_data(run),
         "estimates": _estimates(member.verdict),
     }
 

@@ -18,6 +18,7 @@ from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.status import no_figures_reason, status
+from gpueff.reports.job.steps import step_lines
 from gpueff.settings.load import Settings
 
 
@@ -79,6 +80,7 @@ def job_report(
         paragraph(headline(run)),
         figures,
         measures.per_gpu_lines(run),
+        step_lines(run),
         paragraph(" ".join(_caveats(run, voided))),
         advice_lines(verdict) or without_findings(verdict, [run]),
     )

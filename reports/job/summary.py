@@ -10,9 +10,9 @@ from gpueff.model.source import Source
 from gpueff.reports.job import measures
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
-from gpueff.reports.job.job_output import ends_with_error, holds_data
+from gpueff.reports.job.job_output import ends_out_of_memory, ends_with_error, holds_data
 from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import job_from, node_name, number, was_given_gpus
+from gpueff.slurm.job_environment import job_from, job_id_from, node_name, number, was_given_gpus
 from gpueff.spool.local import NodeDirectory
 
 _STARTING_S = 5
@@ -35,7 +35,11 @@ def summary(
     directory = NodeDirectory(local_dir, node_name(environ))
     record = directory.snapshot(job_id_raw)
     if record is None:
-        return _without_readings(str(job_id_raw)) if was_given_gpus(environ, settings) else None
+        job_id = job_id_from(environ, job_id_raw)
+        return _without_readings(job_id) if was_given_gpus(environ, settings) else None
+    record.out_of_memory = ends_out_of_memory(output, record)
+    if record.out_of_memory:
+        directory.set_mark(job_id_raw)  # For the full report.
     # A snapshot lags by a poll. Beyond that the recorder has stopped, and the rest is uncovered.
     unread_s = max(0.0, now - record.end)
     if unread_s > 2 * settings.recorder.interval_s + 1:
@@ -45,7 +49,7 @@ def summary(
     several_nodes = (number(environ, "SLURM_JOB_NUM_NODES") or 1) > 1
     is_one_node = several_nodes or "SLURM_HET_SIZE" in environ
     run = Run(job, [record], Source.ONE_NODE if is_one_node else Source.RECORDS)
-    if is_one_node or job.is_array_task:
+    if is_one_node or (job.is_array_task and not record.out_of_memory):
         return _short_report(run, Verdict())
 
     # The job waits for these imports, so those that get no advice skip them.
@@ -66,7 +70,7 @@ def _short_report(run: Run, verdict: Verdict) -> str:
     starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
     records = [gpu.record for gpu in run.gpus]
     was_read = any(r.method or r.unmeasured or r.stray_work_s or r.missed_work_s for r in records)
-    if starting and not was_read:
+    if starting and not was_read and not run.records[0].out_of_memory:
         return _without_readings(job.job_id)
     node, pointer = None, f"Full report: gpueff {job.job_id}"
     if run.source.is_partial:

@@ -112,6 +112,12 @@ def test_a_part_of_a_job_gets_figures_and_a_pointer(host, node, environ, pointer
     assert "--gres" not in text
 
 
+def test_a_task_without_readings_is_named_as_its_user_knows_it(host, node):
+    os.remove(node.snapshot_path(41))
+    text = ending(host, SLURM_ARRAY_JOB_ID="38", SLURM_ARRAY_TASK_ID="2")
+    assert text.endswith("Full report: gpueff 38_2")
+
+
 def test_a_snapshot_that_stopped_early_gives_no_advice(host, node):
     text = words(ending(host, now=END + 21600))
     assert "Readings cover only 50%" in text
