@@ -12,7 +12,7 @@ from gpueff.reports.live.feed import Feed, agent_command
 from gpueff.reports.live.follow import Follower, final_report, stored_runs
 from gpueff.reports.live.frames import Frame
 from gpueff.reports.live.pace import Pace
-from gpueff.reports.live.scene import Scenes, scene_of
+from gpueff.reports.live.scene import Scenes, memory_full_in_s, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.job_environment import has_gpu_shares, number
@@ -53,5 +53,7 @@ def _local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
                 raise GpueffError(f"{without_gpus}: {reason}")
             job = Job("", "0", 0, name=f"job {job_id} on {frame.node}" if job_id else frame.node)
             job.gpu_count, job.gpu_shares = len(frame.record.gpus), int(shared)
-            yield scene_of(job, frames, [frame.node], Source.WATCH)
+            scene = scene_of(job, frames, [frame.node], Source.WATCH)
+            scene.full_in_s = memory_full_in_s(scene.run, settings.advice)
+            yield scene
             pace.next_turn(feed)

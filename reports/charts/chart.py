@@ -11,7 +11,7 @@ from gpueff.base.layout import shortened
 from gpueff.base.text import printable
 from gpueff.model.run import Run
 from gpueff.reports.charts.rows import Row, Step, rows_of
-from gpueff.reports.charts.steps import StepBar, step_bars
+from gpueff.reports.charts.steps import StepBar, step_bars, steps_title
 from gpueff.reports.job.measures import gpu_label, has_gaps
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. More GPUs make a heat map.
@@ -93,6 +93,7 @@ class Chart:
     rows: list[Row]
     panels: list[Panel]
     steps: list[StepBar]
+    steps_title: str
 
     @property
     def step_lanes(self) -> int:
@@ -138,8 +139,11 @@ class Chart:
     def idle_label(self) -> str | None:
         if not any(row.idle for row in self.rows):
             return None
-        whole = all(row.all_idle_known for row in self.rows)
-        return "idle" if whole else "idle (shorter stalls may be missing)"
+        if not all(row.all_idle_known for row in self.rows):
+            return "idle (shorter stalls may be missing)"
+        # Many thin marks blend into one tint.
+        count = len(self.rows[0].idle)
+        return f"idle, {count} times" if len(self.rows) == 1 and count > 1 else "idle"
 
     @property
     def has_gaps(self) -> bool:
@@ -167,7 +171,14 @@ def chart_of(runs: list[Run], verdicts: list[Verdict]) -> Chart | None:
         _panel("Power (W)", [row.power_w for row in rows], limits),
     ]
     steps = step_bars(runs[0], rows[0].length_s) if len(runs) == 1 else []
-    return Chart(title_of(runs), _subtitle(runs, rows), rows, _marked(panels, rows), steps)
+    return Chart(
+        title_of(runs),
+        _subtitle(runs, rows),
+        rows,
+        _marked(panels, rows),
+        steps,
+        steps_title(runs[0]),
+    )
 
 
 def _panel(title: str, series: list[list[Step]], levels: list[Level], least: float = 1) -> Panel:

@@ -68,7 +68,7 @@ def _figure(chart: Chart) -> Figure:
 
 
 def _steps(axes: Axes, chart: Chart) -> None:
-    axes.set_title("Steps (srun)", loc="left", fontsize=9, fontweight="bold")
+    axes.set_title(chart.steps_title, loc="left", fontsize=9, fontweight="bold")
     for start_s, end_s, lane, label, color in chart.steps:
         axes.add_artist(Rectangle((start_s, lane), end_s - start_s, 0.9, facecolor=color))
         if label:

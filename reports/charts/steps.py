@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gpueff.base import units
 from gpueff.base.layout import shortened
 from gpueff.model.figures import time_range
 from gpueff.model.run import Run
@@ -43,6 +44,13 @@ def step_bars(run: Run, length_s: float) -> list[StepBar]:
         color = STEP_COLORS[(len(lanes[lane]) + lane) % 2]
         lanes[lane].append(StepBar(start_s, end_s, lane, _label(step.step, step.name, room), color))
     return [bar for bars in lanes for bar in bars]
+
+
+def steps_title(run: Run) -> str:
+    listed, count = len(run.job.steps), run.job.step_count or 0
+    if count > listed:
+        return f"The {listed} longest of {count:,} srun steps"
+    return units.counted(listed, "srun step")
 
 
 def _label(number: str, name: str | None, room: int) -> str:

@@ -18,7 +18,7 @@ from gpueff.reports.job.report import group_report
 from gpueff.reports.live.choose import in_queue, watch_id, with_gpus
 from gpueff.reports.live.feed import Feed, agent_command
 from gpueff.reports.live.pace import Pace
-from gpueff.reports.live.scene import Scene, Scenes, scene_of
+from gpueff.reports.live.scene import Scene, Scenes, memory_full_in_s, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import step
 from gpueff.slurm.allocation import Held, held_gres
@@ -158,6 +158,7 @@ class Follower:
             end = int(time.time()) if scene.since_watch else None
             run = Run(replace(job, cluster=records[0].cluster, end=end), records)
             scene.verdict = judge(run, self._inventory, self._settings)
+            scene.full_in_s = memory_full_in_s(run, self._settings.advice)
         return scene
 
     def _runs(self) -> list[Run]:

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from gpueff.advice.findings import Verdict
+from gpueff.advice.memory_growth import growth
 from gpueff.base import units
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
@@ -12,6 +13,7 @@ from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.reports.job.phrases import some_of
 from gpueff.reports.live.frames import Frame, GpuNow
+from gpueff.settings.advice import Advice
 
 _STALE_FRAME_S = 5.0
 _STALE_RECORD_S = 60.0
@@ -23,6 +25,7 @@ class Scene:
     notes: list[str] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)  # Those that are fresh.
     verdict: Verdict | None = None
+    full_in_s: float | None = None  # Until growing memory fills a GPU.
     since_watch: bool = False  # The history begins with the watch, not with the job.
     ready: bool = True  # False while a better picture is seconds away.
     report: str | None = None  # The job has ended, and this takes the view's place.
@@ -58,6 +61,12 @@ def scene_of(
         if lag_s > _STALE_RECORD_S:
             notes.append(f"The recorder's history stops {units.rough_time(lag_s)} ago.")
     return Scene(Run(job, records, source), notes, fresh, since_watch=since_watch)
+
+
+def memory_full_in_s(run: Run, advice: Advice) -> float | None:
+    """The time until growing memory fills the first GPU. It needs no verdict on the whole run."""
+    growths = filter(None, (growth(gpu, advice) for gpu in run.gpus))
+    return min((each.full_in_s for each in growths if each.full_in_s is not None), default=None)
 
 
 def _records(frames: list[Frame]) -> list[NodeRecord]:

@@ -120,12 +120,11 @@ def _so_far(scene: Scene) -> str:
 
 def _memory_warning(scene: Scene, look: Look) -> list[Text]:
     """When growing memory will be full. It leads the verdict, so the smallest screen shows it."""
-    for finding in scene.verdict.findings if scene.verdict else ():
-        if finding.code == "memory-growing" and "full_in_s" in finding.evidence:
-            left_s = finding.evidence["full_in_s"]
-            when = f"will be full in about {units.rough_time(left_s)}" if left_s else "is full now"
-            return _wrapped(f"GPU memory keeps growing, and {when}.", look, "bold red")
-    return []
+    if scene.full_in_s is None:
+        return []
+    when = f"will be full in about {units.rough_time(scene.full_in_s)}"
+    text = f"GPU memory keeps growing. It {when if scene.full_in_s >= 1 else 'is full now'}."
+    return _wrapped(text, look, "bold red")
 
 
 def _verdict(scene: Scene, look: Look) -> list[Text]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gpueff.model.comment import read_text_comment, text_comment
 from gpueff.model.run import Run
-from gpueff.model.step import StepFigures
+from gpueff.model.step import Step
 from tests.gpueff.advice.sites import verdict_at, with_t4
 from tests.rigs.builders import make_gpu, make_run
 
@@ -73,8 +73,8 @@ def with_gpm(run):
 
 def with_steps(run, *steps):
     """A step is its name, and its start and length in seconds."""
-    run.steps = [
-        StepFigures(str(number), name, run.job.start + start_s, length_s)
+    run.job.steps = [
+        Step(str(number), name, "COMPLETED", run.job.start + start_s, length_s)
         for number, (name, start_s, length_s) in enumerate(steps)
     ]
     return run

@@ -110,7 +110,7 @@ def test_a_large_array_merges_rows_and_says_so():
 def test_every_stall_is_marked():
     found = chart(samples.stalling(300))
     assert found.panels[0].idle == [Box(400 * n + 300, 400 * n + 400, 0) for n in range(300)]
-    assert found.idle_label == "idle"
+    assert found.idle_label == "idle, 300 times"
 
 
 def test_the_legend_admits_when_idle_stretches_were_dropped():
@@ -155,6 +155,12 @@ def test_steps_are_bars_with_what_fits_of_their_names():
 def test_hundreds_of_steps_draw_no_lines_over_the_readings():
     found = chart(*samples.SHAPES["hundreds"]())
     assert (len(found.steps), found.step_lanes, found.step_lines) == (300, 1, [])
+    assert found.steps_title == "300 srun steps"
+
+
+def test_the_title_admits_when_steps_were_dropped():
+    run = samples.with_steps(samples.interrupted(step_count=5000), *samples.STEPS)
+    assert chart(run).steps_title == "The 4 longest of 5,000 srun steps"
 
 
 def test_an_array_task_has_its_users_name_for_it():

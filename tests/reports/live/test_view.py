@@ -1,14 +1,16 @@
 import re
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpueff.model.run import Run
 from gpueff.reports.live.frames import Frame, GpuNow, ProcessNow
-from gpueff.reports.live.scene import scene_of
+from gpueff.reports.live.scene import memory_full_in_s, scene_of
 from gpueff.reports.live.tables import Look
 from gpueff.reports.live.view import plain_frame, screenful
+from gpueff.settings.advice import Advice
 from tests.reports.charts.samples import with_gpm
 from tests.reports.job.samples import group_of
 from tests.reports.live.reading import column, gpu_rows, process_rows
@@ -82,6 +84,22 @@ def test_activity_has_graphs_on_a_tall_screen_and_no_place_without_gpm():
     titles = [line.plain.partition(",")[0] for line in lines if ", over 2 hours" in line.plain]
     assert titles == ["Busy time", "Memory held", "SM activity", "Tensor activity"]
     assert "Tensor" not in screen(scene(*running(1)))
+
+
+def test_only_memory_that_still_grows_has_a_time_to_be_full():
+    rising = [(60, 90, 20480 + 256 * minute) for minute in range(120)]  # Half way to 80 GiB.
+    run = make_run(make_gpu((7200, 90, 4096)), make_gpu(*rising), end=None)
+    assert memory_full_in_s(run, Advice()) == pytest.approx(7200, rel=0.03)
+    flat = make_run(make_gpu(*rising, (3600, 90, rising[-1][2])), end=None)
+    assert memory_full_in_s(flat, Advice()) is None
+
+
+@pytest.mark.parametrize("notes", [[], ["A note that leaves the verdict one line."]])
+def test_the_time_until_memory_is_full_shows_beside_eight_gpus(notes):
+    top = screen(replace(scene(*with_activity(*running(8))), full_in_s=7200, notes=notes))
+    assert "GPU memory keeps growing. It will be full in about 2 hours.\n" in top
+    assert (len(gpu_rows(top)), len(process_rows(top))) == (8, 8)
+    assert ("Verdict: " in top) == (not notes)
 
 
 def test_an_array_task_has_its_users_name_for_it():
