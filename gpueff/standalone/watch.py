@@ -15,7 +15,7 @@ from gpueff.reports.live.pace import Pace
 from gpueff.reports.live.scene import Scenes, memory_full_in_s, scene_of
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.job_environment import has_gpu_shares, number
+from gpueff.slurm.job_environment import has_gpu_shares, job_id_from, number
 from gpueff.slurm_hooks.devices.bindings import check_bindings
 
 
@@ -51,7 +51,8 @@ def _local_scenes(pace: Pace, settings: Settings, without_gpus: str) -> Scenes:
             if frame.record is None or not feed.alive:
                 reason = frame.problem or feed.complaint or "the agent has ended"
                 raise GpueffError(f"{without_gpus}: {reason}")
-            job = Job("", "0", 0, name=f"job {job_id} on {frame.node}" if job_id else frame.node)
+            name = f"job {job_id_from(os.environ, job_id)} on {frame.node}"
+            job = Job("", "0", 0, name=name if job_id else frame.node)
             job.gpu_count, job.gpu_shares = len(frame.record.gpus), int(shared)
             scene = scene_of(job, frames, [frame.node], Source.WATCH)
             scene.full_in_s = memory_full_in_s(scene.run, settings.advice)
