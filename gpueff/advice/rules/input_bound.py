@@ -17,11 +17,16 @@ def check(case: Case) -> Finding | None:
     use_pct, cpu_pct = case.use_pct, totals.cpu_pct
     if use_pct is None or cpu_pct is None:
         return None
-    case.compare(RULE, "cpu-efficiency", cpu_pct, advice.saturated_cpu_pct)
     choppy = use_pct < advice.choppy_use_pct and totals.swing_pct >= _CHOPPY_SWING_PCT
     saturated = cpu_pct >= advice.saturated_cpu_pct
-    if not (case.has_low_use or choppy) or not (saturated or _has_one_busy_thread(case)):
+    if not (case.has_low_use or choppy):
         return None
+    if not saturated and _has_one_busy_thread(case):
+        case.compare(RULE, "threads", _cpus_per_gpu(case), _ONE_THREAD_CPUS)
+    else:
+        case.compare(RULE, "cpu-efficiency", cpu_pct, advice.saturated_cpu_pct)
+        if not saturated:
+            return None
     wanted, ram_mib = min(max(4, 2 * totals.cpus), _most_cpus(case)), case.alternatives.same_ram()
     if totals.cut_short:
         action = "rerun"
@@ -48,9 +53,13 @@ def _has_one_busy_thread(case: Case) -> bool:
     blurred = case.found("idle-start", "idle-tail", "stalls") or totals.preallocated_by == "vLLM"
     if blurred or not (case.has_low_use or case.has_moderate_use):
         return False
-    cpus_per_gpu = totals.cpu_time_s / totals.elapsed_s / totals.working
-    is_one = case.advice.saturated_cpu_pct / 100 <= cpus_per_gpu <= _ONE_THREAD_CPUS
+    is_one = case.advice.saturated_cpu_pct / 100 <= _cpus_per_gpu(case) <= _ONE_THREAD_CPUS
     return is_one and totals.cpus > _FEW_CPUS_PER_GPU * totals.held
+
+
+def _cpus_per_gpu(case: Case) -> float:
+    """The mean number of busy CPUs for each working GPU."""
+    return case.totals.cpu_time_s / case.totals.elapsed_s / case.totals.working
 
 
 def _most_cpus(case: Case) -> int:

@@ -12,13 +12,13 @@ _SERVER_SWING_PCT = 10
 
 def check(case: Case) -> Finding | None:
     totals, use_pct = case.totals, case.use_pct
-    if use_pct is None:
-        return None
-    case.compare(RULE, "use", use_pct, case.advice.low_use_pct)
-    if case.is_starved or case.found("too-large") or not case.has_low_use:
+    if use_pct is None or case.is_starved or case.found("too-large"):
         return None
     why = _why_it_stays(case)
     if case.found("input-bound") and "gpu" not in why:  # There is nothing to add.
+        return None
+    case.compare(RULE, "use", use_pct, case.advice.low_use_pct)
+    if not case.has_low_use:
         return None
     evidence = case.use_evidence()
     if totals.cut_short:  # Larger batches may be just what it died of.

@@ -46,5 +46,6 @@ def _advice(finding: Finding, verdict: Verdict) -> list[str]:
 
 
 def comparison(threshold: Threshold) -> Comparison:
-    limit = f"under {threshold.limit:g}%, or any with a busy GPU"
-    return "CPU efficiency", percent(threshold.figure), limit
+    if threshold.name == "threads":
+        return "Busy CPUs per GPU", f"{threshold.figure:.1f}", "anything but about 1"
+    return "CPU efficiency", percent(threshold.figure), f"under {threshold.limit:g}%"
