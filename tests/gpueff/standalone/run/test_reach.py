@@ -64,7 +64,11 @@ def test_text_csv_and_pictures_say_so_too(tmp_path):
     (row,) = csv.DictReader(io.StringIO(shown("srun train", BATCH, csv=True)))
     assert (row["util_pct"], row["wasted_gpu_hours"]) == ("", "")
     page = (tmp_path / "a.html").read_text()
-    assert ("% of the time" in page.partition("<h2>")[2].partition("</h2>")[0], "n2" in page, 'class="series"' in page) == (0, 1, 1)
+    assert (
+        "% of the time" in page.partition("<h2>")[2].partition("</h2>")[0],
+        "n2" in page,
+        'class="series"' in page,
+    ) == (0, 1, 1)
 
 
 @pytest.mark.parametrize(
