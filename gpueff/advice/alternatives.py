@@ -50,12 +50,12 @@ class Alternatives:
     def ram_is_default(self) -> bool:
         """Whether Slurm chose the job's RAM. Without a default, that is all of its node's."""
         totals, own = self._totals, self._own_partition
-        if default_mib := _default_ram_mib(own, totals.cpus, totals.held, totals.nodes):
+        if default_mib := ram_by_default(own, totals.cpus, totals.held, totals.nodes):
             return totals.ram_mib == default_mib
         return self._had_all_ram()
 
     def _had_all_ram(self) -> bool:
-        if self.own is None or _default_ram_mib(self._own_partition, 1, 1):
+        if self.own is None or ram_by_default(self._own_partition, 1, 1):
             return False
         return self._totals.ram_mib >= self.own.offer.node_ram_mib * self._totals.nodes
 
@@ -80,12 +80,12 @@ class Alternatives:
 
     def most_cpus(self) -> float:
         """The most CPUs that the job's QOS and partition accept."""
-        most = (qos.most.get("cpu") for qos in self._qos(self._own_partition))
+        most = (qos.most.get("cpu") for qos in self.qos(self._own_partition))
         return least_limit(*most) or math.inf
 
     def fewest(self, tres: str) -> int:
         """The least of a TRES, such as gres/gpu, that the job's QOS and partition accept."""
-        least = [qos.least.get(tres, 0) for qos in self._qos(self._own_partition)]
+        least = [qos.least.get(tres, 0) for qos in self.qos(self._own_partition)]
         return int(max([self._own_partition.min_nodes if tres == "node" else 0, *least]))
 
     def waits_longer(self, place: Place) -> bool:
@@ -112,24 +112,24 @@ class Alternatives:
         for each in self._inventory.types:
             slowdown = slowdown_on(each.hardware, self._totals, self._settings.advice)
             is_other = each is not self._totals.held_type
-            if not (slowdown and is_other and each.arch and each.arch == self._own_arch()):
+            if not (slowdown and is_other and each.arch and each.arch == self.own_arch()):
                 continue
-            for place in sorted(places(self._inventory, each), key=self._preference):
-                if self._may_request(place) and (found := self._alternative(place, slowdown)):
+            for place in sorted(places(self._inventory, each), key=self.preference):
+                if self.may_request(place) and (found := self._alternative(place, slowdown)):
                     yield found
 
-    def _own_arch(self) -> str | None:
+    def own_arch(self) -> str | None:
         totals = self._totals
         if totals.hardware.cpu or totals.held_type:
             return totals.hardware.cpu or (totals.held_type.arch if totals.held_type else None)
         arches = {each.arch for each in self._inventory.types if not each.hardware.cpu}
         return arches.pop() if len(arches) == 1 else None
 
-    def _preference(self, place: Place) -> tuple[bool, int, float]:
+    def preference(self, place: Place) -> tuple[bool, int, float]:
         elsewhere = place.offer.partition != self._job.partition
         return elsewhere, place.partition.preemption, -(place.partition.max_time_s or math.inf)
 
-    def _may_request(self, place: Place) -> bool:
+    def may_request(self, place: Place) -> bool:
         job, offer, settings = self._job, place.offer, self._settings
         configured = place.configured(settings)
         return (
@@ -151,8 +151,8 @@ class Alternatives:
         if host is None:
             return None
         cpus, ram_mib, asked_mib = host
-        tres = _tres(place.type.gres, 1, cpus, ram_mib)
-        is_allowed = all(_within(qos, tres) for qos in self._qos(place.partition))
+        tres = tres_of(place.type.gres, 1, cpus, ram_mib)
+        is_allowed = all(within(qos, tres) for qos in self.qos(place.partition))
         if not is_allowed or self._is_dearer(place, tres):
             return None
         is_implied = name == job.partition and place.partition.default
@@ -165,12 +165,12 @@ class Alternatives:
         )
         return Alternative(place, slowdown, change)
 
-    def _qos(self, partition: Partition) -> list[Qos]:
+    def qos(self, partition: Partition) -> list[Qos]:
         known = self._inventory.qos
         return [known[name] for name in (partition.qos, self._job.qos) if name and name in known]
 
     def max_time_s(self, partition: Partition) -> float | None:
-        return least_limit(partition.max_time_s, *(qos.max_time_s for qos in self._qos(partition)))
+        return least_limit(partition.max_time_s, *(qos.max_time_s for qos in self.qos(partition)))
 
     def _needed_s(self, place: Place) -> float:
         """The time that the longest task needs there, with a margin."""
@@ -221,7 +221,7 @@ class Alternatives:
         kept = self.ram_for_fewer_gpus() if totals.held > 1 else None
         if not self.ram_is_default():
             return ram_mib, kept if cpus == totals.cpus else self.same_ram()
-        default_mib = _default_ram_mib(place.partition, cpus, 1)
+        default_mib = ram_by_default(place.partition, cpus, 1)
         had_all = self._had_all_ram()
         if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
             return ram_mib, None  # Slurm hands out no RAM by the piece there either.
@@ -235,7 +235,7 @@ class Alternatives:
         """Whether an hour there costs more, in Slurm's billing, or at the site's prices."""
         totals, job, cost = self._totals, self._job, self._settings.cost
         own_gres = self.own.type.gres if self.own else next(iter(job.gpu_types), None)
-        own_tres = _tres(own_gres, totals.held, totals.cpus, totals.ram_mib)
+        own_tres = tres_of(own_gres, totals.held, totals.cpus, totals.ram_mib)
         there, here = place.partition, self._own_partition
         if (there.billing or here.billing) and self._bill(there, tres) > self._bill(here, own_tres):
             return True
@@ -251,17 +251,17 @@ class Alternatives:
         return max(parts) if self._inventory.bills_largest_tres else sum(parts)
 
 
-def _default_ram_mib(partition: Partition, cpus: int, gpus: int, nodes: int = 1) -> int:
+def ram_by_default(partition: Partition, cpus: int, gpus: int, nodes: int = 1) -> int:
     per_gpu, per_cpu = partition.default_ram_mib_per_gpu, partition.default_ram_mib_per_cpu
     per_node = partition.default_ram_mib_per_node
     return gpus * (per_gpu or 0) or cpus * (per_cpu or 0) or nodes * (per_node or 0)
 
 
-def _tres(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, float]:
+def tres_of(gres: str | None, gpus: int, cpus: int, ram_mib: float) -> dict[str, float]:
     typed = {f"gres/gpu:{gres.lower()}": gpus} if gres else {}
     return {"node": 1, "cpu": cpus or 1, "mem": ram_mib, "gres/gpu": gpus, **typed}
 
 
-def _within(qos: Qos, tres: dict[str, float]) -> bool:
+def within(qos: Qos, tres: dict[str, float]) -> bool:
     too_much = any(tres.get(name, 0) > most for name, most in qos.most.items())
     return not too_much and all(tres.get(name, 0) >= least for name, least in qos.least.items())
