@@ -27,6 +27,8 @@ class RequestChange:
     time_s: float | None = None
     also_replaces: Sequence[str] = ()  # Old options, beyond those that the values above rule out.
     drops_gpu_constraint: bool = False  # The script may have one that Slurm did not tell of.
+    tasks: int | None = None
+    cpus_per_gpu: int | None = None
 
 
 def moved_constraint(old: str | None, own: Offer | None, target: Offer) -> RequestChange | None:

@@ -9,7 +9,9 @@ from gpueff.base.units import clock_time
 _REPLACED = {
     "--gres": ("--gres", "--gpus", "--gpus-per-*"),
     "--nodes": ("--ntasks", "--nodelist"),
+    "--ntasks": ("--ntasks-per-*",),
     "--cpus-per-task": ("--cpus-per-gpu",),
+    "--cpus-per-gpu": ("--cpus-per-task",),
     "--mem": ("--mem-per-*",),
 }
 
@@ -32,7 +34,9 @@ def _values(change: RequestChange) -> dict[str, object]:
         "--partition": change.partition,
         "--nodes": change.nodes,
         "--gres": f"gpu:{typed}{gres.per_node}" if gres else None,
+        "--ntasks": change.tasks,
         "--cpus-per-task": change.cpus_per_task,
+        "--cpus-per-gpu": change.cpus_per_gpu,
         "--constraint": None if features is None else "&".join(dict.fromkeys(features)),
         "--mem": None if change.ram_mib is None else _size(change.ram_mib),
         "--time": None if change.time_s is None else clock_time(change.time_s),

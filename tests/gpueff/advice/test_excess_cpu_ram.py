@@ -1,0 +1,67 @@
+"""Unused CPUs and RAM beyond a GPU's share, which here is 8 CPUs and 62.5 GiB."""
+
+import pytest
+
+from gpueff.reports.job.guidance import worded
+from tests.gpueff.advice.sites import A100S, codes, options, verdict_at, with_t4
+from tests.rigs.builders import make_gpu, make_run
+
+HOUR = 3600
+BUSY, LIGHT, IDLE = (make_gpu((HOUR, pct, 4096 if pct else 0)) for pct in (95, 10, 0))
+GREEDY = {"cpus": 30, "ram_mib": 204800.0, "cpu_time_s": 2.5 * HOUR}
+
+
+def partition(rules):
+    return A100S.replace("Default=YES", f"Default=YES {rules}")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "job", "advised"),
+    [
+        (1, GREEDY, "--ntasks=1 --cpus-per-task=5 --mem=13G"),
+        (1, {"cpus": 30}, "--ntasks=1 --cpus-per-task=4 --mem=32G"),
+        (1, {"ram_mib": 204800.0}, "--mem=13G"),
+        (1, {"ram_mib": 204800.0, "ram_used_mib": 40000}, "--mem=62G"),
+        (1, GREEDY | {"ram_used_mib": None}, "--ntasks=1 --cpus-per-task=5 --mem=200G"),
+        (2, GREEDY, "--cpus-per-gpu=4 --mem=16G"),
+    ],
+)
+def test_the_amounts_to_request(gpus, job, advised):
+    verdict = verdict_at(A100S, make_run(*[BUSY] * gpus, **job))
+    assert codes(verdict) == ["excess-cpu-ram"]
+    assert " ".join(options(verdict)) == advised
+    assert verdict.wasted_gpu_hours == 0
+
+
+SOUND = {
+    "within its share": (A100S, make_run(BUSY, cpus=8, ram_mib=65536.0)),
+    "used": (A100S, make_run(BUSY, **GREEDY | {"cpu_time_s": 9 * HOUR, "ram_used_mib": 90000})),
+    "unknown": (A100S, make_run(BUSY, **GREEDY | {"cpu_time_s": None, "ram_used_mib": None})),
+    "failed": (A100S, make_run(BUSY, **GREEDY, state="FAILED")),
+    "all GPUs": (A100S, make_run(*[BUSY] * 4, **GREEDY)),
+    "one GPU a node": (A100S.replace("gpu:a100:4", "gpu:a100:1"), make_run(BUSY, **GREEDY)),
+    "whole nodes": (partition("OverSubscribe=EXCLUSIVE"), make_run(BUSY, **GREEDY)),
+    "default CPUs": (partition("DefCpuPerGPU=16"), make_run(BUSY, cpus=16, cpus_requested=1)),
+    "default RAM": (partition("DefMemPerNode=204800"), make_run(BUSY, ram_mib=204800.0)),
+    "RAM is not handed out": (A100S, make_run(BUSY, ram_mib=256000.0)),
+    "CPUs for its RAM": (
+        partition("MaxMemPerCPU=4096"),
+        make_run(BUSY, cpus=30, ram_mib=122880.0, ram_used_mib=100000),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_no_finding(name):
+    assert "excess-cpu-ram" not in codes(verdict_at(*SOUND[name]))
+
+
+@pytest.mark.parametrize(
+    ("conf", "gpus", "first"),
+    [(with_t4(), [LIGHT], "too-large"), (A100S, [BUSY, IDLE], "some-unused")],
+)
+def test_there_is_one_set_of_options(conf, gpus, first):
+    verdict = verdict_at(conf, make_run(*gpus, **GREEDY), advice={"max_slowdown": 5})
+    assert codes(verdict) == [first, "excess-cpu-ram"]
+    assert [bool(finding.sbatch) for finding in worded(verdict)] == [True, False]
+    assert [option for option in options(verdict) if "--mem" in option] == ["--mem=13G"]
