@@ -89,6 +89,7 @@ class SiteGpu(Eligibility):
     mem_mib: int | None = None
     compute_capability: float | None = None
     fp32_tflops: float | None = None
+    tensor_tflops: float | None = None  # Dense FP16.
     bandwidth_gb_s: float | None = None
     per_node: int | None = None  # For nodes without GRES.
 
