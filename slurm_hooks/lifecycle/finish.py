@@ -74,6 +74,7 @@ def discard(node: NodeDirectory, job_id_raw: int) -> None:
         os.rmdir(directory)
     remove(node.live_path(job_id_raw))
     remove(node.snapshot_path(job_id_raw))
+    remove(node.mark_path(job_id_raw))
 
 
 def is_recording(node: NodeDirectory, job_id_raw: int) -> bool:

@@ -44,6 +44,7 @@ def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
     with open(os.path.join(directory, START), "x", encoding="utf-8") as stream:
         json.dump(facts, stream)
     os.close(os.open(os.path.join(directory, RECORDER_LOCK), os.O_CREAT, 0o600))
+    node.offer_mark(job_id_raw, int(environ["SLURM_JOB_UID"]))
     start_recorder(config, node, job_id_raw)
 
 

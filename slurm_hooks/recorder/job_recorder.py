@@ -115,7 +115,7 @@ class Recorder:
             self._send_live(content)
 
     def _save(self, record: NodeRecord) -> bytes:
-        content = encode(record)
+        content = encode(replace(record, out_of_memory=self._node.is_marked(record.job_id_raw)))
         try:
             write_atomically(CHECKPOINT, content)
             snapshot = self._node.snapshot_path(record.job_id_raw)
