@@ -91,10 +91,11 @@ def _fill_from_timelines(figures: StepFigures, job: Job, step: Step, gpus: list[
     if step.start is None or not step.elapsed_s:
         return
     windows = [(gpu.usage.timeline, step.start - gpu.start, step.elapsed_s) for gpu in gpus]
-    percents = [_timeline_util_pct(*window) for window in windows]
-    known = [pct for pct in percents if pct is not None]
-    if len(known) < len(gpus):
-        return
+    known = []
+    for window in windows:
+        if (pct := _timeline_util_pct(*window)) is None:
+            return
+        known.append(pct)
     # Work may be another step's, even that of one too short to be listed.
     is_unclear = _beside(job, step) or (job.step_count or 0) > len(job.steps)
     if any(known) and (is_unclear or any(gpu.record.steps for gpu in gpus)):

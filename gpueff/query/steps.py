@@ -12,6 +12,7 @@ from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 
 _UNTOLD = "this step's use of the GPUs cannot be told from the rest of the job's"
+_NOT_SEEN = "gpueff saw no GPU work by the batch script itself, outside its srun steps"
 
 
 def step_runs(settings: Settings, runs: list[Run], name: str, cluster: str | None) -> list[Run]:
@@ -51,7 +52,8 @@ def _as_run(run: Run, step: Step) -> Run:
     figures = Figures(count, whole.gpu_name, own.util_pct, mem_peak_mib=own.mem_peak_mib)
     figures.mem_total_mib = whole.mem_total_mib if whole.gpu_name else None
     if own.util_pct is None:
-        figures.not_measured = whole.not_measured or _UNTOLD
+        is_unseen = step.step == BATCH and own.mem_peak_mib is None
+        figures.not_measured = whole.not_measured or (_NOT_SEEN if is_unseen else _UNTOLD)
     has_ended = step.start is not None and step.state not in ("RUNNING", "SUSPENDED")
     part = replace(
         job,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from gpueff.base.proc import age_s, is_running, step_of
-from gpueff.model.step import MAX_STEPS, StepUse, overlap_s
+from gpueff.model.step import BATCH, MAX_STEPS, StepUse, overlap_s
 from gpueff.slurm_hooks.devices.readings import Clock, Process
 
 _SHORTEST_LOOK_S = 0.2
@@ -69,6 +69,7 @@ class StepMeter:
     def __init__(self, find_step: Callable[[int], LiveStep | None]) -> None:
         self._find_step = find_step
         self._by_pid: dict[int, LiveStep | None] = {}
+        self._listed: list[LiveStep] = []  # At the last poll.
         self._present: list[LiveStep] = []  # At the last poll that found any, and still running.
         self._running: dict[str, LiveStep] = {}
         self._uses: dict[str, StepUse] = {}
@@ -84,8 +85,10 @@ class StepMeter:
     ) -> None:
         """Adds an interval: samples that share it equally, the job's processes at its end, and
         when the GPU held how many MiB."""
-        listed = self._look_up(processes)
-        here = {live.step: live for live in [*self._present, *listed]}
+        before, listed = self._listed, self._look_up(processes)
+        # A step's brief processes can fall between polls, so it keeps the GPU until another comes.
+        kept = [live for live in self._present if not listed or live.end_s is not None]
+        here = {live.step: live for live in [*kept, *before, *listed]}
         for live in here.values():
             self._running[live.step] = live
             self._uses.setdefault(live.step, StepUse(live.step, live.start_s))
@@ -94,7 +97,8 @@ class StepMeter:
         self._read_until_s = end_s
         self._add_work(list(here.values()), start_s, end_s, samples_pct)
         self._add_memory(list(here.values()), processes, memory)
-        self._present = [live for live in listed or self._present if live.end_s is None]
+        self._present = [live for live in listed or self._present if live.end_s is None and live.step != BATCH]
+        self._listed = [live for live in listed if live.end_s is None]
         for live in list(self._running.values()):
             self._uses[live.step].length_s = (live.end_s or end_s) - live.start_s
             if live.end_s is not None:

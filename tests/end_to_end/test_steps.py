@@ -66,7 +66,6 @@ def test_steps_are_right_within_three_points(lab, jobs, kind):
         ]
         (alone,) = lab.runs(f"{run['job_id']}.{number}")
         true_pct = sum(truth.util_pct for truth in truths) / len(truths)
-        print(number, alone["util_pct"], true_pct)
         assert alone["util_pct"] == pytest.approx(true_pct, abs=3)
         assert alone["mem_peak_mib"] == pytest.approx(truths[0].mem_peak_mib, abs=5)
         assert alone["steps"] == [step for step in run["steps"] if step["step"] == number]
@@ -76,9 +75,6 @@ def test_a_report_has_a_line_for_each_step(lab, jobs):
     run = jobs["in turn"]
     assert [step["name"] for step in run["steps"]] == ["big", "true", "small"]
     report = lab.gpueff(run["job_id"]).stdout
-    print(
-        report, lab.gpueff(f"{run['job_id']}.2").stdout, lab.gpueff(f"{run['job_id']}.batch").stdout
-    )
     assert all(f"\n{run['job_id']}.{number} " in report for number in range(3))
     assert "(small)" in lab.gpueff(f"{run['job_id']}.2").stdout
 

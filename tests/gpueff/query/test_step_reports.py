@@ -4,6 +4,7 @@ import pytest
 
 from gpueff.model.step import Step
 from gpueff.reports.job.steps import step_lines
+from tests.reports.job.conftest import LoginHost
 from tests.rigs.builders import START, make_gpu, make_run
 
 STEPS = [
@@ -11,6 +12,11 @@ STEPS = [
     Step("1", "train", "COMPLETED", START + 3000, 3000),
     Step("2", "upload\x1b[2J", "COMPLETED", START + 6000, 3000),
 ]
+
+
+@pytest.fixture
+def host(tmp_path):
+    return LoginHost(tmp_path)
 
 
 def three_steps(**job):
