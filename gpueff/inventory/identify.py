@@ -119,5 +119,6 @@ def _overridden(hardware: Hardware, configured: SiteGpu) -> Hardware:
         hardware,
         compute_capability=configured.compute_capability or hardware.compute_capability,
         fp32_tflops=configured.fp32_tflops or hardware.fp32_tflops,
+        tensor_tflops=configured.tensor_tflops or hardware.tensor_tflops,
         bandwidth_gb_s=configured.bandwidth_gb_s or hardware.bandwidth_gb_s,
     )

@@ -14,6 +14,7 @@ from gpueff.advice.load import heavier, load_of
 from gpueff.advice.slowdown import longest_time_s, slowdown
 from gpueff.cli.main import main
 from gpueff.inventory.catalog import common_cards, recognise, recognise_device, slices_of
+from tests.gpueff.advice.sites import inventory_of
 from tests.rigs.builders import make_gpu, make_run
 
 A100 = recognise_device("NVIDIA A100-PCIE-40GB")
@@ -78,6 +79,16 @@ def test_activity_wins_over_power():
 def test_tensor_rates_count_unless_they_are_seen_to_be_unused(tensor_pct, expected):
     estimate = slowdown(H100, load(29, tensor_pct=tensor_pct), RTX_3090)
     assert estimate == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("tensor_tflops", "ratio"), [(None, 312 / 40), (156, 2)])
+def test_a_site_may_state_the_tensor_rate_of_an_unknown_model(tensor_tflops, ratio):
+    z9 = {"model": "Z9", "compute_capability": 8.6, "fp32_tflops": 20, "bandwidth_gb_s": 1000}
+    if tensor_tflops:
+        z9["tensor_tflops"] = tensor_tflops
+    conf = "NodeName=z1 Gres=gpu:z9:1\nPartitionName=gpu Nodes=z1\n"
+    (only,) = inventory_of(conf, site={"gpus": {"z9": z9}}).types
+    assert slowdown(A100, load(50), only.hardware) == pytest.approx(0.5 + 0.5 * ratio)
 
 
 def test_a_generous_power_limit_does_not_make_work_look_light():
