@@ -52,7 +52,7 @@ class Advice:
     saturated_cpu_pct: float = 90.0
     headroom_pct: float = 15.0
     max_slowdown: float = 2.0
-    min_freed_pct: float = 30.0
+    min_freed_pct: float = 20.0
     full_memory_pct: float = 95.0
     excess_used_pct: float = 25.0
     light_power_pct: float = 15.0
