@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from gpueff.advice.load import Load, active_s, heavier, load_of
+from gpueff.advice.memory_failure import MemoryFailure, memory_failure
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.advice.patterns import Patterns
 from gpueff.inventory.hardware import Hardware
@@ -43,6 +44,8 @@ class Totals:
     is_even = True  # Each node is known to have held the same number of GPUs.
     cut_short: CutShort | None = None  # Why a task does not show what it needs.
     condition: Condition | None = None  # What advice assumes of a task whose success is unknown.
+    memory_failure: MemoryFailure | None = None  # Of the task on the largest GPU that ran out.
+    memory_failures = 0
     phase_known = memory_known = cpu_known = ram_known = True
     mem_peak_mib = 0  # On all of a task's GPUs together.
     fullest_share = 0.0  # Of a working GPU's memory.
@@ -104,6 +107,10 @@ class Totals:
         self.suspended_s += job.suspended_s
         self.not_measured = self.not_measured or run.figures.not_measured
         self.cut_short = self.cut_short or cut_short(job, self._advice)
+        if failure := memory_failure(run, self._advice, _preallocator):
+            self.memory_failures += 1
+            self.memory_failure = max(failure, self.memory_failure or failure)
+            self.cut_short = self.cut_short or CutShort("error-in-output")
         self.condition = self.condition or condition(job, self._advice)
         self._add_host(job, elapsed_s)
         hours = gpu_hours(run, self._inventory)
