@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpueff.advice.timelines import Stretch, runs_of, work_of
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.record import MAX_SPANS, MIN_IDLE_SPAN_S, Usage
+from gpueff.model.record import MAX_SPANS, Usage
 from gpueff.settings.advice import Advice
 
 # Shares of min_idle_s. By default a stall lasts a minute, and a burst under five.
@@ -42,7 +42,11 @@ def find_stalls(gpus: list[HeldGpu], advice: Advice) -> Stalls:
         least = min(filter(None, with_unlisted), key=lambda each: each.idle_s)
         stalls = max(stalls, least, key=lambda each: each.idle_s)
     busy_s = max(gpu.usage.busy_s for gpu in gpus)
-    if not _is_bursty(stalls, work, busy_s, advice):
+    # Where an older record has lost most of the pauses, they may have been a server's.
+    is_known = not all(
+        _is_cut(gpu.usage) and stalls.idle_s < _MOST * _most_idle_s(gpu.usage) for gpu in gpus
+    )
+    if is_known and not _is_bursty(stalls, work, busy_s, advice):
         return stalls
     # Work that comes in bursts can still stop for long, if it is not simply low in use.
     stalls = _summary([each for each in inside if each.length_s >= advice.min_idle_s])
@@ -107,10 +111,6 @@ def _idle_in_timeline(usage: Usage) -> list[Stretch]:
         if stretches and start_s < stretches[-1].end_s + bucket_s * (1 - idle_part(run.start - 1)):
             start_s = run.start * bucket_s
         stretches.append(Stretch(start_s, end_s))
-    # Where bursts are shorter than a bucket, the spans on record tell all that can be told.
-    is_complete = usage.stall_count is not None or len(usage.idle_spans) < MAX_SPANS
-    if is_complete and bucket_s > MIN_IDLE_SPAN_S and (usage.stall_count or 0) > len(percents):
-        return []
     return stretches
 
 
@@ -132,24 +132,33 @@ def _overlaps(some: list[Stretch], others: list[Stretch]) -> list[Stretch]:
 def _with_unlisted(usage: Usage, shortest_s: float) -> Stalls | None:
     """All of a GPU's stalls, where it had more than its record lists and they are long enough."""
     listed = [Stretch(span.start_s, span.start_s + span.length_s) for span in usage.stalls]
-    is_cut = len(usage.idle_spans) == MAX_SPANS
-    if usage.stall_count is not None:
-        is_cut = usage.stall_count > len(listed)
-    if not (is_cut and listed):
+    if not (listed and _is_cut(usage)):
         return None
     stalls, period_s = _summary(listed), _rhythm_s(listed)
     if usage.stall_count is not None:
         count, idle_s = usage.stall_count, usage.stall_s
-    elif period_s and usage.busy_squared_s and _are_alike([each.length_s for each in listed]):
+    elif period_s and _are_alike([each.length_s for each in listed]):
         # The rhythm is taken to go on, as far as the run's idle time allows.
-        most_s = usage.working_s - usage.busy_s**2 / usage.busy_squared_s
-        count = min(int(usage.working_s / period_s), round(most_s / stalls.typical_s))
+        count = min(int(usage.working_s / period_s), round(_most_idle_s(usage) / stalls.typical_s))
         idle_s = count * stalls.typical_s
     else:
         return None
     if count <= len(listed) or (idle_s - stalls.idle_s) / (count - len(listed)) < shortest_s:
         return None
     return Stalls(count, idle_s, idle_s / count, stalls.longest, period_s)
+
+
+def _is_cut(usage: Usage) -> bool:
+    """Whether the record may list only some of the stalls."""
+    if usage.stall_count is None:
+        return len(usage.idle_spans) == MAX_SPANS
+    return usage.stall_count > len(usage.stalls)
+
+
+def _most_idle_s(usage: Usage) -> float:
+    """The idle time inside the work, if the GPU was evenly busy in the rest. Otherwise more."""
+    active_s = usage.busy_s**2 / usage.busy_squared_s if usage.busy_squared_s else 0.0
+    return usage.working_s - active_s
 
 
 def _rhythm_s(listed: list[Stretch]) -> float | None:

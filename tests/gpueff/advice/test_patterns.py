@@ -246,7 +246,9 @@ SOUND = {
     ),
     "decoding": lambda rng: together(*[[work(600), spin(HOUR, rng.randrange(105, 200))]] * 4),
     "a light task among heavy ones": lambda rng: together([spin(HOUR)], *[[work(HOUR)]] * 3),
-    "a hole in the readings": lambda rng: together([work(HOUR), (HOUR, None, None), work(4 * HOUR)]),
+    "a hole in the readings": lambda rng: together(
+        [work(HOUR), (HOUR, None, None), work(4 * HOUR)]
+    ),
 }
 
 
