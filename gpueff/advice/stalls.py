@@ -1,5 +1,6 @@
 """Finds the stretches inside a run's work in which all of its GPUs were idle."""
 
+import math
 from functools import reduce
 from itertools import combinations, pairwise
 from statistics import median
@@ -16,6 +17,7 @@ _LONGEST_BURST = 1 / 3
 _FEWEST_POLLS = 1.5  # One reading of 0% in a log may be chance.
 _ALIKE = 0.15
 _MOST = 0.75
+_NEARLY_ALL = 0.9
 _FEWEST_FOR_RHYTHM = 3
 _QUIET_SHARE = 0.03  # Of the busiest bucket: a stray kernel does not end a stall.
 _CLEAR_PCT = 10  # Below it, a bucket rounded to 0% may hold the job's usual work.
@@ -44,7 +46,7 @@ def find_stalls(gpus: list[HeldGpu], advice: Advice) -> Stalls:
     busy_s = max(gpu.usage.busy_s for gpu in gpus)
     # Where an older record has lost most of the pauses, they may have been a server's.
     is_known = not all(
-        _is_cut(gpu.usage) and stalls.idle_s < _MOST * _most_idle_s(gpu.usage) for gpu in gpus
+        _is_cut(gpu.usage) and stalls.idle_s < _NEARLY_ALL * _most_idle_s(gpu.usage) for gpu in gpus
     )
     if is_known and not _is_bursty(stalls, work, busy_s, advice):
         return stalls
@@ -83,9 +85,11 @@ def _idle(gpu: HeldGpu, origin: float, shortest_s: float) -> list[Stretch]:
     """One GPU's idle stretches: those on record, and those that only its timeline shows."""
     usage = gpu.usage
     exact = [Stretch(span.start_s, span.start_s + span.length_s) for span in usage.idle_spans]
+    # What a full list has dropped is no longer than what it has kept.
+    longest_s = min(each.length_s for each in exact) if exact and _is_cut(usage) else math.inf
     for seen in _idle_in_timeline(usage):
         is_listed = sum(each.length_s for each in _overlaps(exact, [seen])) >= _MOST * seen.length_s
-        if seen.length_s >= shortest_s and not is_listed:
+        if shortest_s <= seen.length_s <= (1 + _ALIKE) * longest_s and not is_listed:
             apart = [each for each in exact if not _overlaps([each], [seen])]
             exact = sorted([*apart, seen])
     offset_s = gpu.start - origin
