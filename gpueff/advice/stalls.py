@@ -14,7 +14,9 @@ from gpueff.settings.advice import Advice
 # Shares of min_idle_s. By default a stall lasts a minute, and a burst under five.
 _SHORTEST_STALL = 1 / 15
 _LONGEST_BURST = 1 / 3
-_FEWEST_POLLS = 1.5  # One reading of 0% in a log may be chance.
+# A log samples moments, so a few readings of 0% in a row may be chance, unless they come regularly.
+_FEWEST_POLLS, _CHANCE_POLLS, _CERTAIN_POLLS = 1.5, 6, 20
+_LONGEST_PAUSE = 3  # Times the brief work between regular stalls. More is a job on a timer.
 _ALIKE = 0.15
 _MOST = 0.75
 _NEARLY_ALL = 0.9
@@ -29,6 +31,7 @@ class Stalls(NamedTuple):
     typical_s: float = 0.0
     longest: Stretch = Stretch(0, 0)
     period_s: float | None = None  # None unless they come regularly.
+    is_estimate: bool = False  # Of the number.
 
 
 def find_stalls(gpus: list[HeldGpu], advice: Advice) -> Stalls:
@@ -48,21 +51,26 @@ def find_stalls(gpus: list[HeldGpu], advice: Advice) -> Stalls:
     is_known = not all(
         _is_cut(gpu.usage) and stalls.idle_s < _NEARLY_ALL * _most_idle_s(gpu.usage) for gpu in gpus
     )
-    if is_known and not _is_bursty(stalls, work, busy_s, advice):
-        return stalls
+    if is_known and not _is_bursty(stalls, work, busy_s, poll_s, advice):
+        is_estimate = any(_is_cut(gpu.usage) and gpu.usage.stall_count is None for gpu in gpus)
+        return stalls._replace(is_estimate=is_estimate and stalls.number > MAX_SPANS)
     # Work that comes in bursts can still stop for long, if it is not simply low in use.
-    stalls = _summary([each for each in inside if each.length_s >= advice.min_idle_s])
+    long_s = max(advice.min_idle_s, _CERTAIN_POLLS * poll_s)
+    stalls = _summary([each for each in inside if each.length_s >= long_s])
     is_low = 100 * busy_s < advice.low_use_pct * (work.length_s - stalls.idle_s)
-    return Stalls() if is_low or _is_bursty(stalls, work, busy_s, advice) else stalls
+    return Stalls() if is_low or _is_bursty(stalls, work, busy_s, poll_s, advice) else stalls
 
 
-def _is_bursty(stalls: Stalls, work: Stretch, busy_s: float, advice: Advice) -> bool:
+def _is_bursty(stalls: Stalls, work: Stretch, busy_s: float, poll_s: float, advice: Advice) -> bool:
     pieces = stalls.number + 1
     if busy_s / pieces < _SHORTEST_STALL * advice.min_idle_s:
         return True
     piece_s = (work.length_s - stalls.idle_s) / pieces
     is_brief = piece_s < _LONGEST_BURST * advice.min_idle_s
-    return is_brief and not (stalls.period_s and stalls.typical_s < 3 * piece_s)
+    may_be_chance = min(piece_s, stalls.typical_s) < _CHANCE_POLLS * poll_s
+    return (is_brief or may_be_chance) and not (
+        stalls.period_s and stalls.typical_s < _LONGEST_PAUSE * piece_s
+    )
 
 
 def _summary(stalls: list[Stretch]) -> Stalls:
@@ -141,9 +149,13 @@ def _with_unlisted(usage: Usage, shortest_s: float) -> Stalls | None:
     stalls, period_s = _summary(listed), _rhythm_s(listed)
     if usage.stall_count is not None:
         count, idle_s = usage.stall_count, usage.stall_s
-    elif period_s and _are_alike([each.length_s for each in listed]):
+    elif (
+        period_s and min(each.length_s for each in listed) >= (1 - _ALIKE) * stalls.longest.length_s
+    ):
         # The rhythm is taken to go on, as far as the run's idle time allows.
-        count = min(int(usage.working_s / period_s), round(_most_idle_s(usage) / stalls.typical_s))
+        count = min(
+            round(usage.working_s / period_s), round(_most_idle_s(usage) / stalls.typical_s)
+        )
         idle_s = count * stalls.typical_s
     else:
         return None
@@ -167,7 +179,8 @@ def _most_idle_s(usage: Usage) -> float:
 
 def _rhythm_s(listed: list[Stretch]) -> float | None:
     """The period of stalls of which some are missing from the list; None if they have none."""
-    steps = [later.start_s - earlier.start_s for earlier, later in pairwise(listed)]
+    steps = sorted(later.start_s - earlier.start_s for earlier, later in pairwise(listed))
+    steps = steps[: (len(steps) + 1) // 2]  # Over the long ones, a rhythm drifts.
     if len(steps) < _FEWEST_FOR_RHYTHM:
         return None
     longest_s = max(each.length_s for each in listed)
@@ -175,4 +188,4 @@ def _rhythm_s(listed: list[Stretch]) -> float | None:
     period_s = min(steps + [each for each in differences if each > longest_s])
     beats = [step / period_s for step in steps]
     on_beat = sum(abs(beat - round(beat)) <= _ALIKE for beat in beats)
-    return sum(steps) / sum(map(round, beats)) if on_beat >= _MOST * len(beats) else None
+    return sum(steps) / sum(map(round, beats)) if on_beat > _MOST * len(beats) else None

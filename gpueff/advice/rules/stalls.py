@@ -25,6 +25,7 @@ def check(case: Case) -> Finding | None:
     }
     if worst.period_s:
         evidence["period_s"] = worst.period_s
-    if case.interactive and not worst.period_s:
-        return Finding(RULE, evidence, "end-session")
-    return Finding(RULE, evidence, "shorten-pauses" if worst.period_s else "find-pause")
+        action = "shorten-pauses"
+    else:
+        action = "end-session" if case.interactive else "find-pause"
+    return Finding(RULE, evidence, action, details={"is_estimate": worst.is_estimate})

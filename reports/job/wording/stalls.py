@@ -19,7 +19,8 @@ def _what(finding: Finding, verdict: Verdict) -> str:
     start = f"{rough_time(evidence['start_s'])} after the start"
     if count == 1:
         return f"{gpus} stopped working for {total}, {share}. The pause began {start}."
-    times = f"{gpus} stopped working {count:,} times"
+    about = "about " if finding.details["is_estimate"] else ""
+    times = f"{gpus} stopped working {about}{count:,} times"
     if verdict.tasks > 1:
         times += f" in {verdict.tasks:,} tasks"
     if "period_s" in evidence:

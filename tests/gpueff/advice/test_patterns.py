@@ -212,6 +212,13 @@ def server(rng):
     )
 
 
+def sampled_bursts(rng):
+    busy = rng.uniform(0.2, 0.7)
+    run = together([work(120, 100 * (rng.random() < busy)) for _ in range(200)])
+    run.records[0].gpus[0].poll_s = 120
+    return run
+
+
 def cache(rng):
     full_at = rng.uniform(0.1, 0.9)
     return with_memory(lambda at: 9000 + 60000 * min(1, at / full_at) + rng.uniform(0, 100))
@@ -229,6 +236,7 @@ def sawtooth(rng):
 
 SOUND = {
     "a server": server,
+    "brief bursts in a slow log": sampled_bursts,
     "a cache that fills": cache,
     "a cache that levels off": lambda rng: with_memory(lambda at: 70000 - 60000 / math.exp(4 * at)),
     "phases": phases_of_work,
