@@ -3,7 +3,7 @@ from gpueff.base.units import percent
 from gpueff.reports.job.phrases import Comparison, Sentences
 from gpueff.reports.job.places import in_task, named
 
-MEANING = "one GPU or node worked far less or more than the others"
+MEANING = "one GPU or node worked far less or more"
 LABEL = "uneven work"
 CHECK = "uneven work"
 _ADVICE = {
