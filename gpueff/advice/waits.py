@@ -187,7 +187,7 @@ def _has_process(gpu: HeldGpu) -> bool:
 
 def _low_power_w(gpu: HeldGpu, advice: Advice) -> float:
     """The power under which a saturated GPU does no work; 0 where that is unknown."""
-    limit_w = gpu.device.power_limit_w or device_hardware(gpu.device).power_limit_w
+    limit_w = device_hardware(gpu.device).power_limit_w
     return (limit_w or 0) * advice.waiting_power_pct / 100
 
 
