@@ -97,7 +97,9 @@ class StepMeter:
         self._read_until_s = end_s
         self._add_work(list(here.values()), start_s, end_s, samples_pct)
         self._add_memory(list(here.values()), processes, memory)
-        self._present = [live for live in listed or self._present if live.end_s is None and live.step != BATCH]
+        self._present = [
+            live for live in listed or self._present if live.end_s is None and live.step != BATCH
+        ]
         self._listed = [live for live in listed if live.end_s is None]
         for live in list(self._running.values()):
             self._uses[live.step].length_s = (live.end_s or end_s) - live.start_s

@@ -47,6 +47,17 @@ def test_the_batch_step_is_all_of_a_job_without_srun(host, form):
     assert "30.0" in done.stdout
 
 
+def test_a_run_stored_without_steps_gets_them_from_sacct(host):
+    run = three_steps(steps=[], step_count=None)
+    run.records[0].gpus[0].usage.stall_count = None
+    host.add(run)
+    path = host.root / "sacct-rows"
+    step = {"JobIDRaw": "41.0", "JobName": "train", "Start": START + 3000, "ElapsedRaw": 3000}
+    path.write_text(json.dumps([*json.loads(path.read_text()), step]))
+    (found,) = json.loads(host.gpueff("41", "--json").stdout)["runs"]
+    assert [(step["name"], step["util_pct"]) for step in found["steps"]] == [("train", 90)]
+
+
 def test_a_report_lists_few_of_many_steps():
     steps = [Step(str(at), "task", "COMPLETED", START + 90 * at, at) for at in range(90)]
     lines = step_lines(three_steps(steps=steps, step_count=100_000))
