@@ -3,14 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gpueff.advice.judge import judge
-from gpueff.advice.rules import waiting
+from gpueff.advice.waits import Wait, find_wait, spins_now
 from gpueff.base.text import printable
-from gpueff.inventory.model import Inventory
 from gpueff.model.job import Job
-from gpueff.model.record import POWER_BANDS, NodeRecord
+from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
-from gpueff.reports.job.guidance import worded
+from gpueff.reports.job.phrases import some_of
+from gpueff.reports.job.places import named
 from gpueff.reports.notify.idle.idle_periods import is_complete
 from gpueff.reports.notify.idle.survey import is_live, unless_exempt
 from gpueff.reports.notify.post import Draft, Post
@@ -28,9 +27,9 @@ _JOBS_LISTED = 5
 @dataclass
 class Hang:
     job: Job
+    gpu_count: int
     since: float
-    waiting_s: float
-    text: str  # The finding, which names the odd GPU and its node.
+    wait: Wait
 
 
 def find_hangs(settings: Settings, now: float) -> list[Hang]:
@@ -39,7 +38,7 @@ def find_hangs(settings: Settings, now: float) -> list[Hang]:
     suspects = {
         (record.cluster, record.job_id_raw)
         for record in shared.live_records()
-        if is_live(record, settings, now) and _has_spun(record, settings)
+        if is_live(record, settings, now) and _spins(record, settings)
     }
     hangs = [
         hang
@@ -48,14 +47,15 @@ def find_hangs(settings: Settings, now: float) -> list[Hang]:
         if (cluster, job.job_id_raw) in suspects
         and (hang := _hang(job, shared.live_records_of(job), settings, now))
     ]
-    return sorted(hangs, key=lambda hang: -hang.waiting_s)
+    return sorted(hangs, key=lambda hang: -hang.wait.last_s)
 
 
-def _has_spun(record: NodeRecord, settings: Settings) -> bool:
-    """Whether a GPU was fully busy at little power for half of the time that a warning takes."""
-    bands = int(POWER_BANDS * settings.advice.waiting_power_pct / 100)
-    spun_s = max((sum(gpu.usage.saturated_s_by_power[:bands]) for gpu in record.gpus), default=0)
-    return spun_s >= settings.idle.warn_after_s / 2
+def _spins(record: NodeRecord, settings: Settings) -> bool:
+    """Whether the record is long enough for a warning, and ends with a GPU that spins."""
+    if record.elapsed_s < settings.idle.warn_after_s:
+        return False
+    run = Run(Job(record.cluster, str(record.job_id_raw), record.job_id_raw), [record])
+    return any(spins_now(gpu, settings.advice) for gpu in run.gpus)
 
 
 def _hang(queued: Job, records: list[NodeRecord], settings: Settings, now: float) -> Hang | None:
@@ -65,13 +65,13 @@ def _hang(queued: Job, records: list[NodeRecord], settings: Settings, now: float
     run = Run(job, records)
     if not (is_complete(run, job.start) and all(is_live(each, settings, now) for each in records)):
         return None
-    verdict = judge(run, Inventory(job.cluster), settings)
-    for finding, words in zip(verdict.findings, worded(verdict), strict=True):
-        waiting_s = finding.evidence.get("ongoing_s", 0) if finding.rule is waiting.RULE else 0
-        if waiting_s >= settings.idle.warn_after_s and void_reason(run, settings) is None:
-            since = min(record.end for record in records) - waiting_s
-            return Hang(job, since, waiting_s, printable(words.text))
-    return None
+    wait = find_wait(job, run.gpus, settings.advice)
+    if wait is None or not wait.is_ongoing or void_reason(run, settings) is not None:
+        return None
+    # Kernels go on spinning while Slurm has a job suspended, which is not the user's doing.
+    if wait.last_s - job.suspended_s < settings.idle.warn_after_s:
+        return None
+    return Hang(job, len(run.gpus), min(record.end for record in records) - wait.last_s, wait)
 
 
 def warn_of_hangs(
@@ -98,8 +98,12 @@ def _warning(user: str, hangs: list[Hang], settings: Settings) -> Draft:
             "job_id": hang.job.job_id,
             "name": job_name(hang.job.name),
             "since": hang.since,
-            "waiting_s": hang.waiting_s,
-            "text": hang.text,
+            "waiting_s": hang.wait.last_s,
+            "gpu_count": hang.gpu_count,
+            "waiting_gpus": hang.wait.gpus,
+            "odd": some_of([named(place) for place in hang.wait.odd]),
+            "odd_is_idle": hang.wait.odd_is_idle,
+            "nodes": printable(some_of(hang.job.nodes)),
         }
         for hang in hangs[:_JOBS_LISTED]
     ]

@@ -237,7 +237,7 @@ def _findings(report: SiteReport) -> Section:
         Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
         _hours("Allocated", figures["allocated_gpu_hours"], page_only=True),
         _hours("Wasted", figures["wasted_gpu_hours"]),
-        _hours("Freeable", figures["freeable_gpu_hours"]),
+        _hours("Freeable", figures["freeable_gpu_hours"], page_only=True),
     ]
     return Section("findings", "Findings", tables=[table])
 

@@ -26,8 +26,8 @@ def test_an_idle_job_is_cancelled_and_one_that_resumed_is_spared(make_lab):
     lab.run(["scontrol", "suspend", suspended])
 
     def all_are_due_a_warning():
-        shown = lab.gpueff("notify", user="root").stdout
-        return all(f"\n{job} (" in shown for job in (idle, f"{array}_2", resumed))
+        shown = " ".join(lab.gpueff("notify", user="root").stdout.split())
+        return all(f" {job} (" in shown for job in (idle, f"{array}_2", resumed))
 
     lab.wait_for(all_are_due_a_warning)
     lab.gpueff("notify", "--send", user="root")

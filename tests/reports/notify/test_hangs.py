@@ -47,13 +47,12 @@ def test_one_warning_names_the_gpu_node_and_time_and_nothing_is_cancelled(site, 
     site.configure(idle={"cancel": "on"})
     run = start_hung(site, queue, worked_h, job_id="7_3")
     (mail,) = site.send()
-    assert mail["Subject"].startswith("Job 7_3 on lab may hang")
+    assert mail["Subject"].startswith("Job 7_3 on lab may be stuck")
     for form in ("plain", "html"):
         words = " ".join(text_of(mail, form).split())
-        assert "GPU 2" in words
-        assert "n1" in words
+        assert "GPU 2 on n1" in words
         assert "will be cancelled" not in words
-    since = time.strptime(words_of(mail).partition("stuck since ")[2][:5], "%H:%M")
+    since = time.strptime(words_of(mail).partition("Since about ")[2][:5], "%H:%M")
     truth = time.localtime(run.job.start + worked_h * HOUR)
     off_minutes = (since.tm_hour - truth.tm_hour) * 60 + since.tm_min - truth.tm_min
     assert min(off_minutes % 1440, -off_minutes % 1440) <= 30
@@ -89,7 +88,7 @@ def test_exemptions_pauses_and_voids_hold_it_back(site, queue):
     assert site.send() == []
     site.gpueff("snooze", "--off")
     site.gpueff("notify")
-    assert "may hang" in site.out
+    assert "may be stuck" in site.out
     site.gpueff("void", "--node", "n1", "-S", "now-1day", "--reason", "bad link")
     assert site.send() == []
 

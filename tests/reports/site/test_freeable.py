@@ -35,7 +35,7 @@ def test_a_voided_run_frees_nothing(site):
 
 
 def test_an_arrays_tasks_count_no_hour_twice(site):
-    site.store(task(0, gpu(2, mem_mib=4096)), task(1, gpu(20, mem_mib=4096)))
+    site.store(task(0, gpu(2, mem_mib=4096)), task(1, gpu(8, mem_mib=4096)))
     total = site.report()["total"]
     larger = max(total["wasted_gpu_hours"], total["freeable_gpu_hours"])
     query = "SELECT sum(max(wasted_gpu_hours, freeable_gpu_hours)) FROM runs"
@@ -54,6 +54,6 @@ def test_a_half_busy_run_counts_for_mig_at_a_site_without_slices(site, util_pct,
             ],
         )
     )
-    site.store(run(gpu(util_pct, mem_mib=4096)))
+    site.store(run(make_gpu((10 * HOUR, util_pct, 4096, 60 + 2.5 * util_pct))))
     report = site.report()
     assert (report["smaller_types"], len(report["slices"])) == ([], runs)
