@@ -45,6 +45,7 @@ def test_an_arrays_tasks_count_no_hour_twice(site):
 
 @pytest.mark.parametrize(("util_pct", "runs"), [(35, 1), (45, 1), (95, 0)])
 def test_a_half_busy_run_counts_for_mig_at_a_site_without_slices(site, util_pct, runs):
+    site.configure("[advice]\nmin_freed_pct = 25\n")
     whole = inventory()
     site.publish(
         replace(
@@ -54,6 +55,6 @@ def test_a_half_busy_run_counts_for_mig_at_a_site_without_slices(site, util_pct,
             ],
         )
     )
-    site.store(run(make_gpu((10 * HOUR, util_pct, 4096, 60 + 2.5 * util_pct))))
+    site.store(run(gpu(util_pct, mem_mib=4096)))
     report = site.report()
     assert (report["smaller_types"], len(report["slices"])) == ([], runs)
