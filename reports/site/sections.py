@@ -50,7 +50,7 @@ def headline(report: SiteReport) -> str:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
     held = f"{counted(total.runs, 'run')} held {gpu_hours(total.allocated)} GPU-hours"
     if total.util_pct is not None:
-        used = f"{held} and used {percent(total.util_pct)} of those that were measured."
+        used = f"{held}. The GPUs were busy {percent(total.util_pct)} of the measured time."
     elif total.wasted:
         used = f"{held}, whose use was not measured."
     else:

@@ -54,7 +54,7 @@ def test_a_digest_of_busy_jobs_says_nothing_of_idleness(site):
     assert mail["Subject"].endswith("GPU-hours more than needed")
     assert "GPU-hours idle" not in words_of(mail)
     assert "down from" in words_of(mail)
-    assert "It is worth" in words_of(mail)
+    assert "That time is worth" in words_of(mail)
 
 
 def test_one_task_is_named_as_squeue_names_it(site):
