@@ -33,7 +33,7 @@ _ARRAY_WAIT_S_PER_TASK = 6.0
 _MAX_ARRAY_TASKS_PER_PASS = 10_000
 _UNINFORMED = " without inventory"
 # Findings that leave it open which GPU a run needs.
-_SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "input-bound", "excess-cpu-ram")
+_SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "excess-cpu-ram")
 
 
 class Judge:
@@ -100,7 +100,10 @@ class Judge:
 
 def _may_move(verdict: Verdict) -> bool:
     """Whether a slice would be advised if one fitted, also at a site that offers none."""
-    return verdict.is_underused or all(each.code in _SIZE_NEUTRAL for each in verdict.findings)
+    # One busy thread does not prove that a job is bound by its input.
+    return verdict.is_underused or all(
+        each.code in _SIZE_NEUTRAL or each.details.get("one_thread") for each in verdict.findings
+    )
 
 
 def _apply(verdict: Verdict, rows: list[Judgement]) -> None:

@@ -239,7 +239,8 @@ def _findings(report: SiteReport) -> Section:
         _hours("Wasted", figures["wasted_gpu_hours"]),
         _hours("Freeable", figures["freeable_gpu_hours"], page_only=True),
     ]
-    return Section("findings", "Findings", tables=[table])
+    sentence = "Each run is under one finding. Some, such as a fault, do not count as waste."
+    return Section("findings", "Findings", [sentence], [table])
 
 
 def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:

@@ -4,6 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from gpueff.advice.rules import RULE_FILES
+from gpueff.collector.verdicts import judged_period
+from gpueff.reports.site.gather import site_report
+from gpueff.reports.site.model import Totals
+from gpueff.reports.site.text import site_text
 from tests.reports.site.stored_site import HOUR, gpu, inventory, run, task, unrecorded
 from tests.rigs.builders import make_gpu
 
@@ -45,7 +50,6 @@ def test_an_arrays_tasks_count_no_hour_twice(site):
 
 @pytest.mark.parametrize(("util_pct", "runs"), [(35, 1), (45, 1), (95, 0)])
 def test_a_half_busy_run_counts_for_mig_at_a_site_without_slices(site, util_pct, runs):
-    site.configure("[advice]\nmin_freed_pct = 25\n")
     whole = inventory()
     site.publish(
         replace(
@@ -58,3 +62,19 @@ def test_a_half_busy_run_counts_for_mig_at_a_site_without_slices(site, util_pct,
     site.store(run(gpu(util_pct, mem_mib=4096)))
     report = site.report()
     assert (report["smaller_types"], len(report["slices"])) == ([], runs)
+
+
+def test_a_hang_is_listed_without_waste_or_a_slice(site):
+    phases = (HOUR, 95, 60000, 350), (4 * HOUR, 100, 60000, 90)
+    site.store(run(make_gpu(*phases), make_gpu(*phases, uuid="GPU-1"), state="TIMEOUT"))
+    report = site.report()
+    (row,) = report["findings"]
+    assert (row["code"], row["wasted_gpu_hours"], report["slices"]) == ("waiting", 0, [])
+
+
+def test_every_findings_line_fits_a_terminal(site):
+    site.store(run())
+    with site.open() as db:
+        report = site_report(db, site.settings, judged_period(db, site.settings, 0, 2**32))
+    report.findings = {file.RULE.code: Totals(runs=1) for file in RULE_FILES}
+    assert max(map(len, site_text(report, 10).splitlines())) <= 80
