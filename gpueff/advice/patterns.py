@@ -5,7 +5,6 @@ from gpueff.advice.memory_growth import Growth, growth, memory_at_work
 from gpueff.advice.stalls import Stalls, find_stalls
 from gpueff.advice.timelines import Place, places
 from gpueff.advice.waits import Wait, can_wait, find_wait
-from gpueff.inventory.model import Inventory
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.settings.advice import Advice
@@ -21,7 +20,7 @@ class Patterns:
     growing: Place | None = None  # None where the task has one GPU.
     waiting_task_s = uneven_task_s = 0.0  # The whole time of the tasks that show it.
 
-    def __init__(self, inventory: Inventory, advice: Advice) -> None:
+    def __init__(self, advice: Advice) -> None:
         self._advice = advice
         self.checked: set[str] = set()  # The codes for which some task had the readings.
         self.task_ids: dict[str, str] = {}  # By code.

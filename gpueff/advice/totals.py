@@ -16,7 +16,7 @@ from gpueff.model.figures import known_s
 from gpueff.model.from_comment import estimated_gpus
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
-from gpueff.model.record import EMPTY_MIB, POWER_BANDS, SATURATED_PCT
+from gpueff.model.record import EMPTY_MIB, SATURATED_PCT
 from gpueff.model.run import Run
 from gpueff.settings.advice import Advice
 
@@ -36,7 +36,7 @@ class Totals:
     working_gpu_s = busy_gpu_s = busy_squared_gpu_s = idle_gpu_hours = 0.0
     unused_gpu_hours = 0.0  # The part of the idle hours on GPUs that never worked.
     most_busy_s = most_busy_pct = throttled_s = throttled_pct = 0.0
-    held = working = needed = needed_per_node = waiting = 0
+    held = working = needed = needed_per_node = 0
     lost = shared = video = False
     by_attachment = False  # Some GPU has no utilization, and "busy" is a process attached.
     nodes = 1
@@ -61,7 +61,7 @@ class Totals:
         self.job, self.source = first.job, first.source
         self._inventory, self._advice = inventory, advice
         self.loads: dict[Hardware, Load] = {}
-        self.patterns = Patterns(inventory, advice)
+        self.patterns = Patterns(advice)
         self._idle_nodes: list[str] = []
 
     @property
@@ -173,7 +173,6 @@ class Totals:
         if working:
             stall_s = self.patterns.add(job, working, idle, held, elapsed_s)
             self._add_work(job, working, all_read, elapsed_s, stall_s)
-            self._add_waiting(working, idle, held)
 
     def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
         self.nodes = max(self.nodes, len(job.nodes))
@@ -233,16 +232,6 @@ class Totals:
             hardware = held_hardware(gpu, held_type(job, gpu, self._inventory))
             load = load_of(gpu, elapsed_s, stall_s)
             self.loads[hardware] = heavier(load, self.loads.get(hardware, load))
-
-    def _add_waiting(self, working: list[HeldGpu], idle: list[HeldGpu], held: int) -> None:
-        bands = int(POWER_BANDS * self._advice.waiting_power_pct / 100)
-        spinning = sum(
-            sum(gpu.usage.saturated_s_by_power[:bands]) > gpu.usage.working_s / 2 for gpu in working
-        )
-        # One GPU that draws little has no rank to wait for if the others hold no process.
-        empty = sum((gpu.usage.mem_peak_mib or 0) < EMPTY_MIB for gpu in idle)
-        if empty < held - 1:
-            self.waiting = max(self.waiting, spinning)
 
 
 def _with_grace(covered_s: float) -> float:

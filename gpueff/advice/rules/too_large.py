@@ -34,10 +34,15 @@ def _from_catalog(case: Case) -> Finding | None:
     worthwhile = [each for each in (card, part) if each and _is_worthwhile(case, *each)]
     if not worthwhile:
         return None
-    if case.found("light-work"):  # Its kernels hardly slow down on fewer SMs of the same kind.
-        worthwhile = worthwhile[-1:]
+    if not case.has_low_use:  # A busier job gains less, so name only what frees the most.
+        worthwhile = [min(worthwhile, key=lambda each: _kept_share(case, *each))]
     also_slice = worthwhile[1][0] if len(worthwhile) > 1 else None
     return _finding(case, *worthwhile[0], None, also_slice=also_slice)
+
+
+def _kept_share(case: Case, gpu: Hardware, slowdown: float) -> float:
+    """The share of its card-hours that the work would still hold there."""
+    return slowdown * share_of(case.totals.hardware, gpu)
 
 
 def _is_worthwhile(case: Case, gpu: Hardware, slowdown: float) -> bool:
@@ -45,7 +50,7 @@ def _is_worthwhile(case: Case, gpu: Hardware, slowdown: float) -> bool:
     case.compare(RULE, "slowdown", slowdown, case.advice.max_slowdown, gpu=gpu)
     if case.has_low_use:
         return True
-    freed_pct = 100 * (1 - slowdown * share_of(case.totals.hardware, gpu))
+    freed_pct = 100 * (1 - _kept_share(case, gpu, slowdown))
     case.compare(RULE, "freed", max(0.0, freed_pct), case.advice.min_freed_pct, gpu=gpu)
     return freed_pct >= case.advice.min_freed_pct
 

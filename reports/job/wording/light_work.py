@@ -2,7 +2,7 @@ from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import percent
 from gpueff.reports.job.phrases import Comparison, Sentences, gpus_were, rerun
 
-MEANING = "busy, but with work for a small part of the GPU"
+MEANING = "busy, but with work for a part of the GPU"
 LABEL = "light work"
 CHECK = "light work"
 _NO_TENSOR_PCT = 0.5

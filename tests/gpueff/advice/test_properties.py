@@ -94,7 +94,9 @@ def test_any_verdict_is_consistent(held, state):
     found = codes(verdict)
     assert found == sorted(set(found), key=CODES.index)
     idle_hours = sum(gpu.usage.covered_s - gpu.usage.busy_s for gpu in held) / 3600
-    wasteful = bool(set(found) - {"too-little-data", "gpu-fault", "waiting", "preallocated"})
+    no_waste = {"too-little-data", "gpu-fault", "waiting", "preallocated"}
+    wasteful = bool(set(found) - no_waste - {"out-of-memory", "memory-growing", "excess-cpu-ram"})
+    assert 0 <= verdict.freeable_gpu_hours <= len(held) * run.job.elapsed_s / 3600 + 1e-6
     assert abs(verdict.wasted_gpu_hours - idle_hours * wasteful) < 1e-6
     assert not wasteful or run.figures.coverage_pct > 79
     assert len({"too-large", "low-use", "input-bound", "unused"} & set(found)) <= 1

@@ -32,6 +32,10 @@ def bursts(busy_s, idle_s, mem_mib=20000):
     return make_gpu(*[(busy_s, 100, mem_mib), (idle_s, 0, mem_mib)] * (H6 // (busy_s + idle_s)))
 
 
+def leak(util_pct):
+    return make_gpu(*[(H6 // 60, util_pct, 1000 + 105 * n) for n in range(60)])
+
+
 def shared(own_pct, everyone_pct):
     return make_run(
         replace(gpu(everyone_pct, 70000), own=gpu(own_pct).usage if own_pct is not None else None),
@@ -70,7 +74,11 @@ LEFT_ALONE = {
     "busy in little memory": (SLICES, make_run(gpu(92, 900)), ""),
     "just above low use, with no smaller GPU": (A100S, make_run(gpu(31)), ""),
     "busy for more than half of the time": (SLICES, make_run(gpu(58, 10900)), ""),
-    "a smaller GPU would free too little": (SLICES, make_run(gpu(49, 20000)), ""),
+    "a smaller GPU would free too little": (
+        SLICES.replace("3g", "4g"),
+        make_run(gpu(49, 20000)),
+        "",
+    ),
     "busy on four": (SLICES, make_run(*[BUSY] * 4), ""),
     "busy, with its CPUs saturated": (SLICES, make_run(BUSY, cpu_time_s=4.0 * H6), ""),
     "memory-bound at little power": (SLICES, make_run(make_gpu((H6, 99, 60000, 110))), ""),
@@ -119,6 +127,17 @@ LEFT_ALONE = {
     "throttled": (SLICES, make_run(replace(gpu(10), throttled_s=HOUR)), "gpu-fault"),
     "lost near the end": (SLICES, make_run(BUSY, replace(IDLE, lost=True)), "gpu-fault"),
     "ranks wait for a stuck one": (SLICES, make_run(*[SPINNING] * 3, gpu(0, 40000)), "waiting"),
+    "a busy job's leak": (SLICES, make_run(leak(90)), "memory-growing"),
+    "died with its memory full": (
+        SLICES,
+        make_run(gpu(90, 81800), state="FAILED"),
+        "out-of-memory",
+    ),
+    "idle CPUs and RAM": (
+        SLICES,
+        make_run(BUSY, cpus=28, cpus_requested=28, ram_mib=200 * 1024),
+        "excess-cpu-ram",
+    ),
     "a second GPU for its CPUs": (LIMITED, on_rtx(*RTX, cpus=8), ""),
     "a second GPU for its RAM": (LIMITED, on_rtx(*RTX, ram_mib=100 * 1024), ""),
 }
@@ -172,6 +191,13 @@ WASTEFUL = {
         make_run(make_gpu((HOUR, 0, 0), (2 * HOUR, 10, 4096))),
         "idle-start too-large",
     ),
+    "eight idle hours in mid-run, with no smaller GPU": (
+        SLICES,
+        make_run(make_gpu((HOUR, 96, 6000), (8 * HOUR, 0, 6000), (HOUR, 96, 6000))),
+        "stalls",
+    ),
+    "a leak at low use": (SLICES, make_run(leak(12)), "memory-growing low-use"),
+    "one busy rank": (SLICES, make_run(BUSY, *[gpu(45, 40000)] * 3), "uneven"),
     "starved": (SLICES, make_run(gpu(15), cpu_time_s=3.9 * H6), "input-bound"),
     "starved in bursts": (SLICES, make_run(bursts(20, 30), cpu_time_s=3.9 * H6), "input-bound"),
 }

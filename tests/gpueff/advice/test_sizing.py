@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from gpueff.advice.judge import judge_together
+from gpueff.advice.judge import judge_together, smallest_slice
 from gpueff.reports.job.guidance import worded
 from gpueff.reports.job.phrases import OBSTACLES
 from gpueff.settings.load import settings_from
 from tests.gpueff.advice import sites
 from tests.gpueff.advice.sites import A100S, SLICE, SLICES, codes, options, verdict_at, with_t4
-from tests.gpueff.advice.test_scenarios import BUSY, H6, HOUR, IDLE, SCENARIOS, gpu
+from tests.gpueff.advice.test_scenarios import BUSY, H6, HOUR, IDLE, SCENARIOS, gpu, leak
 from tests.rigs.builders import make_gpu, make_run
 
 
@@ -113,6 +113,15 @@ def test_the_advised_gpu_is_an_estimate_that_fits(name):
     assert all(each.fits or each.obstacle in OBSTACLES for each in verdict.estimates)
     assert verdict.advised_gpu in [None, *(each.gpu for each in verdict.estimates if each.fits)]
     assert verdict.findings or not verdict.freeable_gpu_hours
+
+
+@pytest.mark.parametrize("util_pct", [12, 35])
+def test_growing_memory_rules_out_every_smaller_gpu_and_larger_batches(util_pct):
+    run = make_run(leak(util_pct))
+    verdict = verdict_at(SLICES, run)
+    assert (verdict.advised_gpu, smallest_slice(run, settings_from({}))) == (None, None)
+    assert verdict.estimates[-1].obstacle == "growing"
+    assert "larger-batches" not in [finding.action for finding in verdict.findings]
 
 
 def test_a_run_without_a_finding_has_estimates_too():
