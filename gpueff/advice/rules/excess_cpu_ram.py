@@ -8,6 +8,7 @@ from gpueff.advice.case import Case
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.request import RequestChange
 from gpueff.inventory.eligibility import Place
+from gpueff.model.job import Job
 
 RULE = Rule("excess-cpu-ram", order=120, needs_success=True)
 _OVER_SHARE = 1.25  # A round figure a little above the share strands nothing.
@@ -38,7 +39,8 @@ def check(case: Case) -> Finding | None:
     cpu_share = max(part * own.offer.node_cpus, totals.held * (limits.cpus or 0))
     ram_share = max(part * own.offer.node_ram_mib, totals.held * (limits.ram_mib or 0))
     cpus = Amount(min(totals.cpus, totals.cpus_asked), totals.cpus_used, cpu_share)
-    ram = Amount(totals.ram_mib, totals.ram_used_mib, ram_share)
+    # Slurm gives the RAM of the largest step, and several may have run at once.
+    ram = Amount(totals.ram_mib, totals.ram_used_mib * _steps_at_once(case.job), ram_share)
     # A job that waits for input is told to put its CPUs to work.
     idle_cpus = (
         totals.cpu_known and not case.found("input-bound") and _is_excess(case, "cpus", cpus)
@@ -78,6 +80,12 @@ def _can_strand_gpus(case: Case, own: Place) -> bool:
     if case.found("waiting") or totals.idle_nodes or not totals.is_even:
         return False
     return 0 < totals.held < own.offer.node_gpus * totals.nodes
+
+
+def _steps_at_once(job: Job) -> int:
+    middles = [(step.start or 0) + (step.elapsed_s or 0) / 2 for step in job.steps]
+    counts = (sum(step.seconds_within(at, 0.5) > 0 for step in job.steps) for at in middles)
+    return max([1, *counts])
 
 
 def _is_excess(case: Case, name: str, amount: Amount) -> bool:

@@ -2,13 +2,18 @@
 
 import pytest
 
+from gpueff.model.step import Step
 from gpueff.reports.job.guidance import worded
 from tests.gpueff.advice.sites import A100S, codes, options, verdict_at, with_t4
-from tests.rigs.builders import make_gpu, make_run
+from tests.rigs.builders import START, make_gpu, make_run
 
 HOUR = 3600
 BUSY, LIGHT, IDLE = (make_gpu((HOUR, pct, 4096 if pct else 0)) for pct in (95, 10, 0))
 GREEDY = {"cpus": 30, "ram_mib": 204800.0, "cpu_time_s": 2.5 * HOUR}
+
+
+def steps(*starts):
+    return [Step(str(n), start=START + at, elapsed_s=600) for n, at in enumerate(starts)]
 
 
 def partition(rules):
@@ -23,6 +28,7 @@ def partition(rules):
         (1, {"ram_mib": 204800.0}, "--mem=13G"),
         (1, {"ram_mib": 204800.0, "ram_used_mib": 40000}, "--mem=62G"),
         (1, GREEDY | {"ram_used_mib": None}, "--ntasks=1 --cpus-per-task=5 --mem=200G"),
+        (1, {"ram_mib": 204800.0, "steps": steps(0, 600, 1200)}, "--mem=13G"),
         (2, GREEDY, "--cpus-per-gpu=4 --mem=16G"),
     ],
 )
@@ -37,6 +43,10 @@ SOUND = {
     "within its share": (A100S, make_run(BUSY, cpus=8, ram_mib=65536.0)),
     "used": (A100S, make_run(BUSY, **GREEDY | {"cpu_time_s": 9 * HOUR, "ram_used_mib": 90000})),
     "unknown": (A100S, make_run(BUSY, **GREEDY | {"cpu_time_s": None, "ram_used_mib": None})),
+    "steps side by side": (
+        A100S,
+        make_run(BUSY, ram_mib=204800.0, ram_used_mib=20000, steps=steps(0, 0, 0, 0)),
+    ),
     "failed": (A100S, make_run(BUSY, **GREEDY, state="FAILED")),
     "all GPUs": (A100S, make_run(*[BUSY] * 4, **GREEDY)),
     "one GPU a node": (A100S.replace("gpu:a100:4", "gpu:a100:1"), make_run(BUSY, **GREEDY)),
