@@ -10,6 +10,7 @@ from gpueff.inventory.eligibility import Place, least_limit, places
 from gpueff.inventory.hardware import Hardware
 
 _LARGER = 1.1  # Boards of one size differ by less.
+_RECENT = 8.0  # From this compute capability on, an older GPU runs the same code, with BF16.
 
 
 def larger_gpu(case: Case, had_mib: int) -> tuple[Hardware, RequestChange] | None:
@@ -42,7 +43,7 @@ def _is_step_up(case: Case, gpu: Hardware, had_mib: int) -> bool:
     own_capability = case.totals.hardware.compute_capability or 0
     return (
         (gpu.usable_mib or 0) >= _LARGER * had_mib
-        and (gpu.compute_capability or 0) >= own_capability
+        and (gpu.compute_capability or 0) >= min(own_capability, _RECENT)
         # A process can use only one slice.
         and not (gpu.profile and case.totals.held > 1)
     )

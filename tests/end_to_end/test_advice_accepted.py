@@ -18,13 +18,15 @@ from gpueff.model.run import Run
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.settings.load import settings_from
 from gpueff.slurm.sacct import FIELDS, new_delimiter, parse_rows
+from tests.gpueff.advice.sites import T4
 from tests.rigs.builders import make_gpu, make_run
 from tests.rigs.lab import Node, Site
 
 pytestmark = pytest.mark.lab
 
 HOUR = 3600
-MIXES = 60
+MIXES, HOST_MIXES = 60, 24
+USED_MIB = 4000
 A100S = {"gres": "gpu:a100:4", "features": "80gb,ib", "cpus": 64, "memory_mib": 512_000}
 OWN = {
     "plain": "",
@@ -72,6 +74,25 @@ def request(rng):
     return kind, f"{place} {gpus} {cpus} {ram} {feature}".split()
 
 
+def host_request(rng):
+    """Options of a job that dies on a full T4, or that leaves many CPUs and much RAM unused."""
+    kind, count = rng.choice(["full", "greedy", "greedy and light"]), rng.choice([1, 1, 2])
+    gpus = rng.choice(["--gres=gpu:", "--gpus=", "--gpus-per-node="]) + str(count)
+    if kind == "full":
+        cpus = rng.choice(["", "--cpus-per-task=4", "--cpus-per-gpu=2", "--constraint=t4"])
+        ram = rng.choice(["", "--mem=6G", "--mem-per-cpu=3G", "--mem-per-gpu=6G"])
+        return kind, f"--partition=small --nodes=1 {gpus} {cpus} {ram}".split()
+    cpus = rng.choice(
+        [
+            "--cpus-per-task=48",
+            f"--cpus-per-gpu={48 // count}",
+            f"--ntasks-per-node={count} --cpus-per-task={48 // count}",
+        ]
+    )
+    ram = rng.choice(["", "--mem=6G", "--mem=350G", "--mem-per-cpu=7G"])
+    return kind, f"--partition={rng.choice(list(OWN))} --nodes=1 {gpus} {cpus} {ram}".split()
+
+
 def submit(lab, scripts):
     """Each script's job id, or sbatch's complaint. One shell submits them all."""
     loop = 'for each; do printf %s "$each" | sbatch --parsable -o /dev/null 2>&1 | tail -n1; done'
@@ -102,24 +123,30 @@ def allocations(lab, ids):
 def run_of(job, kind):
     cpu_s = job.cpus * HOUR if kind == "starved" else 0.1 * HOUR
     used = {"cpu_time_s": cpu_s, "ram_used_mib": 0.8 * job.ram_mib / len(job.nodes)}
+    if "greedy" in kind:
+        used["ram_used_mib"] = USED_MIB
     job = replace(job, **used, elapsed_s=HOUR, end=job.start + HOUR, state="COMPLETED")
     job.step_failed = False
     records = []
     for node in job.nodes:
-        busy = make_gpu((HOUR, 10 if kind in ("light", "starved") else 95, 4096))
+        is_light = kind in ("light", "starved", "greedy and light")
+        busy = make_gpu((HOUR, 10 if is_light else 95, 4096), **T4 if kind == "full" else {})
         gpus = [make_gpu((HOUR, 0, 0))] * (job.gpu_count // len(job.nodes))
-        if kind != "idle node":
+        if kind in ("full", "greedy"):
+            gpus = [busy] * len(gpus)
+        elif kind != "idle node":
             gpus[0] = busy
         elif node == job.nodes[0]:
             gpus = [busy] * len(gpus)
         records += make_run(*gpus, nodes=[node], start=job.start).records
+    records[0].out_of_memory = kind == "full"
     return Run(job, records)
 
 
 def followed(old, verdict):
     """The script's lines once its user has removed what the report names, and pasted the rest."""
     shown = advice_lines(verdict)
-    sentences = re.findall(r"replace any (.*?)\.", " ".join(shown))
+    sentences = re.findall(r"(?:delete|leave out) any (.*?), and (?:add|use):", " ".join(shown))
     names = re.findall(r"--[\w*-]+", " ".join(sentences))
     kept = [o for o in old if not any(fnmatchcase(o.partition("=")[0], name) for name in names)]
     return directives(kept) + [line for line in shown if line.startswith("#SBATCH")]
@@ -136,6 +163,7 @@ def test_sbatch_accepts_the_advice_and_the_job_keeps_its_ram(make_lab):
     inventory = decode(Published, path.read_bytes()).of(None)
     rng = random.Random(1)
     mixes = [request(rng) for _ in range(MIXES)]
+    mixes += [host_request(rng) for _ in range(HOST_MIXES)]
     ids = submit(lab, [directives(old) for _, old in mixes])
     jobs = allocations(lab, [job_id for job_id in ids if job_id.isdecimal()])
     cases = []
@@ -145,7 +173,7 @@ def test_sbatch_accepts_the_advice_and_the_job_keeps_its_ram(make_lab):
             if any(finding.change for finding in verdict.findings):
                 cases.append((jobs[job_id], kind, old, followed(old, verdict)))
     assert len(cases) > MIXES / 2
-    assert {kind for _, kind, *_ in cases} == {"light", "starved", "spare", "idle node"}
+    assert {kind for _, kind, *_ in cases} == {kind for kind, _ in mixes}
 
     ids = submit(lab, [lines for *_, lines in cases])
     after = allocations(lab, [job_id for job_id in ids if job_id.isdecimal()])
@@ -159,11 +187,14 @@ def test_sbatch_accepts_the_advice_and_the_job_keeps_its_ram(make_lab):
 
 
 def is_as_advised(old, new, kind):
+    if "greedy" in kind:
+        return new.cpus <= 16 * new.gpu_count and new.ram_mib >= 1.5 * USED_MIB
     keeps_ram = new.ram_mib / len(new.nodes) >= old.ram_mib / len(old.nodes)
     changed = {
         "light": new.nodes == ["t1"] or new.gpu_count < old.gpu_count,
         "starved": new.cpus > old.cpus and new.ram_mib == old.ram_mib,
         "spare": new.gpu_count == len(old.nodes),
         "idle node": len(new.nodes) == 1,
+        "full": new.nodes != ["t1"] and new.gpu_count == old.gpu_count and new.cpus >= old.cpus,
     }
     return keeps_ram and changed[kind]

@@ -17,13 +17,18 @@ def test_failures_unknown_outcomes_and_data_files(lab):
     masked = lab.sbatch(f"srun sh -c '{LIGHT}; exit 1'; echo done", ONE_GPU)
     data = lab.sbatch("echo 1,2", ONE_GPU, "--output=result.csv")
     apart = lab.sbatch("echo 1,2", ONE_GPU, "--output=apart.csv", "--error=slurm-%j.out")
-    lab.wait(died, silent, masked, data, apart)
+    hidden = lab.sbatch(f"{LIGHT}; ({OUT_OF_MEMORY}); echo done", ONE_GPU)
+    lab.wait(died, silent, masked, data, apart, hidden)
     for job in (died, masked):
         assert "GPU Efficiency" in lab.output(job)
         assert "#SBATCH" not in lab.output(job)
     output = lab.output(silent)
-    assert output.index("did not fail:") < output.index(" fits ") < output.index("#SBATCH")
-    for job in (died, silent, masked):
+    assert output.index("did not fail:") < output.index("#SBATCH")
+    for job in (died, hidden):
+        assert "ran out of GPU memory" in lab.output(job)
+        lab.comment(job)
+        assert codes(lab.runs(job)[0]) == ["out-of-memory"]
+    for job in (silent, masked):
         lab.comment(job)
         assert codes(lab.runs(job)[0]) == ["low-use"]
     assert (lab.root / "home/alice/result.csv").read_text() == "1,2\n"

@@ -1,0 +1,28 @@
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.base.units import memory
+from gpueff.reports.job.phrases import Sentences, described, noun
+
+MEANING = "it ran out of GPU memory"
+LABEL = "out of memory"
+_NEED_LESS = "use smaller batches, mixed precision or gradient checkpointing"
+
+
+def sentences(finding: Finding, verdict: Verdict) -> Sentences:
+    evidence, details = finding.evidence, finding.details
+    subject = f"The {noun(verdict)}"
+    if verdict.tasks > 1:
+        subject = f"{evidence['failed_tasks']:,} of the {verdict.tasks:,} tasks"
+    if details["in_output"]:
+        text = f"{subject} ran out of GPU memory: the output says so."
+    else:
+        peak, total = memory(evidence["mem_peak_mib"]), memory(evidence["mem_total_mib"])
+        text = f"{subject} probably ran out of GPU memory, and failed with {peak} of {total} held."
+    if details["larger"]:
+        advice = [f"The next larger GPU that you can request is {described(details['larger'])}."]
+        if verdict.from_form:
+            advice.append("Choose it in the session's form, or add the options there.")
+    else:
+        advice = [f"To need less memory, {_NEED_LESS}."]
+        if details["shared"]:
+            advice.append("Or request a whole GPU: other jobs can fill a shared one.")
+    return Sentences(text, advice)
