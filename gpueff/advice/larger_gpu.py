@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpueff.advice.alternatives import ram_by_default, tres_of, within
 from gpueff.advice.case import Case
 from gpueff.advice.request import Gres, RequestChange, moved_constraint
+from gpueff.inventory.catalog import common_cards
 from gpueff.inventory.eligibility import Place, least_limit, places
 from gpueff.inventory.hardware import Hardware
 
@@ -20,9 +21,9 @@ def larger_gpu(case: Case, had_mib: int) -> tuple[Hardware, RequestChange] | Non
         return None
     larger = [
         place
-        for place in places(case.inventory)
+        for place in map(_sized, places(case.inventory))
         if _is_step_up(case, place.type.hardware, had_mib)
-        and place.type is not totals.held_type
+        and place.offer is not (alternatives.own and alternatives.own.offer)
         and place.type.arch
         and place.type.arch == alternatives.own_arch()
         and alternatives.may_request(place)
@@ -37,6 +38,16 @@ def larger_gpu(case: Case, had_mib: int) -> tuple[Hardware, RequestChange] | Non
         if change := _change(case, place):
             return place.type.hardware, change
     return None
+
+
+def _sized(place: Place) -> Place:
+    """The place, with its model's least memory where no job has yet shown which size it has."""
+    gpu = place.type.hardware
+    if gpu.mem_mib or gpu.profile or gpu.is_unnamed_slice:
+        return place
+    sizes = (card.mem_mib or 0 for card in common_cards() if card.model == gpu.model)
+    least = replace(gpu, mem_mib=min(sizes, default=None))
+    return place._replace(type=replace(place.type, hardware=least))
 
 
 def _is_step_up(case: Case, gpu: Hardware, had_mib: int) -> bool:

@@ -34,11 +34,11 @@ def check(case: Case) -> Finding | None:
     totals, own = case.totals, case.alternatives.own
     if own is None or not _can_strand_gpus(case, own):
         return None
-    limits, part = case.alternatives.per_gpu(own), totals.held / own.offer.node_gpus
+    limits, part = own.per_gpu(case.settings), totals.held / own.offer.node_gpus
     # What the site itself gives each GPU is never too much.
     cpu_share = max(part * own.offer.node_cpus, totals.held * (limits.cpus or 0))
     ram_share = max(part * own.offer.node_ram_mib, totals.held * (limits.ram_mib or 0))
-    cpus = Amount(min(totals.cpus, totals.cpus_asked), totals.cpus_used, cpu_share)
+    cpus = Amount(totals.cpus, totals.cpus_used, cpu_share)
     # Slurm gives the RAM of the largest step, and several may have run at once.
     ram = Amount(totals.ram_mib, totals.ram_used_mib * _steps_at_once(case.job), ram_share)
     # A job that waits for input is told to put its CPUs to work.

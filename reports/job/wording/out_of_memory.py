@@ -1,5 +1,5 @@
 from gpueff.advice.findings import Finding, Verdict
-from gpueff.base.units import memory
+from gpueff.base.units import memory, with_article
 from gpueff.reports.job.phrases import Sentences, described, noun
 
 MEANING = "it ran out of GPU memory"
@@ -17,8 +17,9 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     else:
         peak, total = memory(evidence["mem_peak_mib"]), memory(evidence["mem_total_mib"])
         text = f"{subject} probably ran out of GPU memory, and failed with {peak} of {total} held."
-    if details["larger"]:
-        advice = [f"The next larger GPU that you can request is {described(details['larger'])}."]
+    if gpu := details["larger"]:
+        name = described(gpu) if gpu.mem_source else with_article(gpu.label)
+        advice = [f"The next larger GPU that you can request is {name}."]
         if verdict.from_form:
             advice.append("Choose it in the session's form, or add the options there.")
     else:

@@ -36,7 +36,7 @@ def test_it_is_sent_to_the_next_larger_gpu(run):
     verdict = verdict_at(TYPED, run)
     assert codes(verdict)[0] == "out-of-memory"
     assert not {"too-little-data", "low-use", "preallocated"} & set(codes(verdict))
-    assert options(verdict) == ["--gres=gpu:l40s:1"]  # The V100 is older.
+    assert options(verdict) == ["--gres=gpu:a100:1"]  # The V100 is older.
     assert verdict.cut_short
 
 
@@ -81,7 +81,7 @@ def test_an_array_counts_its_failed_tasks():
     runs = [on_t4((900, 10, 900), said=number < 2) for number in range(5)]
     verdict = judge_together(runs, site(TYPED), settings_from({}))
     assert verdict.findings[0].evidence["failed_tasks"] == 2
-    assert options(verdict) == ["--gres=gpu:l40s:1"]
+    assert options(verdict) == ["--gres=gpu:a100:1"]
 
 
 def test_an_older_gpu_will_do_if_it_runs_the_same_code():
