@@ -96,6 +96,12 @@ def pipeline(rng, _length_s, count):
     return at
 
 
+def spinning_pipeline(rng, _length_s, count):
+    """Stages wait for each other inside NCCL, so only power shows their bubbles."""
+    efforts = [rng.uniform(0.5, 0.9) for _ in range(count)]
+    return lambda _time_s, rank: Moment(99, 0.85, efforts[rank] * rng.uniform(0.7, 1.1))
+
+
 def decoding(rng, _length_s, _count):
     """Bound by memory bandwidth: always busy, at about half the power of training."""
     effort = rng.uniform(0.45, 0.65)
@@ -154,6 +160,7 @@ KINDS = [
     validation,
     checkpoints,
     pipeline,
+    spinning_pipeline,
     decoding,
     filling_cache,
     longer_sequences,
