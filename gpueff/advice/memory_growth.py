@@ -12,7 +12,8 @@ from gpueff.settings.advice import Advice
 _PARTS = 5  # Memory must rise from each part of the last stretch to the next.
 _LEAST_STEP = 0.4  # Of the mean step.
 _KEPT_PACE = 0.7  # A cache that fills up rises ever more slowly.
-_LEAST_RISE = 0.05  # Of the memory held, or of what is still free.
+_LEAST_RISE = 0.05  # Of the memory held,
+_LEAST_OF_FREE = 0.2  # or of what is free. An allocator that settles takes less.
 _NOISE = 0.02  # Of the rise.
 _WARM_UP = 0.1  # Of the work. Tuning may take much memory there for a moment.
 _HORIZON = 50  # Memory that would last this many times the work so far is no worry.
@@ -65,7 +66,8 @@ def _steady_pace(points: list[tuple[float, int]], count: int, total_mib: int | N
     times = [fmean(time_s for time_s, _ in part) for part in parts]
     levels = [fmean(mib for _, mib in part) for part in parts]
     rise, held = levels[-1] - levels[0], last[-1][1]
-    if rise < max(EMPTY_MIB, _LEAST_RISE * min(held, (total_mib or math.inf) - held)):
+    free = (total_mib or math.inf) - held
+    if rise < max(EMPTY_MIB, min(_LEAST_RISE * held, _LEAST_OF_FREE * free)):
         return 0.0
     pace = rise / (times[-1] - times[0])
     steps = [(b - a) / (t - s) for (s, a), (t, b) in pairwise(zip(times, levels, strict=True))]

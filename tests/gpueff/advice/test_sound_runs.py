@@ -9,7 +9,7 @@ import pytest
 from tests.gpueff.advice.sites import SLICES, codes, verdict_at
 from tests.rigs.builders import make_gpu, make_run
 
-SEEDS = range(12)
+SEEDS = [*range(12), 35]  # At 35, small steps and jitter look much like a leak.
 POLLS = 400  # Per run, so that a long one costs no more than a short one.
 
 
