@@ -24,8 +24,9 @@ def check(case: Case) -> Finding | None:
     if change and own and case.job.constraints is None:
         has_gpu_features = any(map(describes_gpu, own.offer.features))
         change = replace(change, drops_gpu_constraint=has_gpu_features)
-    # After this verdict, "too short to judge" would only confuse.
-    rule = replace(RULE, is_final=totals.elapsed_s < case.advice.min_elapsed_s)
+    # After this verdict, "too little data to judge" would only confuse.
+    is_short = totals.elapsed_s < case.advice.min_elapsed_s
+    rule = replace(RULE, is_final=is_short or not totals.covered_s)
     details = {"in_output": failure.in_output, "larger": gpu, "shared": totals.shared}
     known = {key: value for key, value in evidence.items() if value}
     return Finding(rule, known, "larger-gpu" if gpu else "need-less", change, details=details)

@@ -29,6 +29,7 @@ def on_t4(*phases, said=False, **job):
         on_t4(state=None, exit_status=256),
         on_t4((1800, 90, 15300), state="FAILED"),
         on_t4((4, 10, 500), said=True),
+        on_t4((1800, None, 500), said=True),
         on_t4((1800, 10, 11500), said=True, state="FAILED"),
     ],
 )
