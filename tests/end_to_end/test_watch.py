@@ -295,6 +295,7 @@ def test_a_requeued_job_is_followed(lab, terminal):
 
 def test_without_a_step_it_falls_back_on_the_shipped_record(lab, terminal):
     job = start(lab, f"while srun true; do :; done; {load(50, 4096)}", "--gres=gpu:1")
+    terminal.resize(80, 50)  # The final report lists the steps.
     lab.wait_for(lambda: lab.runs(job)[0]["util_pct"])
     terminal.start(f"gpueff watch {job}")
     screen = terminal.wait_for("held at most 4.0 GiB")
