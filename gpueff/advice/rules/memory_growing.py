@@ -20,4 +20,5 @@ def check(case: Case) -> Finding | None:
         evidence |= {"mem_total_mib": growth.total_mib, "full_in_s": growth.full_in_s}
     task = patterns.task_ids[RULE.code]
     details = {"gpu": patterns.growing, "task": task, "running": not case.job.end}
+    details["ran_out"] = bool(case.found("out-of-memory"))
     return Finding(RULE, evidence, "find-leak", details=details)

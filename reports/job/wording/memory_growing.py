@@ -14,8 +14,9 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     subject = f"the memory of {named(gpu)}" if gpu else "GPU memory"
     grows = "is still growing" if running else "was still growing at the end"
     what = f"{subject} {grows}, by {memory(evidence['growth_mib_per_h'])} an hour."
+    outlook = _when_full(evidence.get("full_in_s"), running)
     advice = [
-        _when_full(evidence.get("full_in_s"), running),
+        "More memory may only delay the failure." if finding.details["ran_out"] else outlook,
         "Look for data that the code keeps from every step, such as a list of losses or outputs.",
     ]
     return Sentences(in_task(what, finding, verdict), advice)

@@ -91,3 +91,10 @@ def test_an_older_gpu_will_do_if_it_runs_the_same_code():
     run.records[0].out_of_memory = True
     conf = TYPED.replace("gpu:a100:4", "gpu:a100:4 Features=80gb")
     assert "--gres=gpu:a100:1" in options(verdict_at(conf, run))
+
+
+def test_a_leak_that_filled_the_memory_is_named_too():
+    run = on_t4(*[(100, 90, 5000 + 500 * n) for n in range(21)], state="FAILED")
+    verdict = verdict_at(TYPED, run)
+    assert codes(verdict) == ["out-of-memory", "memory-growing"]
+    assert "only delay" in worded(verdict)[1].text
