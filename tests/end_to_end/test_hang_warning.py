@@ -1,5 +1,7 @@
 """A job that hangs on a real Slurm is warned once, and runs on."""
 
+import re
+
 from tests.reports.notify.relay import words_of
 from tests.rigs.lab import MAIL_SETTINGS, Site
 
@@ -21,5 +23,6 @@ def test_a_hang_gets_one_warning_and_no_cancellation(make_lab):
     for _ in range(2):
         lab.gpueff("notify", "--send", user="root")
     (mail,) = lab.mails()
-    assert "Look first at GPU 1 on " in words_of(mail)
+    (odd,) = re.findall(r"Look first at (GPU \d on n\d), which did nothing", words_of(mail))
+    assert odd in " ".join(lab.gpueff(job).stdout.split())
     assert lab.states(job) == ["RUNNING"]
