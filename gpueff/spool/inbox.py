@@ -16,7 +16,7 @@ from gpueff.spool.local import node_directories
 from gpueff.spool.names import INBOX, REJECTED, inbox_name, retired_name
 from gpueff.spool.shared import SharedDirectory
 
-MAX_RECORD_BYTES = 2 << 20  # A node of 56 slices needs a tenth.
+MAX_RECORD_BYTES = 4 << 20  # A node of 56 slices, each with all the spans and steps kept, fits.
 _BATCH_RECORDS = 1000
 _BATCH_GPUS = 2000  # A record's size goes by its GPUs, and a few batches are in memory at once.
 
