@@ -14,6 +14,9 @@ from gpueff.settings.advice import Advice
 _FALLEN = 2 / 3  # Of the most power that the GPU drew in the run.
 # With no odd GPU to show for it, power must be this far under the limit for waiting.
 _CLEARLY = 5 / 6
+# Beside a stuck GPU it may be this far over: an A40 or RTX 3090 spins at 35 to 40% of its limit.
+_BESIDE_STUCK = 1.5
+_PINNED_PCT = 99
 _IDLE_PCT = 5
 _STREAMING_PCT = 10  # Memory traffic, which a spinning kernel does not have.
 
@@ -42,10 +45,17 @@ class _Track:
             for series in (timeline.util_pct, timeline.power_w, timeline.mem_mib)
         )
         self.low_w = _low_power_w(gpu, advice)
-        self.fallen_w = min(self.low_w, _FALLEN * max(self.power.values(), default=0))
+        fallen_w = _FALLEN * max(self.power.values(), default=0)
+        self.fallen_w = min(self.low_w, fallen_w)
+        self.beside_stuck_w = min(_BESIDE_STUCK * self.low_w, fallen_w)
 
     def spins(self, index: int, under_w: float) -> bool:
         return self.util.get(index, 0) > SATURATED_PCT and self.power.get(index, under_w) < under_w
+
+    def is_stuck(self, index: int) -> bool:
+        """Whether the GPU did nothing, though its process was still there."""
+        is_idle = self.util.get(index, _IDLE_PCT) < _IDLE_PCT
+        return is_idle and self.memory.get(index, 0) >= EMPTY_MIB
 
 
 def can_wait(gpus: list[HeldGpu], advice: Advice) -> bool:
@@ -68,7 +78,7 @@ def find_wait(job: Job, gpus: list[HeldGpu], advice: Advice) -> Wait | None:
     bucket_s = max(gpu.usage.timeline.bucket_s for gpu in ranks)
     tracks = [_Track(gpu, origin, bucket_s, advice) for gpu in ranks]
     reader = _Reader(job, gpus, tracks, bucket_s, advice)
-    return reader.after_work() or reader.all_along()
+    return reader.after_work() or reader.all_along() or reader.again_and_again()
 
 
 class _Reader:
@@ -84,7 +94,11 @@ class _Reader:
 
     def after_work(self) -> Wait | None:
         """Long stretches in which power had fallen from that of the GPUs' own work."""
-        advice, runs = self.advice, self._runs(lambda track: track.fallen_w)
+        advice = self.advice
+        runs = runs_of(
+            self._is_waiting(index, lambda track: track.fallen_w) or self._waits_for_stuck(index)
+            for index in range(self.count)
+        )
         timed = [(run, self._timed(run)) for run in runs]
         long = [(run, time) for run, time in timed if time.length_s >= advice.min_idle_s]
         if not long:
@@ -116,6 +130,27 @@ class _Reader:
         wait = self._wait(spinning, whole, length_s, None, last_s)
         return wait._replace(is_ongoing=last_s >= self.advice.min_idle_s)
 
+    def again_and_again(self) -> Wait | None:
+        """Shorter waits for an idle GPU that add up, as where one rank writes checkpoints."""
+        runs = self._runs(lambda track: track.fallen_w)
+        # One bucket alone may be a chance reading.
+        runs = [run for run in runs if len(run) > 1 and any(map(self._waits_for_stuck, run))]
+        times = [self._timed(run) for run in runs]
+        length_s = sum(time.length_s for time in times)
+        least_s = max(self.advice.min_idle_s, self.work.length_s * self.advice.min_stall_pct / 100)
+        if not runs or length_s < least_s:
+            return None
+        run, last = runs[-1], times[-1]
+        wait = self._wait(self._spinning(run), run, length_s, last.start_s, last.length_s)
+        return wait._replace(is_ongoing=False)  # Each of them ended, so this is no hang.
+
+    def _waits_for_stuck(self, index: int) -> bool:
+        rest = [track for track in self.tracks if not track.is_stuck(index)]
+        return len(rest) < len(self.tracks) <= 2 * len(rest) and all(
+            track.spins(index, track.beside_stuck_w) and track.util[index] >= _PINNED_PCT
+            for track in rest
+        )
+
     def _runs(self, under_w: Callable[[_Track], float]) -> list[range]:
         return runs_of(self._is_waiting(index, under_w) for index in range(self.count))
 
@@ -127,11 +162,10 @@ class _Reader:
         return 2 * len(spinning) >= len(self.tracks)
 
     def _spinning(self, run: range) -> list[_Track]:
-        return [
-            track
-            for track in self.tracks
-            if 2 * sum(track.spins(index, track.low_w) for index in run) >= len(run)
-        ]
+        def spun(track: _Track) -> int:
+            return sum(track.spins(index, max(track.low_w, track.beside_stuck_w)) for index in run)
+
+        return [track for track in self.tracks if 2 * spun(track) >= len(run)]
 
     def _is_at_end(self, run: range) -> bool:
         # The last bucket of a job that has ended may hold its end as well.

@@ -13,14 +13,19 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     wait: Wait = finding.details["wait"]
     running = finding.details["running"] and wait.is_ongoing
     power = f"only {wait.power_w:.0f} W" if wait.power_w else "little power"
+    held = finding.evidence["gpus"]
+    who = "All" if wait.gpus == held else f"{wait.gpus} of {held}"
     what = (
-        f"{wait.gpus} of {finding.evidence['gpus']} GPUs probably waited {_when(wait)}: "
+        f"{who} GPUs probably waited {_when(wait)}: "
         f"{'it' if wait.gpus == 1 else 'they'} looked busy, but drew {power}."
     )
     names = some_of([named(place) for place in wait.odd])
     if not names:
         cause = "That is how GPUs look when their processes wait for each other."
         cure = "Check that the output still grew then. NCCL_DEBUG=INFO shows where it stops."
+    elif wait.odd_is_idle and wait.start_s is not None and 2 * wait.last_s < wait.length_s:
+        cause = f"They waited for {names}, which did nothing."
+        cure = "If the process there writes checkpoints, do that less often, or in the background."
     elif wait.odd_is_idle:
         cause = f"They waited for {names}, which did nothing."
         cure = "Look in the output for an error or a hang of the process there."
@@ -39,7 +44,7 @@ def _when(wait: Wait) -> str:
         return f"for most of the work ({rough_time(wait.length_s)})"
     start = f"from {rough_time(wait.start_s)} after the start"
     if wait.last_s < wait.length_s:
-        return f"for {rough_time(wait.length_s)} in all, the last time {start}"
+        return f"several times, for {rough_time(wait.length_s)} in all"
     return f"for {'the last ' if wait.is_ongoing else ''}{rough_time(wait.length_s)}, {start}"
 
 

@@ -142,6 +142,26 @@ def test_a_wait_that_is_over_is_not_ongoing():
     assert "ongoing_s" not in found(together(waits, stuck, state="RUNNING", end=None))["waiting"]
 
 
+def test_a_card_that_spins_at_more_power_needs_a_stuck_gpu_beside_it():
+    heavy = (HOUR, 95, 40000, 350)
+    waits = [heavy, spin(HOUR, 150)]
+    assert found(together(waits, [heavy, idle(HOUR)]))["waiting"]["odd_gpu"] == 1
+    assert not found(together(waits, waits))
+    assert not found(together(waits, [heavy, (HOUR, 0, 0)]))
+
+
+def test_short_waits_for_one_rank_add_up():
+    def saving(save_s):
+        waits, saves = ([work(1200), pause(save_s)] * 12 for pause in (spin, idle))
+        return together(saves, waits, waits, waits, state="RUNNING", end=None)
+
+    wait = found(saving(600))["waiting"]
+    assert (wait["odd_gpu"], wait["waiting_s"]) == (0, pytest.approx(12 * 600, rel=0.1))
+    assert "checkpoints" in wait["text"]
+    assert "ongoing_s" not in wait
+    assert not found(saving(200))
+
+
 def test_a_stuck_node_is_named():
     waits, stuck = [work(HOUR), spin(HOUR)], [work(HOUR), (HOUR, 0, 0)]
     assert "node n2" in found(on_nodes([waits] * 4, [stuck] * 4))["waiting"]["text"]
