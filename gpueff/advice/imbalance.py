@@ -1,6 +1,7 @@
 """Finds the one GPU or node that worked far less or more than the others."""
 
-from statistics import fmean
+import math
+from statistics import fmean, pvariance
 from typing import NamedTuple
 
 from gpueff.advice.timelines import Place, places
@@ -11,6 +12,7 @@ _LEAST_GAP_PCT = 25
 # The others must be alike: their spread is at most this share of the gap. A pipeline's are not.
 _SPREAD = 0.35
 _PAIR = 1.5  # Two GPUs show no norm, so their ratio must be this much larger.
+_CHANCE = 4  # Standard errors. A slow log's few readings set GPUs apart by chance.
 
 
 class Imbalance(NamedTuple):
@@ -40,7 +42,18 @@ def _stands_out(group: list[HeldGpu], others: list[HeldGpu], advice: Advice) -> 
     ratio = advice.uneven_ratio * (_PAIR if len(rest) == 1 else 1)
     gap_pct, spread_pct = high_pct - low_pct, max(max(odd) - min(odd), max(rest) - min(rest))
     is_far = high_pct >= ratio * low_pct and gap_pct >= _LEAST_GAP_PCT
-    return is_far and spread_pct <= _SPREAD * gap_pct
+    error_pct = math.hypot(_error_pct(group), _error_pct(others))
+    return is_far and spread_pct <= _SPREAD * gap_pct and gap_pct > _CHANCE * error_pct
+
+
+def _error_pct(gpus: list[HeldGpu]) -> float:
+    """The standard error of the GPUs' mean in a log; 0 for a record, which misses nothing."""
+    variance = 0.0
+    for gpu in gpus:
+        read = [pct for pct in gpu.usage.timeline.util_pct if pct is not None]
+        if gpu.record.poll_s and read:
+            variance += pvariance(read) * gpu.record.poll_s / gpu.usage.covered_s
+    return math.sqrt(variance) / len(gpus)
 
 
 def _use_pct(gpu: HeldGpu) -> float:

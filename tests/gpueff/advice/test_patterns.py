@@ -188,6 +188,20 @@ def test_the_odd_gpu_is_named(percents, odd):
     assert (uneven["odd_gpu"], uneven["odd_pct"]) == (odd, pytest.approx(percents[odd]))
 
 
+def test_a_few_chance_readings_set_no_gpu_apart():
+    def logged(seed, shares, polls):
+        rng = random.Random(seed)
+        run = together(
+            *([work(60, 100 * (rng.random() < share)) for _ in range(polls)] for share in shares)
+        )
+        for gpu in run.records[0].gpus:
+            gpu.poll_s = 60
+        return found(run)
+
+    assert not any(logged(seed, [0.55] * 3, 12) for seed in range(60))
+    assert logged(0, [0.9, 0.3, 0.9], 120)["uneven"]["odd_gpu"] == 1
+
+
 def test_the_odd_node_is_named():
     run = on_nodes([[work(HOUR)]] * 4, [[work(HOUR, 40)]] * 4)
     assert "node n2" in found(run)["uneven"]["text"]
