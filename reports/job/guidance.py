@@ -86,8 +86,11 @@ def quoted(option: str) -> str:
 def advice_lines(verdict: Verdict) -> list[str]:
     """The findings and their options, to stand beneath the run's figures."""
     lines: list[str] = []
+    # What holds for a failed run too stands before the condition.
+    first = next((each for each in verdict.findings if each.rule.needs_success), None)
     for finding, words in zip(verdict.findings, worded(verdict), strict=True):
-        lines += [""] if lines else paragraph(condition_text(verdict))
+        lines += [""] if lines else []
+        lines += paragraph(condition_text(verdict)) if finding is first else []
         lines += paragraph(words.brief)
         if words.sbatch:
             lines += paragraph(_lead_in(finding, verdict)) + _to_paste(words, verdict)

@@ -13,6 +13,9 @@ RULE = Rule("out-of-memory", order=5)
 def check(case: Case) -> Finding | None:
     totals, failure, own = case.totals, case.totals.memory_failure, case.alternatives.own
     if failure is None:
+        full_pct, held_pct = case.advice.full_memory_pct, 100 * totals.fullest_share
+        if totals.cut_short and totals.preallocated_by and held_pct >= full_pct:
+            case.compare(RULE, "memory-held", held_pct, full_pct)
         return None
     evidence = {
         "failed_tasks": totals.memory_failures,

@@ -12,7 +12,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     subject = "A task" if verdict.tasks > 1 else f"The {noun(verdict)}"
     facts, shares, amounts = [], [], []
     if "cpus" in evidence:
-        used = f"{evidence['cpus_used']:.1f}"
+        used = f"{evidence['cpus_used']:.1f}" if evidence["cpus_used"] >= 1 else "less than one"
         facts.append(f"{subject} held {evidence['cpus']:.0f} CPUs, and kept {used} of them busy.")
         shares.append(counted(int(evidence["cpus_share"]), "CPU"))
         amounts.append(counted(evidence["cpus_advised"], "CPU"))

@@ -40,7 +40,7 @@ def _why_it_stays(finding: Finding, verdict: Verdict) -> str:
         return "GPU memory was not fully measured, so no smaller GPU is advised."
     if obstacle == "none-fits":
         here = "in the catalog" if verdict.without_slurm else "that you can request here"
-        return f"{subject} fits no smaller GPU {here}."
+        return f"No smaller GPU {here} has enough memory and speed for it."
     fits = f"{subject} would fit {phrases.described(finding.details['gpu'])}"
     if obstacle == "down":
         return f"{fits}, but all of those are down or drained. `gpueff gpus` shows their state."

@@ -1,6 +1,6 @@
-from gpueff.advice.findings import Finding, Verdict
-from gpueff.base.units import memory, with_article
-from gpueff.reports.job.phrases import Sentences, described, noun
+from gpueff.advice.findings import Finding, Threshold, Verdict
+from gpueff.base.units import memory, percent, with_article
+from gpueff.reports.job.phrases import Comparison, Sentences, described, noun
 
 MEANING = "it ran out of GPU memory"
 LABEL = "out of memory"
@@ -27,3 +27,8 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         if details["shared"]:
             advice.append("Or request a whole GPU: other jobs can fill a shared one.")
     return Sentences(text, advice)
+
+
+def comparison(threshold: Threshold) -> Comparison:
+    limit = f"under {threshold.limit:g}%, or flat as TensorFlow reserves it"
+    return "GPU memory held", percent(threshold.figure), limit

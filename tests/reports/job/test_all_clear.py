@@ -92,3 +92,15 @@ def test_freeable_hours_are_null_only_for_a_run_that_was_not_judged():
     assert 0 < too_large["freeable_gpu_hours"] < 6
     assert (fine["freeable_gpu_hours"], unknown["freeable_gpu_hours"]) == (0, None)
     assert [each["fits"] for each in too_large["estimates"] if each["slice"] == "1g.10gb"] == [True]
+
+
+def test_a_failure_with_flat_full_memory_points_to_the_memory():
+    full = make_run(make_gpu((3600, 95, 80000)), state="FAILED")
+    assert "memory was nearly full" in words(screen(full))
+    assert "memory was nearly full" not in words(screen(busy(state="FAILED")))
+
+
+def test_a_condition_stands_only_before_the_advice_that_needs_it():
+    leak = make_gpu(*[(60, 10, 1000 + 100 * at) for at in range(60)])
+    text = words(screen(make_run(leak, state=None)))
+    assert text.index("still growing") < text.index("did not fail") < text.index("mostly idle")
