@@ -1,6 +1,7 @@
 """Finds GPUs that spin at little power, as ranks do that wait for a slow or stuck one."""
 
 from collections.abc import Callable
+from itertools import groupby
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -38,10 +39,9 @@ class _Track:
     def __init__(self, gpu: HeldGpu, origin: float, bucket_s: float, advice: Advice) -> None:
         self.gpu, timeline = gpu, gpu.usage.timeline
         self.offset_s = gpu.start - origin
-        each = round(bucket_s / timeline.bucket_s)
-        late = [None] * round(self.offset_s / timeline.bucket_s)
+        each, late = round(bucket_s / timeline.bucket_s), round(self.offset_s / timeline.bucket_s)
         self.util, self.power, self.memory = (
-            _merged([*late, *series], each)
+            _merged(series, each, late)
             for series in (timeline.util_pct, timeline.power_w, timeline.mem_mib)
         )
         self.low_w = _low_power_w(gpu, advice)
@@ -78,6 +78,9 @@ def find_wait(job: Job, gpus: list[HeldGpu], advice: Advice) -> Wait | None:
     bucket_s = max(gpu.usage.timeline.bucket_s for gpu in ranks)
     tracks = [_Track(gpu, origin, bucket_s, advice) for gpu in ranks]
     reader = _Reader(job, gpus, tracks, bucket_s, advice)
+    # Most runs have no such bucket, and looking for stretches of them is slow.
+    if not any(each.spins(at, _BESIDE_STUCK * each.low_w) for each in tracks for at in each.power):
+        return reader.all_along()
     return reader.after_work() or reader.all_along() or reader.again_and_again()
 
 
@@ -225,11 +228,13 @@ def _low_power_w(gpu: HeldGpu, advice: Advice) -> float:
     return (limit_w or 0) * advice.waiting_power_pct / 100
 
 
-def _merged(series: list[int | None], each: int) -> dict[int, float]:
-    """The means of every `each` buckets, by their index. Those without readings are left out."""
-    rows = (series[first : first + each] for first in range(0, len(series), each))
-    read = ([value for value in row if value is not None] for row in rows)
-    return {index: sum(values) / len(values) for index, values in enumerate(read) if values}
+def _merged(series: list[int | None], each: int, late: int) -> dict[int, float]:
+    """The means of every `each` buckets that have readings. The series begins at bucket `late`."""
+    read = [(index, value) for index, value in enumerate(series, late) if value is not None]
+    if each == 1:
+        return dict(read)
+    rows = groupby(read, lambda reading: reading[0] // each)
+    return {index: fmean([value for _, value in row]) for index, row in rows}
 
 
 def _typical(series: dict[int, float], buckets: range) -> float | None:
