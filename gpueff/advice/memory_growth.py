@@ -37,7 +37,7 @@ def memory_at_work(gpu: HeldGpu, advice: Advice) -> list[tuple[float, int]]:
     if work is None or gpu.record.mem_ambiguous or work.length_s < advice.min_elapsed_s:
         return []
     first, stop = int(work.start_s / bucket_s), math.ceil((work.start_s + work.length_s) / bucket_s)
-    peaks = list(enumerate(usage.timeline.mem_mib))[first:stop]
+    peaks = enumerate(usage.timeline.mem_mib[first:stop], first)
     points = [(index * bucket_s, mib) for index, mib in peaks if mib is not None]
     return points if len(points) >= _PARTS else []
 
@@ -62,6 +62,8 @@ def growth(gpu: HeldGpu, advice: Advice) -> Growth | None:
 def _steady_pace(points: list[tuple[float, int]], count: int, total_mib: int | None) -> float:
     """MiB a second over the last `count` points; 0 unless they rise steadily to a new high."""
     last = points[-count:]
+    if len({mib for _, mib in last}) < _PARTS:  # Most jobs' memory is flat, so this saves time.
+        return 0.0
     parts = [last[count * at // _PARTS : count * (at + 1) // _PARTS] for at in range(_PARTS)]
     times = [fmean(time_s for time_s, _ in part) for part in parts]
     levels = [fmean(mib for _, mib in part) for part in parts]

@@ -1,7 +1,7 @@
 """How much longer a load would take on other hardware. docs/findings.md gives the error."""
 
 from gpueff.advice.load import Load
-from gpueff.inventory.catalog import recognise
+from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.hardware import Hardware
 
 _NO_TENSOR_USE = 0.01  # Of the busy time.
@@ -39,7 +39,7 @@ def _power_share(own: Hardware, draw_w: float | None) -> float | None:
     if share is None or draw_w is None or own.idle_w is None:
         return None
     # Much work fills an SXM board far below its limit: the same chip does it on a PCIe board's.
-    frugal = recognise(own.model)
+    frugal = recognise_device(own.model)
     on_frugal = frugal.power_share(draw_w - own.idle_w + (frugal.idle_w or 0))
     return max(share, on_frugal or 0)
 
@@ -59,4 +59,4 @@ def _tensor_tflops(gpu: Hardware) -> float:
     """The rate of matrix products. An inventory may have been published without it."""
     has_cores = (gpu.compute_capability or 0) >= _TENSOR_CORES_FROM
     least = (gpu.fp32_tflops or 1) * (_SLOWEST_TENSOR_CORES if has_cores else 1)
-    return gpu.tensor_tflops or recognise(gpu.label).tensor_tflops or least
+    return gpu.tensor_tflops or recognise_device(gpu.label).tensor_tflops or least

@@ -30,7 +30,7 @@ class Totals:
 
     tasks = idle_tasks = 0
     elapsed_s = covered_s = judgeable_s = suspended_s = idle_task_s = 0.0
-    idle_start_s = idle_tail_s = working_s = 0.0
+    idle_start_s = idle_tail_s = 0.0
     active_s = 0.0  # The working phase without its stalls, to which the shares of use refer.
     held_gpu_hours = 0.0
     working_gpu_s = busy_gpu_s = busy_squared_gpu_s = idle_gpu_hours = 0.0
@@ -219,7 +219,6 @@ class Totals:
         if all_read:  # A GPU without readings may have worked while the others were idle.
             self.idle_start_s += min(usage.idle_start_s for usage in usages)
             self.idle_tail_s += min(usage.idle_tail_s for usage in usages)
-        self.working_s += max(usage.working_s for usage in usages)
         self.active_s += max(active_s(usage, stall_s) for usage in usages)
         for gpu in working:
             usage = gpu.usage
