@@ -66,7 +66,8 @@ class Case:
         # A share of a GPU is already the small choice, and utilization does not measure video work.
         if totals.by_attachment or totals.shared or totals.video:
             return None
-        if self.found("out-of-memory", "waiting", "uneven"):
+        # A few tasks that ran out of memory do not explain their array's use.
+        if self.found("waiting", "uneven") or 2 * totals.memory_failures >= totals.tasks:
             return None
         idle = self.found("idle-start", "idle-tail", "stalls")
         idle_s = sum(each.evidence["idle_s"] for each in idle)
