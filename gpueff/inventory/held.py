@@ -1,5 +1,6 @@
 """Which of the site's GPU types a job held."""
 
+import functools
 from dataclasses import replace
 
 from gpueff.inventory.catalog import recognise_device
@@ -38,9 +39,14 @@ def device_hardware(device: Device) -> Hardware:
     name = device.name
     if device.slice_profile and device.slice_profile not in (name or ""):
         name = f"{name or ''} MIG {device.slice_profile}"
-    hardware = recognise_device(name, device.mem_total_mib)
-    if device.power_limit_w and not hardware.profile:
-        return replace(hardware, power_limit_w=device.power_limit_w)
+    return _hardware(name, device.mem_total_mib, device.power_limit_w)
+
+
+@functools.lru_cache(maxsize=1024)
+def _hardware(name: str | None, mem_total_mib: int | None, power_limit_w: float | None) -> Hardware:
+    hardware = recognise_device(name, mem_total_mib)
+    if power_limit_w and not hardware.profile:
+        return replace(hardware, power_limit_w=power_limit_w)
     return hardware
 
 
