@@ -49,10 +49,11 @@ def find_stalls(gpus: list[HeldGpu], advice: Advice) -> Stalls:
     busy_s = max(gpu.usage.busy_s for gpu in gpus)
     # Where an older record has lost most of the pauses, they may have been a server's.
     is_known = not all(
-        _is_cut(gpu.usage) and stalls.idle_s < _NEARLY_ALL * _most_idle_s(gpu.usage) for gpu in gpus
+        gpu.usage.lacks_spans and stalls.idle_s < _NEARLY_ALL * _most_idle_s(gpu.usage)
+        for gpu in gpus
     )
     if is_known and not _is_bursty(stalls, work, busy_s, poll_s, advice):
-        is_estimate = any(_is_cut(gpu.usage) and gpu.usage.stall_count is None for gpu in gpus)
+        is_estimate = any(gpu.usage.lacks_spans and gpu.usage.stall_count is None for gpu in gpus)
         return stalls._replace(is_estimate=is_estimate and stalls.number > MAX_SPANS)
     # Work that comes in bursts can still stop for long, if it is not simply low in use.
     long_s = max(advice.min_idle_s, _CERTAIN_POLLS * poll_s)
@@ -94,7 +95,7 @@ def _idle(gpu: HeldGpu, origin: float, shortest_s: float) -> list[Stretch]:
     usage = gpu.usage
     exact = [Stretch(span.start_s, span.start_s + span.length_s) for span in usage.idle_spans]
     # What a full list has dropped is no longer than what it has kept.
-    longest_s = min(each.length_s for each in exact) if exact and _is_cut(usage) else math.inf
+    longest_s = min(each.length_s for each in exact) if exact and usage.lacks_spans else math.inf
     for seen in _idle_in_timeline(usage):
         is_listed = sum(each.length_s for each in _overlaps(exact, [seen])) >= _MOST * seen.length_s
         if shortest_s <= seen.length_s <= (1 + _ALIKE) * longest_s and not is_listed:
@@ -144,7 +145,7 @@ def _overlaps(some: list[Stretch], others: list[Stretch]) -> list[Stretch]:
 def _with_unlisted(usage: Usage, shortest_s: float) -> Stalls | None:
     """All of a GPU's stalls, where it had more than its record lists and they are long enough."""
     listed = [Stretch(span.start_s, span.start_s + span.length_s) for span in usage.stalls]
-    if not (listed and _is_cut(usage)):
+    if not (listed and usage.lacks_spans):
         return None
     stalls, period_s = _summary(listed), _rhythm_s(listed)
     if usage.stall_count is not None:
@@ -162,13 +163,6 @@ def _with_unlisted(usage: Usage, shortest_s: float) -> Stalls | None:
     if count <= len(listed) or (idle_s - stalls.idle_s) / (count - len(listed)) < shortest_s:
         return None
     return Stalls(count, idle_s, idle_s / count, stalls.longest, period_s)
-
-
-def _is_cut(usage: Usage) -> bool:
-    """Whether the record may list only some of the stalls."""
-    if usage.stall_count is None:
-        return len(usage.idle_spans) == MAX_SPANS
-    return usage.stall_count > len(usage.stalls)
 
 
 def _most_idle_s(usage: Usage) -> float:

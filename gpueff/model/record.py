@@ -87,6 +87,13 @@ class Usage:
         return [each for each in self.idle_spans if start_s < each.middle_s < end_s]
 
     @property
+    def lacks_spans(self) -> bool:
+        """Whether there may have been more stalls than are listed."""
+        if self.stall_count is None:
+            return len(self.idle_spans) == MAX_SPANS
+        return self.stall_count > len(self.stalls)
+
+    @property
     def power_mean_w(self) -> float | None:
         if self.energy_wh is None or not self.power_covered_s:
             return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpueff.base.layout import shortened
 from gpueff.model.figures import coarse_timeline, time_range
 from gpueff.model.held_gpu import HeldGpu
-from gpueff.model.record import MAX_SPANS, MIN_IDLE_SPAN_S, Span, Usage
+from gpueff.model.record import MIN_IDLE_SPAN_S, Span
 from gpueff.model.run import Run
 from gpueff.model.window import within_run
 from gpueff.reports.job.measures import gpu_names
@@ -114,16 +114,10 @@ def _row(source: _Source) -> Row:
     row.tensor_pct = _steps(timeline.tensor_pct, *frame)
     row.idle = _stretches(gpu.usage.idle_spans, offset_s, length_s)
     row.gaps = _gaps(row, _stretches(gpu.usage.gaps, offset_s, length_s))
-    row.all_idle_known = _lists_all_idle(gpu.usage)
+    row.all_idle_known = not gpu.usage.lacks_spans
     if not row.all_idle_known and not gpu.record.video_busy_s:  # Video work reads as 0% too.
         row.idle = _with_idle_buckets(row)
     return row
-
-
-def _lists_all_idle(usage: Usage) -> bool:
-    if usage.stall_count is None:
-        return len(usage.idle_spans) < MAX_SPANS
-    return usage.stall_count <= len(usage.stalls)
 
 
 def _with_idle_buckets(row: Row) -> list[Stretch]:
