@@ -36,7 +36,7 @@ def test_a_rebuilt_database_sends_nothing_twice_and_keeps_the_pause_between_dige
     assert site.send() == []
     site.age_mail(7 * DAY)
     (mail,) = site.send()
-    assert "That is 7 GPU-hours idle, up from 6 GPU-hours" in words_of(mail)
+    assert "idle: 7 GPU-hours. That is up from 6 GPU-hours" in words_of(mail)
 
 
 def test_a_ledger_that_cannot_be_read_stops_the_pass(site):
