@@ -12,7 +12,7 @@ def freeable_hours(case: Case) -> float:
     if totals.cut_short or not totals.elapsed_s:
         return 0.0
     if case.found("unused"):
-        return totals.held_gpu_hours
+        return totals.idle_gpu_hours  # Time without readings is not known to have been idle.
     ends = case.found("idle-start", "idle-tail")
     idle_tasks = [each for each in case.found("some-unused") if "idle_tasks" in each.evidence]
     kept_s = totals.elapsed_s - sum(each.evidence["idle_s"] for each in ends + idle_tasks)

@@ -11,6 +11,7 @@ from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 
 ROUNDING_S = 1  # Slurm's times are whole seconds, cut short.
+_SAMPLE_S = 0.3  # The driver's sample that holds the last work ends this much later, at most.
 _SAME_LENGTH_S = 2
 # Slurm ends a job in one of the other states first, and then gives its steps time to exit.
 _SELF_ENDED = ("COMPLETED", "FAILED")
@@ -27,7 +28,8 @@ def within_run(job: Job, record: NodeRecord) -> NodeRecord:
         return record
     end_s = max(0.0, job.end - record.start)
     # Work that stops in the second that Slurm's end leaves open is the job's.
-    end_s = max([end_s, *(at_s for at_s in _work_ends_s(record) if at_s <= end_s + ROUNDING_S)])
+    latest_s = end_s + ROUNDING_S + _SAMPLE_S
+    end_s = max([end_s, *(at_s for at_s in _work_ends_s(record) if at_s <= latest_s)])
     gpus = [cut_gpu(gpu, end_s, record.elapsed_s) for gpu in record.gpus]
     return replace(record, elapsed_s=end_s, gpus=gpus)
 

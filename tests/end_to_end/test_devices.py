@@ -71,7 +71,9 @@ def test_a_card_that_is_dead_before_the_job_is_a_lost_gpu(lab):
     release(lab, both)
     (run,) = finished(lab, both)
     assert [gpu["not_measured"] for gpu in run["gpus"]] == [None, "the GPU was lost"]
-    assert "gpu-fault" in codes(run)
+    # Half of the GPU time has readings, which is too little unless the run was very short.
+    assert codes(run) in (["gpu-fault"], ["too-little-data"])
+    assert "A GPU was lost during the run" in run["findings"][0]["text"]
     (run,) = finished(lab, lab.sbatch("sleep 3", "--gres=gpu:1", "-w", "dead"))
     assert (run["util_pct"], run["not_measured"]) == (None, "the GPU was lost")
     said = doctor(lab, "dead")

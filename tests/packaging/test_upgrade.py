@@ -1,5 +1,6 @@
 """An upgrade by pip from 0.1.1, whose modules had other names, with a job running across it."""
 
+import json
 import subprocess
 
 import pytest
@@ -33,9 +34,16 @@ def lab(old_source, make_lab):
 
 
 def measured_job(lab):
-    wait_measured(lab, job := held_job(lab, "--gres=gpu:1"))
-    release(lab, job)
-    return job
+    """A job whose Epilog came on time. Only 0.1.1 counts the time before a late one."""
+    while True:
+        wait_measured(lab, job := held_job(lab, "--gres=gpu:1"))
+        release(lab, job)
+        lab.comment(job)
+        (path,) = lab.prefix.glob(f"shared/archive/*/*/{job}-*.json")
+        run = json.loads(path.read_text())
+        (record,) = run["records"]
+        if record["start"] + record["elapsed_s"] <= run["job"]["end"] + 1:
+            return job
 
 
 def figures(lab, job):

@@ -78,6 +78,11 @@ def test_a_card_that_the_sites_epilog_resets_was_not_lost_during_the_run():
     assert not run.gpus[0].record.lost
 
 
+def test_work_up_to_slurms_last_second_is_kept_whole():
+    run = recorded([(3.2, 50, 4096)], [(0.5, 0, 0)], end=START + 2)
+    assert run.gpus[0].usage.covered_s == pytest.approx(3.2)
+
+
 def test_slow_hooks_are_not_taken_for_a_wrong_clock():
     run = recorded([(30, 90, 4096)], [(45, 0, 0)], prolog_s=45)
     assert (run.figures.util_pct, clock_offset_s(run.job, run.records[0])) == (90, 0)
