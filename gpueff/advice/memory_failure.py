@@ -19,6 +19,7 @@ class MemoryFailure(NamedTuple):
     total_mib: int
     peak_mib: int
     in_output: bool  # Otherwise full memory is the only sign.
+    may_be_reserved: bool = False  # Memory was flat, as a framework reserves it.
 
 
 def memory_failure(
@@ -32,17 +33,13 @@ def memory_failure(
     if not in_output:
         if not _crashed(run.job, advice) or any(gpu.record.lost for gpu in gpus):
             return None
-        gpus = [
-            gpu
-            for gpu in gpus
-            if _ended_full(gpu, advice)
-            and (_fullness(gpu) > _MOST_RESERVED or not preallocator(gpu))
-        ]
+        gpus = [gpu for gpu in gpus if _ended_full(gpu, advice)]
     if not gpus:
         return MemoryFailure(0, 0, in_output) if in_output else None
     fullest = max(gpus, key=_fullness)
     total_mib, peak_mib = fullest.device.mem_total_mib, fullest.usage.mem_peak_mib
-    return MemoryFailure(total_mib or 0, peak_mib or 0, in_output)
+    may_be_reserved = _fullness(fullest) <= _MOST_RESERVED and bool(preallocator(fullest))
+    return MemoryFailure(total_mib or 0, peak_mib or 0, in_output, may_be_reserved)
 
 
 def _crashed(job: Job, advice: Advice) -> bool:

@@ -55,9 +55,4 @@ def _failure(verdict: Verdict, runs: Sequence[Run]) -> str | None:
     if reason == "state" and state is None:
         return None
     failed = "had a step that failed" if reason == "failed-step" else "failed"
-    if any(threshold.code == "out-of-memory" for threshold in verdict.thresholds):
-        return (
-            f"{subject} {failed}. GPU memory was nearly full, but some programs always reserve "
-            'that much. Look for "out of memory" or another error in its output.'
-        )
     return f"{subject} {failed}. The GPU figures do not show why. Look for the error in its output."

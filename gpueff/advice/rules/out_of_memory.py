@@ -13,9 +13,6 @@ RULE = Rule("out-of-memory", order=5)
 def check(case: Case) -> Finding | None:
     totals, failure, own = case.totals, case.totals.memory_failure, case.alternatives.own
     if failure is None:
-        full_pct, held_pct = case.advice.full_memory_pct, 100 * totals.fullest_share
-        if totals.cut_short and totals.preallocated_by and held_pct >= full_pct:
-            case.compare(RULE, "memory-held", held_pct, full_pct)
         return None
     evidence = {
         "failed_tasks": totals.memory_failures,
@@ -30,6 +27,6 @@ def check(case: Case) -> Finding | None:
     # After this verdict, "too little data to judge" would only confuse.
     is_short = totals.elapsed_s < case.advice.min_elapsed_s
     rule = replace(RULE, is_final=is_short or not totals.covered_s)
-    details = {"in_output": failure.in_output, "larger": gpu, "shared": totals.shared}
+    details = {"failure": failure, "larger": gpu, "shared": totals.shared}
     known = {key: value for key, value in evidence.items() if value}
     return Finding(rule, known, "larger-gpu" if gpu else "need-less", change, details=details)

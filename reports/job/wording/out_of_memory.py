@@ -1,6 +1,6 @@
-from gpueff.advice.findings import Finding, Threshold, Verdict
-from gpueff.base.units import memory, percent, with_article
-from gpueff.reports.job.phrases import Comparison, Sentences, described, noun
+from gpueff.advice.findings import Finding, Verdict
+from gpueff.base.units import memory, with_article
+from gpueff.reports.job.phrases import Sentences, described, noun
 
 MEANING = "it ran out of GPU memory"
 LABEL = "out of memory"
@@ -12,11 +12,13 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     subject = f"The {noun(verdict)}"
     if verdict.tasks > 1:
         subject = f"{evidence['failed_tasks']:,} of the {verdict.tasks:,} tasks"
-    if details["in_output"]:
+    if details["failure"].in_output:
         text = f"{subject} ran out of GPU memory: the output says so."
     else:
         peak, total = memory(evidence["mem_peak_mib"]), memory(evidence["mem_total_mib"])
         text = f"{subject} probably ran out of GPU memory, and failed with {peak} of {total} held."
+        if details["failure"].may_be_reserved:
+            text += " TensorFlow always holds that much, so if you use it, read the error first."
     if gpu := details["larger"]:
         name = described(gpu) if gpu.mem_source else with_article(gpu.label)
         advice = [f"The next larger GPU that you can request is {name}."]
@@ -27,8 +29,3 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         if details["shared"]:
             advice.append("Or request a whole GPU: other jobs can fill a shared one.")
     return Sentences(text, advice)
-
-
-def comparison(threshold: Threshold) -> Comparison:
-    limit = f"under {threshold.limit:g}%, or flat as TensorFlow reserves it"
-    return "GPU memory held", percent(threshold.figure), limit

@@ -28,6 +28,7 @@ def on_t4(*phases, said=False, **job):
         on_t4(step_failed=True),
         on_t4(state=None, exit_status=256),
         on_t4((1800, 90, 15300), state="FAILED"),
+        on_t4((1800, 90, 14700), state="FAILED"),
         on_t4((4, 10, 500), said=True),
         on_t4((1800, None, 500), said=True),
         on_t4((1800, 10, 11500), said=True, state="FAILED"),
@@ -47,7 +48,7 @@ def test_it_is_sent_to_the_next_larger_gpu(run):
         *(on_t4(state=each) for each in ("COMPLETED", "TIMEOUT", "CANCELLED", "OUT_OF_MEMORY")),
         on_t4(state="FAILED", ram_used_mib=32700),
         on_t4((60, 90, 15000), (1800, 90, 9000), state="FAILED"),
-        *(on_t4((1800, 90, mib), state="FAILED") for mib in (11600, 13900, 14700)),
+        *(on_t4((1800, 90, mib), state="FAILED") for mib in (11600, 13900)),
     ],
 )
 def test_other_endings_and_a_frameworks_reservation_prove_nothing(run):

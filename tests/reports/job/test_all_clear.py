@@ -96,8 +96,9 @@ def test_freeable_hours_are_null_only_for_a_run_that_was_not_judged():
 
 def test_a_failure_with_flat_full_memory_points_to_the_memory():
     full = make_run(make_gpu((3600, 95, 80000)), state="FAILED")
-    assert "memory was nearly full" in words(screen(full))
-    assert "memory was nearly full" not in words(screen(busy(state="FAILED")))
+    assert "probably ran out of GPU memory" in words(screen(full))
+    assert "TensorFlow always holds that much" in words(screen(full))
+    assert "GPU memory" not in words(screen(busy(state="FAILED")))
 
 
 def test_a_condition_stands_only_before_the_advice_that_needs_it():
