@@ -11,6 +11,7 @@ from gpueff.model.record import GpuRecord, Span, Timeline, Usage
 
 # Older records have no timeline of GPM's means, so these stand only if nearly all work is kept.
 _MOST_WORK = 0.95
+_FIRST_READING_S = 1
 
 
 def cut_gpu(gpu: GpuRecord, end_s: float, elapsed_s: float) -> GpuRecord:
@@ -36,6 +37,8 @@ def cut_gpu(gpu: GpuRecord, end_s: float, elapsed_s: float) -> GpuRecord:
     )
     if gpu.usage.covered_s and not usage.covered_s:
         reason = "the node went on recording long after the job had ended"
+        if end_s < _FIRST_READING_S:
+            reason = "the job ended before its first reading"
         cut.unmeasured = {**gpu.unmeasured, "utilization": reason}
     cut.sm_pct, cut.tensor_pct, cut.dram_pct = (
         _activity_pct(pct, gpu.usage, usage) for pct in (gpu.sm_pct, gpu.tensor_pct, gpu.dram_pct)

@@ -83,6 +83,11 @@ def test_work_up_to_slurms_last_second_is_kept_whole():
     assert run.gpus[0].usage.covered_s == pytest.approx(3.2)
 
 
+def test_a_job_that_ends_at_once_does_not_blame_a_late_epilog():
+    run = recorded([(0.2, 0, 0)], [(4, 0, 0)], end=START)
+    assert run.figures.not_measured == "the job ended before its first reading"
+
+
 def test_slow_hooks_are_not_taken_for_a_wrong_clock():
     run = recorded([(30, 90, 4096)], [(45, 0, 0)], prolog_s=45)
     assert (run.figures.util_pct, clock_offset_s(run.job, run.records[0])) == (90, 0)
