@@ -103,6 +103,7 @@ def test_an_upgrade_while_a_job_runs_loses_nothing(site):
         template.write("# The next release.\n")
     site.gpueff("setup", "--prefix", site.prefix, user="root")
     assert "The next release" in (site.prefix / "hooks/epilog").read_text()
+    site.run("sleep 10")  # Slurm's whole seconds alone can be a fifth of a shorter run.
     release()
     site.comment(job)
     (run,) = site.runs(job)
