@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from gpueff.model.step import Step
+from gpueff.model.workload import Workload
 
 _NO_TIME_LIMIT_S = 365 * 86400  # Slurm writes this for many a job that has none.
 
@@ -44,6 +45,9 @@ class Job:
     step_failed: bool = False  # A script can go on after that, and the job count as COMPLETED.
     steps: list[Step] = field(default_factory=list)  # Of srun, in order; of many, the longest.
     step_count: int | None = None  # Of all of them.
+    workload: Workload | None = None
+    # The long names of request options that stood on sbatch's command line; never their values.
+    command_line_options: list[str] = field(default_factory=list)
     # What the job's own summary has in place of a state:
     exit_status: int | None = None  # As wait(2) gives it.
     error_in_output: bool = False

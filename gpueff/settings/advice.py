@@ -58,6 +58,8 @@ class Advice:
     light_power_pct: float = 15.0
     uneven_ratio: float = 1.8
     min_compute_capability: float = 7.5
+    workload_runs: int = 20
+    workload_days: float = 30.0
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
 
