@@ -1,22 +1,17 @@
-"""Each user's copies of their mail, where a login host can show them.
+"""Each user's copies of their mail, in mail/UID/sent/, where a login host can show them."""
 
-They lie in mail/UID/sent/, and an ACL lets only that user through mail/UID. Anyone can see that
-folder's size and times, so it is made whether or not the user gets mail, and never changes.
-"""
-
-import contextlib
 import glob
 import os
-import pwd
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gpueff.base.files import let_read, remove, write_atomically
+from gpueff.base.files import remove, write_atomically
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
 from gpueff.spool.mail import Entry, Ledger
 from gpueff.spool.names import MAIL
 from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.user_folders import UserFolders
 
 
 @dataclass
@@ -27,8 +22,12 @@ class SentMail:
     runs: str  # A `run_key` on each line.
 
 
+def _folders(shared: SharedDirectory) -> UserFolders:
+    return UserFolders(shared, MAIL, "sent")
+
+
 def copies_folder(shared: SharedDirectory, uid: int | None) -> str:
-    return shared.path(MAIL, str(uid), "sent")
+    return _folders(shared).of(uid)
 
 
 def update_copies(settings: Settings, gpu_users: set[int], since: float) -> None:
@@ -38,7 +37,7 @@ def update_copies(settings: Settings, gpu_users: set[int], since: float) -> None
     for entry in ledger.entries():
         if entry.uid is not None and not entry.trial:
             by_uid[entry.uid].append(entry)
-    _make_folders(shared, {*by_uid, *gpu_users, *(record.uid for record in shared.live_records())})
+    _folders(shared).make({*by_uid, *gpu_users, *(record.uid for record in shared.live_records())})
     for uid, entries in by_uid.items():
         folder = copies_folder(shared, uid)
         present = set(os.listdir(folder))
@@ -60,29 +59,3 @@ def old_copy_files(shared: SharedDirectory) -> list[str]:
     for path in paths:
         os.chmod(path, 0o600)
     return paths
-
-
-def _make_folders(shared: SharedDirectory, uids: set[int]) -> None:
-    os.makedirs(shared.path(MAIL), 0o700, exist_ok=True)
-    if os.stat(shared.path(MAIL)).st_mode & 0o777 != 0o711:
-        os.chmod(shared.path(MAIL), 0o711)
-    if not shared.is_open and not all(os.path.isdir(copies_folder(shared, uid)) for uid in uids):
-        # Here even the use of a GPU is private, so all whom this host can list get a folder.
-        uids = uids | {account.pw_uid for account in pwd.getpwall()}
-    for uid in sorted(uids):
-        if not os.path.isdir(folder := copies_folder(shared, uid)):
-            _make_folder(folder, uid)
-
-
-def _make_folder(folder: str, uid: int) -> None:
-    """Makes one user's folders, the inner one last, so that a broken-off attempt is redone."""
-    outer = os.path.dirname(folder)
-    os.makedirs(outer, 0o700, exist_ok=True)
-    descriptor = os.open(outer, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        let_read(descriptor, 0o700, uid, rights=os.X_OK)
-    finally:
-        os.close(descriptor)
-    with contextlib.suppress(FileExistsError):  # Another process was quicker.
-        os.mkdir(folder)
-    os.chmod(folder, 0o755)

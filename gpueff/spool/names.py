@@ -13,6 +13,7 @@ REJECTED = "rejected"
 VOIDS = "voids"
 SNOOZE = "snooze"
 MAIL = "mail"  # Each user's copies of their mail.
+WORKLOADS = "workloads"  # Each user's histories, and their notes for the time of submission.
 LEDGER = "private/mail"
 CANCELLATIONS = "private/cancellations"
 

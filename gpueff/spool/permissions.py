@@ -1,18 +1,23 @@
 """Opens or closes stored runs to other users, as Slurm's PrivateData does with jobs."""
 
 import contextlib
+import glob
 import os
 import stat
 
 from gpueff.base.files import SQLITE_SIDE_FILES
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files
-from gpueff.spool.names import ARCHIVE, INBOX, LIVE, REJECTED, VOIDS
+from gpueff.spool.names import ARCHIVE, INBOX, LIVE, REJECTED, VOIDS, WORKLOADS
 
 
 def set_access(settings: Settings, is_open: bool) -> None:
     """Opens or closes all runs. The archive comes last, so a broken-off change is redone."""
     check_modes(settings, is_open)
+    workloads = os.path.join(settings.paths.shared_dir, WORKLOADS)
+    _set_others_read(workloads, is_open)
+    for folder in glob.glob(os.path.join(glob.escape(workloads), "*")):
+        _change_mode(folder, stat.S_IRWXO, stat.S_IXOTH if is_open else 0)
     _set_tree(os.path.join(settings.paths.shared_dir, ARCHIVE), is_open)
 
 
