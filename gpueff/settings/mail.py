@@ -15,6 +15,7 @@ class Notify:
     jobs_shown: int = 3
     trial: bool = False
     max_snooze_days: float = 90.0
+    copy_coordinators_after: int = 0
     exempt_users: list[str] = field(default_factory=list)
     exempt_accounts: list[str] = field(default_factory=list)
     exempt_partitions: list[str] = field(default_factory=list)
