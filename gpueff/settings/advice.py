@@ -60,6 +60,7 @@ class Advice:
     min_compute_capability: float = 7.5
     workload_runs: int = 20
     workload_days: float = 30.0
+    submission_pause_s: float = 600.0
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
 
