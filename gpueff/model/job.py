@@ -58,6 +58,12 @@ class Job:
         return int(re.split("[_+.]", self.job_id)[0])
 
     @property
+    def component(self) -> int:
+        """Its place in a heterogeneous job; 0 for any other job."""
+        place = self.job_id.partition("+")[2]
+        return int(place) if place.isdecimal() else 0
+
+    @property
     def is_array_task(self) -> bool:
         return "_" in self.job_id
 
