@@ -27,6 +27,7 @@ class NodeDirectory:
         self.root = os.path.join(local_dir, node)  # One machine can run several slurmd.
         self.jobs = os.path.join(self.root, "jobs")
         self.snapshots = os.path.join(self.root, "snapshots")
+        self.histories = os.path.join(self.root, "histories")
         self.outbox = os.path.join(self.root, "outbox")
         self.outbox_lock = os.path.join(self.outbox, ".lock")
         self.cache = os.path.join(self.root, "cache")
@@ -35,8 +36,8 @@ class NodeDirectory:
 
     def create(self) -> None:
         os.makedirs(self.local_dir, 0o755, exist_ok=True)
-        modes = (0o755, 0o711, 0o711, 0o700, 0o755)
-        paths = (self.root, self.jobs, self.snapshots, self.outbox, self.cache)
+        modes = (0o755, 0o711, 0o711, 0o700, 0o755, 0o711)
+        paths = (self.root, self.jobs, self.snapshots, self.outbox, self.cache, self.histories)
         for path, mode in zip(paths, modes, strict=True):
             os.makedirs(path, mode, exist_ok=True)
 
@@ -52,6 +53,10 @@ class NodeDirectory:
 
     def snapshot_path(self, job_id_raw: int) -> str:
         return os.path.join(self.snapshots, f"{job_id_raw}.json")
+
+    def history_path(self, job_id_raw: int) -> str:
+        """A copy of the history of the job's workload, for the job's summary."""
+        return os.path.join(self.histories, f"{job_id_raw}.json")
 
     def mark_path(self, job_id_raw: int) -> str:
         """One bit from the job's user to root: its output says that GPU memory ran out.

@@ -21,6 +21,7 @@ from gpueff.spool.shared import SharedDirectory
 T = TypeVar("T")
 DIGEST, IDLE_WARNING, IDLE_CANCELLED = "digest", "idle-warning", "idle-cancelled"
 HANG_WARNING = "hang-warning"  # A kind of its own, so that no cancellation can rest on it.
+COORDINATOR_COPY = "coordinator-copy"
 Fate = Literal["delivered", "refused", "unknown"]
 
 
@@ -49,6 +50,8 @@ class StoredMail:
     notices: dict[str, Notice] = field(default_factory=dict)  # By `run_key`.
     is_repeat: bool = False
     avoidable_gpu_hours: float | None = None  # Earlier releases counted only the wasted ones.
+    # For each topic that a digest showed, how many digests about it had been ignored before.
+    topics: dict[str, int] = field(default_factory=dict)
 
     @property
     def is_due_again(self) -> bool:

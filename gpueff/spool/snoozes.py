@@ -81,8 +81,14 @@ def own_snooze(settings: Settings) -> float | None:
 
 
 def snoozed_uids(settings: Settings, now: float) -> set[int]:
+    return set(snooze_ends(settings, now))
+
+
+def snooze_ends(settings: Settings, now: float) -> dict[int, float]:
+    """When each pause that still holds will end, by uid."""
     current = _current(_directory(settings))
-    return {uid for uid, (_, status) in current.items() if _end(status, settings) > now}
+    ends = {uid: _end(status, settings) for uid, (_, status) in current.items()}
+    return {uid: end for uid, end in ends.items() if end > now}
 
 
 def tidy_snoozes(settings: Settings, now: float) -> None:
