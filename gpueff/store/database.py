@@ -12,7 +12,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import SQLITE_SIDE_FILES, remove
 from gpueff.store.seal import Seal
 
-FORMAT = 2
+FORMAT = 3
 # The scripts N_topic.sql take a database from format N-1 to N, in the order of their names.
 _SCHEMA_DIR = Path(__file__).with_name("schema")
 _BUSY_TIMEOUT_S = 60
@@ -25,6 +25,7 @@ Bookmark = Literal[
     "surveyed",  # When the inventory was last published.
     "searched",  # Up to when sacct was searched for runs without a record.
     "pruned",
+    "workloads pruned",
     "mail",  # Set while the file's unused space may still hold format 1's mail.
 ]
 Database = sqlite3.Connection

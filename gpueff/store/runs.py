@@ -7,9 +7,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 from gpueff.model.codec import RecordError, decode, encode
+from gpueff.model.history import RunBrief
 from gpueff.model.job import Job
 from gpueff.model.record import is_unsupported
 from gpueff.model.run import Run
+from gpueff.model.workload import workload_of
 from gpueff.store.database import Database, connect, put
 
 _JOB_COLUMNS = (
@@ -28,12 +30,14 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     """Adds an ended run, or replaces it under the same id. Call it inside a transaction."""
     job = run.job
     old = db.execute(f"SELECT id, revision FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone()
-    queued = job.eligible or job.submit
+    queued, workload = job.eligible or job.submit, workload_of(job)
     row = {
         "id": old["id"] if old else None,
         "revision": old["revision"] + 1 if old else 1,
         "wait_s": max(0, job.start - queued) if job.start and queued else None,
         "gpu_type": next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None,
+        "workload": workload.key if workload else None,
+        "workload_label": workload.label if workload else None,
         **{column: getattr(job, column) for column in _JOB_COLUMNS},
         **{column: getattr(run.figures, column) for column in _FIGURE_COLUMNS},
     }
@@ -113,6 +117,11 @@ def salvaged_runs(path: str, after_id: int, size: int) -> Iterator[tuple[int, li
 def load_run(db: Database, job: Job) -> Run | None:
     found = list(select_runs(db, _SAME_RUN, _key(job)))
     return found[0][1] if found else None
+
+
+def load_brief(db: Database, cluster: str, brief: RunBrief) -> Run | None:
+    """The whole of a run that a history has in brief."""
+    return load_run(db, Job(cluster, brief.job_id, brief.job_id_raw, start=brief.start))
 
 
 def _key(job: Job) -> tuple[str, int, int | None]:

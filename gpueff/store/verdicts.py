@@ -88,10 +88,14 @@ def due_in_period(
 
 
 def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
-    """New runs, then the newest of those that older rules judged. Tasks come one by one."""
+    """New runs, then the newest of those that their workload or new rules have outdated.
+
+    Tasks come one by one, and only for their hours.
+    """
     query = f"""SELECT run_id FROM {CACHE} WHERE generation BETWEEN ? AND ?
+        AND (generation != {VERDICT_DUE} OR array_id IS NULL)
         ORDER BY generation DESC, run_id DESC LIMIT ?"""
-    for lowest, highest in ((HOURS_DUE, HOURS_DUE), (1, generation - 1)):
+    for lowest, highest in ((HOURS_DUE,) * 2, (VERDICT_DUE,) * 2, (1, generation - 1)):
         yield from _apart(_ids(db, query, (lowest, highest, limit)))
 
 
@@ -101,7 +105,7 @@ def quiet_arrays(db: Database, now: float, wait_s_per_task: float, max_tasks: in
         f"""SELECT base_id, cluster, user,
             (SELECT count(*) FROM stored_run WHERE base_id = r.base_id) AS tasks
         FROM {CACHE} CROSS JOIN stored_run AS r ON id = run_id
-        WHERE generation = {VERDICT_DUE} GROUP BY 1, 2, 3
+        WHERE generation = {VERDICT_DUE} AND array_id NOT NULL GROUP BY 1, 2, 3
         HAVING tasks <= ? AND max(end) + tasks * ? <= ? ORDER BY max(end) DESC""",
         (max_tasks, wait_s_per_task, now),
     )
@@ -132,8 +136,9 @@ def runs_of(db: Database, batch: Batch) -> Iterator[tuple[int, Run]]:
 
 
 def stamp(db: Database, batch: Batch) -> tuple[object, ...]:
-    """A value that changes when a run of the batch does, its array grows, or the voids change."""
-    query = f"""SELECT sum(revision), (SELECT group_concat(id) FROM void)
+    """A value that changes with a run of the batch, its array, its history, or the voids."""
+    query = f"""SELECT sum(revision), (SELECT group_concat(id) FROM void),
+        sum((SELECT w.revision FROM workload_state AS w WHERE w.workload = stored_run.workload))
         FROM stored_run WHERE {batch.condition}"""
     return tuple(db.execute(query, batch.values).fetchone())
 

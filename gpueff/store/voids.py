@@ -8,6 +8,7 @@ from gpueff.model.run import Run
 from gpueff.model.void import Void
 from gpueff.store.database import Database, put
 from gpueff.store.verdicts import HOURS_DUE, VERDICT_DUE
+from gpueff.store.workloads import mark_due
 
 
 def load_voids(db: Database) -> list[Void]:
@@ -43,6 +44,7 @@ def _outdate(db: Database, void: Void) -> int:
     )
     statement = f"UPDATE judgement SET generation = {HOURS_DUE} WHERE run_id = ?"
     db.executemany(statement, [(run_id,) for run_id in covered])
+    mark_due(db, covered)
     return len(covered)
 
 

@@ -55,7 +55,7 @@ def test_sacct_and_sqlite_have_the_figures_without_a_timer(lab, jobs):
     assert row["util_pct"] == pytest.approx(run["util_pct"], abs=0.01)
     (gpu,) = query(lab, "SELECT * FROM run_gpus WHERE job_id = ?", jobs.small)
     assert gpu["uuid"] == run["gpus"][0]["uuid"]
-    assert query(lab, "PRAGMA user_version") == [{"user_version": 2}]
+    assert query(lab, "PRAGMA user_version") == [{"user_version": 3}]
 
 
 def test_the_output_ends_with_one_summary_that_names_the_slice(lab, jobs):
