@@ -46,7 +46,7 @@ class Job:
     steps: list[Step] = field(default_factory=list)  # Of srun, in order; of many, the longest.
     step_count: int | None = None  # Of all of them.
     workload: Workload | None = None
-    # The long names of request options that stood on sbatch's command line; never their values.
+    # The long names of the options on sbatch's command line, without dashes; no values.
     command_line_options: list[str] = field(default_factory=list)
     # What the job's own summary has in place of a state:
     exit_status: int | None = None  # As wait(2) gives it.

@@ -2,22 +2,25 @@
 
 import re
 
-# What Slurm or a launcher calls a job that its user did not name.
+# What Slurm or a launcher calls a job that its user did not name, and names that say as little.
 _GENERIC = re.compile(
     r"wrap|sbatch|srun|salloc|allocation|stdin|no-shell|_?s?interactive|interact|idev|sh_dev"
     r"|(ba|z|k|t?c|fi|da)?sh|i?python[\d.]*|r|rscript|julia|matlab|java|perl|env|time|timeout"
     r"|mpirun|mpiexec|torchrun|accelerate|deepspeed|uv|conda|singularity|apptainer|submitit"
     r"|jupyter(-?(lab|notebook|hub))?|spawner-jupyterhub|(vs)?code(-server)?|tmux|screen"
-    r"|(slurm|my)?[-_]?job|\.command\.run",
+    r"|test|((slurm|s?batch|my|job)?[-_]?(job|script)|(job|script|run|submit)\.\w+|\.command\.run)"
+    r"|(slurm|s?batch|job)[-_]?script\.\w+",
     re.IGNORECASE,
 )
 # The names that mktemp and Python's tempfile make up.
 TEMPORARY = re.compile(r"tmp(\.[A-Za-z0-9]{10}|[a-z0-9_]{8})(\.\w+)?")
-ON_DEMAND = re.compile(r"(^|[/_-])(sys|dev|usr)[/_-](dashboard|myjobs)([/_-]|$)")
+ON_DEMAND = re.compile(r"^(ondemand/|ood-)|(^|[/_-])(sys|dev|usr)[/_-](dashboard|myjobs)([/_-]|$)")
 
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+SNAKEMAKE_RUN = re.compile(rf"(^|_){UUID}$")  # As its Slurm executor names jobs.
 _STAMPS = re.compile(
     r"(?<![a-z0-9])(?:"
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # A UUID.
+    rf"{UUID}"
     r"|(?=[a-f]*\d+[a-f]+\d)[0-9a-f]{7,}"  # A hash.
     r"|\d{4}-?\d\d-?\d\dt[\d:-]+z?"
     r"|(?:seed[-_=: ]?|s)\d+"
@@ -50,6 +53,8 @@ _SEPARATORS = "-_=:.,#/ "
 def stem(name: str) -> str | None:
     """The name without counters and seeds; None if it does not tell one work from another."""
     if _GENERIC.fullmatch(name) or TEMPORARY.fullmatch(name) or ON_DEMAND.search(name):
+        return None
+    if SNAKEMAKE_RUN.search(name):  # One name for all rules.
         return None
     bare = without_counters(name)
     letters = sum(map(str.isalpha, bare))

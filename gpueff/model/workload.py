@@ -49,6 +49,22 @@ def workload_of(job: "Job") -> Workload | None:
     return named_workload(job.cluster, job.uid, job.name, job.component)
 
 
+def kind_of(job: "Job") -> Kind | None:
+    """In whose terms to advise. Without a submit line, a tool still shows in the job's name."""
+    from gpueff.model.job_names import SNAKEMAKE_RUN
+
+    name = job.name or ""
+    if job.workload is None and not job.command_line_options:
+        if SNAKEMAKE_RUN.search(name):
+            return "snakemake"
+        if name.startswith("nf-"):
+            return "nextflow"
+        if name == "submitit":
+            return "submitit"
+    workload = workload_of(job)
+    return workload.kind if workload else None
+
+
 @functools.lru_cache(maxsize=1024)
 def named_workload(cluster: str, uid: int, name: str, component: int = 0) -> Workload | None:
     """The workload of the jobs that have such a name, and no script of their own."""

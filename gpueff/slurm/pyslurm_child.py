@@ -82,6 +82,7 @@ def _rows(job: Any) -> Iterator[Fields]:
         AllocTRES=_tres(job.allocated_tres),
         ReqTRES=_tres(job.requested_tres),
         SubmitLine=job.submit_command,
+        WorkDir=job.working_directory,
         AdminComment=job.admin_comment,
     )
     for step in job.steps.values():

@@ -9,13 +9,14 @@ from gpueff.model.job import Job
 from gpueff.model.step import BATCH, MAX_STEPS, Step
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.gres_text import SHARES, tres_counts
+from gpueff.slurm.submit_line import read_submission
 from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
 FIELDS = (
     *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
     *("QOS", "WCKey", "Reservation", "Constraints", "Submit", "Eligible", "Start", "End"),
     *("ElapsedRaw", "Suspended", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "TotalCPU"),
-    *("TRESUsageInTot", "SubmitLine", "AdminComment"),
+    *("TRESUsageInTot", "SubmitLine", "WorkDir", "AdminComment"),
 )
 # Enough to tell runs apart. sacct needs a further exchange with slurmdbd for QOS, and one for TRES.
 BRIEF_FIELDS = (
@@ -48,6 +49,7 @@ class _Steps:
         self.longest: list[tuple[int, int, Fields]] = []  # A heap, by seconds and then place.
         self.states: set[str] = set()
         self.has_batch = False
+        self.first_start: int | None = None
         self.ram_mib = 0.0
         self.cpu_s: float | None = 0.0
 
@@ -55,6 +57,8 @@ class _Steps:
         name = _step_name(fields)
         self.states.add(fields["State"].partition(" ")[0])
         self.has_batch |= name == BATCH
+        if (start := whole_number(fields["Start"])) is not None:
+            self.first_start = min(start, self.first_start or start)
         size = size_mib(tres(fields["TRESUsageInTot"]).get("mem", ""))
         self.ram_mib = max(self.ram_mib, size or 0)
         cpu_s = duration_s(fields["TotalCPU"])
@@ -194,6 +198,10 @@ def _row(fields: Fields, steps: _Steps) -> Row:
         time_limit_s=limit_minutes * 60 if limit_minutes else None,
         nodes=nodes,
     )
+    # A requeue can clear the start before slurmctld has reported it. The steps still have theirs.
+    if nodes and job.end is not None and job.start is None and steps.first_start is not None:
+        job.start = min(steps.first_start, job.end)
+        job.elapsed_s = max(0, job.end - job.start - job.suspended_s)
     add_resources(job, fields["AllocTRES"], fields["ReqTRES"])
     job.batch = _is_batch(fields, steps)
     job.step_failed = not steps.states.isdisjoint(("FAILED", "OUT_OF_MEMORY"))
@@ -206,6 +214,10 @@ def _row(fields: Fields, steps: _Steps) -> Row:
         job.name = job.uid = None
     if job.state == "PENDING" and job.start:  # Likewise its first step.
         job.state = "RUNNING"
+    if job.uid is not None and job.name:
+        line, work_dir = fields["SubmitLine"], fields["WorkDir"]
+        found = read_submission(job.cluster, job.uid, job.name, line, work_dir, job.component)
+        job.workload, job.command_line_options = found.workload, list(found.options)
     return Row(job, fields["AdminComment"], "RUNNING" in steps.states)
 
 
