@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpueff.advice.fit import longest_s, slowdown_on
+from gpueff.advice.fit import longest_s, slowdown_on, took_s
 from gpueff.advice.request import Gres, RequestChange, moved_constraint
 from gpueff.advice.totals import Totals
 from gpueff.inventory.eligibility import PerGpu, Place, least_limit, may_move, places
@@ -174,9 +174,8 @@ class Alternatives:
 
     def _needed_s(self, place: Place) -> float:
         """The time that the longest task needs there, with a margin."""
-        took_s = max(load.elapsed_s for load in self._totals.loads.values())
-        need_s = longest_s(place.type.hardware, self._totals)
-        return min(need_s * _TIME_MARGIN, took_s + 2 * (need_s - took_s))
+        had_s, need_s = took_s(self._totals), longest_s(place.type.hardware, self._totals)
+        return min(need_s * _TIME_MARGIN, had_s + 2 * (need_s - had_s))
 
     def _new_limit_s(self, place: Place, need_s: float, most_s: float) -> float | None:
         """The time limit to ask for there; None if the script's will do."""
@@ -206,8 +205,8 @@ class Alternatives:
             cpus = partition.default_cpus_per_gpu or 1
         ram_mib, asked_mib = self._ram(place, cpus, most_mib)
         headroom = 1 + self._settings.advice.headroom_pct / 100
-        least_cpus = totals.cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
-        least_mib = totals.ram_used_mib * headroom if totals.ram_known else math.inf
+        least_cpus = totals.most_cpus_used * _CPU_MARGIN if totals.cpu_known else math.inf
+        least_mib = totals.most_ram_used_mib * headroom if totals.ram_known else math.inf
         if not (
             min(totals.cpus, least_cpus) <= cpus <= most_cpus
             and min(totals.ram_mib, least_mib) <= ram_mib <= most_mib
@@ -226,7 +225,7 @@ class Alternatives:
         if had_all and not default_mib and ram_mib <= place.offer.node_ram_mib <= most_mib:
             return ram_mib, None  # Slurm hands out no RAM by the piece there either.
         if ram_mib > most_mib or (had_all and totals.ram_known):
-            ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.ram_used_mib / 1024 + 1)
+            ample_mib = 1024 * math.ceil(_RAM_MARGIN * totals.most_ram_used_mib / 1024 + 1)
             ram_mib = min(ram_mib, most_mib, max(default_mib, ample_mib))
         is_needed = ram_mib > default_mib or ram_mib < totals.ram_mib or bool(kept)
         return max(ram_mib, default_mib), ram_mib if is_needed else None

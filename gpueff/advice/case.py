@@ -33,6 +33,17 @@ class Case:
         self.thresholds: list[Threshold] = []
 
     @property
+    def is_short(self) -> bool:
+        return self.totals.elapsed_s + self.unread_s < self.advice.min_elapsed_s
+
+    def repeat_for(self, total_s: float) -> None:
+        """Lowers the least times that count, as for an array of such runs that lasts so long."""
+        share, advice = min(1.0, self.totals.elapsed_s / (total_s or 1)), self.advice
+        self.advice = replace(
+            advice, min_elapsed_s=advice.min_elapsed_s * share, min_idle_s=advice.min_idle_s * share
+        )
+
+    @property
     def holds_whole_nodes(self) -> bool:
         """Whether the partition hands out only whole nodes."""
         if self.alternatives.own:

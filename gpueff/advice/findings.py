@@ -7,6 +7,8 @@ from typing import Any
 from gpueff.advice.outcome import Condition, CutShort
 from gpueff.advice.request import RequestChange
 from gpueff.inventory.hardware import Hardware
+from gpueff.model.history import GivenAdvice
+from gpueff.model.workload import Kind
 from gpueff.settings.advice import Note
 
 
@@ -80,6 +82,10 @@ class Verdict:
     from_form: bool = False  # A session of Open OnDemand or the like.
     without_slurm: bool = False
     cut_short: CutShort | None = None
+    workload_kind: Kind | None = None
+    of_workload: bool = False  # Its tasks are a workload's runs, and not an array's.
+    alike_runs: int = 0  # How many of the workload's last runs were like this: none, or 2 or more.
+    withdrawn: GivenAdvice | None = None  # It hurt, and the request still follows it.
 
     @property
     def main_code(self) -> str | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from gpueff.advice.findings import Estimate
+from gpueff.advice.load import Load
 from gpueff.advice.slowdown import longest_time_s, slowdown
 from gpueff.advice.totals import Totals
 from gpueff.inventory.hardware import Hardware
@@ -47,14 +48,23 @@ def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | 
     """How the worst task would do there; None unless the target is smaller."""
     if not (totals.loads and all(_is_smaller(target, own) for own in totals.loads)):
         return None
-    worst = max(slowdown(own, load, target) for own, load in totals.loads.items())
+    own_worst = max(slowdown(own, load, target) for own, load in totals.loads.items())
+    worst = max(slowdown(own, load, target) for own, load in _all_loads(totals))
     newest = max(own.compute_capability or 0 for own in totals.loads)
     obstacles = {
         "memory": needed_mib(totals, advice) > (target.usable_mib or 0),
         "old": (target.compute_capability or 0) < min(advice.min_compute_capability, newest),
-        "slow": worst > advice.max_slowdown,
+        "slow": own_worst > advice.max_slowdown,
+        "withdrawn": totals.others.is_withdrawn(target),
+        "other-runs": worst > advice.max_slowdown or not totals.others.fit(target, advice),
     }
     return Estimate(target, worst, next((name for name in obstacles if obstacles[name]), None))
+
+
+def _all_loads(totals: Totals) -> list[tuple[Hardware, Load]]:
+    """Its own loads, and those of the workload's other runs on such a GPU."""
+    others = [(totals.hardware, load) for load in totals.others.loads]
+    return [*totals.loads.items(), *(others if totals.hardware in totals.loads else [])]
 
 
 def _is_smaller(target: Hardware, own: Hardware) -> bool:
@@ -73,7 +83,13 @@ def _is_same_card(own: Hardware, target: Hardware) -> bool:
 
 def longest_s(target: Hardware, totals: Totals) -> float:
     """The longest task's estimated time there."""
-    return max(longest_time_s(own, load, target) for own, load in totals.loads.items())
+    estimated_s = max(longest_time_s(own, load, target) for own, load in _all_loads(totals))
+    return estimated_s * took_s(totals) / max(load.elapsed_s for _, load in _all_loads(totals))
+
+
+def took_s(totals: Totals) -> float:
+    """The longest time of a task, or of another run of the workload, measured or not."""
+    return max(totals.others.longest_s, *(load.elapsed_s for _, load in _all_loads(totals)))
 
 
 def drawbacks(target: Hardware, totals: Totals) -> list[str]:

@@ -16,6 +16,7 @@ from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
 from gpueff.model.source import Source
+from gpueff.model.workload import workload_of
 from gpueff.settings.load import Settings
 
 
@@ -28,10 +29,17 @@ def judge_together(
     runs: Iterable[Run], inventory: Inventory, settings: Settings, unread_s: float = 0
 ) -> Verdict:
     """One verdict for an array, by its total time and largest peak. Reads the runs once."""
-    case = _case(runs, inventory, settings)
-    if case is None:
+    totals = totals_of(runs, inventory, settings)
+    if totals is None:
         return Verdict()
+    case = Case(totals, inventory, settings)
     case.unread_s = unread_s
+    return verdict_of(case)
+
+
+def verdict_of(case: Case) -> Verdict:
+    """What the rules say of a case that they have not seen yet."""
+    workload = workload_of(case.job) if case.totals.source.is_slurm_job else None
     _apply_rules(case)
     totals, rules = case.totals, [finding.rule for finding in case.findings]
     wasted = max(0.0, totals.idle_gpu_hours - case.excused_gpu_hours)
@@ -50,18 +58,20 @@ def judge_together(
         from_form=is_from_form(case.job, case.advice),
         without_slurm=case.without_slurm,
         cut_short=totals.cut_short,
+        workload_kind=workload.kind if workload else None,
     )
 
 
 def smallest_slice(run: Run, settings: Settings) -> tuple[Hardware, float] | None:
     """The least MIG profile of its own card that the run fits, offered or not, and the slowdown."""
-    case = _case((run,), Inventory(), settings)
-    if case is None or case.totals.patterns.growth or not can_move(case.totals):
+    totals = totals_of((run,), Inventory(), settings)
+    if totals is None or totals.patterns.growth or not can_move(totals):
         return None
-    return smallest_fit(slices_of(case.totals.hardware), case.totals, case.advice)
+    return smallest_fit(slices_of(totals.hardware), totals, settings.advice)
 
 
-def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case | None:
+def totals_of(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Totals | None:
+    """The runs' sums; None if there is nothing to judge."""
     totals = None
     for run in runs:
         # One node's snapshot of a larger job: what the rest does is out of sight.
@@ -70,7 +80,7 @@ def _case(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Case
         if totals is None or not totals.tasks:
             totals = Totals(run, inventory, settings.advice)
         totals.add(run)
-    return Case(totals, inventory, settings) if totals and totals.tasks else None
+    return totals if totals and totals.tasks else None
 
 
 def _apply_rules(case: Case) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpueff.advice.load import Load, active_s, heavier, load_of
 from gpueff.advice.memory_failure import MemoryFailure, memory_failure
+from gpueff.advice.needs import Needs
 from gpueff.advice.outcome import Condition, CutShort, condition, cut_short
 from gpueff.advice.patterns import Patterns
 from gpueff.inventory.hardware import Hardware
@@ -56,6 +57,7 @@ class Totals:
     not_measured: str | None = None
     held_type: GpuType | None = None
     hardware = Hardware()
+    others = Needs()  # Of the workload's recent runs.
 
     def __init__(self, first: Run, inventory: Inventory, advice: Advice) -> None:
         self.job, self.source = first.job, first.source
@@ -89,6 +91,15 @@ class Totals:
     @property
     def cpu_pct(self) -> float | None:
         return 100 * self.cpu_time_s / self.core_s if self.core_s else None
+
+    @property
+    def most_cpus_used(self) -> float:
+        """By these runs, or the workload's others."""
+        return max(self.cpus_used, self.others.cpus_used)
+
+    @property
+    def most_ram_used_mib(self) -> float:
+        return max(self.ram_used_mib, self.others.ram_used_mib)
 
     def add(self, run: Run) -> None:
         job = run.job

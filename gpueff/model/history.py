@@ -6,6 +6,9 @@ from typing import Literal
 from gpueff.model.job import Job
 from gpueff.model.workload import Workload
 
+Status = Literal["open", "ignored", "followed", "withdrawn"]
+Harm = Literal["failed", "out-of-memory", "timeout", "slow"]
+
 
 @dataclass
 class Request:
@@ -57,6 +60,41 @@ class RunBrief:
     mem_peak_mib: int | None = None
     card_hours: float | None = None
     energy_wh: float | None = None
+    gpus_requested: int | None = None
+    cpus_requested: int | None = None
+    # Card-hours with no work. They are wasted where a verdict finds waste.
+    idle_gpu_hours: float | None = None
+    wasted_gpu_hours: float = 0.0  # By its own verdict, as if it were long enough for one.
+    code: str | None = None  # That verdict's main one.
+    # What advice for the other runs must leave room for:
+    failed: bool = False  # By itself: it was not stopped, and its node did not fail.
+    gpu_mem_mib: int | None = None
+    working_gpus: int = 0
+    working_nodes: int = 0
+    cpus_used: float | None = None
+    ram_used_mib: float | None = None
+    load: list[float | None] = field(default_factory=list)  # The fields of an advice.load.Load.
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        return self.end, self.job_id_raw, self.start
+
+    @property
+    def submission(self) -> str:
+        """The job's id, or its array's."""
+        return self.job_id.partition("_")[0]
+
+
+@dataclass
+class Tally:
+    """What some runs show of one piece of advice."""
+
+    ignored_runs: int = 0
+    runs: int = 0  # Whole ones that followed it, and did the same work as before.
+    elapsed_s: float = 0.0  # Of those.
+    saved_gpu_hours: float | None = None  # By those; negative if they held more.
+    foretold: int = 0  # Runs of which it said that they would fit its GPU,
+    fitted: int = 0  # and those that did.
 
 
 @dataclass
@@ -74,10 +112,22 @@ class GivenAdvice:
     usual_elapsed_s: float | None = None  # Of the whole runs before it.
     usual_card_hours: float | None = None
     # `open` until a run is submitted after it, which then follows or ignores it.
-    status: Literal["open", "ignored", "followed", "withdrawn"] = "open"
+    status: Status = "open"
     status_time: int | None = None
     status_job_id: str | None = None  # The run that set the status.
-    harm: Literal["failed", "out-of-memory", "timeout", "slow"] | None = None  # Why withdrawn.
+    harm: Harm | None = None  # Why withdrawn.
+    followed_time: int | None = None  # The end of the first run that followed it.
+    lapsed_time: int | None = None  # Since when the workload's runs no longer call for it.
+    gpu_mem_mib: int | None = None  # Of the advised GPU, like the next.
+    gpu_size: float | None = None
+    # Of the runs before it:
+    gpu_before: str | None = None
+    shortest_s: int | None = None
+    longest_s: int | None = None
+    mem_peak_mib: int | None = None
+    failed_share: float = 0.0
+    # Of the runs that have left the history, by the epoch time at which their day (UTC) began.
+    days: dict[str, Tally] = field(default_factory=dict)
 
 
 @dataclass
@@ -88,3 +138,11 @@ class History:
     workload: Workload
     runs: list[RunBrief] = field(default_factory=list)  # The latest, oldest first.
     advice: list[GivenAdvice] = field(default_factory=list)  # Oldest first.
+    # The `order` up to which runs are summed in the advice's days. A few of them stay in `runs`.
+    summed_until: list[int] = field(default_factory=list)
+
+    @property
+    def unsummed_runs(self) -> list[RunBrief]:
+        """The latest runs, with none missing between them."""
+        until = tuple(self.summed_until)
+        return [run for run in self.runs if run.order > until]

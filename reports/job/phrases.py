@@ -13,6 +13,8 @@ OBSTACLES = {
     "memory": "too little memory",
     "slow": "too slow",
     "old": "too old",
+    "withdrawn": "advice to move to such a GPU was withdrawn",
+    "other-runs": "another recent run needs more",
     "cpu": "another kind of CPU",
     "several-gpus": "the run works on several GPUs or nodes",
     "growing": "the run's memory was still growing",

@@ -23,11 +23,13 @@ class Amount(NamedTuple):
     held: float
     used: float
     share: float
+    others_used: float = 0  # The most, by the workload's other runs.
 
     def ample(self, floor: float) -> float:
         """What covers the use with a margin, within the share if that is enough."""
-        ample = max(_MARGIN * self.used, floor)
-        return min(ample, self.share) if self.share >= _LEAST_MARGIN * self.used else ample
+        used = max(self.used, self.others_used)
+        ample = max(_MARGIN * used, floor)
+        return min(ample, self.share) if self.share >= _LEAST_MARGIN * used else ample
 
 
 def check(case: Case) -> Finding | None:
@@ -38,9 +40,10 @@ def check(case: Case) -> Finding | None:
     # What the site itself gives each GPU is never too much.
     cpu_share = max(part * own.offer.node_cpus, totals.held * (limits.cpus or 0))
     ram_share = max(part * own.offer.node_ram_mib, totals.held * (limits.ram_mib or 0))
-    cpus = Amount(totals.cpus, totals.cpus_used, cpu_share)
+    cpus = Amount(totals.cpus, totals.cpus_used, cpu_share, totals.others.cpus_used)
     # Slurm gives the RAM of the largest step, and several may have run at once.
-    ram = Amount(totals.ram_mib, totals.ram_used_mib * _steps_at_once(case.job), ram_share)
+    steps, others_mib = _steps_at_once(case.job), totals.others.ram_used_mib
+    ram = Amount(totals.ram_mib, totals.ram_used_mib * steps, ram_share, others_mib * steps)
     # A job that waits for input is told to put its CPUs to work.
     idle_cpus = (
         totals.cpu_known and not case.found("input-bound") and _is_excess(case, "cpus", cpus)
@@ -76,6 +79,8 @@ def _can_strand_gpus(case: Case, own: Place) -> bool:
     totals = case.totals
     if totals.cut_short or totals.shared or case.holds_whole_nodes or case.is_exclusive:
         return False
+    if totals.others.timed_out or totals.others.has_withdrawn(RULE.code):
+        return False
     # A hung job used few CPUs, and what a job with idle nodes needs on each is unknown.
     if case.found("waiting") or totals.idle_nodes or not totals.is_even:
         return False
@@ -102,7 +107,7 @@ def _is_excess(case: Case, name: str, amount: Amount) -> bool:
 def _ram_per_node(case: Case, ram: Amount) -> float:
     """In whole GiB. All that was used may have been on one node."""
     nodes = case.totals.nodes
-    on_node = Amount(ram.held / nodes, ram.used, 1024 * (ram.share / nodes // 1024))
+    on_node = ram._replace(held=ram.held / nodes, share=1024 * (ram.share / nodes // 1024))
     ample_mib = on_node.ample(_RAM_MIB_PER_GPU * case.kept_gpus / nodes)
     return 1024 * math.ceil(max(ample_mib, case.alternatives.fewest("mem") / nodes) / 1024)
 

@@ -32,6 +32,8 @@ def check(case: Case) -> Finding | None:
         action = "rerun"
     elif not saturated:
         action = "more-workers"
+    elif totals.others.has_withdrawn(RULE.code):
+        action = "preprocess"
     elif case.without_slurm:
         action = "more-cpus"
     else:

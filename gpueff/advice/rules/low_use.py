@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpueff.advice.case import Case
+from gpueff.advice.estimates import estimates
 from gpueff.advice.findings import Finding, Rule
 from gpueff.advice.fit import can_move
 
@@ -36,7 +37,7 @@ def _action(case: Case) -> str:
     totals = case.totals
     if case.interactive:
         return "end-session"
-    if not totals.memory_known or case.needs_more_memory:
+    if not totals.memory_known or case.needs_more_memory or totals.others.too_small_mib:
         return "find-bottleneck"
     if not case.has_spare_memory:
         return "keep-memory"
@@ -56,4 +57,6 @@ def _why_it_stays(case: Case) -> dict[str, Any]:
     if alternatives.cramped:
         place, most = alternatives.cramped
         return {"obstacle": "cramped", "gpu": place.type.hardware, "most": most}
-    return {"obstacle": "none-fits"}
+    obstacles = {each.obstacle for each in estimates(case)}
+    of_workload = [each for each in ("withdrawn", "other-runs") if each in obstacles]
+    return {"obstacle": of_workload[0] if of_workload else "none-fits"}

@@ -28,6 +28,12 @@ def check(case: Case) -> Finding | None:
         if case.without_slurm:
             case.kept_gpus = totals.needed
             return _finding(case, "spread")
+        if totals.others.has_withdrawn(RULE.code):
+            return _finding(case, "withdrawn")
+        if totals.others.working_gpus > totals.needed or (
+            totals.idle_nodes and totals.others.working_nodes > totals.needed_nodes
+        ):
+            return _finding(case, "varies")
         if totals.idle_nodes:
             return _fewer_nodes(case)
         return _finding(case, "pack") if case.holds_whole_nodes else _fewer_gpus(case)
@@ -80,7 +86,7 @@ def _fewer_nodes(case: Case) -> Finding:
     totals, fewest = case.totals, case.alternatives.fewest
     nodes, had = totals.needed_nodes, totals.held // totals.nodes
     per_node = min(had, max(totals.needed_per_node, math.ceil(_minimum(case).gpus / totals.nodes)))
-    worked_on_cpus = totals.cpus_used > totals.cpus * nodes / totals.nodes
+    worked_on_cpus = totals.most_cpus_used > totals.cpus * nodes / totals.nodes
     too_few = nodes < fewest("node") or nodes * per_node < fewest("gres/gpu")
     if worked_on_cpus or too_few:
         return _finding(case, "use-srun")
@@ -120,12 +126,12 @@ def _minimum(case: Case) -> Minimum:
     if alternatives.own is None:
         return Minimum(0, "qos")
     limits = alternatives.per_gpu(alternatives.own)
-    cpus = max(totals.cpus_asked, totals.cpus_used)
+    cpus = max(totals.cpus_asked, totals.most_cpus_used)
     ram_mib = totals.ram_mib
     if alternatives.ram_is_default():  # All that was used may have been on one node.
-        ram_mib = min(ram_mib, totals.ram_used_mib * totals.nodes)
+        ram_mib = min(ram_mib, totals.most_ram_used_mib * totals.nodes)
     if case.is_exclusive:
-        cpus, ram_mib = totals.cpus_used, totals.ram_used_mib
+        cpus, ram_mib = totals.most_cpus_used, totals.most_ram_used_mib
     return max(
         Minimum(alternatives.fewest("gres/gpu"), "qos"),
         Minimum(math.ceil(cpus / (limits.cpus or math.inf)), "cpus", math.ceil(cpus)),

@@ -23,7 +23,7 @@ def check(case: Case) -> Finding | None:
     }
     if totals.cut_short:
         return Finding(RULE, evidence, "rerun")
-    if case.without_slurm:
+    if case.without_slurm or totals.others.working_gpus:
         return Finding(RULE, evidence, "check-code")
     details = {"partition": _cpu_partition(case), "knows_partitions": bool(partitions)}
     return Finding(RULE, evidence, "no-gpu", details=details)

@@ -38,6 +38,10 @@ def _why_it_stays(finding: Finding, verdict: Verdict) -> str:
         return ""
     if obstacle == "memory-unknown":
         return "GPU memory was not fully measured, so no smaller GPU is advised."
+    if obstacle == "withdrawn":
+        return "A smaller GPU was tried and did not work well, so none is advised."
+    if obstacle == "other-runs":
+        return "Another recent run needed more GPU memory or time, so no smaller GPU is advised."
     if obstacle == "none-fits":
         here = "in the catalog" if verdict.without_slurm else "that you can request here"
         return f"No smaller GPU {here} has enough memory and speed for it."

@@ -11,6 +11,8 @@ _ACTIONS = {
     "split-tasks": "Check why. If they need no GPU, submit them as a separate array without one.",
     "pack": pack("one"),
     "fewer-nodes-or-gpus": f"Request fewer nodes or fewer GPUs on each, or {_USE_SRUN}.",
+    "varies": "Other recent runs used more of them. Check why this one did not.",
+    "withdrawn": "Fewer GPUs were tried and did not work well. Make the code use them all.",
     "use-srun": f"Make the code use the GPUs there: {_USE_SRUN}.",
 }
 
