@@ -16,7 +16,7 @@ from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
 from gpueff.model.source import Source
-from gpueff.model.workload import workload_of
+from gpueff.model.workload import kind_of
 from gpueff.settings.load import Settings
 
 
@@ -39,7 +39,6 @@ def judge_together(
 
 def verdict_of(case: Case) -> Verdict:
     """What the rules say of a case that they have not seen yet."""
-    workload = workload_of(case.job) if case.totals.source.is_slurm_job else None
     _apply_rules(case)
     totals, rules = case.totals, [finding.rule for finding in case.findings]
     wasted = max(0.0, totals.idle_gpu_hours - case.excused_gpu_hours)
@@ -58,7 +57,7 @@ def verdict_of(case: Case) -> Verdict:
         from_form=is_from_form(case.job, case.advice),
         without_slurm=case.without_slurm,
         cut_short=totals.cut_short,
-        workload_kind=workload.kind if workload else None,
+        workload_kind=kind_of(case.job) if totals.source.is_slurm_job else None,
     )
 
 
