@@ -28,7 +28,8 @@ def new_workload(
     """The workload of all runs with this identity. cli_filter.lua makes the same key."""
     import hashlib  # It loads OpenSSL, which a recorder has no use for.
 
-    text, label = f"{cluster} {uid} {kind} {identity}", label[:_MAX_LABEL]
+    text = f"{cluster} {uid} {kind} {identity}"
+    label = label if kind == "script" else label[:_MAX_LABEL]  # A script's is typed in commands.
     if component:  # Each part of a heterogeneous job has a request of its own, and no script.
         text, label = f"{text}\0{component}", f"{label}+{component}"
         kind = "name" if kind == "script" else kind

@@ -1,13 +1,19 @@
 """A verdict as sentences to read and lines to paste."""
 
 import re
-from dataclasses import dataclass
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
-from gpueff.advice.findings import Finding, Verdict
+from gpueff.advice.findings import Verdict
+from gpueff.advice.request import RequestChange
 from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
+from gpueff.model.workload import Workload
 from gpueff.reports.job.all_clear import listed
 from gpueff.reports.job.sbatch import replaced_options, sbatch_options
+from gpueff.reports.job.tool_terms import tool_advice
 from gpueff.reports.job.wording import has_wording, wording_of
 
 _CONDITIONS = {
@@ -25,6 +31,8 @@ class Worded:
     text: str  # The evidence and one action, as plain sentences on one line.
     brief: str  # For beneath the run's figures, which it does not repeat. It names no old options.
     sbatch: list[str]  # Unquoted.
+    lead_in: str = ""  # What stands between `brief` and `paste`.
+    paste: list[str] = field(default_factory=list)  # `sbatch`, in the terms of the user's tool.
 
 
 def worded(verdict: Verdict) -> list[Worded]:
@@ -34,34 +42,86 @@ def worded(verdict: Verdict) -> list[Worded]:
         evidence, advice, brief = wording_of(finding.code).sentences(finding, verdict)
         if note := verdict.notes.get(finding.code):
             advice += [*note.text.split(), f"See {note.link}" if note.link else ""]
-        old = _old_options(finding, verdict)
         rest = " ".join(filter(None, advice))
         text, brief = f"{evidence} {rest}", f"{evidence if brief is None else brief} {rest}"
-        text += f" The new options replace any {old}." if old else ""
-        options = sbatch_options(finding.change) if finding.change else []
-        result.append(Worded(finding.code, text.strip(), brief.strip(), options))
+        words = Worded(finding.code, text.strip(), brief.strip(), [])
+        if change := finding.change:
+            words.text += _what_it_replaces(change, verdict)
+            words.sbatch = sbatch_options(change)
+            words.lead_in, words.paste = option_lines(change, verdict)
+        result.append(words)
     return result
 
 
-def _old_options(finding: Finding, verdict: Verdict) -> str:
+def _old_options(change: RequestChange, verdict: Verdict) -> str:
     """The options that the advised ones replace, as in "--gres or --gpus"; empty if none."""
-    change = finding.change
-    if not change or verdict.from_form:
+    if verdict.from_form:
         return ""
     old = replaced_options(change) + (["GPU --constraint"] if change.drops_gpu_constraint else [])
     return listed(old, "or") if old else ""
 
 
-def _lead_in(finding: Finding, verdict: Verdict) -> str:
-    """The sentence that stands before the options to paste."""
-    old = _old_options(finding, verdict)
+def _what_it_replaces(change: RequestChange, verdict: Verdict) -> str:
+    if tool := tool_advice(verdict.workload_kind, change):
+        delete = f" delete any {listed(tool.old, 'or')}, and" if tool.old else ""
+        settings = "; ".join(line.strip(" ,") for line in tool.lines)
+        return f" {tool.place},{delete} set {settings}." if settings else ""
+    old = _old_options(change, verdict)
+    return f" The new options replace any {old}." if old else ""
+
+
+def option_lines(change: RequestChange, verdict: Verdict) -> tuple[str, list[str]]:
+    """The sentence that says what to edit, and the lines to paste, in the user's own terms."""
+    options = [quoted(option) for option in sbatch_options(change)]
+    if not options:
+        return "", []
+    if tool := tool_advice(verdict.workload_kind, change):
+        delete = f" delete any {listed(tool.old, 'or')}, and" if tool.old else ""
+        return f"{tool.place},{delete} set:", tool.lines
+    old = _old_options(change, verdict)
     if verdict.interactive:
-        return (
-            f"Next time, leave out any {old}, and use:"
-            if old
-            else "Next time, start the session with:"
-        )
-    return f"In your script, delete any {old}, and add:" if old else "Add this to your script:"
+        lead_in = f"leave out any {old}, and use" if old else "start the session with"
+        return f"Next time, {lead_in}:", ["    " + " ".join(options)]
+    lead_in = f"In your script, delete any {old}, and add:" if old else "Add this to your script:"
+    # At the margin, because sbatch ignores a pasted line that is indented.
+    return lead_in, [f"#SBATCH {option}" for option in options]
+
+
+def _overriding(verdict: Verdict, command_line_options: Sequence[str]) -> list[str]:
+    """The options on sbatch's command line that would undo the advised lines in the script."""
+    touched = []
+    for change in filter(None, (finding.change for finding in verdict.findings)):
+        touched += [option.partition("=")[0] for option in sbatch_options(change)]
+        touched += replaced_options(change)
+        touched += ["--constraint"] if change.drops_gpu_constraint else []
+    given = (f"--{name}" for name in command_line_options)
+    return [name for name in given if any(fnmatchcase(name, pattern) for pattern in touched)]
+
+
+def can_fix(
+    verdict: Verdict, workload: Workload | None, command_line_options: Sequence[str] = ()
+) -> bool:
+    """Whether `gpueff fix` has a script, and advice that it can write into it."""
+    if workload is None or workload.kind != "script" or verdict.interactive:
+        return False
+    if verdict.condition == "goes-on-alike":  # It reads finished runs only.
+        return False
+    has_options = any(each.change and sbatch_options(each.change) for each in verdict.findings)
+    return has_options and not _overriding(verdict, command_line_options)
+
+
+def _about_script(
+    verdict: Verdict, workload: Workload | None, command_line_options: Sequence[str]
+) -> str:
+    """How to get the options into the script, beyond pasting them; empty if there is none."""
+    if workload is None or workload.kind != "script":
+        return ""
+    if can_fix(verdict, workload, command_line_options):
+        script = shlex.quote(re.sub("^-", "./-", printable(workload.label)))
+        return f"Run `gpueff fix {script}`, or make the change by hand."
+    if given := _overriding(verdict, command_line_options):
+        return f"Your sbatch command overrides the script. Take out {listed(given, 'and')} there."
+    return ""
 
 
 def condition_text(verdict: Verdict) -> str:
@@ -83,28 +143,27 @@ def quoted(option: str) -> str:
     return f'{name}="{escaped}"'
 
 
-def advice_lines(verdict: Verdict) -> list[str]:
+def advice_lines(
+    verdict: Verdict, workload: Workload | None = None, command_line_options: Sequence[str] = ()
+) -> list[str]:
     """The findings and their options, to stand beneath the run's figures."""
     lines: list[str] = []
     # What holds for a failed run too stands before the condition.
     first = next((each for each in verdict.findings if each.rule.needs_success), None)
+    about_script = _about_script(verdict, workload, command_line_options)
     for finding, words in zip(verdict.findings, worded(verdict), strict=True):
         lines += [""] if lines else []
         lines += paragraph(condition_text(verdict)) if finding is first else []
         lines += paragraph(words.brief)
-        if words.sbatch:
-            lines += paragraph(_lead_in(finding, verdict)) + _to_paste(words, verdict)
+        if finding is verdict.findings[0] and workload and verdict.alike_runs > 1:
+            label = printable(workload.label)
+            lines += paragraph(f"The last {verdict.alike_runs} runs of {label} were alike.")
+        if words.paste:
+            lines += paragraph(about_script) + paragraph(words.lead_in) + words.paste
+            about_script = ""
     return lines
 
 
 def pasted_lines(verdict: Verdict) -> list[str]:
     """Only the options of `advice_lines`."""
-    return [line for finding in worded(verdict) for line in _to_paste(finding, verdict)]
-
-
-def _to_paste(finding: Worded, verdict: Verdict) -> list[str]:
-    options = [quoted(option) for option in finding.sbatch]
-    if options and verdict.interactive:
-        return ["    " + " ".join(options)]
-    # At the margin, because sbatch ignores a pasted line that is indented.
-    return [f"#SBATCH {option}" for option in options]
+    return [line for finding in worded(verdict) for line in finding.paste]
