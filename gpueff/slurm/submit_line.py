@@ -13,10 +13,10 @@ from gpueff.model.workload import Workload, named_workload, new_workload, script
 from gpueff.slurm.sbatch_options import Option, parse_options
 
 _SPACE = "\0"  # Stands for a space that is known to lie inside an argument.
-_MAX_WORDS = 2000
+_MAX_WORDS = 300  # Before the script. More is a command or a long text.
 _FREE_TEXT = frozenset(
-    (None, "bb", "bbf", "chdir", "comment", "constraint", "container", "error", "export")
-) | {"export-file", "extra", "input", "job-name", "mail-user", "nodefile", "output"}
+    (None, "bb", "bbf", "chdir", "comment", "constraint", "container", "export")
+) | {"export-file", "extra", "input", "job-name", "mail-user", "nodefile"}
 _SHELL_ENDINGS = (".sh", ".bash", ".zsh", ".csh", ".slurm", ".slrm", ".sl", ".sbatch", ".batch")
 _JOB_ENDINGS = (*_SHELL_ENDINGS, ".sb", ".job", ".sub", ".submit", ".pbs", ".qsub", ".srun")
 _SCRIPT_ENDINGS = (*_JOB_ENDINGS, ".py", ".run", ".cmd", ".script")
@@ -112,15 +112,23 @@ def _script_at(words: list[str], index: int, options: list[Option], name: str) -
     word, last = words[index], options[-1] if options else None
     if os.path.basename(word) == name:  # Slurm names a job after its script.
         return word
-    is_own_name = last and last.name == "job-name" and last.value == name
-    if last and last.name in _FREE_TEXT and not is_own_name:
+    if last and _may_go_on(last, name):
         return _script_after_text(words, index, name)
     return word if word.endswith(_SCRIPT_ENDINGS) else _spaced_path(words, index, name) or word
+
+
+def _may_go_on(option: Option, name: str) -> bool:
+    """Whether the next word can be more of the option's value."""
+    if option.name in ("output", "error"):
+        return not re.search(r"\.(out|err|log|txt)$|%[jaA]$|^/dev/null$", option.value or "")
+    return option.name in _FREE_TEXT and (option.name, option.value) != ("job-name", name)
 
 
 def _script_after_text(words: list[str], index: int, name: str) -> str:
     """Like `_script_at`. Such text can be a secret, so a word must look like a script."""
     word, later = words[index], words[index + 1 :]
+    if any(each.partition("=")[0] == "--wrap" for each in later):
+        return ""
     if word.startswith(_PATH_STARTS) and (path := _spaced_path(words, index, name)):
         return path
     if "=" in os.path.basename(word) or (name.endswith(_SCRIPT_ENDINGS) and _names(later, name)):

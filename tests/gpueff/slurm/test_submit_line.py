@@ -84,6 +84,7 @@ def test_a_directory_for_each_run_does_not_split_a_script():
     [
         "sbatch --wrap bash train.sh",
         "sbatch --wrap=./train.sh -G1",
+        "sbatch --comment runs train.py --wrap true",
         "sbatch -p gpu",
         "sbatch /dev/stdin",
         "sbatch /dev/fd/63",
@@ -124,6 +125,10 @@ def test_no_secret_is_kept():
     holders = ["--export=ALL,KEY={}", "--export KEY={}", "--comment {}", "--site-token {}"]
     ends = ["train.sh {}", "go {}", "go --token {}", "--wrap curl {}", "--wrap={}", ""]
     for _ in range(2000):
-        parts = ["sbatch", *rng.sample([*holders, "-G 1", "-H"], rng.randrange(4)), rng.choice(ends)]
+        parts = [
+            "sbatch",
+            *rng.sample([*holders, "-G 1", "-H"], rng.randrange(4)),
+            rng.choice(ends),
+        ]
         line = " ".join(part.format(rng.choice(secrets)) for part in parts).strip()
         assert "hunter2" not in repr(read_submission("lab", 7, "exp", line, HOME)), line
