@@ -7,6 +7,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.units import counted
 from gpueff.collector import host
 from gpueff.collector.collect import collect
+from gpueff.reports.job.submission_note import submission_note
 from gpueff.reports.site.metrics import write_metrics_if_due
 from gpueff.settings.load import Settings
 from gpueff.slurm_hooks.shipper.shipper import prepare, refresh_inventory, ship_outbox
@@ -37,7 +38,7 @@ def ship_and_collect(settings: Settings, ship_only: bool, take_over: bool) -> tu
     else:
         host.prepare_to_collect(settings)
         become_service_account(settings)
-        status = collect(settings, write_metrics_if_due)
+        status = collect(settings, write_metrics_if_due, submission_note)
         summary, problems = _summary(status), problems + status.problems
     for node in nodes:
         refresh_inventory(node, SharedDirectory(settings))

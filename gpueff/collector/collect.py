@@ -11,6 +11,7 @@ from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
 from gpueff.collector.commenter import write_due_comments
 from gpueff.collector.healing import Refill, follow_voids, notice_gap
+from gpueff.collector.histories import MakeNote, advance_histories
 from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.merge import Merger
 from gpueff.collector.privacy import should_be_open
@@ -42,13 +43,16 @@ from gpueff.store.recompute import recompute
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
 _RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
+_HISTORIES_BUDGET_S = 3
 _JUDGING_BUDGET_S = 3
 
 WriteMetrics = Callable[[Database, Settings, float], object]
 
 
-def collect(settings: Settings, write_metrics: WriteMetrics) -> Status:
-    """Makes one pass, and returns how it went. The metrics are a report, so the caller has them."""
+def collect(
+    settings: Settings, write_metrics: WriteMetrics, make_note: MakeNote = lambda *_: None
+) -> Status:
+    """Makes one pass, and returns how it went. Metrics and notes are reports, so the caller's."""
     SharedDirectory(settings).require()
     require_role(settings)
     _require_writable(settings.paths.database)
@@ -57,7 +61,7 @@ def collect(settings: Settings, write_metrics: WriteMetrics) -> Status:
 
     def make_pass() -> Status:
         with open_database(settings.paths.database, write=True) as db:
-            return _Pass(settings, db).run(write_metrics)
+            return _Pass(settings, db).run(write_metrics, make_note)
 
     with FileLock(database_files.lock_path(settings), _LOCK_WAIT_S) as held:
         if not held:
@@ -92,7 +96,7 @@ class _Pass:
         self._status = Status(time.time())
         self._last = read_status(self._shared)
 
-    def run(self, write_metrics: WriteMetrics) -> Status:
+    def run(self, write_metrics: WriteMetrics, make_note: MakeNote) -> Status:
         settings, db, status = self._settings, self._db, self._status
         # Mend what has changed since the last pass.
         notice_gap(settings, db, self._last, status.time)
@@ -110,7 +114,9 @@ class _Pass:
         if is_survey_due and not status.catching_up:
             with self._step():
                 store_unrecorded(merger)
-        # From the store to comments, verdicts and metrics.
+        # From the store to histories, comments, verdicts and metrics.
+        with self._step():
+            advance_histories(db, settings, make_note, _HISTORIES_BUDGET_S, status.time)
         with self._step():
             write_due_comments(settings, db)
         with self._step():

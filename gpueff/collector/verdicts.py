@@ -4,18 +4,22 @@ import itertools
 import math
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gpueff import __version__
 from gpueff.advice.findings import Verdict
-from gpueff.advice.judge import judge, judge_together, smallest_slice
+from gpueff.advice.judge import judge_together, smallest_slice
+from gpueff.advice.workload import InWorkload
 from gpueff.inventory.fingerprint import fingerprint
 from gpueff.inventory.hours import gpu_hours, held_card
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import known_inventory, load_inventory
+from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.model.void import covering
+from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
+from gpueff.spool.workloads import read_history
 from gpueff.store import verdicts as cache
 from gpueff.store.database import Database, transaction
 from gpueff.store.recompute import recompute
@@ -34,6 +38,8 @@ _MAX_ARRAY_TASKS_PER_PASS = 10_000
 _UNINFORMED = " without inventory"
 # Findings that leave it open which GPU a run needs.
 _SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "excess-cpu-ram")
+
+JudgeTogether = Callable[[Iterable[Run]], Verdict]
 
 
 class Judge:
@@ -57,20 +63,34 @@ class Judge:
         runs = self._unvoided(batch, rows)
         if batch.array_cluster is not None:
             tasks = (self._with_slice(row, run) for row, run in runs)
-            verdict = judge_together(tasks, self._inventory(batch.array_cluster), self._settings)
-            _apply(verdict, [row for row in rows if row.void_id is None])
+            if first := next(tasks, None):
+                verdict = self._judge_of(first.job)(itertools.chain([first], tasks))
+                _apply(verdict, [row for row in rows if row.void_id is None])
             return rows
+        judges: dict[Workload | str, JudgeTogether] = {}
         for row, run in runs:
             if run.job.is_array_task:
                 row.generation = cache.VERDICT_DUE
                 continue
-            verdict = judge(run, self._inventory(run.job.cluster), self._settings)
+            if (kin := workload_of(run.job) or run.job.cluster) not in judges:
+                judges[kin] = self._judge_of(run.job)
+            verdict = judges[kin]([run])
             if _may_move(verdict):
                 self._with_slice(row, run)
             _apply(verdict, [row])
         return rows
 
-    def _inventory(self, cluster: str) -> Inventory:
+    def _judge_of(self, job: Job) -> JudgeTogether:
+        """What judges runs of the job's workload: in the light of its history, if it has one."""
+        settings, inventory = self._settings, self.inventory(job.cluster)
+        workload = workload_of(job)
+        if workload and (
+            history := read_history(settings, job.cluster, job.uid or 0, workload.key)
+        ):
+            return InWorkload(history, inventory, settings).judge_together
+        return lambda runs: judge_together(runs, inventory, settings)
+
+    def inventory(self, cluster: str) -> Inventory:
         """The cluster's inventory, even if its first run was stored while this judged."""
         return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
 
@@ -78,7 +98,7 @@ class Judge:
         """Adds a row with its hours for every run, and yields those that are to be judged."""
         voids = load_voids(self._db)
         for run_id, run in cache.runs_of(self._db, batch):
-            inventory = self._inventory(run.job.cluster)
+            inventory = self.inventory(run.job.cluster)
             hours, void = gpu_hours(run, inventory), covering(voids, run)
             figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
             rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))

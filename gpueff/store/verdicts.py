@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from gpueff.model.run import Run
-from gpueff.store.database import Database, transaction
+from gpueff.store.database import Database, stored_format, transaction
 from gpueff.store.runs import select_runs
 
 VERDICT_DUE, HOURS_DUE = 0, -1  # In place of a generation.
@@ -78,7 +78,9 @@ def due_in_period(
     values = (generation, start, end)
     if not db.execute(f"SELECT 1 FROM {table} WHERE generation < ?", (generation,)).fetchone():
         return []
-    singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY run_id", values)
+    # Side by side, a workload's runs need one reading of its history. Earlier formats have none.
+    order = "workload, run_id" if stored_format(db) > 2 else "run_id"
+    singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY {order}", values)
     arrays = db.execute(
         f"""SELECT base_id, cluster, user, count(*) {due} AND array_id IS NOT NULL
         GROUP BY 1, 2, 3""",
@@ -90,11 +92,13 @@ def due_in_period(
 def due_first(db: Database, generation: int, limit: int) -> Iterator[Batch]:
     """New runs, then the newest of those that their workload or new rules have outdated.
 
-    Tasks come one by one, and only for their hours.
+    A workload's runs come side by side. Tasks come one by one, and only for their hours.
     """
-    query = f"""SELECT run_id FROM {CACHE} WHERE generation BETWEEN ? AND ?
-        AND (generation != {VERDICT_DUE} OR array_id IS NULL)
-        ORDER BY generation DESC, run_id DESC LIMIT ?"""
+    query = f"""SELECT id FROM stored_run WHERE id IN (
+            SELECT run_id FROM {CACHE} WHERE generation BETWEEN ? AND ?
+            AND (generation != {VERDICT_DUE} OR array_id IS NULL)
+            ORDER BY generation DESC, run_id DESC LIMIT ?
+        ) ORDER BY max(id) OVER (PARTITION BY ifnull(workload, id)) DESC, id DESC"""
     for lowest, highest in ((HOURS_DUE,) * 2, (VERDICT_DUE,) * 2, (1, generation - 1)):
         yield from _apart(_ids(db, query, (lowest, highest, limit)))
 
