@@ -79,7 +79,7 @@ def due_in_period(
     if not db.execute(f"SELECT 1 FROM {table} WHERE generation < ?", (generation,)).fetchone():
         return []
     # Side by side, a workload's runs need one reading of its history. Earlier formats have none.
-    order = "workload, run_id" if stored_format(db) > 2 else "run_id"
+    order = "r.workload, run_id" if stored_format(db) > 2 else "run_id"
     singles = _ids(db, f"SELECT run_id {due} AND array_id IS NULL ORDER BY {order}", values)
     arrays = db.execute(
         f"""SELECT base_id, cluster, user, count(*) {due} AND array_id IS NOT NULL
