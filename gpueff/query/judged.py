@@ -1,16 +1,20 @@
 """Gives runs their verdicts and voids. The result is what every report is made from."""
 
-import functools
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from gpueff.advice.findings import Verdict
-from gpueff.advice.judge import judge, judge_together
+from gpueff.advice.judge import judge_together
+from gpueff.advice.workload import InWorkload
 from gpueff.inventory.model import Inventory
-from gpueff.inventory.published import load_inventory
+from gpueff.model.history import History
 from gpueff.model.run import Run
+from gpueff.model.workload import Workload, workload_of
+from gpueff.query.histories import Histories, empty_history
 from gpueff.settings.load import Settings
 from gpueff.spool.voids import void_finder
+from gpueff.spool.workloads import read_history
 
 
 @dataclass
@@ -18,6 +22,11 @@ class Judged:
     run: Run
     verdict: Verdict
     voided: str | None = None  # An admin's reason.
+    history: History | None = None  # Of its workload, where more runs of that are known.
+
+    @property
+    def workload(self) -> Workload | None:
+        return workload_of(self.run.job) if self.run.source.is_slurm_job else None
 
 
 @dataclass
@@ -37,24 +46,81 @@ def is_array(runs: list[Run]) -> bool:
     return len({run.job.job_id for run in runs if run.job.is_array_task}) > 1
 
 
-def judge_jobs(jobs: Iterable[list[Run]], settings: Settings) -> list[Group]:
-    """A group for each job's runs, judged by the inventory of its cluster."""
-    inventory_of = functools.cache(functools.partial(load_inventory, settings))
-    return [judge_group(runs, inventory_of(runs[0].job.cluster), settings) for runs in jobs]
+def judge_jobs(jobs: Iterable[list[Run]], settings: Settings, is_list: bool = False) -> list[Group]:
+    """A group for each job's runs, judged by its cluster's inventory and its workload's history.
+
+    A list has its workloads' other runs at hand, so sacct is not asked for them.
+    """
+    jobs, histories = list(jobs), Histories(settings)
+    runs_of: dict[Workload, list[Run]] = defaultdict(list)
+    for run in (run for runs in jobs for run in runs):
+        if run.is_recorded and run.source.is_slurm_job and (workload := workload_of(run.job)):
+            runs_of[workload].append(run)
+    judges = {}
+    for workload, runs in runs_of.items():
+        if history := _history(histories, workload, runs, is_list):
+            inventory = histories.inventory(history.cluster)
+            judges[workload.key] = history, InWorkload(history, inventory, settings)
+    return [
+        _group(
+            runs, histories.inventory(runs[0].job.cluster), settings, judges, histories.void_reason
+        )
+        for runs in jobs
+    ]
 
 
-def judge_group(runs: list[Run], inventory: Inventory, settings: Settings) -> Group:
-    """One job's runs with their verdicts. An array's tasks are judged together."""
+def _history(
+    histories: Histories, workload: Workload, runs: list[Run], is_list: bool
+) -> History | None:
+    """The workload's history with these runs in it; None if it would hold just one job."""
+    job = runs[0].job
+    history = read_history(histories.settings, job.cluster, job.uid or 0, workload.key)
+    if history is None and runs[0].source.is_comment and not is_list:
+        from gpueff.query.workloads import accounted_history
+
+        history = accounted_history(histories, job, workload)
+    if history is None and len({run.job.base_id for run in runs}) == 1:
+        return None
+    return histories.advanced(history or empty_history(job, workload), runs)
+
+
+def judge_group(
+    runs: list[Run], inventory: Inventory, settings: Settings, history: History | None = None
+) -> Group:
+    """One job's runs with their verdicts, in the light of their workload's history if given."""
+    judges = {}
+    if history:
+        judges[history.workload.key] = history, InWorkload(history, inventory, settings)
+    return _group(runs, inventory, settings, judges, void_finder(settings))
+
+
+def _group(
+    runs: list[Run],
+    inventory: Inventory,
+    settings: Settings,
+    judges: Mapping[str, tuple[History, InWorkload]],
+    void_reason: Callable[[Run], str | None],
+) -> Group:
+    """An array's tasks are judged together. `judges` go by their workload's key."""
+
+    def verdict_for(members: list[Judged]) -> Verdict:
+        workload, own = members[0].workload, [member.run for member in members]
+        if not workload or workload.key not in judges:
+            return judge_together(own, inventory, settings)
+        history, in_workload = judges[workload.key]
+        for member in members:
+            member.history = history
+        return in_workload.judge_together(own)
+
     members = [Judged(run, Verdict()) for run in runs]
     recorded = [member for member in members if member.run.is_recorded]
     if runs[0].source.is_slurm_job:
-        void_reason = void_finder(settings)
         for member in recorded:
             member.voided = void_reason(member.run)
     together = None
     if is_array(runs):
-        counted = [member.run for member in recorded if member.voided is None]
-        together = judge_together(counted, inventory, settings) if counted else Verdict()
+        counted = [member for member in recorded if member.voided is None]
+        together = verdict_for(counted) if counted else Verdict()
     for member in recorded:
-        member.verdict = together or judge(member.run, inventory, settings)
+        member.verdict = together or verdict_for([member])
     return Group(members, together, inventory)

@@ -1,5 +1,6 @@
 """Gives jobs their figures: from the shared directory, else SQLite, else sacct's comment."""
 
+import fnmatch
 import os
 import re
 from collections import defaultdict
@@ -30,12 +31,21 @@ def recent_runs(
     start: float,
     end: float,
     cluster: str | None = None,
+    names: Sequence[str] = (),
 ) -> list[Run]:
-    """GPU runs that have started, oldest first."""
+    """GPU runs that have started, oldest first. With `names`, only the jobs of those names."""
     rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users, accounts)
+    if names:
+        rows = [row for row in rows if any(is_named(row.job.name, name) for name in names)]
     runs = Sources(settings).runs([row for row in rows if row.job.start])
     runs = [run for run in runs if run.records or run.job.gpu_count or run.job.gpu_shares]
     return sorted(runs, key=lambda run: (run.job.start or 0, run.job.job_id_raw))
+
+
+def is_named(name: str | None, pattern: str) -> bool:
+    """Whether the name is the pattern, or fits its wildcards. Case is ignored."""
+    name, pattern = (name or "").casefold(), pattern.casefold()
+    return name == pattern or fnmatch.fnmatchcase(name, pattern)
 
 
 class Sources:

@@ -1,0 +1,71 @@
+"""Brings a workload's history up to date for a reader, and loads the runs that it has in brief."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from gpueff.advice.history import advance
+from gpueff.inventory.model import Inventory
+from gpueff.inventory.published import load_inventory
+from gpueff.model.history import History, RunBrief
+from gpueff.model.job import Job
+from gpueff.model.run import Run
+from gpueff.model.workload import Workload
+from gpueff.query.sources import Sources
+from gpueff.settings.load import Settings
+from gpueff.spool.voids import void_finder
+
+RunId = tuple[int, int | None]  # It tells the runs of one cluster apart.
+
+
+def run_id(run: Job | RunBrief) -> RunId:
+    return run.job_id_raw, run.start
+
+
+def empty_history(job: Job, workload: Workload) -> History:
+    return History(job.cluster, job.uid or 0, job.user, workload)
+
+
+def unknown_to(history: History, jobs: Iterable[Job]) -> list[Job]:
+    """The ended runs that the history has neither in brief nor in its sums."""
+    known, summed = set(map(run_id, history.runs)), tuple(history.summed_until)
+    later = (job for job in jobs if job.end and (job.end, job.job_id_raw, job.start) > summed)
+    return [job for job in later if run_id(job) not in known]
+
+
+class Histories:
+    """What the workloads of one question share. It writes nothing: files are the collector's."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.sources = settings, Sources(settings)
+        self.void_reason = void_finder(settings)
+        self._inventory = functools.cache(functools.partial(load_inventory, settings))
+        self._runs: dict[tuple[str, int, int | None], Run | None] = {}
+
+    def inventory(self, cluster: str) -> Inventory:
+        return self._inventory(cluster)
+
+    def forget(self) -> None:
+        """Lets go of the runs that were loaded so far."""
+        self._runs.clear()
+
+    def load(self, history: History, brief: RunBrief) -> Run | None:
+        """The run in full; None if it is out of reach, or voided."""
+        key = (history.cluster, *run_id(brief))
+        if key not in self._runs:
+            job = Job(history.cluster, brief.job_id, brief.job_id_raw)
+            stored = self.sources.finished_runs([replace(job, start=brief.start, end=brief.end)])
+            self._runs[key] = stored[0] if stored else None
+        run = self._runs[key]
+        return run if run and self.void_reason(run) is None else None
+
+    def advanced(self, history: History, runs: Sequence[Run]) -> History:
+        """The history with those of the runs that the collector has not put into it."""
+        self._runs |= {(history.cluster, *run_id(run.job)): run for run in runs if run.is_recorded}
+        unknown = set(map(run_id, unknown_to(history, (run.job for run in runs))))
+        new = [run for run in runs if run_id(run.job) in unknown and run.is_recorded]
+        new = [run for run in new if self.void_reason(run) is None]
+        if not new:
+            return history
+        load = functools.partial(self.load, history)
+        return advance(history, new, load, self.inventory(history.cluster), self.settings)

@@ -1,0 +1,184 @@
+"""Finds users' workloads and judges them: from the history files, and from sacct what they lack."""
+
+import contextlib
+import pwd
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from gpueff.advice.findings import Verdict
+from gpueff.advice.history import recent
+from gpueff.advice.workload import judge_workload
+from gpueff.base.log import warn
+from gpueff.base.people import user_name
+from gpueff.inventory.model import Inventory
+from gpueff.model.history import History
+from gpueff.model.job import Job
+from gpueff.model.run import Run
+from gpueff.model.workload import Workload, workload_of
+from gpueff.query.histories import Histories, RunId, empty_history, run_id, unknown_to
+from gpueff.settings.load import Settings
+from gpueff.slurm import accounting
+from gpueff.slurm.cluster import local_cluster
+from gpueff.slurm.command import SlurmError
+from gpueff.slurm.sacct import Row
+from gpueff.spool.workloads import all_histories, read_history, user_histories
+
+_MAX_UNCOLLECTED = 500  # Of a workload's runs that its file lacks, only the latest are read.
+
+
+@dataclass
+class JudgedWorkload:
+    history: History
+    runs: list[Run]  # The recent ones, which the verdict is of; oldest first.
+    verdict: Verdict
+    inventory: Inventory
+    job_ids: list[str] = field(default_factory=list)  # Also of runs that the history has dropped.
+
+
+def workload_for(settings: Settings, uid: int, cluster: str, key: str) -> JudgedWorkload | None:
+    """One workload as it stands now; None if it has no run with figures."""
+    stored, now = read_history(settings, cluster, uid, key), time.time()
+    start = now - settings.advice.workload_days * 86400
+    since = max([start, *(brief.end for brief in stored.runs)]) if stored else start
+    elsewhere = None if cluster == local_cluster(settings.slurm) else cluster
+    try:
+        rows = accounting.rows_in_period(settings.slurm, since, now, elsewhere, [user_name(uid)])
+    except SlurmError:
+        if stored is None:
+            raise
+        rows = []
+    own_rows = _by_workload(rows)[key]
+    history = stored or _begun(own_rows)
+    return next(_judged(settings, [(history, own_rows)], elsewhere), None) if history else None
+
+
+def find_workloads(
+    settings: Settings,
+    users: Sequence[str],
+    start: float,
+    end: float,
+    cluster: str | None = None,
+    wanted: Callable[[str, int, Workload], bool] = lambda *_: True,
+) -> Iterator[JudgedWorkload]:
+    """The workloads with runs in the period, each as it stood at the period's end.
+
+    Without users, they are everyone's. `wanted` is asked with cluster, uid and workload.
+    """
+    rows, failure = [], None
+    try:
+        rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users)
+    except SlurmError as error:
+        failure = error
+    stored = {
+        history.workload.key: _within(history, start, end)
+        for history in _stored(settings, users, rows, start, cluster)
+    }
+    if failure and not stored:
+        raise failure
+    if failure:
+        warn(f"{failure}; the latest runs may be missing")
+    # A run that was stored without its script went by its name, and stays there.
+    homes = {(h.cluster, *run_id(brief)): key for key, h in stored.items() for brief in h.runs}
+    rows_of = _by_workload(
+        [row for row in rows if (row.job.cluster, *run_id(row.job)) not in homes]
+    )
+    found = ((stored.get(key) or _begun(rows_of[key]), rows_of[key]) for key in {*stored, *rows_of})
+    chosen = [(h, own) for h, own in found if h and wanted(h.cluster, h.uid, h.workload)]
+    return _judged(settings, chosen, cluster)
+
+
+def _stored(
+    settings: Settings, users: Sequence[str], rows: list[Row], since: float, cluster: str | None
+) -> list[History]:
+    clusters = {row.job.cluster for row in rows} | set((cluster or "").lower().split(","))
+    clusters |= set() if cluster else {local_cluster(settings.slurm) or ""}
+    uids = {row.job.uid for row in rows if row.job.uid is not None}
+    for user in users:
+        with contextlib.suppress(KeyError, ValueError):
+            uids.add(int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid)
+    found = [] if users else list(all_histories(settings, since=since))
+    for uid in uids - {history.uid for history in found}:
+        found += user_histories(settings, uid, since=since)
+    is_any = "all" in clusters or clusters == {""}
+    return [history for history in found if is_any or history.cluster in clusters]
+
+
+def _within(history: History, start: float, end: float) -> History:
+    """The history less the runs outside the period, and the sums of days not wholly in it."""
+    runs = [brief for brief in history.runs if brief.end >= start and brief.start <= end]
+    advice = [each for each in history.advice if each.time <= end]
+    if history.summed_until and not start <= history.summed_until[0] <= end:
+        return replace(history, runs=runs, advice=advice, summed_until=[])
+    return replace(history, runs=runs, advice=advice)
+
+
+def accounted_history(histories: Histories, job: Job, workload: Workload) -> History:
+    """The history that sacct's comments tell, for a host without the files."""
+    settings = histories.settings
+    start = (job.start or time.time()) - settings.advice.workload_days * 86400
+    elsewhere = None if job.cluster == local_cluster(settings.slurm) else job.cluster
+    rows = []
+    with contextlib.suppress(SlurmError):
+        users = [job.user or str(job.uid)]
+        rows = accounting.rows_in_period(settings.slurm, start, time.time(), elsewhere, users)
+    latest = _by_workload(rows)[workload.key][-_MAX_UNCOLLECTED:]
+    return histories.advanced(empty_history(job, workload), histories.sources.runs(latest))
+
+
+def _by_workload(rows: list[Row]) -> dict[str, list[Row]]:
+    """The ended runs by their workload's key, oldest first."""
+    found = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.job.end or 0):
+        if row.job.start and row.job.end and (workload := workload_of(row.job)):
+            found[workload.key].append(row)
+    return found
+
+
+def _begun(rows: list[Row]) -> History | None:
+    """A history without runs for the rows' workload."""
+    workload = workload_of(rows[-1].job) if rows else None
+    return empty_history(rows[-1].job, workload) if workload else None
+
+
+def _judged(
+    settings: Settings, chosen: list[tuple[History, list[Row]]], cluster: str | None
+) -> Iterator[JudgedWorkload]:
+    """Each workload with its rows' runs added, one at a time so that memory stays small."""
+    histories = Histories(settings)
+    uncollected = [_uncollected(history, rows) for history, rows in chosen]
+    latest = [row for rows in uncollected for row in rows[-settings.advice.workload_runs :]]
+    full = _with_steps(settings, latest, cluster)
+    for (stored, rows), new_rows in zip(chosen, uncollected, strict=True):
+        histories.forget()
+        new = histories.sources.runs([full.get(run_id(row.job), row) for row in new_rows])
+        for run in new:
+            run.job.workload = stored.workload  # One that was stored long ago does not know it.
+        history = histories.advanced(stored, new)
+        if history.runs:
+            loaded = (histories.load(history, brief) for brief in recent(history, settings))
+            runs, inventory = list(filter(None, loaded)), histories.inventory(history.cluster)
+            verdict = judge_workload(history, runs, inventory, settings)
+            yield JudgedWorkload(history, runs, verdict, inventory, _job_ids(history, rows))
+
+
+def _uncollected(history: History, rows: list[Row]) -> list[Row]:
+    unknown = set(map(run_id, unknown_to(history, (row.job for row in rows))))
+    return [row for row in rows if run_id(row.job) in unknown][-_MAX_UNCOLLECTED:]
+
+
+def _with_steps(settings: Settings, rows: list[Row], cluster: str | None) -> dict[RunId, Row]:
+    """The GPU jobs' rows with RAM and failed steps, which advice needs and a period's rows lack."""
+    ids = [row.job.job_id for row in rows if row.job.gpu_count or row.job.gpu_shares or row.comment]
+    try:
+        full = accounting.rows_for_ids(settings.slurm, ids, cluster)
+    except SlurmError:
+        return {}
+    return {run_id(row.job): row for row in full}
+
+
+def _job_ids(history: History, rows: list[Row]) -> list[str]:
+    starts = {r.job.job_id: r.job.start for r in rows if r.job.gpu_count or r.job.gpu_shares}
+    starts |= {brief.job_id: brief.start for brief in history.runs}
+    return sorted(starts, key=lambda job_id: (starts[job_id], len(job_id), job_id))
