@@ -42,10 +42,12 @@ def blocks(*parts: Sequence[str]) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:
+def table(
+    rows: Sequence[Sequence[str]], align: str, indent: str = "", gap: str = "  "
+) -> list[str]:
     """The rows as lines, in columns. `align` has a < or a > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pattern = "  ".join(f"{{:{side}{width}}}" for side, width in zip(align, widths, strict=True))
+    pattern = gap.join(f"{{:{side}{width}}}" for side, width in zip(align, widths, strict=True))
     return [indent + pattern.format(*row).rstrip() for row in rows]
 
 

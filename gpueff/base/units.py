@@ -60,3 +60,7 @@ def energy(wh: float) -> str:
 def local_time(epoch_s: float, seconds: bool = False) -> str:
     pattern = "%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M"
     return time.strftime(pattern, time.localtime(epoch_s))
+
+
+def local_date(epoch_s: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(epoch_s))

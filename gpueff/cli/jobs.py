@@ -3,15 +3,16 @@
 import argparse
 import os
 import re
+import shutil
 
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.log import warn
 from gpueff.base.people import user_name
-from gpueff.base.units import local_time
 from gpueff.cli.config import command_settings
+from gpueff.cli.list_options import add_list_arguments, listed_users, nothing_found, split_names
 from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
-from gpueff.cli.periods import add_period_arguments, period
+from gpueff.cli.periods import period
 from gpueff.model.run import Run
 from gpueff.query.lookup import JobId, Lookup, parse_job_id, parse_step
 from gpueff.query.sources import recent_runs
@@ -28,21 +29,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="123, 123_4, 123+1, the step 123.1, a whole array or slurm-123.out; "
         "with none, list recent GPU jobs",
     )
-    parser.add_argument("-M", "--cluster", "--clusters", help="another cluster than this one")
     add_output_arguments(parser)
-    whose = parser.add_mutually_exclusive_group()
-    whose.add_argument("-u", "--user", metavar="USERS", help="list these users' jobs, not yours")
-    whose.add_argument("-a", "--allusers", action="store_true", help="list everyone's jobs")
+    add_list_arguments(parser, f"{RECENT_DAYS} days before the end")
     parser.add_argument("-A", "--accounts", "--account", help="list only these accounts' jobs")
-    add_period_arguments(parser, f"{RECENT_DAYS} days before the end")
+    parser.add_argument(
+        "--name", metavar="NAMES", help="list only jobs of these names; * is any text"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     if args.jobs and args.jobs[0] in COMMANDS:
         raise UsageError(f"put the command before its options: gpueff {args.jobs[0]} ...")
     filters = args.user or args.allusers or args.accounts or args.starttime or args.endtime
-    if args.jobs and filters:
-        raise UsageError("-u, -a, -A, -S and -E choose the jobs to list; give them or a job id")
+    if args.jobs and (filters or args.name):
+        raise UsageError(
+            "-u, -a, -A, -S, -E and --name choose the jobs to list; give them or a job id"
+        )
     if not args.jobs and (args.explain or args.plot or args.html):
         raise UsageError("--explain, --plot and --html need a job id")
     settings = command_settings(args.config)
@@ -92,17 +94,13 @@ def _job_ids(words: list[str]) -> tuple[list[tuple[JobId, str | None]], list[str
     job_ids, failures = [], []
     for word in words:
         # sacct takes 1,2,3; a file's name may hold a comma of its own.
-        listed = _names(word) if re.fullmatch(r"[\d_+*,.]+", word) else []
+        listed = split_names(word) if re.fullmatch(r"[\d_+*,.]+", word) else []
         for text in listed or [word]:
             try:
                 job_ids.append((parse_job_id(text), parse_step(text)))
             except UsageError as error:
                 failures.append(str(error))
     return list(dict.fromkeys(job_ids)), failures
-
-
-def _names(listed: str | None) -> list[str]:
-    return [name.strip() for name in (listed or "").split(",") if name.strip()]
 
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
@@ -112,22 +110,29 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
 
     start, end = period(args, RECENT_DAYS)
     reader = user_name(os.getuid())
-    # As in sacct, root sees everyone's jobs unless -u narrows them.
-    users = _names(args.user) or ([] if args.allusers or os.getuid() == 0 else [reader])
+    users = listed_users(args)
     jobs: dict[tuple[str, int, str | None], list[Run]] = {}
-    for each in recent_runs(settings, users, _names(args.accounts), start, end, args.cluster):
+    accounts, names = split_names(args.accounts), split_names(args.name)
+    for each in recent_runs(settings, users, accounts, start, end, args.cluster, names):
         jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
-    groups = judge_jobs(jobs.values(), settings)
-    text = job_list(groups, reader) if groups else _no_jobs(args, users, start, end)
-    show_groups(groups, settings, chosen_output(args), text=text)
+    groups = judge_jobs(jobs.values(), settings, is_list=True)
+    output, text = chosen_output(args), None
+    if not groups:
+        text = _no_jobs(args, users, start, end)
+    elif not output.is_data:
+        text = job_list(groups, reader, shutil.get_terminal_size().columns)
+    show_groups(groups, settings, output, text=text)
     return 0
 
 
 def _no_jobs(args: argparse.Namespace, users: list[str], start: int, end: int) -> str:
-    """Says that nothing was found. It names every filter: sacct is silent about a misspelt one."""
-    filters = {"of": users, "in account": _names(args.accounts), "on": _names(args.cluster)}
-    which = "".join(f" {word} {', '.join(names)}" for word, names in filters.items() if names)
-    lines = [f"No GPU jobs{which} between {local_time(start)} and {local_time(end)}."]
+    filters = {
+        "named": split_names(args.name),
+        "of": users,
+        "in account": split_names(args.accounts),
+        "on": split_names(args.cluster),
+    }
+    lines = [nothing_found("No GPU jobs", filters, start, end)]
     if not (args.starttime or args.endtime):
         lines.append("To look further back, add -S now-30days")
     return "\n".join(lines)

@@ -77,12 +77,14 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     heading += paragraph(f"Tasks: {tasks}", "  ", "")
     if not any(run.is_recorded for run in runs):
         return blocks(heading, paragraph(_why_no_figures(runs, settings)))
+    workload = next(member.workload for member in group.members if member.run.is_recorded)
     return blocks(
         heading,
         paragraph(_headline(runs, whole)),
         _gpu_lines(runs, whole) + _sum_lines(group, whole, settings),
         paragraph(" ".join(_notes(group, settings))),
-        advice_lines(verdict) or without_findings(verdict, runs),
+        advice_lines(verdict, workload, job.command_line_options)
+        or without_findings(verdict, runs),
     )
 
 

@@ -33,6 +33,7 @@ CSV_COLUMNS = (
     *_FIGURE_KEYS,
     *("not_measured", "cpu_efficiency_pct", "ram_efficiency_pct", "cost", "currency", "co2_kg"),
     *("wasted_gpu_hours", "partial", "voided", "findings", "sbatch", "freeable_gpu_hours"),
+    "workload",
 )
 Entry = dict[str, Any]
 
@@ -57,11 +58,15 @@ def write_runs_csv(groups: list[Group], settings: Settings, stream: TextIO) -> N
 
 
 def _flat(entry: Entry) -> Entry:
+    return {**flat_findings(entry), "partial": int(entry["partial"])}
+
+
+def flat_findings(entry: Entry) -> Entry:
+    """The entry with its findings as two cells: their codes, and their options."""
     findings = entry["findings"]
     options = [quoted(option) for finding in findings for option in finding["sbatch"]]
     return {
         **entry,
-        "partial": int(entry["partial"]),
         "findings": " ".join(finding["code"] for finding in findings),
         # With its leading dash, an option would be a formula.
         "sbatch": " ".join(["sbatch", *options]) if options else None,
@@ -91,9 +96,10 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
         "freeable_gpu_hours": None if in_array else _freeable(member.verdict, member.voided),
         "partial": run.source.is_partial,
         "voided": member.voided,
-        "findings": _findings(member.verdict),
+        "findings": findings_data(member.verdict),
+        "workload": workload.key if (workload := member.workload) else None,
     }
-    return _rounded(entry)
+    return rounded(entry)
 
 
 def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
@@ -158,7 +164,7 @@ def _gpu(gpu: HeldGpu) -> Entry:
         "method": gpu.record.method,
         "not_measured": gpu.not_measured,
     }
-    return _rounded(entry)
+    return rounded(entry)
 
 
 def _array(group: Group, verdict: Verdict) -> Entry:
@@ -171,25 +177,25 @@ def _array(group: Group, verdict: Verdict) -> Entry:
         "mem_peak_mib": whole.mem_peak_mib,
         "wasted_gpu_hours": _waste(verdict.wasted_gpu_hours, runs, group),
         "freeable_gpu_hours": _freeable(verdict),
-        "findings": _findings(verdict),
+        "findings": findings_data(verdict),
         "estimates": _estimates(verdict),
     }
-    return _rounded(entry)
+    return rounded(entry)
 
 
-def _findings(verdict: Verdict) -> list[Entry]:
+def findings_data(verdict: Verdict) -> list[Entry]:
     return [
         {
             "code": finding.code,
             "text": f"{condition_text(verdict)} {words.text}".lstrip(),
             "sbatch": words.sbatch,
-            "evidence": _rounded(dict(finding.evidence)),
+            "evidence": rounded(dict(finding.evidence)),
         }
         for finding, words in zip(verdict.findings, worded(verdict), strict=True)
     ]
 
 
-def _rounded(entry: Entry) -> Entry:
+def rounded(entry: Entry) -> Entry:
     return {
         key: round(value, 2 if key.endswith("_pct") else 4) if type(value) is float else value
         for key, value in entry.items()

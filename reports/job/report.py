@@ -9,11 +9,14 @@ from gpueff.base.layout import blocks, flow, paragraph, shortened
 from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
+from gpueff.model.history import History
 from gpueff.model.run import Run
+from gpueff.model.workload import workload_of
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.all_clear import without_findings
 from gpueff.reports.job.array import array_report
+from gpueff.reports.job.change import change_lines
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of
@@ -33,7 +36,9 @@ def group_report(
     for member in group.members:
         job = member.run.job
         so_far[job.job_id] += 1
-        report = job_report(member.run, member.verdict, settings, member.voided, group.inventory)
+        report = job_report(
+            member.run, member.verdict, settings, member.voided, group.inventory, member.history
+        )
         if counts[job.job_id] > 1:
             started = f", started {units.local_time(job.start)}" if job.start else ""
             report = f"Run {so_far[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
@@ -62,12 +67,14 @@ def job_report(
     settings: Settings,
     voided: str | None = None,
     inventory: Inventory | None = None,
+    history: History | None = None,
 ) -> str:
     """One run's report, with no line break at its end. `voided` is an admin's reason."""
     if sentence := no_figures_reason(run, settings):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
         host = measures.host_lines(run.job) if ran else []
         return blocks(_heading(run), paragraph(sentence), host)
+    workload = workload_of(run.job) if run.source.is_slurm_job else None
     figures = [
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
@@ -82,7 +89,9 @@ def job_report(
         measures.per_gpu_lines(run),
         step_lines(run),
         paragraph(" ".join(_caveats(run, voided))),
-        advice_lines(verdict) or without_findings(verdict, [run]),
+        change_lines(run, history, verdict, settings),
+        advice_lines(verdict, workload, run.job.command_line_options)
+        or without_findings(verdict, [run]),
     )
 
 

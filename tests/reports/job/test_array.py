@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from gpueff.reports.job.array import task_states
@@ -74,11 +76,12 @@ def test_the_list_has_a_line_for_each_run_and_folds_arrays():
         group_of(make_run(make_gpu((30, 0, 0)), job_id_raw=44, state="OUT_OF_MEMORY")),
     ]
     lines = job_list(groups, "alice").splitlines()
+    day = time.strftime("%m-%d", time.localtime(START))
     assert words(lines[1]).endswith(f"COMPLETED 06:00:00 1 A100 10% 4.0G {label('too-large')}")
     assert [words(line) for line in lines[2:5]] == [
-        "200_* train 100 tasks 16:40:00 1 A100 0% 0.0G " + label("unused"),
-        "43 train COMPLETED 01:00:00 1 1g.10gb - 2.9G not judged",
-        "44 train RAM_FULL 00:00:30 1 A100 0% 0.0G too short",
+        f"200_* {day} train 100 tasks 16:40:00 1 A100 0% 0.0G " + label("unused"),
+        f"43 {day} train COMPLETED 01:00:00 1 1g.10gb - 2.9G not judged",
+        f"44 {day} train RAM_FULL 00:00:30 1 A100 0% 0.0G too short",
     ]
     assert "A dash means not measured" in lines[6]
     assert all(line.isprintable() and len(line) <= 80 for line in lines)
