@@ -163,9 +163,10 @@ def test_a_pass_that_dies_before_the_database_knows_is_repeated(advised, monkeyp
         raise KeyboardInterrupt
 
     before = advised.freeable()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr("gpueff.store.workloads.settle", die)
-        advised.add(advised.failure_on_slice())
+        with pytest.raises(KeyboardInterrupt):
+            advised.add(advised.failure_on_slice())
     written = advised.history()
     advised.collect()
     assert advised.history() == written
