@@ -139,3 +139,10 @@ def private_jobs_setting(slurm: Slurm) -> bool | None:
             return True
         is_told = is_told and "privatedata" in settings and not is_sacctmgrs_own(settings)
     return False if is_told else None
+
+
+def coordinators(slurm: Slurm) -> dict[str, list[str]]:
+    """The coordinators' user names, by account."""
+    text = run(slurm, "sacctmgr", "-nP", "show", "account", "withcoord", "format=account,coord")
+    pairs = (line.partition("|") for line in text.splitlines())
+    return {account: users.split(",") for account, _, users in pairs if users}

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from gpueff.model.job import Job
+from gpueff.model.workload import Workload
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import command
 from gpueff.slurm.allocation import Held
@@ -12,6 +13,7 @@ from gpueff.slurm.control import GRES_FIELDS, JOB_FIELDS, job_of_row, squeue
 from gpueff.slurm.gres_text import entries_of, names_gpus
 from gpueff.slurm.release import LAUNCHER_STEPS, Release
 from gpueff.slurm.sacct import WATCH_STEP
+from gpueff.slurm.submit_line import command_workload
 from gpueff.slurm.values import duration_s, whole_number
 
 _START_WAIT_S = 20
@@ -41,6 +43,18 @@ def queued(slurm: Slurm, *selection: str) -> list[Queued]:
         if "Invalid job id" in str(error):
             return []
         raise
+
+
+def running_workload(slurm: Slurm, cluster: str, job_id_raw: int) -> Workload | None:
+    """The workload that sacct will give a job in the queue, unless --chdir hides its script."""
+    fields = (*JOB_FIELDS, "BatchFlag", "Command", "WorkDir", "Comment")
+    for row in squeue(slurm, fields, f"--jobs={job_id_raw}"):
+        if row["JobID"] == str(job_id_raw):  # An array's id selects all its tasks.
+            has_script = row["BatchFlag"] != "0" and row["Command"] != "(null)"
+            script = row["Command"] if has_script else ""
+            job = job_of_row(row, cluster, time.time())
+            return command_workload(job, script, row["WorkDir"], row["Comment"])
+    return None
 
 
 def _queued(row: dict[str, str]) -> Queued:

@@ -8,6 +8,7 @@ import os
 import re
 from typing import NamedTuple
 
+from gpueff.model.job import Job
 from gpueff.model.job_names import ON_DEMAND, SNAKEMAKE_RUN, TEMPORARY, stem, without_counters
 from gpueff.model.workload import Workload, named_workload, new_workload, script_workload
 from gpueff.slurm.sbatch_options import Option, parse_options
@@ -22,6 +23,8 @@ _JOB_ENDINGS = (*_SHELL_ENDINGS, ".sb", ".job", ".sub", ".submit", ".pbs", ".qsu
 _SCRIPT_ENDINGS = (*_JOB_ENDINGS, ".py", ".run", ".cmd", ".script")
 _PATH_STARTS = ("/", "./", "../")
 
+_Values = dict[str, str]  # Of options, by long name.
+
 
 class Submission(NamedTuple):
     workload: Workload | None
@@ -35,23 +38,36 @@ def read_submission(
     """The workload of a job with that name, submit line and working directory."""
     options, typed = _options_and_script(line, name, work_dir)
     values = {each.name: (each.value or "").replace(_SPACE, " ") for each in options if each.name}
+    workload = _workload(cluster, uid, name, typed, work_dir, values, component)
+    return Submission(workload, tuple(values))
+
+
+def command_workload(job: Job, command: str, work_dir: str, comment: str) -> Workload | None:
+    """The workload of a job as squeue shows it. `command` is a batch job's script, or empty."""
+    if job.uid is None or not job.name:
+        return None
+    _, typed = _options_and_script(f"sbatch {command}", job.name, work_dir)
+    values = {"comment": comment}
+    return _workload(job.cluster, job.uid, job.name, typed, work_dir, values, job.component)
+
+
+def _workload(
+    cluster: str, uid: int, name: str, typed: str, work_dir: str, values: _Values, component: int
+) -> Workload | None:
     script = os.path.basename(typed)
-    workload: Workload | None
     if rule := _snakemake_rule(name, values.get("comment", "")):
-        workload = new_workload(cluster, uid, "snakemake", f"{rule} {work_dir}", rule, component)
-    elif script == ".command.run":
+        return new_workload(cluster, uid, "snakemake", f"{rule} {work_dir}", rule, component)
+    if script == ".command.run":
         process = name.removeprefix("nf-").partition("_(")[0]
         process = process if name.startswith("nf-") else stem(process) or "nextflow"
-        workload = new_workload(cluster, uid, "nextflow", process, process, component)
-    elif re.fullmatch(r"\.?submission_file_[0-9a-f]+\.sh", script):
+        return new_workload(cluster, uid, "nextflow", process, process, component)
+    if re.fullmatch(r"\.?submission_file_[0-9a-f]+\.sh", script):
         folder = without_counters(os.path.dirname(os.path.join(work_dir, typed)))
         label = stem(name)  # Unnamed jobs are told apart by the folder of their logs.
-        workload = new_workload(cluster, uid, "submitit", label or folder, label or "submitit")
-    elif _is_lasting(typed, name) and (directory := _directory(typed, work_dir, values)):
-        workload = script_workload(cluster, uid, os.path.join(directory, typed), component)
-    else:
-        workload = named_workload(cluster, uid, name, component)
-    return Submission(workload, tuple(values))
+        return new_workload(cluster, uid, "submitit", label or folder, label or "submitit")
+    if _is_lasting(typed, name) and (directory := _directory(typed, work_dir, values)):
+        return script_workload(cluster, uid, os.path.join(directory, typed), component)
+    return named_workload(cluster, uid, name, component)
 
 
 def _snakemake_rule(name: str, comment: str) -> str | None:
@@ -68,7 +84,7 @@ def _is_lasting(typed: str, name: str) -> bool:
     return bool(script) and not (is_made or is_pipe or ON_DEMAND.search(name))
 
 
-def _directory(typed: str, work_dir: str, values: dict[str, str]) -> str:
+def _directory(typed: str, work_dir: str, values: _Values) -> str:
     """Where sbatch was run, or what must stand for that; empty if unknown."""
     if typed.startswith("/"):
         return "/"

@@ -110,6 +110,10 @@ def can_fix(
     return has_options and not _overriding(verdict, command_line_options)
 
 
+def fix_command(workload: Workload) -> str:
+    return "gpueff fix " + shlex.quote(re.sub("^-", "./-", printable(workload.label)))
+
+
 def _about_script(
     verdict: Verdict, workload: Workload | None, command_line_options: Sequence[str]
 ) -> str:
@@ -117,8 +121,7 @@ def _about_script(
     if workload is None or workload.kind != "script":
         return ""
     if can_fix(verdict, workload, command_line_options):
-        script = shlex.quote(re.sub("^-", "./-", printable(workload.label)))
-        return f"Run `gpueff fix {script}`, or make the change by hand."
+        return f"Run `{fix_command(workload)}`, or make the change by hand."
     if given := _overriding(verdict, command_line_options):
         return f"Your sbatch command overrides the script. Take out {listed(given, 'and')} there."
     return ""
