@@ -1,3 +1,4 @@
+import csv
 import hashlib
 
 import pytest
@@ -76,3 +77,18 @@ def test_a_run_without_a_submit_line_goes_by_its_name():
 )
 def test_a_tool_shows_in_the_name(name, kind):
     assert kind_of(Job("lab", "1", 1, uid=7, name=name)) == kind
+
+
+def test_a_real_sites_runs_resemble_the_earlier_ones_of_their_workload(shared_data):
+    """A day on NHR@FAU's Alex. Its names are codes, except the generic ones."""
+    text = (shared_data / "measurements" / "alex-gpu-jobs.csv").read_text()
+    last_pct, gaps = {}, []
+    for row in sorted(csv.DictReader(text.splitlines()), key=lambda row: int(row["start"])):
+        workload = workload_of(Job("alex", "1", 1, uid=int(row["user"][1:]), name=row["name"]))
+        assert (workload is not None) == row["name"][1:].isdecimal()
+        if workload and int(row["elapsed_s"]) >= 600 and row["util_mean_pct"]:
+            util_pct = float(row["util_mean_pct"])
+            gaps += [abs(util_pct - last_pct[workload])] if workload in last_pct else []
+            last_pct[workload] = util_pct
+    assert len(gaps) >= 50
+    assert sum(gap <= 10 for gap in gaps) >= 0.9 * len(gaps)
