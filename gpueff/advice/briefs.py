@@ -62,6 +62,7 @@ def judged_brief(run: Run, inventory: Inventory, settings: Settings) -> tuple[Ru
         gpu_mem_mib=figures.mem_total_mib,
         ram_used_mib=job.ram_used_mib,
     )
+    brief.request.gpus = job.gpu_count or figures.gpu_count
     totals = totals_of((run,), inventory, settings) if run.is_recorded else None
     if totals is None:
         return brief, Verdict()
@@ -112,12 +113,18 @@ def same_host(one: Request, other: Request) -> bool:
 
 
 def is_measured(run: RunBrief) -> bool:
-    return run.idle_gpu_hours is not None and run.code != "too-little-data"
+    """Whether the readings tell of the work, and not of a gap or a faulty GPU."""
+    has_readings = run.idle_gpu_hours is not None or run.out_of_memory
+    return has_readings and run.code not in ("too-little-data", "gpu-fault")
 
 
 def latest_submitted(runs: Iterable[RunBrief]) -> RunBrief:
     """The run that shows the request of today. One with an older request may end after it."""
-    return max(runs, key=lambda run: (run.submit or run.start, run.job_id_raw))
+    return max(runs, key=submit_order)
+
+
+def submit_order(run: RunBrief) -> tuple[int, int]:
+    return run.submit or run.start, run.job_id_raw
 
 
 def in_time(history: History, settings: Settings) -> list[RunBrief]:

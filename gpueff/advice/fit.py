@@ -55,7 +55,7 @@ def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | 
         "memory": needed_mib(totals, advice) > (target.usable_mib or 0),
         "old": (target.compute_capability or 0) < min(advice.min_compute_capability, newest),
         "slow": own_worst > advice.max_slowdown,
-        "withdrawn": totals.others.is_withdrawn(target),
+        "withdrawn": totals.others.was_hurt_by_move,
         "other-runs": worst > advice.max_slowdown or not totals.others.fit(target, advice),
     }
     return Estimate(target, worst, next((name for name in obstacles if obstacles[name]), None))

@@ -61,9 +61,16 @@ def followed_by(history: History, run: RunBrief) -> GivenAdvice | None:
 
 
 def withdrawn_for(history: History, run: RunBrief) -> GivenAdvice | None:
-    """The withdrawn advice that the run follows."""
+    """The withdrawn advice that the run follows, unless its user has since made it work."""
     advice = followed_by(history, run)
-    return advice if advice and advice.status == "withdrawn" else None
+    if advice is None or advice.status != "withdrawn":
+        return None
+    hurt = advice.status_time or 0
+    since = [each for each in history.runs if (each.submit or each.start) >= hurt]
+    since = [each for each in since if follows(each, advice)]
+    last = [each for each in since if each.submission == since[-1].submission]
+    is_mended = advice.harm != "slow" and last and all(each.is_whole for each in last)
+    return None if is_mended else advice
 
 
 def memory_changed(one_mib: int | None, other_mib: int | None) -> bool:

@@ -109,7 +109,21 @@ def _add(
     briefs = recent(history, settings)
     runs = [each for each in map(load, briefs) if each]
     verdict = judge_workload(history, runs, inventory, settings)
-    _record(history, _advice_in(verdict, latest_submitted(briefs)), briefs)
+    if advice := _advice_in(verdict, latest_submitted(briefs)):
+        advice.gres_before = _gres_of(latest_submitted(briefs), inventory)
+    _record(history, advice, briefs)
+
+
+def _gres_of(run: RunBrief, inventory: Inventory) -> str | None:
+    """The type by which to request the run's GPU again."""
+    named = run.request.gpu_type
+    found = {
+        each.gres
+        for each in inventory.types
+        if (each.is_one_of({named: 1}) if named else each.hardware.label == run.gpu)
+        and any(offer.partition == run.request.partition for offer in each.offers)
+    }
+    return found.pop() if len(found) == 1 else None
 
 
 def _target(advice: GivenAdvice | None) -> tuple[object, ...] | None:
@@ -138,7 +152,6 @@ def _advice_in(verdict: Verdict, run: RunBrief) -> GivenAdvice | None:
         gpu=gpu.label if gpu else None,
         slowdown=next(filter(None, slowdowns), None),
         gpu_mem_mib=gpu.usable_mib if gpu else None,
-        gpu_size=gpu.size if gpu else None,
         gpu_before=run.gpu,
     )
 
@@ -167,7 +180,12 @@ def _request_after(change: RequestChange, before: Request) -> Request:
 def _record(history: History, new: GivenAdvice | None, briefs: list[RunBrief]) -> None:
     """Makes `new` the advice that holds. What was given before stays as it was given."""
     last = history.runs[-1]
-    same = next((each for each in history.advice if _target(each) == _target(new)), None)
+    same = next((each for each in history.advice[::-1] if _target(each) == _target(new)), None)
+    # Advice that a run disproved is new when it comes back. Another request only paused it.
+    if same and any(
+        run.end == same.lapsed_time and keeps_request(run, same) for run in history.runs
+    ):
+        same = None
     for advice in history.advice:
         advice.lapsed_time = None if advice is same else advice.lapsed_time or last.end
     if new and not same:
@@ -194,11 +212,12 @@ def _update_statuses(history: History, settings: Settings) -> None:
     for advice in history.advice:
         after = [run for run in history.runs if is_after(run, advice)]
         first = next((run for run in after if followed_by(history, run) is advice), None)
-        # The first runs with the new request are gone, so only a new harm can change anything.
+        # Once the first runs with the new request are gone, only a new harm can change anything.
         is_settled = advice.followed_time is not None and advice.followed_time <= summed_end
-        if is_settled and (advice.status == "withdrawn" or len({r.submission for r in after}) > 1):
+        is_tried = len({run.submission for run in after}) >= settings.advice.workload_runs
+        if is_settled and (advice.status == "withdrawn" or is_tried):
             continue
-        if first and not is_settled:
+        if first and not is_settled and (advice.followed_time is None or summed_end < 0):
             advice.followed_time = first.end
             before = [run for run in history.runs if run.order < first.order]
             before = [run for run in before if keeps_request(run, advice)]

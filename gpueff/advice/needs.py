@@ -32,17 +32,10 @@ class Needs:
         is_larger = (gpu.mem_mib or 0) >= _SAME_MEMORY * self.too_small_mib
         return has_room and is_larger and not self.timed_out and self.working_gpus <= 1
 
-    def is_withdrawn(self, gpu: Hardware) -> bool:
-        """Whether advice to move to this GPU, or to one that is no smaller, has hurt."""
-        return any(
-            # A job that failed may not work on any slice, or any other model.
-            each.harm == "failed"
-            or gpu.label == each.gpu
-            or (gpu.size or 0) <= (each.gpu_size or 0)
-            or (each.harm == "out-of-memory" and (gpu.usable_mib or 0) <= (each.gpu_mem_mib or 0))
-            for each in self.withdrawn
-            if each.gpu
-        )
+    @property
+    def was_hurt_by_move(self) -> bool:
+        """Whether a smaller GPU has hurt. The estimates for the others are then no better."""
+        return any(each.gpu for each in self.withdrawn)
 
     def has_withdrawn(self, code: str) -> bool:
         """Whether that finding's change has hurt, where it came without a move to another GPU."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import median
 
-from gpueff.advice.briefs import same_request
+from gpueff.advice.briefs import same_request, submit_order
 from gpueff.advice.following import (
     followed_by,
     follows,
@@ -108,7 +108,7 @@ def change_of(run: RunBrief, history: History, settings: Settings) -> Change | N
     since = run.start - DAY_S * settings.advice.workload_days
     others = [each for each in history.runs if each.job_id_raw != run.job_id_raw]
     earlier = [each for each in others if since <= each.end and each.order < run.order]
-    earlier.sort(key=lambda each: (each.submit or each.start, each.job_id_raw))
+    earlier = sorted((e for e in earlier if submit_order(e) < submit_order(run)), key=submit_order)
     if not earlier or same_request(earlier[-1], run):
         return None
     before = [each for each in earlier if same_request(each, earlier[-1])]
@@ -148,7 +148,8 @@ def way_back(advice: GivenAdvice) -> RequestChange:
         time_s=before.time_limit_s if after.time_limit_s else None,
     )
     if after.gpus:
-        change = replace(change, gres=Gres(before.gpu_type, (before.gpus or nodes) // nodes))
+        gres = Gres(advice.gres_before or before.gpu_type, (before.gpus or nodes) // nodes)
+        change = replace(change, gres=gres)
     if after.constraints is not None:
         change = replace(change, constraint=[before.constraints] if before.constraints else [])
     if after.ram_mib and before.ram_mib:

@@ -8,12 +8,13 @@ from dataclasses import astuple, replace
 from gpueff.advice.briefs import (
     in_time,
     is_measured,
+    latest_submitted,
     needs_of,
     same_gpus,
     window,
 )
 from gpueff.advice.case import Case
-from gpueff.advice.findings import Verdict
+from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.following import withdrawn_for
 from gpueff.advice.judge import totals_of, verdict_of
 from gpueff.advice.needs import Needs
@@ -24,7 +25,15 @@ from gpueff.model.history import History, RunBrief, request_of
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 
-_LOW_USE = ("too-large", "low-use", "light-work", "input-bound")
+_LOW_USE = (
+    "too-large",
+    "low-use",
+    "light-work",
+    "input-bound",
+    "idle-start",
+    "idle-tail",
+    "stalls",
+)
 _ALIKE_UTIL_PCT, _ALIKE_MEMORY, _ALIKE_MIB = 20, 2, 1024
 
 
@@ -32,8 +41,10 @@ def judge_workload(
     history: History, runs: Sequence[Run], inventory: Inventory, settings: Settings
 ) -> Verdict:
     """One verdict for the workload. `runs` are those of `recent`, as far as they can be read."""
-    telling = _telling(runs, inventory, settings)
+    telling = _telling(history, runs, settings)
     verdict = InWorkload(history, inventory, settings).judge_together(telling)
+    if history.runs:  # The run that the advice hurt may have left no readings.
+        _withdraw(verdict, history, latest_submitted(history.runs))
     verdict.of_workload, verdict.workload_kind = True, history.workload.kind
     return verdict
 
@@ -45,17 +56,21 @@ def judge_in_workload(
     return InWorkload(history, inventory, settings).judge(run, unread_s)
 
 
-def _telling(runs: Sequence[Run], inventory: Inventory, settings: Settings) -> list[Run]:
+def _telling(history: History, runs: Sequence[Run], settings: Settings) -> list[Run]:
     """The runs to sum, latest first. The others only hold advice back, through their briefs."""
-    recorded = [run for run in runs if run.is_recorded]
-    recorded.sort(key=lambda run: (run.job.end or 0, run.job.job_id_raw), reverse=True)
-    least_pct = settings.advice.min_coverage_pct
-    measured = [run for run in recorded if (run.figures.coverage_pct or 0) >= least_pct]
-    candidates = measured or recorded
-    whole = [run for run in candidates if not cut_short(run.job, settings.advice)]
+    briefs = {(each.job_id_raw, each.start): each for each in history.runs}
+    pairs = [(run, briefs.get((run.job.job_id_raw, run.job.start or 0))) for run in runs]
+    pairs = [(run, brief) for run, brief in pairs if run.is_recorded]
+    pairs.sort(key=lambda pair: (pair[0].job.end or 0, pair[0].job.job_id_raw), reverse=True)
+    pairs = [(run, brief) for run, brief in pairs if not brief or is_measured(brief)] or pairs
     # A run that failed for a typing error must not silence the advice for weeks.
-    last = totals_of(candidates[:1], inventory, settings)
-    return candidates if not whole or (last and last.memory_failures) else whole
+    whole = [
+        run
+        for run, brief in pairs
+        if not (cut_short(run.job, settings.advice) or (brief and brief.out_of_memory))
+    ]
+    last = pairs[0][1] if pairs else None
+    return whole if whole and not (last and last.out_of_memory) else [run for run, _ in pairs]
 
 
 class InWorkload:
@@ -83,10 +98,7 @@ class InWorkload:
         like.code = verdict.main_code
         verdict.workload_kind = self._history.workload.kind
         verdict.alike_runs = self._alike_runs(like) if verdict.wasted_gpu_hours else 0
-        verdict.withdrawn = withdrawn_for(self._history, like)
-        if verdict.withdrawn:  # The way back is the one thing to do.
-            verdict.findings = [replace(each, change=None) for each in verdict.findings]
-            verdict.freeable_gpu_hours = 0.0
+        _withdraw(verdict, self._history, like)
         return verdict
 
     def _case(self, totals: Totals, unread_s: float) -> Case:
@@ -152,6 +164,20 @@ class InWorkload:
         return count if count > 1 else 0
 
 
+def _withdraw(verdict: Verdict, history: History, run: RunBrief) -> None:
+    """Leaves the way back as the one change, if the run follows advice that was withdrawn."""
+    verdict.withdrawn = withdrawn_for(history, run)
+    if verdict.withdrawn:
+        verdict.findings = list(map(_without_change, verdict.findings))
+        verdict.freeable_gpu_hours = 0.0
+
+
+def _without_change(finding: Finding) -> Finding:
+    if finding.code == "out-of-memory":
+        finding = replace(finding, action="need-less", details={**finding.details, "larger": None})
+    return replace(finding, change=None)
+
+
 def _sketch(totals: Totals) -> RunBrief:
     """Enough of a brief to compare the runs under judgement with others."""
     job, start = totals.job, totals.job.start or 0
@@ -170,7 +196,7 @@ def _sketch(totals: Totals) -> RunBrief:
 
 
 def _kind(code: str | None) -> str | None:
-    """One code for all findings of low use, since small differences decide among them."""
+    """One code for all findings of a partly idle GPU, since small differences decide among them."""
     return "low-use" if code in _LOW_USE else code
 
 

@@ -118,10 +118,10 @@ class GivenAdvice:
     harm: Harm | None = None  # Why withdrawn.
     followed_time: int | None = None  # The end of the first run that followed it.
     lapsed_time: int | None = None  # Since when the workload's runs no longer call for it.
-    gpu_mem_mib: int | None = None  # Of the advised GPU, like the next.
-    gpu_size: float | None = None
+    gpu_mem_mib: int | None = None  # Of the advised GPU.
     # Of the runs before it:
     gpu_before: str | None = None
+    gres_before: str | None = None  # As slurm.conf spells it; accounting may not tell.
     shortest_s: int | None = None
     longest_s: int | None = None
     mem_peak_mib: int | None = None

@@ -13,7 +13,7 @@ OBSTACLES = {
     "memory": "too little memory",
     "slow": "too slow",
     "old": "too old",
-    "withdrawn": "advice to move to such a GPU was withdrawn",
+    "withdrawn": "a smaller GPU did not work well before",
     "other-runs": "another recent run needs more",
     "cpu": "another kind of CPU",
     "several-gpus": "the run works on several GPUs or nodes",
@@ -46,17 +46,22 @@ def some_of(names: list[str]) -> str:
 
 def noun(verdict: Verdict) -> str:
     if verdict.tasks > 1:
-        return "array"
+        return "workload" if verdict.of_workload else "array"
     if verdict.without_slurm:
         return "run"
     return "session" if verdict.interactive else "job"
+
+
+def member(verdict: Verdict) -> str:
+    """The word for one of the runs that were judged together."""
+    return "run" if verdict.of_workload else "task"
 
 
 def rerun(verdict: Verdict) -> str:
     """The advice for a run that was cut short."""
     cut_short = verdict.cut_short
     assert cut_short
-    subject = "A task" if verdict.tasks > 1 else f"The {noun(verdict)}"
+    subject = f"A {member(verdict)}" if verdict.tasks > 1 else f"The {noun(verdict)}"
     return (
         f"{subject} {_CUT_SHORT[cut_short.reason].format(state=cut_short.state)}, so this may not "
         "show what it needs. Look again after a complete run."
@@ -99,7 +104,7 @@ def use_is_news(finding: Finding) -> bool:
 def sat_idle(finding: Finding, verdict: Verdict, when: str) -> str:
     evidence, tasks = finding.evidence, verdict.tasks
     gpus = "GPU" if evidence["gpus"] == 1 and tasks == 1 else "GPUs"
-    length = rough_time(evidence["idle_s"] / tasks) + (" a task" if tasks > 1 else "")
+    length = rough_time(evidence["idle_s"] / tasks) + (f" a {member(verdict)}" if tasks > 1 else "")
     share = percent(evidence["idle_pct"])
     return f"The {gpus} sat idle for {length} {when} the work, {share} of the time."
 

@@ -1,6 +1,6 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import counted, memory, percent
-from gpueff.reports.job.phrases import Comparison, Sentences, noun
+from gpueff.reports.job.phrases import Comparison, Sentences, member, noun
 
 MEANING = "unused CPUs or RAM kept other GPUs from use"
 LABEL = "excess CPU/RAM"
@@ -9,7 +9,7 @@ CHECK = "unused CPUs or RAM"
 
 def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     evidence, details = finding.evidence, finding.details
-    subject = "A task" if verdict.tasks > 1 else f"The {noun(verdict)}"
+    subject = f"A {member(verdict)}" if verdict.tasks > 1 else f"The {noun(verdict)}"
     facts, shares, amounts = [], [], []
     if "cpus" in evidence:
         used = f"{evidence['cpus_used']:.1f}" if evidence["cpus_used"] >= 1 else "less than one"

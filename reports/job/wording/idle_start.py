@@ -1,5 +1,5 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
-from gpueff.reports.job.phrases import Comparison, Sentences, idle_comparison, sat_idle
+from gpueff.reports.job.phrases import Comparison, Sentences, idle_comparison, member, sat_idle
 from gpueff.reports.job.steps import idle_step
 
 MEANING = "long idle before the work"
@@ -13,7 +13,8 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     elif verdict.without_slurm:
         cure = "Download, unpack and prepare your data before you take the GPU."
     elif verdict.tasks > 1:
-        cure = "Prepare the data once, in a job without a GPU. Or give each task more work."
+        cure = "Prepare the data once, in a job without a GPU. "
+        cure += f"Or give each {member(verdict)} more work."
     else:
         cure = (
             "Download and prepare your data in a job without a GPU. "

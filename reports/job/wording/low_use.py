@@ -39,7 +39,7 @@ def _why_it_stays(finding: Finding, verdict: Verdict) -> str:
     if obstacle == "memory-unknown":
         return "GPU memory was not fully measured, so no smaller GPU is advised."
     if obstacle == "withdrawn":
-        return "A smaller GPU was tried and did not work well, so none is advised."
+        return "Advice to take a smaller GPU is withdrawn: it did not work well."
     if obstacle == "other-runs":
         return "Another recent run needed more GPU memory or time, so no smaller GPU is advised."
     if obstacle == "none-fits":

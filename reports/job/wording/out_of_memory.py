@@ -1,6 +1,6 @@
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.base.units import memory, with_article
-from gpueff.reports.job.phrases import Sentences, described, noun
+from gpueff.reports.job.phrases import Sentences, described, member, noun
 
 MEANING = "it ran out of GPU memory"
 LABEL = "out of memory"
@@ -11,7 +11,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     evidence, details = finding.evidence, finding.details
     subject = f"The {noun(verdict)}"
     if verdict.tasks > 1:
-        subject = f"{evidence['failed_tasks']:,} of the {verdict.tasks:,} tasks"
+        subject = f"{evidence['failed_tasks']:,} of the {verdict.tasks:,} {member(verdict)}s"
     if details["failure"].in_output:
         text = f"{subject} ran out of GPU memory: the output says so."
     else:

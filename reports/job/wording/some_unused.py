@@ -1,7 +1,7 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.advice.rules.some_unused import Minimum
 from gpueff.base.units import counted, memory, rough_time
-from gpueff.reports.job.phrases import Comparison, Sentences, pack, rerun, some_of
+from gpueff.reports.job.phrases import Comparison, Sentences, member, pack, rerun, some_of
 
 MEANING = "some GPUs were not used"
 LABEL = "some GPUs idle"
@@ -12,7 +12,7 @@ _ACTIONS = {
     "pack": pack("one"),
     "fewer-nodes-or-gpus": f"Request fewer nodes or fewer GPUs on each, or {_USE_SRUN}.",
     "varies": "Other recent runs used more of them. Check why this one did not.",
-    "withdrawn": "Fewer GPUs were tried and did not work well. Make the code use them all.",
+    "withdrawn": "Advice to take fewer is withdrawn: it did not work. Make the code use them all.",
     "use-srun": f"Make the code use the GPUs there: {_USE_SRUN}.",
 }
 
@@ -21,7 +21,8 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     evidence = finding.evidence
     if "idle_tasks" in evidence:
         tasks, total = f"{evidence['idle_tasks']:,} of {evidence['tasks']:,}", evidence["idle_s"]
-        text = f"{tasks} tasks did no work on a GPU. Together they ran for {rough_time(total)}."
+        text = f"{tasks} {member(verdict)}s did no work on a GPU. "
+        text += f"Together they ran for {rough_time(total)}."
     else:
         text = f"{evidence['idle_gpus']} of the {evidence['gpus']} GPUs did no work."
         if nodes := finding.details["idle_nodes"]:
@@ -31,6 +32,8 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
 
 def _advice(finding: Finding, verdict: Verdict) -> list[str]:
     action, details = finding.action, finding.details
+    if action == "split-tasks" and verdict.of_workload:
+        return ["Check why. Submit those that need no GPU without one."]
     if action in _ACTIONS:
         return [_ACTIONS[action]]
     if action == "rerun":

@@ -1,6 +1,6 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import percent, rough_time
-from gpueff.reports.job.phrases import Comparison, Sentences
+from gpueff.reports.job.phrases import Comparison, Sentences, member
 
 MEANING = "long pauses inside the work"
 LABEL = "long pauses"
@@ -22,7 +22,7 @@ def _what(finding: Finding, verdict: Verdict) -> str:
     about = "about " if finding.details["is_estimate"] else ""
     times = f"{gpus} stopped working {about}{count:,} times"
     if verdict.tasks > 1:
-        times += f" in {verdict.tasks:,} tasks"
+        times += f" in {verdict.tasks:,} {member(verdict)}s"
     if "period_s" in evidence:
         length, period = rough_time(evidence["typical_s"]), rough_time(evidence["period_s"])
         return f"{times}, for about {length} every {period}. That is {total}, {share}."

@@ -1,11 +1,20 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import memory, percent, rough_time
 from gpueff.inventory.hardware import Hardware
-from gpueff.reports.job.phrases import Comparison, Sentences, described, how_busy, use_is_news
+from gpueff.reports.job.phrases import (
+    Comparison,
+    Sentences,
+    described,
+    how_busy,
+    member,
+    use_is_news,
+)
 
 MEANING = "a smaller GPU would do"
 LABEL = "GPU too large"
 _SLOWER = 1.05
+_GPM_FROM = 9.0  # A compute capability. Older cards do not tell how busy a slice is.
+_NO_UTILIZATION = "This slice shows no utilization: run time and card-hours will tell if it helped."
 _LACKS = {"bf16": "has no BF16", "fp8": "has no FP8", "fp64": "is far slower at FP64"}
 
 
@@ -15,7 +24,9 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     pace = "should run about as fast"
     if slowdown >= _SLOWER:
         pace = f"may run up to {slowdown:.1f} times as long"
-    subject, whom = ("Each task", " for every task") if verdict.tasks > 1 else ("It", "")
+    subject, whom = "It", ""
+    if verdict.tasks > 1:
+        subject, whom = f"Each {member(verdict)}", f" for every {member(verdict)}"
     advice = [
         f"A smaller GPU would do{whom}: {described(gpu)}.",
         f"{subject} {pace} (an estimate).",
@@ -23,6 +34,8 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     ]
     if finding.change:
         advice.append(_waits(finding))
+        if gpu.profile and 0 < (gpu.compute_capability or 0) < _GPM_FROM:
+            advice.append(_NO_UTILIZATION)
         if details["time_unknown"] and slowdown >= _SLOWER:
             advice.append("Any time limit must allow for that.")
         if details["max_time_s"]:

@@ -1,6 +1,6 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import percent, rough_time
-from gpueff.reports.job.phrases import Comparison, Sentences, noun, rerun
+from gpueff.reports.job.phrases import Comparison, Sentences, member, noun, rerun
 
 MEANING = "no GPU was used"
 LABEL = "GPU not used"
@@ -19,7 +19,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         verb = "start" if verdict.interactive else "run"
         advice.append(f"If it needs no GPU, {verb} it without one{where}.")
     if verdict.tasks > 1:
-        fact = f"{evidence['idle_tasks']:,} tasks did no work on a GPU"
+        fact = f"{evidence['idle_tasks']:,} {member(verdict)}s did no work on a GPU"
         return Sentences(f"{fact}. Together they ran for {elapsed}.", advice, f"{fact}.")
     gpus = "its GPU" if evidence["gpus"] == 1 else f"any of its {evidence['gpus']} GPUs"
     fact = f"The {noun(verdict)} did no work on {gpus}"
