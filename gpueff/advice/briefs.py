@@ -76,6 +76,7 @@ def judged_brief(run: Run, inventory: Inventory, settings: Settings) -> tuple[Ru
 
 
 def _add_needs(brief: RunBrief, totals: Totals) -> None:
+    brief.card = totals.hardware.whole_card
     brief.out_of_memory = bool(totals.memory_failures)
     brief.is_whole &= not brief.out_of_memory
     brief.idle_gpu_hours = totals.idle_gpu_hours if totals.covered_s else None

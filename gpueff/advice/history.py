@@ -9,11 +9,12 @@ from operator import attrgetter
 from gpueff.advice.briefs import brief_of, judged_brief, latest_submitted, recent, window
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.following import followed_by, harm_of, ignores, is_after, keeps_request
+from gpueff.advice.freeable import share_of
 from gpueff.advice.outcomes import DAY_S, summed, tally, usual
 from gpueff.advice.request import RequestChange, option_values
 from gpueff.advice.workload import judge_in_workload, judge_workload
 from gpueff.inventory.model import Inventory
-from gpueff.model.history import GivenAdvice, Harm, History, Request, RunBrief, Status, Tally
+from gpueff.model.history import GivenAdvice, Harm, History, Request, RunBrief, Status, Tally, Use
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
@@ -77,7 +78,7 @@ def without(history: History, starts: Collection[tuple[int, int]], settings: Set
 
 def _copy(history: History) -> History:
     advice = [replace(each, days=dict(each.days)) for each in history.advice]
-    return replace(history, runs=list(history.runs), advice=advice)
+    return replace(history, runs=list(history.runs), advice=advice, days=dict(history.days))
 
 
 def _by_order(history: History, order: tuple[int, int, int]) -> RunBrief:
@@ -103,7 +104,8 @@ def _add(
     # Judging the workload reads its runs, so cheaper verdicts first tell whether that is needed.
     if _target(_advice_in(own, brief)) == target:
         return
-    _update_statuses(history, settings)
+    if any(followed_by(history, each) for each in history.runs[-2:]):
+        _update_statuses(history, settings)  # Advice may just have hurt.
     if _target(_advice_in(judge_in_workload(run, history, inventory, settings), brief)) == target:
         return
     briefs = recent(history, settings)
@@ -152,8 +154,17 @@ def _advice_in(verdict: Verdict, run: RunBrief) -> GivenAdvice | None:
         gpu=gpu.label if gpu else None,
         slowdown=next(filter(None, slowdowns), None),
         gpu_mem_mib=gpu.usable_mib if gpu else None,
+        card_weight=_card_weight(findings),
         gpu_before=run.gpu,
     )
+
+
+def _card_weight(findings: list[Finding]) -> float:
+    """As in freeable hours, so that what was given back compares with what was promised."""
+    for finding in findings:
+        if (gpu := finding.gpu) and (own := finding.details["own_gpu"]).card != gpu.card:
+            return float(share_of(own, gpu) * own.card_share / gpu.card_share)
+    return 1.0
 
 
 def _joined(findings: list[Finding]) -> RequestChange:
@@ -248,11 +259,13 @@ def _trim(history: History, settings: Settings) -> None:
     """Sums the oldest runs into their days, and drops all of them that advice need not suit."""
     for run in history.unsummed_runs[:-MAX_RUNS]:
         day = str(run.end - run.end % DAY_S)
+        history.days[day] = history.days.get(day, Use()).plus(run)
         for advice in history.advice:
             if (shown := tally(history, advice, run)) != Tally():
                 advice.days[day] = summed([advice.days.get(day, Tally()), shown])
         history.summed_until = list(run.order)
-    for advice in history.advice:
-        advice.days = dict(list(advice.days.items())[-_MAX_DAYS:])
+    for days in (history.days, *(advice.days for advice in history.advice)):
+        for day in list(days)[:-_MAX_DAYS]:
+            del days[day]
     kept = {run.order: run for run in (*window(history, settings), *history.unsummed_runs)}
     history.runs = [kept[order] for order in sorted(kept)]

@@ -84,7 +84,7 @@ def tally(history: History, advice: GivenAdvice, run: RunBrief) -> Tally:
     if follows(run, advice) and followed_by(history, run) is advice and is_comparable(run, advice):
         found.runs, found.elapsed_s = 1, run.elapsed_s or 0
         if advice.usual_card_hours is not None and run.card_hours is not None:
-            found.saved_gpu_hours = advice.usual_card_hours - run.card_hours
+            found.saved_gpu_hours = advice.usual_card_hours - advice.card_weight * run.card_hours
     if (fits := _fits(run, advice)) is not None:
         found.foretold, found.fitted = 1, int(fits)
     return found
@@ -126,7 +126,8 @@ def change_of(run: RunBrief, history: History, settings: Settings) -> Change | N
     whole = [each for each in change.before if each.is_whole and not work_changed(each, run)]
     if run.is_whole and (usual_s := usual(each.elapsed_s for each in whole)):
         hours = usual(each.card_hours for each in whole)
-        if hours is not None and run.card_hours is not None:
+        same_card = all(each.card == run.card for each in whole)
+        if same_card and hours is not None and run.card_hours is not None:
             change.given_back_gpu_hours = hours - run.card_hours
         change.slowdown = (run.elapsed_s or 0) / usual_s
     return change

@@ -60,6 +60,7 @@ class RunBrief:
     mem_peak_mib: int | None = None
     card_hours: float | None = None
     energy_wh: float | None = None
+    card: str | None = None  # The one that its GPU is, or is a slice of.
     gpus_requested: int | None = None
     cpus_requested: int | None = None
     # Card-hours with no work. They are wasted where a verdict finds waste.
@@ -83,6 +84,25 @@ class RunBrief:
     def submission(self) -> str:
         """The job's id, or its array's."""
         return self.job_id.partition("_")[0]
+
+
+@dataclass
+class Use:
+    """What some runs held and did."""
+
+    runs: int = 0
+    measured_gpu_hours: float = 0.0  # Of those with a utilization,
+    used_gpu_hours: float = 0.0  # and its busy part.
+    wasted_gpu_hours: float = 0.0
+
+    def plus(self, run: RunBrief) -> "Use":
+        measured = 0.0 if run.util_pct is None else run.card_hours or 0.0
+        return Use(
+            self.runs + 1,
+            self.measured_gpu_hours + measured,
+            self.used_gpu_hours + measured * (run.util_pct or 0) / 100,
+            self.wasted_gpu_hours + run.wasted_gpu_hours,
+        )
 
 
 @dataclass
@@ -119,6 +139,7 @@ class GivenAdvice:
     followed_time: int | None = None  # The end of the first run that followed it.
     lapsed_time: int | None = None  # Since when the workload's runs no longer call for it.
     gpu_mem_mib: int | None = None  # Of the advised GPU.
+    card_weight: float = 1.0  # How many hours of the old card an hour of its card counts for.
     # Of the runs before it:
     gpu_before: str | None = None
     gres_before: str | None = None  # As slurm.conf spells it; accounting may not tell.
@@ -138,8 +159,9 @@ class History:
     workload: Workload
     runs: list[RunBrief] = field(default_factory=list)  # The latest, oldest first.
     advice: list[GivenAdvice] = field(default_factory=list)  # Oldest first.
-    # The `order` up to which runs are summed in the advice's days. A few of them stay in `runs`.
+    # The `order` up to which runs are summed by day, here and in the advice. A few stay in `runs`.
     summed_until: list[int] = field(default_factory=list)
+    days: dict[str, Use] = field(default_factory=dict)
 
     @property
     def unsummed_runs(self) -> list[RunBrief]:

@@ -16,5 +16,6 @@ def named(place: Place) -> str:
 def in_task(sentence: str, finding: Finding, verdict: Verdict) -> str:
     """The sentence with a capital, and with the task that it is about if there are several."""
     if verdict.tasks > 1:
-        return f"In task {finding.details['task']}, {sentence}"
+        where = "job" if verdict.of_workload else "task"
+        return f"In {where} {finding.details['task']}, {sentence}"
     return sentence[0].upper() + sentence[1:]

@@ -14,7 +14,7 @@ from gpueff.model.codec import decode, encode
 from gpueff.model.history import History
 from gpueff.reports.job.guidance import worded
 from gpueff.settings.load import settings_from
-from tests.gpueff.advice.sites import SLICE, SLICES, codes, options, site
+from tests.gpueff.advice.sites import SLICE, SLICES, T4, codes, options, site, with_t4
 from tests.rigs.builders import START, make_gpu, make_run
 
 SETTINGS, SITE = settings_from({}), site(SLICES)
@@ -182,6 +182,20 @@ def test_a_run_that_disproves_the_advice_does_not_ignore_it():
     assert backtest(history, *EVER) == (1, 0)
 
 
+def test_a_smaller_card_gives_back_what_was_promised_if_the_estimate_holds():
+    inventory = site(with_t4())
+    [first] = runs_of(whole())
+    verdict = judge_in_workload(
+        first, history_from([first], inventory, SETTINGS), inventory, SETTINGS
+    )
+    seconds = round(HOUR * verdict.findings[0].evidence["slowdown"])
+    where = {"nodes": ["t1"], "partition": "small", "gpu_types": {"t4": 1}}
+    runs = runs_of(whole(), ([make_gpu((seconds, 60, 4096), **T4)], where))
+    history = history_from(runs, inventory, SETTINGS)
+    hours = advice_outcome(history, history.advice[0], *EVER).given_back_gpu_hours
+    assert hours == pytest.approx(verdict.freeable_gpu_hours, abs=0.01)
+
+
 def test_fewer_gpus_give_hours_back():
     history = history_of(runs_of(several(1), several(1, held=1)))
     assert advice_outcome(history, history.advice[0], *EVER).given_back_gpu_hours == 3
@@ -246,7 +260,7 @@ def test_a_voided_run_withdraws_nothing():
 def test_savings_outlast_the_runs_and_a_replay_changes_nothing():
     runs = runs_of(whole(), *[sliced()] * (MAX_RUNS + 50))
     history = in_passes([runs[:100], runs[100:]])
-    assert len(history.runs) == MAX_RUNS
+    assert (len(history.runs), sum(day.runs for day in history.days.values())) == (MAX_RUNS, 51)
     outcome = advice_outcome(history, history.advice[0], *EVER)
     assert outcome.given_back_gpu_hours == pytest.approx((MAX_RUNS + 50) * 6 / 7)
     assert advance(history, runs, lambda brief: None, SITE, SETTINGS) == history
