@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from gpueff.admin.doctor import trial
 from gpueff.admin.doctor.accounting import check_accounting, check_privacy
 from gpueff.admin.doctor.child import Child
+from gpueff.admin.doctor.cli_filter import check_filter
 from gpueff.admin.doctor.clock import check_nodes_clocks, check_own_clock
 from gpueff.admin.doctor.collector import check_collector, check_runs
 from gpueff.admin.doctor.configuration import check_settings
@@ -35,6 +36,7 @@ _DAEMONS = "See whether slurmctld and slurmdbd answer."
 _GROUPS: tuple[tuple[str, str, tuple[Check, ...]], ...] = (
     ("The hooks and their Python", _MOUNT, (check_settings, check_slurm_conf, check_hooks)),
     ("Slurm's controller", _DAEMONS, (check_running_conf, check_own_clock)),
+    ("sbatch's filter", "See what cli_filter.lua waits for.", (check_filter,)),
     ("NVML", "The driver hangs: see `nvidia-smi` and `dmesg`, or reboot.", (check_nvml,)),
     ("The node's directory", _MOUNT, (check_local_directory,)),
     (

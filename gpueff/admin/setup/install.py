@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from gpueff.admin.setup import jobstats, layout, published_chain, safety
+from gpueff.admin.setup import cli_filter, jobstats, layout, published_chain, safety
 from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
 from gpueff.admin.setup.config_file import add_setting, write_config
@@ -63,6 +63,7 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
     safety.refuse_circles(config, settings, slurm_conf)
     published_chain.refuse_lost_programs(config, settings, slurm_conf, with_database)
     layout.write_stubs(config, settings)
+    cli_filter.write_filter(config, settings, slurm_conf.value("ClusterName"))
     outcome.cautions += safety.trust_cautions(config, slurm_conf)
     outcome.cautions += safety.role_cautions(settings, with_database)
     _make_state(settings, slurm_conf, with_database, is_accounting_up)

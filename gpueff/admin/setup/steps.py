@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpueff.admin.setup import cli_filter
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
 from gpueff.admin.setup.comments import CommentPrivacy
 from gpueff.admin.setup.hook_chaining import Plan, conf_line
@@ -13,7 +14,7 @@ from gpueff.base.layout import blocks, paragraph
 from gpueff.base.text import printable
 from gpueff.settings.load import Settings, users_config
 from gpueff.slurm.accounting import OPERATOR_LEVELS
-from gpueff.slurm.slurm_conf import SlurmConf
+from gpueff.slurm.slurm_conf import SlurmConf, script_text
 
 _INDENT = "   "
 _RECONFIGURE = "scontrol reconfigure"
@@ -60,7 +61,7 @@ def describe(outcome: Outcome) -> str:
     makers = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
     steps = [step for make in makers if (step := make(outcome))]
     numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
-    notes = (_comments(outcome), _shipped_form(outcome), _mail(outcome))
+    notes = (_comments(outcome), _shipped_form(outcome), _mail(outcome), _filter(outcome))
     return blocks(done, *cautions, *numbered, *notes)
 
 
@@ -233,3 +234,21 @@ def _mail(outcome: Outcome) -> list[str]:
         return paragraph(f"{text} {plan.note}")
     text += f' {plan.note} Run setup on slurmctld\'s host too, and add this line without the "#":'
     return [*paragraph(text), *(f"#{printable(line)}" for line in plan.lines())]
+
+
+def _filter(outcome: Outcome) -> list[str]:
+    config, slurm_conf = outcome.config, outcome.slurm_conf
+    path = cli_filter.slurms_filter_path(slurm_conf)
+    present, is_on = script_text(path), cli_filter.is_plugin_on(slurm_conf)
+    if not slurm_conf.lines or cli_filter.has_filter(present, config):
+        return []
+    text = "Optional: a note from sbatch when a script ignores its advice."
+    if present:
+        text += f" Add this as the last line of {path}, above any `return`:"
+        command = cli_filter.loading_line(config)
+    else:
+        text += " Without this file, Slurm's plugin stops every submission. So first, on all hosts:"
+        command = cli_filter.copy_command(config, slurm_conf)
+    lines = [*paragraph(text), f"    {printable(command)}"]
+    then = 'Then add this line to slurm.conf, without the "#":'
+    return lines if is_on else [*lines, then, f"#{printable(cli_filter.plugins_line(slurm_conf))}"]
