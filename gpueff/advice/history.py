@@ -264,8 +264,8 @@ def _trim(history: History, settings: Settings) -> None:
             if (shown := tally(history, advice, run)) != Tally():
                 advice.days[day] = summed([advice.days.get(day, Tally()), shown])
         history.summed_until = list(run.order)
-    for days in (history.days, *(advice.days for advice in history.advice)):
-        for day in list(days)[:-_MAX_DAYS]:
-            del days[day]
+    history.days = dict(list(history.days.items())[-_MAX_DAYS:])
+    for advice in history.advice:
+        advice.days = dict(list(advice.days.items())[-_MAX_DAYS:])
     kept = {run.order: run for run in (*window(history, settings), *history.unsummed_runs)}
     history.runs = [kept[order] for order in sorted(kept)]
