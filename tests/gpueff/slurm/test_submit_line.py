@@ -132,3 +132,36 @@ def test_no_secret_is_kept():
         ]
         line = " ".join(part.format(rng.choice(secrets)) for part in parts).strip()
         assert "hunter2" not in repr(read_submission("lab", 7, "exp", line, HOME)), line
+
+
+def snakemake(rule, sample, run_id, request):
+    """As sacct showed Snakemake 9.27 with its Slurm executor 2.8; the command is shortened."""
+    line = (
+        f"sbatch --parsable --job-name {run_id} --output /home/alice/smk/.snakemake/slurm_logs"
+        f"/rule_{rule}/{sample}/%j.log --export=ALL --comment rule_{rule}_wildcards_{sample}"
+        f" -A physics -t 10 --mem 1000 --cpus-per-task=1 -D /home/alice/smk {request}"
+        " --wrap=/venv/bin/python3 -m snakemake --snakefile '/home/alice/smk/Snakefile'"
+        f" --target-jobs '{rule}:s={sample}' --allowed-rules {rule} --cores 'all' --attempt 1"
+    )
+    return workload(line, run_id, "/home/alice/smk")
+
+
+def test_snakemake_jobs_go_by_rule():
+    one, two = "b41d5571-1691-453e-b353-3196ab2eb2ba", "8b07708c-0de0-44a1-9bca-963cbee0626a"
+    first = snakemake("train_model", "a", one, "-p gpu --gpus=a100:1")
+    assert (first.label, first.kind) == ("train_model", "snakemake")
+    assert snakemake("train_model", "b c", f"lab_{two}", "-p mig --gres=gpu:1g.10gb:1") == first
+    assert snakemake("train_model2", "a", one, "-p gpu --gpus=a100:1").key != first.key
+
+
+def test_submitit_jobs_go_by_name_or_else_by_folder():
+    def submitit(name, folder, file_id="5c311397ed0548808820ddd8d2d1fabf"):
+        """As sacct showed submitit 1.5.4."""
+        return workload(f"sbatch {HOME}/{folder}/.submission_file_{file_id}.sh", name)
+
+    first = submitit("embed_seed3", "logs")
+    assert (first.label, first.kind) == ("embed", "submitit")
+    assert submitit("embed_seed4", "more", "d6a59b3ab4474e3db0984c028a959728") == first
+    unnamed = submitit("submitit", "multirun/2026-01-05/12-30-00/.submitit")
+    assert unnamed == submitit("submitit", "multirun/2026-01-06/09-00-59/.submitit")
+    assert unnamed.key not in (first.key, submitit("submitit", "logs").key)
