@@ -104,11 +104,21 @@ class Case:
         return bool(self.found("out-of-memory", "memory-growing"))
 
     @property
+    def others_need_memory(self) -> bool:
+        """Whether another run of the workload filled over half of such a GPU."""
+        peak_mib, total_mib = self.totals.others.mem_peak_mib, self.totals.hardware.mem_mib
+        return peak_mib > max(self.totals.mem_peak_mib, _HALF_FULL * (total_mib or peak_mib))
+
+    @property
     def has_spare_memory(self) -> bool:
         """Whether a second task or larger batches would fit, as far as can be seen."""
         totals = self.totals
         has_room = totals.fullest_share <= _HALF_FULL or bool(totals.preallocated_by)
-        return totals.memory_known and has_room and not self.needs_more_memory
+        return (
+            totals.memory_known
+            and has_room
+            and not (self.needs_more_memory or self.others_need_memory)
+        )
 
     @property
     def is_starved(self) -> bool:

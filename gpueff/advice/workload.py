@@ -174,7 +174,7 @@ def _withdraw(verdict: Verdict, history: History, run: RunBrief) -> None:
 
 def _without_change(finding: Finding) -> Finding:
     if finding.code == "out-of-memory":
-        finding = replace(finding, action="need-less", details={**finding.details, "larger": None})
+        finding = replace(finding, action="go-back")
     return replace(finding, change=None)
 
 

@@ -85,7 +85,7 @@ def described(gpu: Hardware) -> str:
 
 
 def gpus_were(finding: Finding, verdict: Verdict) -> str:
-    one = finding.evidence["working_gpus"] == 1 and verdict.tasks == 1
+    one = finding.evidence["working_gpus"] == 1 and (verdict.tasks == 1 or verdict.of_workload)
     return "The GPU was" if one else "The GPUs were"
 
 
@@ -103,7 +103,7 @@ def use_is_news(finding: Finding) -> bool:
 
 def sat_idle(finding: Finding, verdict: Verdict, when: str) -> str:
     evidence, tasks = finding.evidence, verdict.tasks
-    gpus = "GPU" if evidence["gpus"] == 1 and tasks == 1 else "GPUs"
+    gpus = "GPU" if evidence["gpus"] == 1 and (tasks == 1 or verdict.of_workload) else "GPUs"
     length = rough_time(evidence["idle_s"] / tasks) + (f" a {member(verdict)}" if tasks > 1 else "")
     share = percent(evidence["idle_pct"])
     return f"The {gpus} sat idle for {length} {when} the work, {share} of the time."

@@ -37,7 +37,7 @@ def _action(case: Case) -> str:
     totals = case.totals
     if case.interactive:
         return "end-session"
-    if not totals.memory_known or case.needs_more_memory or totals.others.too_small_mib:
+    if not totals.memory_known or case.needs_more_memory or case.others_need_memory:
         return "find-bottleneck"
     if not case.has_spare_memory:
         return "keep-memory"

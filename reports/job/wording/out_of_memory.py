@@ -19,7 +19,9 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         text = f"{subject} probably ran out of GPU memory, and failed with {peak} of {total} held."
         if details["failure"].may_be_reserved:
             text += " TensorFlow always holds that much, so if you use it, read the error first."
-    if gpu := details["larger"]:
+    if finding.action == "go-back":
+        advice = ["Go back to the request that it had before."]
+    elif gpu := details["larger"]:
         name = described(gpu) if gpu.mem_source else with_article(gpu.label)
         advice = [f"The next larger GPU that you can request is {name}."]
         if verdict.from_form:

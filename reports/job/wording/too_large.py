@@ -26,7 +26,10 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         pace = f"may run up to {slowdown:.1f} times as long"
     subject, whom = "It", ""
     if verdict.tasks > 1:
-        subject, whom = f"Each {member(verdict)}", f" for every {member(verdict)}"
+        subject, whom = (
+            ("Each" if verdict.of_workload else "Each task"),
+            f" for every {member(verdict)}",
+        )
     advice = [
         f"A smaller GPU would do{whom}: {described(gpu)}.",
         f"{subject} {pace} (an estimate).",

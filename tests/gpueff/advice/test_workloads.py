@@ -123,6 +123,9 @@ class TestAdviceSuitsEveryRecentRun:
         assert options(verdict) == []
         assert verdict.alike_runs <= 2 or other[1].get("state") == "TIMEOUT"
 
+    def test_one_that_leaves_no_room_for_larger_batches(self, judged):
+        assert "batches" not in text_of(judged(runs_of(whole(mib=70000), whole())))
+
     def test_one_that_needs_a_larger_slice(self, judged):
         verdict = judged(runs_of(whole(mib=20000), whole(), whole()))
         assert verdict.advised_gpu.profile == "3g.40gb"
