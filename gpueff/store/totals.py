@@ -86,16 +86,17 @@ def _copy_runs(
     db.execute(f"DROP TABLE IF EXISTS {COPY}")
     db.execute(
         f"""CREATE TABLE {COPY} (run_id INTEGER PRIMARY KEY, generation, week, owner, array_id,
-        partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
+        workload, partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
     )
+    workload = "workload" if stored_format(db) >= 3 else "NULL"
     if stored_format(db) == 1:  # Only a writer migrates. Meanwhile, all is judged in the copy.
         figures, generation = ["NULL" if name in _NEW_IN_FORMAT_2 else name for name in figures], 0
     for start, end in pairwise(edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
             SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
-                :start, {own_key}, array_id, partition, gpu_type, energy_wh, not_measured,
-                {", ".join(figures)}
+                :start, {own_key}, array_id, {workload}, partition, gpu_type, energy_wh,
+                not_measured, {", ".join(figures)}
             FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id WHERE {_IN_PERIOD}""",
             {"current": generation, "start": start, "end": end, "cluster": cluster},
         )
@@ -135,32 +136,51 @@ def _sums(
     )
 
 
-def worst_jobs(db: Database, limit: int) -> list[int]:
-    """A run of each of the jobs that wasted most. An array's tasks count as one job."""
-    singles = f"""SELECT run_id, wasted_gpu_hours AS wasted FROM {COPY}
-        WHERE array_id IS NULL AND wasted > 0 ORDER BY wasted DESC, run_id LIMIT :limit"""
-    arrays = f"""SELECT min(run_id), total(wasted_gpu_hours)
-        FROM {COPY} CROSS JOIN stored_run ON id = run_id
-        WHERE array_id IS NOT NULL AND wasted_gpu_hours > 0 GROUP BY array_id, cluster, user"""
-    query = f"SELECT * FROM ({singles}) UNION ALL {arrays} ORDER BY 2 DESC, 1 LIMIT :limit"
-    return [row[0] for row in db.execute(query, {"limit": limit})]
+def worst_jobs(db: Database, limit: int) -> list[tuple[int, str | None]]:
+    """A run and the workload of each job that wasted most. A workload or an array is one job."""
+    singles = f"""SELECT run_id, NULL, wasted_gpu_hours AS wasted, NULL FROM {COPY}
+        WHERE workload IS NULL AND array_id IS NULL AND wasted > 0
+        ORDER BY wasted DESC, run_id LIMIT :limit"""
+    arrays = f"""SELECT min(run_id), NULL, total(wasted_gpu_hours), NULL
+        FROM {COPY} AS p CROSS JOIN stored_run ON id = run_id
+        WHERE p.workload IS NULL AND array_id IS NOT NULL AND wasted_gpu_hours > 0
+        GROUP BY array_id, cluster, user"""
+    # SQLite takes the bare run_id from the row that holds the maximum.
+    workloads = f"""SELECT run_id, workload, total(wasted_gpu_hours), max(wasted_gpu_hours)
+        FROM {COPY} WHERE workload NOT NULL AND wasted_gpu_hours > 0 GROUP BY workload"""
+    query = f"""SELECT * FROM ({singles}) UNION ALL {arrays} UNION ALL {workloads}
+        ORDER BY 3 DESC, 1 LIMIT :limit"""
+    return [(row[0], row[1]) for row in db.execute(query, {"limit": limit})]
 
 
-def job_parts(db: Database, run_id: int) -> list[sqlite3.Row]:
-    """That run or, for a task, its array's runs in the period, summed for pricing."""
+def job_parts(db: Database, run_id: int, workload: str | None) -> list[sqlite3.Row]:
+    """The period's runs of that run's workload, else of its array, summed for pricing."""
+    if workload:
+        label, together = "one.workload_label", "r.workload = one.workload"
+    else:
+        label = "NULL"
+        together = """r.base_id = one.base_id AND (r.id = one.id OR
+            instr(one.job_id, '_') AND +r.cluster = one.cluster AND r.user IS one.user)"""
     return db.execute(
-        f"""SELECT one.cluster, one.user, one.name, one.start, code, target,
-            CASE WHEN array_id IS NULL THEN one.job_id ELSE CAST(array_id AS TEXT) END AS job_id,
+        f"""SELECT one.cluster, one.user, one.name, one.start, code, target, {label} AS label,
+            CASE WHEN instr(one.job_id, '_') THEN CAST(one.base_id AS TEXT) ELSE one.job_id END
+                AS job_id,
             {", ".join(f"p.{column}" for column in PRICED_BY)},
             {_SUMS}
         FROM stored_run AS one
-        CROSS JOIN stored_run AS r ON r.base_id = one.base_id AND (r.id = one.id OR
-            instr(one.job_id, '_') AND +r.cluster = one.cluster AND r.user IS one.user)
-        CROSS JOIN {COPY} AS p ON p.run_id = r.id
+        CROSS JOIN stored_run AS r ON {together}
+        CROSS JOIN {COPY} AS p ON p.run_id = r.id AND p.workload IS ?
         WHERE one.id = ? GROUP BY code, {", ".join(f"p.{column}" for column in PRICED_BY)}
         ORDER BY wasted DESC""",
-        (run_id,),
+        (workload, run_id),
     ).fetchall()
+
+
+def user_names(db: Database, uids: Sequence[int]) -> dict[int, str]:
+    """The names of those of the users who have a stored run."""
+    query = f"""SELECT uid, user FROM stored_run
+        WHERE uid IN ({",".join("?" for _ in uids)}) AND user NOT NULL GROUP BY uid"""
+    return dict(map(tuple, db.execute(query, uids))) if uids else {}
 
 
 def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:

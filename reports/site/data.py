@@ -19,6 +19,8 @@ from gpueff.reports.site.model import (
 
 Row = dict[str, object]
 SCHEMA = 1
+# These go last, for programs that read columns by position.
+_LATER_COLUMNS = ("freeable_gpu_hours", "workload", "workload_name")
 
 
 def _groups(report: SiteReport) -> list[Row]:
@@ -45,6 +47,8 @@ def _jobs(report: SiteReport) -> list[Row]:
             "finding": job.finding,
             "fits": job.target,
             **report.figures(job.totals),
+            "workload": job.workload,
+            "workload_name": job.workload_name,
         }
         for job in report.worst_jobs
     ]
@@ -105,8 +109,7 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
 
 
 def write_table(report: SiteReport, table: str, stream: TextIO) -> None:
-    # A new column goes last, for programs that read columns by position.
-    columns = sorted(TABLES[table](_sample())[0], key=lambda name: name == "freeable_gpu_hours")
+    columns = sorted(TABLES[table](_sample())[0], key=lambda name: name in _LATER_COLUMNS)
     write_csv(stream, columns, map(_rounded, TABLES[table](report)))
 
 

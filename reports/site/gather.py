@@ -28,7 +28,7 @@ def site_report(
     report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
     report.groups = _groups(db, cost, period.by)
-    report.worst_jobs = [_worst_job(db, cost, run_id) for run_id in store.worst_jobs(db, worst)]
+    report.worst_jobs = [_worst_job(db, cost, *job) for job in store.worst_jobs(db, worst)]
     report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
@@ -85,10 +85,11 @@ def _by_waste(name: str | None, totals: Totals) -> tuple[float, float, str]:
     return -totals.wasted, -totals.allocated, name or ""
 
 
-def _worst_job(db: Database, cost: Cost, run_id: int) -> WorstJob:
-    parts = store.job_parts(db, run_id)
+def _worst_job(db: Database, cost: Cost, run_id: int, workload: str | None) -> WorstJob:
+    parts = store.job_parts(db, run_id, workload)
     columns = ("cluster", "job_id", "user", "name", "start", "gpu_label", "code", "target")
     job = WorstJob(*(parts[0][column] for column in columns))
+    job.workload, job.workload_name = workload, parts[0]["label"]
     for sums in parts:
         job.totals.add(sums, _price(cost, sums))
     return job

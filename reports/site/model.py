@@ -98,6 +98,8 @@ class Week:
 
 @dataclass
 class WorstJob:
+    """A job, an array, or a workload under the id of its worst job."""
+
     cluster: str
     job_id: str
     user: str | None
@@ -107,6 +109,8 @@ class WorstJob:
     finding: str | None
     target: str | None
     totals: Totals = field(default_factory=Totals)
+    workload: str | None = None
+    workload_name: str | None = None
 
 
 @dataclass

@@ -9,6 +9,7 @@ from gpueff.base.units import gpu_hours
 from gpueff.reports.charts.html import render_page
 from gpueff.reports.site import sections as content
 from gpueff.reports.site.model import SiteReport, Totals
+from gpueff.reports.site.tables import UNKNOWN
 
 # Blue against orange stays distinct for the colour-blind.
 COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}
@@ -44,7 +45,7 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
 
 
 def _caption(totals: Totals) -> str:
-    return gpu_hours(totals.allocated) if totals.hours_are_known else content.UNKNOWN
+    return gpu_hours(totals.allocated) if totals.hours_are_known else UNKNOWN
 
 
 def _axis_top(report: SiteReport) -> float:

@@ -1,36 +1,26 @@
 """The site report's sentences and tables, which the terminal and the page share."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-from gpueff.base.layout import shortened
 from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
 from gpueff.inventory.prices import co2_kg, co2_text, money_text
 from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
 from gpueff.reports.site.model import Fit, SiteReport, Totals, TroubledNode, Week
+from gpueff.reports.site.tables import (
+    UNKNOWN,
+    Column,
+    Section,
+    cluster_column,
+    hours_column,
+    known_cells,
+    name_cell,
+    word_column,
+)
 
-UNKNOWN = "-"
 GROUP_NOUNS = {"gpu-type": "GPU type"}
-_NAME_WIDTH = 24
-
-
-@dataclass
-class Column:
-    title: str
-    cells: list[str]
-    is_number: bool = True
-    page_only: bool = False  # A terminal has no room for it.
-
-
-@dataclass
-class Section:
-    key: str
-    title: str
-    sentences: list[str] = field(default_factory=list)
-    tables: list[list[Column]] = field(default_factory=list)
 
 
 def title(report: SiteReport) -> str:
@@ -110,7 +100,7 @@ def notes(report: SiteReport) -> list[str]:
 
 
 def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
-    shown = [(_name(group.name or "(unknown)"), group.totals) for group in report.groups[:top]]
+    shown = [(name_cell(group.name or "(unknown)"), group.totals) for group in report.groups[:top]]
     if rest := report.groups[top:]:
         shown.append((counted(len(rest), "other"), Totals.of(group.totals for group in rest)))
     return shown
@@ -143,10 +133,6 @@ def sections(report: SiteReport, top: int) -> list[Section]:
     ]
 
 
-def _name(text: str | None, width: int = _NAME_WIDTH) -> str:
-    return shortened(text, width) if text else UNKNOWN
-
-
 def _money(report: SiteReport, amount: float) -> str:
     return money_text(amount, report.currency or "")
 
@@ -157,19 +143,6 @@ def _by_figure(report: SiteReport, rows: list[Totals]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in shown] for name in report.figures(report.total)}
 
 
-def _known(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
-    return [UNKNOWN if value is None else text(value) for value in values]
-
-
-def _words(title: str, cells: list[str], page_only: bool = False) -> Column:
-    return Column(title, cells, is_number=False, page_only=page_only)
-
-
-def _hours(title: str, values: Sequence[float | None], page_only: bool = False) -> Column:
-    """A column of GPU-hours, or of any amount that reads well with their digits."""
-    return Column(title, _known(values, gpu_hours), page_only=page_only)
-
-
 def _money_column(
     report: SiteReport, name: str, amounts: list[float | None], page_only: bool = False
 ) -> list[Column]:
@@ -177,13 +150,8 @@ def _money_column(
     if report.total.money is None:
         return []
     decimals = 2 if report.total.money < 1000 else 0
-    cells = _known(amounts, lambda amount: f"{amount:,.{decimals}f}")
+    cells = known_cells(amounts, lambda amount: f"{amount:,.{decimals}f}")
     return [Column(f"{name} {report.currency}".strip(), cells, page_only=page_only)]
-
-
-def _cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
-    """A column of clusters, or none where the report has only one."""
-    return [_words("Cluster", list(map(_name, clusters)))] if len(report.clusters) > 1 else []
 
 
 def _totals_table(
@@ -192,16 +160,20 @@ def _totals_table(
     figures = _by_figure(report, [totals for _, totals in named])
     has_cost = report.total.money is not None
     return [
-        _words(heading, [name for name, _ in named]),
+        word_column(heading, [name for name, _ in named]),
         Column("Runs", [f"{runs:,}" for runs in figures["runs"]], page_only=has_cost),
-        _hours("Allocated", figures["allocated_gpu_hours"]),
-        _hours("Used", figures["used_gpu_hours"]),
-        _hours("Wasted", figures["wasted_gpu_hours"]),
-        _hours("Other idle", figures["other_idle_gpu_hours"], page_only=True),
-        _hours("Unmeasured", figures["unmeasured_gpu_hours"]),
-        Column("Use", _known(figures["util_pct"], percent)),
-        Column("kWh", _known(figures["energy_wh"], lambda wh: gpu_hours(wh / 1000))),
-        *([_hours("kg CO2", figures["co2_kg"], page_only=True)] if any(figures["co2_kg"]) else []),
+        hours_column("Allocated", figures["allocated_gpu_hours"]),
+        hours_column("Used", figures["used_gpu_hours"]),
+        hours_column("Wasted", figures["wasted_gpu_hours"]),
+        hours_column("Other idle", figures["other_idle_gpu_hours"], page_only=True),
+        hours_column("Unmeasured", figures["unmeasured_gpu_hours"]),
+        Column("Use", known_cells(figures["util_pct"], percent)),
+        Column("kWh", known_cells(figures["energy_wh"], lambda wh: gpu_hours(wh / 1000))),
+        *(
+            [hours_column("kg CO2", figures["co2_kg"], page_only=True)]
+            if any(figures["co2_kg"])
+            else []
+        ),
         *_money_column(report, "Cost", figures["cost"]),
         *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
@@ -212,32 +184,36 @@ def _worst_jobs(report: SiteReport) -> Section:
     if not jobs:
         return Section("jobs", heading, ["None."])
     figures = _by_figure(report, [job.totals for job in jobs])
-    # An array's runs, which outnumber its tasks if some were requeued.
+    # The runs of a workload or an array. They outnumber its jobs if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
     table = [
-        *_cluster_column(report, [job.cluster for job in jobs]),
-        _words("Job", [_name(job_id, 40) for job_id in ids]),
-        _words("User", [_name(job.user, 12) for job in jobs]),
-        _words("Name", [_name(job.name, 16) for job in jobs]),
-        _words("GPU", [_name(job.gpu_label) for job in jobs], page_only=True),
-        _words("Finding", [job.finding or UNKNOWN for job in jobs]),
-        Column("Use", _known(figures["util_pct"], percent)),
-        _hours("Wasted", figures["wasted_gpu_hours"]),
-        _hours("Freeable", figures["freeable_gpu_hours"], page_only=True),
+        *cluster_column(report, [job.cluster for job in jobs]),
+        word_column("Job", [name_cell(job_id, 40) for job_id in ids]),
+        word_column("User", [name_cell(job.user, 12) for job in jobs]),
+        word_column("Name", [name_cell(job.workload_name or job.name, 16) for job in jobs]),
+        word_column("GPU", [name_cell(job.gpu_label) for job in jobs], page_only=True),
+        word_column("Finding", [job.finding or UNKNOWN for job in jobs]),
+        Column("Use", known_cells(figures["util_pct"], percent)),
+        hours_column("Wasted", figures["wasted_gpu_hours"]),
+        hours_column("Freeable", figures["freeable_gpu_hours"], page_only=True),
         *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
-    return Section("jobs", heading, tables=[table])
+    repeated = any(job.workload and job.totals.runs > 1 for job in jobs)
+    sentences = ["Runs of the same script share a line, under the id of the worst job."]
+    return Section("jobs", heading, sentences if repeated else [], [table])
 
 
 def _findings(report: SiteReport) -> Section:
     figures = _by_figure(report, list(report.findings.values()))
     table = [
-        _words("Finding", [code or UNKNOWN for code in report.findings]),
-        _words("Meaning", [meaning(code) if code else "no finding" for code in report.findings]),
+        word_column("Finding", [code or UNKNOWN for code in report.findings]),
+        word_column(
+            "Meaning", [meaning(code) if code else "no finding" for code in report.findings]
+        ),
         Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
-        _hours("Allocated", figures["allocated_gpu_hours"], page_only=True),
-        _hours("Wasted", figures["wasted_gpu_hours"]),
-        _hours("Freeable", figures["freeable_gpu_hours"], page_only=True),
+        hours_column("Allocated", figures["allocated_gpu_hours"], page_only=True),
+        hours_column("Wasted", figures["wasted_gpu_hours"]),
+        hours_column("Freeable", figures["freeable_gpu_hours"], page_only=True),
     ]
     sentence = "Each run is under one finding. Some, such as a fault, do not count as waste."
     return Section("findings", "Findings", [sentence], [table])
@@ -245,17 +221,17 @@ def _findings(report: SiteReport) -> Section:
 
 def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
     return [
-        _words("Ran on", [_name(fit.gpu_label) for fit in fits]),
-        _words(heading, [_name(fit.smaller, 32) for fit in fits]),
+        word_column("Ran on", [name_cell(fit.gpu_label) for fit in fits]),
+        word_column(heading, [name_cell(fit.smaller, 32) for fit in fits]),
         Column("Runs", [f"{fit.runs:,}" for fit in fits]),
-        _hours("GPU-hours", [fit.gpu_hours for fit in fits]),
+        hours_column("GPU-hours", [fit.gpu_hours for fit in fits]),
     ]
 
 
 def _capacity(report: SiteReport, top: int) -> Section:
     section = Section("capacity", "Capacity")
     section.sentences = [
-        f"Splitting {counted(split.cards, f'{_name(split.gpu)} card')} into"
+        f"Splitting {counted(split.cards, f'{name_cell(split.gpu)} card')} into"
         f" {split.cards * split.slices_per_card:,} slices of {split.profile} would free about"
         f" {gpu_hours(split.cards_freed)} whole GPUs on average."
         for split in report.splits
@@ -280,9 +256,9 @@ def _freeable_table(report: SiteReport, top: int) -> list[Column]:
     groups = sorted(groups, key=lambda group: -group.totals.freeable)[:top]
     heading = f"Could free most, by {GROUP_NOUNS.get(report.by, report.by)}"
     return [
-        _words(heading, [_name(group.name or "(unknown)") for group in groups]),
-        _hours("Allocated", [group.totals.allocated for group in groups]),
-        _hours("Freeable", [group.totals.freeable for group in groups]),
+        word_column(heading, [name_cell(group.name or "(unknown)") for group in groups]),
+        hours_column("Allocated", [group.totals.allocated for group in groups]),
+        hours_column("Freeable", [group.totals.freeable for group in groups]),
     ]
 
 
@@ -291,8 +267,8 @@ def _coverage(report: SiteReport, top: int) -> Section:
     if (pct := report.total.coverage_pct) is not None:
         section.sentences.append(f"{percent(pct)} of the allocated GPU-hours were measured.")
     if reasons := list(report.unmeasured_by_reason.items())[:top]:
-        why = _words("Not measured, because", [_name(reason, 68) for reason, _ in reasons])
-        section.tables.append([why, _hours("GPU-hours", [hours for _, hours in reasons])])
+        why = word_column("Not measured, because", [name_cell(reason, 68) for reason, _ in reasons])
+        section.tables.append([why, hours_column("GPU-hours", [hours for _, hours in reasons])])
     count = counted(len(report.nodes), "node") if nodes else "No node"
     worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
     section.sentences.append(f"{count} had a missing record or a fault{worst}.")
@@ -303,12 +279,12 @@ def _coverage(report: SiteReport, top: int) -> Section:
 
 def _node_table(report: SiteReport, nodes: list[TroubledNode]) -> list[Column]:
     return [
-        *_cluster_column(report, [node.cluster for node in nodes]),
-        _words("Node", [_name(node.node) for node in nodes]),
+        *cluster_column(report, [node.cluster for node in nodes]),
+        word_column("Node", [name_cell(node.node) for node in nodes]),
         Column("No record", [f"{node.runs_without_record:,}" for node in nodes]),
         Column("GPU fault", [f"{node.runs_with_faulty_gpu:,}" for node in nodes]),
         Column("GPU lost", [f"{node.runs_with_lost_gpu:,}" for node in nodes]),
-        _hours("Throttled hours", [n.throttled_gpu_hours for n in nodes]),
-        _words("Last seen", [local_time(node.last_seen) for node in nodes]),
-        _words("Problem", [_name(node.problem, 120) for node in nodes], page_only=True),
+        hours_column("Throttled hours", [n.throttled_gpu_hours for n in nodes]),
+        word_column("Last seen", [local_time(node.last_seen) for node in nodes]),
+        word_column("Problem", [name_cell(node.problem, 120) for node in nodes], page_only=True),
     ]

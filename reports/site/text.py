@@ -4,6 +4,7 @@ from gpueff.base.layout import blocks, flow, paragraph, table
 from gpueff.base.units import gpu_hours
 from gpueff.reports.site import sections as content
 from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.tables import Section
 
 
 def site_text(report: SiteReport, top: int) -> str:
@@ -24,7 +25,7 @@ def site_text(report: SiteReport, top: int) -> str:
     )
 
 
-def _section(section: content.Section) -> list[str]:
+def _section(section: Section) -> list[str]:
     lines = [section.title]
     for sentence in section.sentences:
         lines += paragraph(sentence, "  ")
