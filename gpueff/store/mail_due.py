@@ -29,13 +29,28 @@ class UserWaste:
 
 @dataclass
 class Fold:
-    """Runs with the same finding, whose names differ at most in a number at the end."""
+    """A workload's runs. Without one, those with the same finding and much the same name."""
 
+    key: str
+    workload: str | None
     worst_run_id: int
     runs: int
     jobs: int  # An array, a heterogeneous job or a requeued one counts once.
     avoidable_gpu_hours: float
     wasted_gpu_hours: float
+
+
+@dataclass
+class Topic:
+    """What a digest can be ignored about: one workload's finding on one GPU type and account."""
+
+    key: str
+    account: str | None
+    name: str | None
+    code: str | None
+    last_run_id: int  # Of the job that was submitted last.
+    jobs: int
+    avoidable_gpu_hours: float
 
 
 def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
@@ -59,7 +74,8 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
             r.energy_wh, r.partition, r.gpu_type, j.gpu_label, j.card_share, j.code, j.target,
             gpu_card, j.wasted_gpu_hours, j.allocated_gpu_hours,
             max(j.wasted_gpu_hours, ifnull(freeable_gpu_hours, 0)) AS avoidable,
-            rtrim(r.name, '0123456789_-.') AS stem
+            r.workload, r.account, ifnull(r.workload, printf('%Q,%Q,%Q,%Q',
+                r.cluster, rtrim(r.name, '0123456789_-.'), j.code, j.target)) AS fold
         FROM stored_run AS r JOIN judgement AS j ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
         (start, end),
@@ -78,12 +94,36 @@ def waste_by_user(db: Database) -> list[UserWaste]:
 def worst_folds(db: Database, user: str, limit: int) -> list[Fold]:
     # Beside max(), SQLite takes a bare column from the row that holds the maximum.
     rows = db.execute(
-        """SELECT run_id, count(*), count(DISTINCT base_id), sum(avoidable),
+        """SELECT fold, workload, run_id, count(*), count(DISTINCT base_id), sum(avoidable),
             sum(wasted_gpu_hours), max(avoidable)
-        FROM due WHERE user = ? GROUP BY cluster, stem, code, target ORDER BY 4 DESC, 1 LIMIT ?""",
+        FROM due WHERE user = ? GROUP BY fold ORDER BY 6 DESC, 3 LIMIT ?""",
         (user, limit),
     )
     return [Fold(*row[:-1]) for row in rows]
+
+
+def topics(db: Database, user: str, fold: Fold) -> list[Topic]:
+    rows = db.execute(
+        """SELECT printf('%Q,%Q,%Q,%Q', fold, due.account, code, gpu_label) AS topic, due.account,
+            ifnull(workload_label, name), code, run_id, count(DISTINCT due.base_id),
+            sum(avoidable), max(due.base_id)
+        FROM due JOIN stored_run ON id = run_id WHERE due.user = ? AND fold = ?
+        GROUP BY topic ORDER BY 7 DESC""",
+        (user, fold.key),
+    )
+    return [Topic(*row[:-1]) for row in rows]
+
+
+def workloads(db: Database) -> list[tuple[str, int, str]]:
+    """The cluster, uid and key of each workload that has a run due."""
+    query = "SELECT DISTINCT cluster, uid, workload FROM due WHERE workload NOT NULL"
+    return [tuple(row) for row in db.execute(query)]
+
+
+def leave_out_before(db: Database, user: str | None, workload: str, base_id: int) -> None:
+    """Leaves out the workload's jobs that were submitted before that one."""
+    query = "DELETE FROM due WHERE user = ? AND workload = ? AND base_id < ?"
+    db.execute(query, (user, workload, base_id))
 
 
 def clusters_of(db: Database, user: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from gpueff.base.units import counted
 from gpueff.inventory.published import load_inventory
+from gpueff.reports.notify.coordinators import Coordinators, send_copies
 from gpueff.reports.notify.digest_content import comparison_context, digest_context
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.settings.load import Settings
@@ -34,6 +35,7 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
         mail_due.leave_out(db, user, (key for mail in mails for key in mail.run_keys))
     snoozed = snoozed_uids(settings, now)
     inventory_of = functools.cache(functools.partial(load_inventory, settings))
+    coordinators = Coordinators(db, settings)
     spared: Counter[str] = Counter()
     for waste in mail_due.waste_by_user(db):
         last = ledger.last(DIGEST, waste.user, notify.trial)
@@ -47,9 +49,13 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
             context = digest_context(db, waste, inventory_of, settings)
             if last and last.fate == "delivered":
                 context |= comparison_context(last)
+            topics, copies = coordinators.copies_due(waste.user, last)
+            context["copies"] = copies
             runs = list(mail_due.run_keys(db, waste.user))
             hours = waste.wasted_gpu_hours, waste.avoidable_gpu_hours
-            post.deliver(ledger, Draft(DIGEST, waste.user, waste.uid, context, runs, *hours), now)
+            draft = Draft(DIGEST, waste.user, waste.uid, context, runs, *hours, topics=topics)
+            if post.deliver(ledger, draft, now):
+                send_copies(ledger, post, waste.user, copies)
     if not post.sending:
         for reason, users in spared.items():
             post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")

@@ -17,7 +17,7 @@ from gpueff.reports.notify.transport import (
     UnansweredError,
 )
 from gpueff.settings.load import Settings
-from gpueff.spool.mail import Fate, Ledger, Notice, StoredMail
+from gpueff.spool.mail import COORDINATOR_COPY, Fate, Ledger, Notice, StoredMail
 
 Transport = Smtp | Sendmail
 
@@ -32,6 +32,7 @@ class Draft:
     wasted_gpu_hours: float | None = None
     avoidable_gpu_hours: float | None = None
     notices: dict[str, Notice] = field(default_factory=dict)
+    topics: dict[str, int] = field(default_factory=dict)
 
 
 class Post:
@@ -59,13 +60,14 @@ class Post:
             self.held += 1
         return not full
 
-    def deliver(self, ledger: Ledger, draft: Draft, now: float) -> None:
+    def deliver(self, ledger: Ledger, draft: Draft, now: float) -> bool:
+        """Whether the mail went or, without `sending`, would go."""
         try:
             to, letter = self._prepare(draft)
             if self._transport is None:
                 self.say(f"To: {', '.join(to)}\nSubject: {letter.subject}\n\n{letter.text}")
                 self.done += 1
-                return
+                return True
             mail = StoredMail(
                 kind=draft.kind,
                 user=draft.user,
@@ -80,11 +82,15 @@ class Post:
                 wasted_gpu_hours=draft.wasted_gpu_hours,
                 avoidable_gpu_hours=draft.avoidable_gpu_hours,
                 notices=draft.notices,
+                topics=draft.topics,
             )
             self._send_and_note(self._transport, ledger, mail, letter, to)
         except DeliveryError as error:
             self.failed += 1
-            log("warning", "mail not sent; the next pass tries", user=draft.user, why=str(error))
+            sequel = "the next digest" if draft.kind == COORDINATOR_COPY else "the next pass"
+            log("warning", f"mail not sent; {sequel} tries", user=draft.user, why=str(error))
+            return False
+        return mail.fate == "delivered"
 
     def _send_and_note(
         self, transport: Transport, ledger: Ledger, mail: StoredMail, letter: Letter, to: list[str]

@@ -75,5 +75,8 @@ class Templates:
         body = template(f"{kind}.jinja").make_module(values)
         if not hasattr(body, "subject"):
             raise ValueError("it does not set `subject`")
-        frame = template("mail.jinja").render(values, subject=body.subject, body=Markup(body))
+        # Apart from the digest, so that a site's own template cannot hide a copy from its user.
+        note = template("copy-note.jinja").render(values) if values.get("copies") else ""
+        whole = Markup(f"{body}{note}")
+        frame = template("mail.jinja").render(values, subject=body.subject, body=whole)
         return " ".join(body.subject.split()), frame
