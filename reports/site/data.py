@@ -7,8 +7,10 @@ from typing import TextIO
 
 from gpueff.base.spreadsheet import write_csv
 from gpueff.reports.site.model import (
+    AdviceOutcome,
     Fit,
     Group,
+    Outcomes,
     SiteReport,
     Split,
     Totals,
@@ -58,6 +60,21 @@ def _fit(fit: Fit) -> Row:
     return {"gpu": fit.gpu_label, "fits": fit.smaller, "runs": fit.runs, "gpu_hours": fit.gpu_hours}
 
 
+def _advice_rows(report: SiteReport) -> list[Row]:
+    return [
+        {**asdict(advice), "findings": " ".join(advice.findings), "sbatch": " ".join(advice.sbatch)}
+        for advice in (report.outcomes.advice if report.outcomes else [])
+    ]
+
+
+def _outcomes(outcomes: Outcomes) -> Row:
+    figures = asdict(outcomes)
+    runs, right = figures.pop("foretold_runs"), figures.pop("fitting_runs")
+    backtest = {"runs": runs, "right": right, "right_pct": 100 * right / runs if runs else None}
+    advice = [_rounded(row) for row in figures["advice"]]
+    return _rounded({**figures, "advice": advice, "backtest": _rounded(backtest)})
+
+
 TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     "groups": _groups,
     "worst_jobs": _jobs,
@@ -78,6 +95,7 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
         for reason, hours in report.unmeasured_by_reason.items()
     ],
     "nodes": lambda report: [asdict(node) for node in report.nodes],
+    "outcomes": _advice_rows,
 }
 
 
@@ -103,6 +121,8 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
         **({"simulated": True} if report.simulated else {}),
         "total": _rounded(report.figures(report.total)),
         **{name: [*map(_rounded, rows(report))] for name, rows in TABLES.items()},
+        # In place of the table, which is a part of it.
+        "outcomes": report.outcomes and _outcomes(report.outcomes),
     }
     json.dump(content, stream, indent=2)
     stream.write("\n")
@@ -126,4 +146,5 @@ def _sample() -> SiteReport:
         splits=[Split("", 0, "", 0, 0)],
         unmeasured_by_reason={"": 0},
         nodes=[TroubledNode("", "", 0, None, 0, 0, 0, 0)],
+        outcomes=Outcomes(advice=[AdviceOutcome("", None, "", "", 0, "", [], [], "")]),
     )

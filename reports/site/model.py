@@ -148,6 +148,60 @@ class TroubledNode:
 
 
 @dataclass
+class AdviceOutcome:
+    """One piece of advice as it was given, and what the period's runs show of it."""
+
+    cluster: str
+    user: str | None
+    workload: str
+    name: str
+    time: int
+    job_id: str
+    findings: list[str]
+    sbatch: list[str]
+    status: str  # At the period's end.
+    harm: str | None = None
+    ignoring_runs: int = 0
+    following_runs: int = 0
+    given_back_gpu_hours: float | None = None
+    estimated_slowdown: float | None = None
+    real_slowdown: float | None = None
+
+
+@dataclass
+class Ignorer:
+    user: str | None
+    runs: int
+    names: list[str]  # Of the workloads, the most often run first.
+
+
+@dataclass
+class Snooze:
+    user: str | None
+    uid: int
+    until: int
+
+
+@dataclass
+class Outcomes:
+    """What came of the advice in a period."""
+
+    given: int = 0
+    followed: int = 0
+    ignored: int = 0
+    withdrawn: int = 0
+    given_back_gpu_hours: float | None = None
+    # Medians over the same advice: that which has both.
+    estimated_slowdown: float | None = None
+    real_slowdown: float | None = None
+    foretold_runs: int = 0  # Runs that earlier ones said would fit a smaller GPU,
+    fitting_runs: int = 0  # and those of them that did.
+    advice: list[AdviceOutcome] = field(default_factory=list)  # Most given back first.
+    ignoring: list[Ignorer] = field(default_factory=list)
+    snoozed: list[Snooze] | None = None  # None for a reader who may not know.
+
+
+@dataclass
 class SiteReport:
     start: int
     end: int
@@ -167,6 +221,7 @@ class SiteReport:
     splits: list[Split] = field(default_factory=list)
     unmeasured_by_reason: dict[str, float] = field(default_factory=dict)
     nodes: list[TroubledNode] = field(default_factory=list)
+    outcomes: Outcomes | None = None  # None for a reader who may not read the histories.
 
     @property
     def recorded_hours(self) -> float:

@@ -9,6 +9,7 @@ from gpueff.inventory.prices import co2_kg, co2_text, money_text
 from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
 from gpueff.reports.site.model import Fit, SiteReport, Totals, TroubledNode, Week
+from gpueff.reports.site.outcome_sections import outcome_sections
 from gpueff.reports.site.tables import (
     UNKNOWN,
     Column,
@@ -128,6 +129,7 @@ def sections(report: SiteReport, top: int) -> list[Section]:
         Section("weeks", by_week, tables=[_totals_table(report, "From", weeks)]),
         _worst_jobs(report),
         _findings(report),
+        *outcome_sections(report, top),
         _capacity(report, top),
         _coverage(report, top),
     ]
