@@ -7,6 +7,7 @@ from typing import Any
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
 from gpueff.reports.site.capacity import plan_splits
 from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
+from gpueff.reports.site.outcomes import site_outcomes
 from gpueff.settings.cost import Cost
 from gpueff.settings.load import Settings
 from gpueff.store import totals as store
@@ -32,6 +33,15 @@ def site_report(
     report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
+    return report
+
+
+def full_report(
+    db: Database, settings: Settings, period: store.Period, worst: int = 10
+) -> SiteReport:
+    """`site_report` with the outcomes, which take reading every workload's history."""
+    report = site_report(db, settings, period, worst)
+    report.outcomes = site_outcomes(db, settings, period)
     return report
 
 
