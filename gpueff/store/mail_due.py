@@ -11,7 +11,10 @@ from gpueff.model.job import Job, run_key
 from gpueff.model.run import Run
 from gpueff.settings.mail import Notify
 from gpueff.store.database import Database
+from gpueff.store.runs import select_runs
 from gpueff.store.verdicts import runs_of, whole_array
+
+_NOT_VOIDED = "NOT EXISTS (SELECT 1 FROM verdict WHERE run_id = id AND voided)"
 
 
 @dataclass
@@ -114,16 +117,23 @@ def topics(db: Database, user: str, fold: Fold) -> list[Topic]:
     return [Topic(*row[:-1]) for row in rows]
 
 
-def workloads(db: Database) -> list[tuple[str, int, str]]:
-    """The cluster, uid and key of each workload that has a run due."""
-    query = "SELECT DISTINCT cluster, uid, workload FROM due WHERE workload NOT NULL"
-    return [tuple(row) for row in db.execute(query)]
+def workloads(db: Database, user: str) -> list[tuple[str, int, str]]:
+    """The cluster, uid and key of each of the user's workloads that has a run due."""
+    query = "SELECT DISTINCT cluster, uid, workload FROM due WHERE user = ? AND workload NOT NULL"
+    return [tuple(row) for row in db.execute(query, (user,))]
 
 
-def leave_out_before(db: Database, user: str | None, workload: str, base_id: int) -> None:
+def leave_out_before(db: Database, user: str, workload: str, job_id: str) -> None:
     """Leaves out the workload's jobs that were submitted before that one."""
-    query = "DELETE FROM due WHERE user = ? AND workload = ? AND base_id < ?"
-    db.execute(query, (user, workload, base_id))
+    # The cast reads the leading digits, which of 41_3 are the array's id.
+    query = "DELETE FROM due WHERE user = ? AND workload = ? AND base_id < CAST(? AS INTEGER)"
+    db.execute(query, (user, workload, job_id))
+
+
+def latest_runs(db: Database, workload: str, limit: int) -> list[Run]:
+    """The workload's latest runs that are not voided, oldest first."""
+    condition = f"workload = ? AND {_NOT_VOIDED} ORDER BY end DESC LIMIT ?"
+    return [run for _, run in select_runs(db, condition, (workload, limit))][::-1]
 
 
 def clusters_of(db: Database, user: str) -> list[str]:
@@ -178,5 +188,5 @@ def task_count(db: Database, job: Job) -> int:
 def array_tasks(db: Database, job: Job) -> Iterator[Run]:
     """Every run of the job's array that its verdict rests on, wasteful or not."""
     batch = whole_array(job.base_id, job.cluster, job.user, size=0)
-    batch.condition += " AND NOT EXISTS (SELECT 1 FROM verdict WHERE run_id = id AND voided)"
+    batch.condition += f" AND {_NOT_VOIDED}"
     return (run for _, run in runs_of(db, batch))

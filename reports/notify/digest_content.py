@@ -1,18 +1,24 @@
 """What one user's digest says. Sums come from SQL; only the worst jobs are loaded and judged."""
 
 import math
+import re
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from gpueff.advice.judge import judge, judge_together
+from gpueff.advice.findings import Verdict
+from gpueff.advice.outcomes import way_back
 from gpueff.base import units
 from gpueff.base.text import printable
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
-from gpueff.reports.job.guidance import Worded, condition_text, quoted, worded
+from gpueff.model.job import Job
+from gpueff.model.workload import Workload, workload_of
+from gpueff.reports.job.guidance import Worded, can_fix, condition_text, option_lines, quoted, worded
 from gpueff.reports.job.measures import gpus_in_words, wall_s
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name
+from gpueff.reports.notify.workload_advice import verdict_to_mail
 from gpueff.settings.load import Settings
 from gpueff.spool.mail import DIGEST, StoredMail
 from gpueff.store import mail_due
@@ -23,7 +29,7 @@ from gpueff.store.runs import select_runs
 
 @dataclass
 class Entry:
-    """One line of a digest: a job or an array, and its repeats."""
+    """One line of a digest: a job, an array or a workload."""
 
     name: str
     job_id: str
@@ -36,6 +42,10 @@ class Entry:
     elapsed_s: float
     findings: list[Worded]
     interactive: bool
+    workload: str | None  # Its name.
+    alike_runs: int  # 0 unless several of its latest runs were alike.
+    fix: str | None  # The command that writes the advice into its script.
+    way_back: list[str]  # If advice hurt it: the sentence on what to edit, then the lines to paste.
 
 
 def digest_context(
@@ -83,20 +93,14 @@ def _entry(
 ) -> Entry:
     ((_, worst),) = select_runs(db, "id = ?", [fold.worst_run_id])
     job, inventory = worst.job, inventory_of(worst.job.cluster)
-    if job.is_array_task:
-        # One task's advice could starve another of memory or time.
-        verdict = judge_together(mail_due.array_tasks(db, job), inventory, settings)
-        tasks = mail_due.task_count(db, job)
-    else:
-        verdict, tasks = judge(worst, inventory, settings), 0
-    findings = [
-        replace(finding, text=printable(finding.text), sbatch=list(map(quoted, finding.sbatch)))
-        for finding in worded(verdict)
-    ]
-    if condition := condition_text(verdict):
+    verdict = verdict_to_mail(db, worst, fold.workload, inventory, settings)
+    workload = workload_of(job)
+    tasks = mail_due.task_count(db, job) if job.is_array_task else 0
+    findings = [_for_mail(finding, verdict) for finding in worded(verdict)]
+    if findings and (condition := condition_text(verdict)):
         findings[0].text = f"{condition} {findings[0].text}"
     return Entry(
-        name=job_name(job.name),
+        name=job_name(_name(job, workload, fold)),
         job_id=str(job.base_id) if fold.runs > 1 else job.job_id,
         tasks=tasks if fold.runs > 1 else 0,
         repeats=fold.jobs - 1,
@@ -107,7 +111,37 @@ def _entry(
         elapsed_s=wall_s(worst),
         findings=findings,
         interactive=verdict.interactive,
+        workload=job_name(workload.label) if workload else None,
+        alike_runs=verdict.alike_runs,
+        fix=_fix_command(job, workload, verdict),
+        way_back=_way_back(verdict),
     )
+
+
+def _for_mail(finding: Worded, verdict: Verdict) -> Worded:
+    """The finding for any template. A tool's user has its settings in the text, and no #SBATCH."""
+    options = finding.sbatch if verdict.workload_kind in (None, "script", "name") else []
+    return replace(finding, text=printable(finding.text), sbatch=list(map(quoted, options)))
+
+
+def _name(job: Job, workload: Workload | None, fold: Fold) -> str | None:
+    """The name by which the user knows the line's jobs."""
+    if workload is None or workload.kind == "name":
+        return job.name
+    return job.name if workload.kind == "script" and fold.jobs == 1 else workload.label
+
+
+def _fix_command(job: Job, workload: Workload | None, verdict: Verdict) -> str | None:
+    if workload and can_fix(verdict, workload, job.command_line_options or ()):
+        return f"gpueff fix {shlex.quote(re.sub('^-', './-', printable(workload.label)))}"
+    return None
+
+
+def _way_back(verdict: Verdict) -> list[str]:
+    if verdict.withdrawn is None:
+        return []
+    lead_in, lines = option_lines(way_back(verdict.withdrawn), verdict)
+    return [lead_in, *lines] if lines else []
 
 
 def _money(db: Database, user: str, settings: Settings) -> list[str | None]:

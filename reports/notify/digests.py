@@ -8,6 +8,7 @@ from gpueff.inventory.published import load_inventory
 from gpueff.reports.notify.coordinators import Coordinators, send_copies
 from gpueff.reports.notify.digest_content import comparison_context, digest_context
 from gpueff.reports.notify.post import Draft, Post
+from gpueff.reports.notify.workload_advice import leave_out_mended
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
 from gpueff.spool.mail import DIGEST, Ledger
@@ -33,6 +34,7 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
     for user in mail_due.users(db):
         mails = ledger.sent(DIGEST, user, notify.trial, since=start - DAY_S)
         mail_due.leave_out(db, user, (key for mail in mails for key in mail.run_keys))
+        leave_out_mended(db, settings, user)
     snoozed = snoozed_uids(settings, now)
     inventory_of = functools.cache(functools.partial(load_inventory, settings))
     coordinators = Coordinators(db, settings)
