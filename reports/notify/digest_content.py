@@ -14,7 +14,14 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
 from gpueff.model.job import Job
 from gpueff.model.workload import Workload, workload_of
-from gpueff.reports.job.guidance import Worded, can_fix, condition_text, option_lines, quoted, worded
+from gpueff.reports.job.guidance import (
+    Worded,
+    can_fix,
+    condition_text,
+    option_lines,
+    quoted,
+    worded,
+)
 from gpueff.reports.job.measures import gpus_in_words, wall_s
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name

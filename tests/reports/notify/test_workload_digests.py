@@ -1,0 +1,70 @@
+"""What a digest says of a workload."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from gpueff.model.workload import Workload
+from gpueff.standalone.demo.flow import publish
+from tests.reports.notify.mail_site import DAY
+from tests.reports.notify.relay import text_of, words_of
+from tests.reports.site.histories import keep, light, of_script, on_slice
+from tests.reports.site.stored_site import gpu, inventory
+
+LATELY = {"first": int(time.time()) - 6 * DAY}
+
+
+@pytest.fixture
+def site(site):
+    publish(inventory(), site.settings)
+    return site
+
+
+def wasteful(count):
+    return [light(day, name=f"try-{'abc'[day]}", **LATELY) for day in range(count)]
+
+
+@pytest.mark.parametrize("is_collected", [True, False])
+def test_a_scripts_runs_are_one_line_that_names_fix(site, is_collected):
+    if is_collected:
+        keep(site, *wasteful(3))
+    else:
+        site.store(*wasteful(3))
+    (mail,) = site.send()
+    print(text_of(mail))
+    assert "and 2 like it" in words_of(mail)
+    assert "The last 3 runs of train.sh were alike." in words_of(mail)
+    assert "\ngpueff fix train.sh\n" in text_of(mail)
+    assert text_of(mail).count("#SBATCH --gres") == 1
+
+
+def test_the_advice_suits_a_run_that_wasted_less(site):
+    keep(site, *wasteful(2), of_script(2, gpu(10, 1, 70_000), **LATELY))
+    (mail,) = site.send()
+    assert "--gres" not in text_of(mail)
+
+
+def test_a_workload_that_followed_its_advice_gets_no_digest(site):
+    keep(site, *wasteful(3), on_slice(3, **LATELY))
+    assert site.send() == []
+
+
+def test_withdrawn_advice_is_not_repeated(site):
+    keep(site, *wasteful(3), on_slice(3, 0.5, state="FAILED", **LATELY))
+    (mail,) = site.send()
+    print(text_of(mail))
+    assert "is withdrawn" in words_of(mail)
+    assert "#SBATCH --gres=gpu:a100:1" in text_of(mail)
+    assert "1g.10gb:1" not in text_of(mail)
+
+
+def test_a_workflows_user_gets_its_own_terms(site):
+    rule = Workload("0123456789ab", "align", "snakemake")
+    keep(site, *(replace(run, job=replace(run.job, workload=rule)) for run in wasteful(2)))
+    (mail,) = site.send()
+    print(text_of(mail))
+    assert "align (job" in words_of(mail)
+    assert "slurm_partition" in words_of(mail)
+    assert "#SBATCH" not in text_of(mail)
+    assert "gpueff fix" not in text_of(mail)
