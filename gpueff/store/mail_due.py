@@ -32,7 +32,7 @@ class UserWaste:
 
 @dataclass
 class Fold:
-    """A workload's runs. Without one, those with the same finding and much the same name."""
+    """A workload's runs. Else those with one finding and much the same name, such as a het job's."""
 
     key: str
     workload: str | None
@@ -77,8 +77,11 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
             r.energy_wh, r.partition, r.gpu_type, j.gpu_label, j.card_share, j.code, j.target,
             gpu_card, j.wasted_gpu_hours, j.allocated_gpu_hours,
             max(j.wasted_gpu_hours, ifnull(freeable_gpu_hours, 0)) AS avoidable,
-            r.workload, r.account, ifnull(r.workload, printf('%Q,%Q,%Q,%Q',
-                r.cluster, rtrim(r.name, '0123456789_-.'), j.code, j.target)) AS fold
+            r.workload, r.account,
+            CASE WHEN r.workload NOT NULL AND NOT instr(r.job_id, '+') THEN r.workload
+                ELSE printf('%Q,%Q,%Q,%Q', r.cluster, rtrim(r.name, '0123456789_-.'), j.code,
+                    j.target)
+            END AS fold
         FROM stored_run AS r JOIN judgement AS j ON run_id = r.id
         WHERE {" AND ".join(conditions)} ORDER BY r.user""",
         (start, end),

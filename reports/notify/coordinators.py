@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from gpueff.base.log import log
 from gpueff.base.text import printable
+from gpueff.model.job import Job
 from gpueff.reports.job.guidance import meaning
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.render import job_name
@@ -14,6 +15,7 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import coordinators
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.mail import COORDINATOR_COPY, Ledger, StoredMail
+from gpueff.spool.workloads import read_history
 from gpueff.store import mail_due
 from gpueff.store.database import Database
 from gpueff.store.mail_due import Topic
@@ -67,6 +69,8 @@ class Coordinators:
                 if not last or last.fate != "delivered" or topic.key not in last.topics:
                     continue
                 ((_, latest),) = select_runs(self._db, "id = ?", [topic.last_run_id])
+                if self._was_hurt(latest.job, fold.workload):
+                    continue
                 counts[topic.key] = last.topics[topic.key]
                 if (latest.job.submit or 0) > last.time:
                     counts[topic.key] += 1
@@ -79,6 +83,11 @@ class Coordinators:
             if (others := [name for name in self._by_account.get(account, []) if name != user])
         ]
         return counts, copies
+
+    def _was_hurt(self, job: Job, key: str | None) -> bool:
+        """Whether the workload tried advice that was then withdrawn. Its user ignored nothing."""
+        history = read_history(self._settings, job.cluster, job.uid or 0, key) if key else None
+        return any(advice.harm for advice in history.advice) if history else False
 
 
 def _entry(topic: Topic, job_id: str, digests: int) -> IgnoredJobs:

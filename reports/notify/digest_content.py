@@ -1,8 +1,6 @@
 """What one user's digest says. Sums come from SQL; only the worst jobs are loaded and judged."""
 
 import math
-import re
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -18,6 +16,7 @@ from gpueff.reports.job.guidance import (
     Worded,
     can_fix,
     condition_text,
+    fix_command,
     option_lines,
     quoted,
     worded,
@@ -140,7 +139,7 @@ def _name(job: Job, workload: Workload | None, fold: Fold) -> str | None:
 
 def _fix_command(job: Job, workload: Workload | None, verdict: Verdict) -> str | None:
     if workload and can_fix(verdict, workload, job.command_line_options or ()):
-        return f"gpueff fix {shlex.quote(re.sub('^-', './-', printable(workload.label)))}"
+        return fix_command(workload)
     return None
 
 

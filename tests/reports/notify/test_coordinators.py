@@ -33,6 +33,7 @@ def test_the_copy_comes_after_the_set_number_and_the_user_is_told(site):
     mails = week(site)
     assert list(mails) == ["alice", "carol"]
     assert "goes to carol, who coordinates the account vision." in words_of(mails["alice"])
+    print(words_of(mails["carol"]))
     assert "train (job 102): 6 GPU-hours more than needed" in words_of(mails["carol"])
     assert "2 earlier digests said so." in words_of(mails["carol"])
     assert site.send() == []

@@ -32,7 +32,6 @@ def test_a_scripts_runs_are_one_line_that_names_fix(site, is_collected):
     else:
         site.store(*wasteful(3))
     (mail,) = site.send()
-    print(text_of(mail))
     assert "and 2 like it" in words_of(mail)
     assert "The last 3 runs of train.sh were alike." in words_of(mail)
     assert "\ngpueff fix train.sh\n" in text_of(mail)
@@ -53,17 +52,26 @@ def test_a_workload_that_followed_its_advice_gets_no_digest(site):
 def test_withdrawn_advice_is_not_repeated(site):
     keep(site, *wasteful(3), on_slice(3, 0.5, state="FAILED", **LATELY))
     (mail,) = site.send()
-    print(text_of(mail))
     assert "is withdrawn" in words_of(mail)
     assert "#SBATCH --gres=gpu:a100:1" in text_of(mail)
     assert "1g.10gb:1" not in text_of(mail)
+
+
+def test_going_back_after_withdrawn_advice_is_not_reported_as_ignoring_it(site):
+    site.program("sacctmgr", "echo 'vision|carol'")
+    site.configure(notify={"copy_coordinators_after": 1})
+    runs = [*wasteful(2), on_slice(2, 0.5, state="FAILED", **LATELY)]
+    for day in (3, 4):
+        runs.append(light(day, account="vision", **LATELY))
+        keep(site, *runs)
+        assert site.send_to() == ["alice@example.org"]
+        site.age_mail(8 * DAY)
 
 
 def test_a_workflows_user_gets_its_own_terms(site):
     rule = Workload("0123456789ab", "align", "snakemake")
     keep(site, *(replace(run, job=replace(run.job, workload=rule)) for run in wasteful(2)))
     (mail,) = site.send()
-    print(text_of(mail))
     assert "align (job" in words_of(mail)
     assert "slurm_partition" in words_of(mail)
     assert "#SBATCH" not in text_of(mail)

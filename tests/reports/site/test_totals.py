@@ -137,7 +137,8 @@ def test_groups_come_worst_first(site, by, names):
 
 def test_worst_jobs_fold_an_array_and_leave_out_good_jobs(site):
     tasks = [task(number, gpu(0, 3)) for number in range(5)]
-    others = [run(job_id_raw=7), run(gpu(0, 20), job_id_raw=8), run(gpu(90, 99))]
+    others = [run(job_id_raw=7, name="a"), run(gpu(0, 20), job_id_raw=8, name="b")]
+    others.append(run(gpu(90, 99), name="c"))
     site.store(*tasks, *others)
     jobs = [(j["job_id"], j["runs"], j["wasted_gpu_hours"]) for j in site.report()["worst_jobs"]]
     assert jobs == [("8", 1, 20), ("200", 5, 15), ("7", 1, 10)]
