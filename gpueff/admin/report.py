@@ -5,7 +5,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.log import warn
 from gpueff.collector.healing import has_missed_a_pass
 from gpueff.collector.verdicts import judged_period, refresh_verdicts
-from gpueff.reports.site.gather import full_report
+from gpueff.reports.site.gather import site_report
 from gpueff.reports.site.model import SiteReport
 from gpueff.settings.load import Settings
 from gpueff.spool.collector_host import other_collector
@@ -36,4 +36,4 @@ def gather_report(
             raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
         if writable:
             refresh_verdicts(db, settings, start, end)
-        return full_report(db, settings, judged_period(db, settings, start, end, by, cluster), top)
+        return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), top)

@@ -20,6 +20,16 @@ def site_report(
     db: Database, settings: Settings, period: store.Period, worst: int = 10
 ) -> SiteReport:
     """The report on a period that the store has copied, with its `worst` most wasteful jobs."""
+    report = site_sums(db, settings, period)
+    if period.week_edges:
+        jobs = store.worst_jobs(db, worst)
+        report.worst_jobs = [_worst_job(db, settings.cost, *job) for job in jobs]
+    report.outcomes = site_outcomes(db, settings, period)
+    return report
+
+
+def site_sums(db: Database, settings: Settings, period: store.Period) -> SiteReport:
+    """The report without its worst jobs and outcomes, which metrics do not need."""
     report, cost = SiteReport(period.start, period.end, period.by, period.clusters), settings.cost
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
@@ -29,19 +39,9 @@ def site_report(
     report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
     report.groups = _groups(db, cost, period.by)
-    report.worst_jobs = [_worst_job(db, cost, *job) for job in store.worst_jobs(db, worst)]
     report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
-    return report
-
-
-def full_report(
-    db: Database, settings: Settings, period: store.Period, worst: int = 10
-) -> SiteReport:
-    """`site_report` with the outcomes, which take reading every workload's history."""
-    report = site_report(db, settings, period, worst)
-    report.outcomes = site_outcomes(db, settings, period)
     return report
 
 

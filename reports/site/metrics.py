@@ -6,7 +6,7 @@ import os
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import write_atomically
 from gpueff.reports.site.data import TABLES, significant
-from gpueff.reports.site.gather import site_report
+from gpueff.reports.site.gather import site_sums
 from gpueff.reports.site.model import SiteReport
 from gpueff.settings.load import Settings
 from gpueff.store.database import Database
@@ -48,7 +48,7 @@ def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
         raise GpueffError("[metrics] file needs prometheus-client in gpueff's Python")
     start, end = max(0, int(now - metrics.window_s)), int(now) + 1
     reports = [
-        site_report(db, settings, copy_period(db, start, end, "partition", cluster), worst=0)
+        site_sums(db, settings, copy_period(db, start, end, "partition", cluster))
         for cluster in clusters(db)
     ]
     try:

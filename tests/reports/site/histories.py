@@ -20,7 +20,9 @@ def light(day, hours=7, **job):
 
 def on_slice(day, hours=7, **job):
     gres = next(each.gres for each in inventory().types if "1g.10gb" in each.gres)
-    return of_script(day, gpu(60, hours, 4000, **SLICE), gpu_types={gres: 1}, partition="mig", **job)
+    return of_script(
+        day, gpu(60, hours, 4000, **SLICE), gpu_types={gres: 1}, partition="mig", **job
+    )
 
 
 def keep(site, *runs):
