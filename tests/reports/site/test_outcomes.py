@@ -5,7 +5,7 @@ import io
 import os
 import time
 
-from pytest import approx
+import pytest
 
 from gpueff.reports.site import outcomes as gathering
 from gpueff.spool.snoozes import set_snooze
@@ -28,8 +28,8 @@ def test_followed_advice_gives_back_what_the_runs_show(site):
     keep(site, light(0), light(1), light(2), on_slice(3, 8.4), on_slice(4, 8.4))
     outcomes = site.report()["outcomes"]
     assert counts(outcomes) == [1, 1, 0, 0]
-    assert outcomes["given_back_gpu_hours"] == approx(2 * (7 - 8.4 / 7))
-    assert outcomes["real_slowdown"] == approx(1.2)
+    assert outcomes["given_back_gpu_hours"] == pytest.approx(2 * (7 - 8.4 / 7))
+    assert outcomes["real_slowdown"] == pytest.approx(1.2)
     assert outcomes["estimated_slowdown"] == outcomes["advice"][0]["estimated_slowdown"] > 1
     assert outcomes["backtest"] == {"runs": 3, "right": 3, "right_pct": 100}
     assert outcomes["ignoring"] == []
