@@ -32,7 +32,7 @@ class UserWaste:
 
 @dataclass
 class Fold:
-    """A workload's runs. Else those with one finding and much the same name, such as a het job's."""
+    """A workload's runs. Else, as for a het job, those of one finding and much the same name."""
 
     key: str
     workload: str | None
