@@ -15,6 +15,7 @@ from pathlib import Path
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.codec import encode
 from gpueff.model.record import Timeline
+from gpueff.model.workload import named_workload
 from gpueff.settings.load import PREFIX_MARKER, load_settings
 from gpueff.spool.names import ARCHIVE, INBOX
 from gpueff.standalone.demo import month as simulated
@@ -67,6 +68,7 @@ def make_site(directory, count):
                         made += 1
                         _copy(pattern, rows, made, base_id, user, job_end)
                 _insert(db, rows)
+            db.execute("DELETE FROM due_history")
     database = Path(settings.paths.database)
     for path in database.parent.glob(f"{database.name}*"):
         path.chmod(0o644)  # As a pass leaves it on an open site, with its log.
@@ -80,6 +82,7 @@ def _patterns(db, settings, end):
         for run in simulated.month(end):
             for gpu in run.gpus:
                 gpu.usage.timeline = Timeline()  # Most of a record's bytes; no report reads it.
+            run.job.workload = None  # A copy has another user, and so goes by its name.
             records[save_run(db, run)] = _blank_record(run)
     refresh_verdicts(db, settings)
     patterns = []
@@ -118,6 +121,10 @@ def _copy(pattern, rows, run_id, base_id, user, end):
         "start": end - run["elapsed_s"],
         "end": end,
     }
+    workload = named_workload(run["cluster"], run["uid"], run["name"])
+    run["workload"], run["workload_label"] = (
+        (workload.key, workload.label) if workload else (None, None)
+    )
     packer = zlib.compressobj(1, wbits=11, memLevel=4)
     body = packer.compress((pattern["record"] % run).encode()) + packer.flush()
     rows["stored_run"].append(run)
