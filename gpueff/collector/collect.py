@@ -43,7 +43,7 @@ from gpueff.store.recompute import recompute
 
 _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they cannot pile up.
 _RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
-_HISTORIES_BUDGET_S = 3
+_HISTORIES_BUDGET_S = 10  # Some hundreds of workloads with full histories.
 _JUDGING_BUDGET_S = 3
 
 WriteMetrics = Callable[[Database, Settings, float], object]

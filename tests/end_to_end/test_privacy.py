@@ -87,6 +87,13 @@ def test_no_file_gives_her_away(site):
         ] == []
 
 
+def test_her_workloads_are_hers_to_read_and_on_a_closed_site_hers_alone(site):
+    own = f"{site.prefix}/shared/workloads/$(id -u alice)/own"
+    path = site.run(f"ls {own}/*.json").stdout.split()[0]
+    assert '"user":"alice"' in site.run(["cat", path], "alice").stdout
+    assert (site.run(["stat", path], "bob", check=False).returncode != 0) == site.is_closed
+
+
 def test_no_command_gives_her_away(site):
     jobs = f"{site.mailed} {site.voided} {site.running}"
     tries = [
