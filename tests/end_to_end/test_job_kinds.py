@@ -131,8 +131,6 @@ def test_each_run_of_a_requeued_job_counts(lab, cause):
     script = f"[ $SLURM_RESTART_COUNT ] && exec {load(50, 2000, 3)}; {load(50, 1000, 0)}"
     job = lab.sbatch(script, "--gres=gpu:4", "-w", "n1", "-p", "spare", "--requeue")
     wait_measured(lab, job)
-    # slurmctld reports starts every 5 s, and a requeue before that can leave the row without one.
-    lab.wait_for(lambda: lab.sacct(job, "User") == [{"User": "alice"}], "accounting's start")
     if cause == "requeue":
         lab.run(["scontrol", "requeue", job])
     else:
@@ -143,7 +141,8 @@ def test_each_run_of_a_requeued_job_counts(lab, cause):
     assert first["state"] in ("REQUEUED", "PREEMPTED")
     assert second["state"] == "COMPLETED"
     assert len(stored(lab, job)) == 2
-    assert "mem_mib=2000" in lab.comment(job)
+    # sacctmgr writes to the newest row, so the first run's line can stand there for a moment.
+    lab.wait_for(lambda: "mem_mib=2000" in lab.comment(job), "the second run's comment")
 
 
 def test_cancelled_failed_and_out_of_memory_jobs(lab):

@@ -126,3 +126,11 @@ def test_a_row_whose_start_has_not_arrived_has_no_owner_yet():
     made_up = {**JOB, "JobName": "allocation", "UID": "0"}
     early, real = parse(made_up, {**made_up, "ReqTRES": "cpu=1"})
     assert (early.job.uid, early.job.name, real.job.uid) == (None, None, 0)
+
+
+def test_a_start_that_a_requeue_cleared_is_taken_from_the_steps():
+    cleared = {**JOB, "State": "PREEMPTED", "Start": "None", "ElapsedRaw": "0"}
+    (row,) = parse(cleared, step("batch", Start="1002"), step("0", Start="1040"))
+    assert (row.job.start, row.job.elapsed_s) == (1002, 98)
+    (stepless,) = parse(cleared)
+    assert stepless.job.start is None
