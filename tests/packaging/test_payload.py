@@ -125,6 +125,13 @@ class TestRefreshingStubs:
         done = program(root, "refresh-stubs", GPUEFF_CONFIG=prefix / "gpueff.toml")
         return (prefix / "hooks/prolog").read_text(), done.stderr
 
+    def test_the_filter_gets_the_new_text_and_keeps_its_cluster(self, root, prefix):
+        path = prefix / "hooks/cli_filter.lua"
+        current = re.sub('local cluster = ".*"', 'local cluster = "alex"', path.read_text())
+        path.write_text(f"{current}-- older\n")
+        self.refresh(root, prefix)
+        assert path.read_text() == current
+
     def test_they_get_the_new_text(self, root, prefix):
         stub, said = self.refresh(root, prefix)
         assert ("# older" in stub, "=/site/prolog" in stub, said) == (False, True, "")
