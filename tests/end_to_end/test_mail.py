@@ -177,3 +177,17 @@ def test_a_closed_site_with_its_own_mail_program(make_lab):
     lab.configure(comment={"format": None})
     job = lab.sbatch("true", "--gres=gpu:1", "--mail-type=END")
     assert f"For yours, run: gpueff {job}" in slurm_mail(lab, f"Job_id={job} ")
+
+
+def test_slurms_coordinator_hears_of_an_ignored_digest(lab):
+    lab.configure(notify={"copy_coordinators_after": 1, "min_days_between": 0})
+    (account,) = lab.run("sacctmgr -nP show user bob format=defaultaccount").stdout.split()
+    lab.run(f"sacctmgr -i add coordinator account={account} names=alice")
+    for _ in range(2):
+        lab.clear_mails()
+        lab.wait(job := lab.sbatch("sleep 7", "--gres=gpu:1", "-J", "dock", user="bob"))
+        lab.comment(job)
+        lab.gpueff("notify", "--send", user="root")
+    (copy,) = [mail for mail in lab.mails() if "Jobs of bob" in mail["Subject"]]
+    assert copy["X-RcptTo"] == "alice@example.org"
+    assert f"dock (job {job})" in words_of(copy)
