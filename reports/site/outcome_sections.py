@@ -6,7 +6,6 @@ from gpueff.reports.site.tables import (
     Column,
     Section,
     cluster_column,
-    hours_column,
     known_cells,
     name_cell,
     word_column,
@@ -41,15 +40,19 @@ def _sentences(outcomes: Outcomes) -> list[str]:
     if outcomes.real_slowdown is not None:
         sentences.append(
             f"On the smaller GPU, they typically ran {outcomes.real_slowdown:.2f} times as long."
-            f" The estimate was {outcomes.estimated_slowdown:.2f}."
+            f" The estimate was up to {outcomes.estimated_slowdown:.2f}."
         )
     if runs := outcomes.foretold_runs:
         share = percent(100 * outcomes.fitting_runs / runs)
         sentences.append(
-            f"Backtest: for {counted(runs, 'run')}, earlier runs foretold that a smaller GPU would"
-            f" do. That was right for {outcomes.fitting_runs:,} ({share})."
+            f"Backtest: for {counted(runs, 'run')}, earlier runs foretold a fit in a smaller"
+            f" GPU's memory. That was right for {outcomes.fitting_runs:,} ({share})."
         )
     return sentences
+
+
+def _signed_hours(hours: float) -> str:
+    return f"-{gpu_hours(-hours)}" if hours < 0 else gpu_hours(hours)
 
 
 def _slowdown_column(title: str, values: list[float | None]) -> Column:
@@ -65,7 +68,7 @@ def _tried_table(report: SiteReport, tried: list[AdviceOutcome]) -> list[Column]
         word_column("Status", [advice.status for advice in tried]),
         word_column("Harm", [name_cell(advice.harm) for advice in tried], page_only=True),
         Column("Runs", [f"{advice.following_runs:,}" for advice in tried]),
-        hours_column("Given back", [advice.given_back_gpu_hours for advice in tried]),
+        Column("Given back", known_cells([a.given_back_gpu_hours for a in tried], _signed_hours)),
         _slowdown_column("Estimate", [advice.estimated_slowdown for advice in tried]),
         _slowdown_column("Real", [advice.real_slowdown for advice in tried]),
     ]
