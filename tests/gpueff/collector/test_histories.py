@@ -15,7 +15,7 @@ from gpueff.collector.merge import Merger
 from gpueff.collector.verdicts import Judge, refresh_briefly
 from gpueff.model.void import Void
 from gpueff.model.workload import script_workload, workload_of
-from gpueff.query.judged import judge_group
+from gpueff.query.judged import judge_jobs
 from gpueff.reports.job.submission_note import submission_note
 from gpueff.spool import workloads
 from gpueff.spool.permissions import set_access
@@ -23,7 +23,7 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import transaction
 from gpueff.store.recompute import recompute
 from gpueff.store.voids import add_void, load_voids, remove_void
-from tests.reports.site.stored_site import DAY, HOUR, SLICE, StoredSite, inventory, run
+from tests.reports.site.stored_site import DAY, HOUR, SLICE, StoredSite, run
 from tests.rigs.builders import START, make_gpu
 from tests.stored.test_upgrade import load_sample
 
@@ -127,7 +127,7 @@ def test_withdrawn_advice_frees_nothing_and_a_void_of_the_failure_restores_it(ad
 def test_the_cache_agrees_with_a_jobs_own_report(site):
     large = make_gpu((6 * HOUR, 10, 60_000))
     runs = [site.add(site.run(gpu))[0] for gpu in (LIGHT, LIGHT, large)]
-    own = [judge_group([each], inventory(), site.settings).members[0].verdict for each in runs]
+    own = [judge_jobs([[each]], site.settings)[0].members[0].verdict for each in runs]
     cached = site.rows("SELECT finding, freeable_gpu_hours FROM runs ORDER BY start")
     assert cached == [(each.main_code, pytest.approx(each.freeable_gpu_hours)) for each in own]
     assert site.rows("SELECT DISTINCT fits FROM runs") == [(None,)]
