@@ -22,10 +22,13 @@ def outcome_sections(report: SiteReport, top: int) -> list[Section]:
     # A loss or a withdrawal tells an admin as much as a saving does.
     tried.sort(key=lambda advice: (not advice.harm, -abs(advice.given_back_gpu_hours or 0)))
     tables = [_tried_table(report, tried[:top])] if tried else []
-    return [Section("outcomes", _TITLE, _sentences(outcomes), tables), _not_acting(outcomes, top)]
+    return [
+        Section("outcomes", _TITLE, outcome_sentences(outcomes), tables),
+        _not_acting(outcomes, top),
+    ]
 
 
-def _sentences(outcomes: Outcomes) -> list[str]:
+def outcome_sentences(outcomes: Outcomes) -> list[str]:
     sentences = [
         f"Advice to change a request: {outcomes.given:,} given, {outcomes.followed:,} followed,"
         f" {outcomes.ignored:,} ignored, {outcomes.withdrawn:,} withdrawn."

@@ -188,11 +188,12 @@ def _worst_jobs(report: SiteReport) -> Section:
     figures = _by_figure(report, [job.totals for job in jobs])
     # The runs of a workload or an array. They outnumber its jobs if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
+    names = [j.workload_name if j.workload and j.totals.runs > 1 else j.name for j in jobs]
     table = [
         *cluster_column(report, [job.cluster for job in jobs]),
         word_column("Job", [name_cell(job_id, 40) for job_id in ids]),
         word_column("User", [name_cell(job.user, 12) for job in jobs]),
-        word_column("Name", [name_cell(job.workload_name or job.name, 16) for job in jobs]),
+        word_column("Name", [name_cell(name, 16) for name in names]),
         word_column("GPU", [name_cell(job.gpu_label) for job in jobs], page_only=True),
         word_column("Finding", [job.finding or UNKNOWN for job in jobs]),
         Column("Use", known_cells(figures["util_pct"], percent)),
