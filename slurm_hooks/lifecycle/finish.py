@@ -75,6 +75,7 @@ def discard(node: NodeDirectory, job_id_raw: int) -> None:
     remove(node.live_path(job_id_raw))
     remove(node.snapshot_path(job_id_raw))
     remove(node.mark_path(job_id_raw))
+    remove(node.history_path(job_id_raw))
 
 
 def is_recording(node: NodeDirectory, job_id_raw: int) -> bool:

@@ -18,6 +18,7 @@ _WAIT_SHARE = 0.5  # Of the deadline, for the recorder's last poll.
 def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> None:
     environ = os.environ
     restarts = environ.get("SLURM_JOB_RESTART_COUNT", "")
+    node_list = environ.get("SLURM_JOB_NODELIST") or environ.get("SLURM_NODELIST", "")
     facts = {
         "format": 1,
         "cluster": environ.get("SLURM_CLUSTER_NAME", "").lower(),
@@ -33,6 +34,7 @@ def prolog(node: NodeDirectory, job_id_raw: int, config: str, wait_s: float) -> 
         "sluid": environ.get("SLURM_JOB_SLUID", ""),
         "visible_devices": environ.get("CUDA_VISIBLE_DEVICES", ""),
         "job_gpus": environ.get("SLURM_JOB_GPUS", ""),
+        "several_nodes": any(sign in node_list for sign in ",["),
     }
     node.create()
     directory = node.job(job_id_raw)

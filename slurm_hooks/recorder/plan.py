@@ -6,6 +6,7 @@ from gpueff.model.record import NodeRecord
 from gpueff.settings.recording import Recorder, Slurm
 from gpueff.slurm.gres import NodeGres
 from gpueff.slurm_hooks.devices import selection
+from gpueff.spool.local import NodeDirectory
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Launch:
     sluid: str
     visible_devices: str
     job_gpus: str
+    several_nodes: bool = False
 
 
 @dataclass
@@ -28,15 +30,19 @@ class Plan:
     order: list[str]
 
 
-def make_plan(config: str, record: NodeRecord, launch: Launch) -> Plan | None:
-    """The plan for a job; None if it is not to be recorded."""
-    from gpueff.settings.load import load_settings  # Only the planning child loads it.
+def make_plan(config: str, node: NodeDirectory, record: NodeRecord, launch: Launch) -> Plan | None:
+    """The plan for a job; None if it is not to be recorded. It also sends for the job's history."""
+    # Only the planning child loads these.
+    from gpueff.settings.load import load_settings
+    from gpueff.slurm_hooks.recorder.history_fetch import start_fetch
 
     settings = load_settings(config)
     recorder = settings.recorder
     wanted = selection.requested_gpus(launch.visible_devices, launch.job_gpus)
     if not recorder.records_job(record.partition, has_gpus=bool(wanted)):
         return None
+    if settings.summary.enabled and not launch.several_nodes:  # Else the summary has no advice.
+        start_fetch(settings, node, record)
     gres = selection.node_gres(settings, record.cluster, record.node)
     return Plan(
         config=settings.file or "",

@@ -30,7 +30,7 @@ def _record_job(config: str, node: NodeDirectory, job_id_raw: int) -> None:
         record, launch = build(NodeRecord, facts), build(Launch, facts)
         try:
             # The parsers and a large slurm.conf would stay in memory for the whole job.
-            plan = in_child(lambda: make_plan(config, record, launch))
+            plan = in_child(lambda: make_plan(config, node, record, launch))
         except GpueffError as error:
             _give_up(node, record, "gpueff's configuration is broken on the node", error)
             return

@@ -20,6 +20,7 @@ from gpueff.model.codec import NewerRecordError, RecordError, decode, encode
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
 from gpueff.slurm_hooks.lifecycle.finish import finish_abandoned
+from gpueff.slurm_hooks.lifecycle.histories import refresh_copies
 from gpueff.spool.collector_status import read_status
 from gpueff.spool.inbox import Inbox
 from gpueff.spool.local import LIVE_PREFIX, NodeDirectory
@@ -126,6 +127,7 @@ class Shipper:
                 self._arrivals.update(ship_outbox(self._node, self._shared))
                 is_done = not self._settings.one_machine or self._collect()
                 refresh_inventory(self._node, self._shared)
+                refresh_copies(self._settings, self._node)
                 if is_done:
                     return True
             except (GpueffError, OSError) as error:

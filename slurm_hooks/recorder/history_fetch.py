@@ -1,0 +1,48 @@
+"""Brings the history of a starting job's workload to the node, for the job's summary."""
+
+import contextlib
+import os
+import signal
+
+from gpueff.base.accounts import become, find_account
+from gpueff.base.child import fork
+from gpueff.base.errors import GpueffError
+from gpueff.base.log import log_lightly
+from gpueff.model.record import NodeRecord
+from gpueff.settings.load import Settings
+from gpueff.spool.local import NodeDirectory
+
+_LIMIT_S = 30  # A hung mount ends the process, by SIGALRM's default action.
+
+
+def start_fetch(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
+    """Leaves it to a process that nobody waits for: Slurm and the shared directory can hang."""
+    with contextlib.suppress(OSError):  # The recording matters more.
+        fork(lambda: _fetch_in_time(settings, node, record), keep={2})
+
+
+def _fetch_in_time(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.alarm(_LIMIT_S)
+    os.chdir("/")
+    try:
+        if account := find_account(settings.service.account):
+            os.chown(node.histories, account.pw_uid, account.pw_gid, follow_symlinks=False)
+        become(account)
+        fetch(settings, node, record)
+    except (GpueffError, OSError) as error:
+        log_lightly("info", "history not fetched", job=record.job_id_raw, reason=str(error))
+
+
+def fetch(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
+    """Copies the history, if there is one. Only Slurm knows which script the job runs."""
+    from gpueff.spool.workloads import last_ends, read_history
+
+    if not last_ends(settings, record.uid):
+        return
+    from gpueff.slurm.step import running_workload
+    from gpueff.slurm_hooks.lifecycle.histories import keep_copy
+
+    workload = running_workload(settings.slurm, record.cluster, record.job_id_raw)
+    if workload and (history := read_history(settings, record.cluster, record.uid, workload.key)):
+        keep_copy(settings, node, record.job_id_raw, history)
