@@ -14,6 +14,7 @@ from gpueff.base.log import warn
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
     "watch": "see a running job's GPUs, live",
+    "compare": "see two jobs side by side, and whether a change helped",
     "gpus": "list this site's GPU types and how to request each",
     "run": "record any command, without root or hooks",
     "log": "report on an nvidia-smi log",

@@ -1,10 +1,12 @@
 """The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from gpueff.advice.findings import Verdict
 from gpueff.base.layout import blocks, paragraph
 from gpueff.base.proc import job_cpu_s
+from gpueff.model.codec import read_record
+from gpueff.model.history import History
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.reports.job import measures
@@ -61,10 +63,17 @@ def summary(
         job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
     job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
-    return _short_report(run, judge(run, inventory, settings, unread_s))
+    history = read_record(History, directory.history_path(job_id_raw))
+    if history is None or history.uid != job.uid:
+        return _short_report(run, judge(run, inventory, settings, unread_s))
+
+    from gpueff.reports.job.change import judge_ending_run
+
+    job.workload = history.workload
+    return _short_report(run, *judge_ending_run(run, history, inventory, settings, unread_s))
 
 
-def _short_report(run: Run, verdict: Verdict) -> str:
+def _short_report(run: Run, verdict: Verdict, change: Sequence[str] = ()) -> str:
     job = run.job
     # A recorder that is still starting has no readings, and may say that NVML has not answered.
     starting = not run.records[0].problem or (job.elapsed_s or 0) < _STARTING_S
@@ -87,9 +96,12 @@ def _short_report(run: Run, verdict: Verdict) -> str:
         *measures.per_gpu_lines(run),
         *paragraph(" ".join(measurement_caveats(run))),
     ]
-    if not verdict.findings:
+    if not (verdict.findings or change):
         return blocks(figures + paragraph(pointer))
-    return blocks(figures, advice_lines(verdict), paragraph(pointer))
+    # On a slice without utilization, what the change gave is the answer.
+    is_answered = change and verdict.main_code == "too-little-data"
+    advice = [] if is_answered else advice_lines(verdict, job.workload)
+    return blocks(figures, change, advice, paragraph(pointer))
 
 
 def _without_readings(job_id: str) -> str:

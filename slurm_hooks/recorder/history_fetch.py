@@ -29,13 +29,13 @@ def _fetch_in_time(settings: Settings, node: NodeDirectory, record: NodeRecord) 
         if account := find_account(settings.service.account):
             os.chown(node.histories, account.pw_uid, account.pw_gid, follow_symlinks=False)
         become(account)
-        fetch(settings, node, record)
+        _fetch(settings, node, record)
     except (GpueffError, OSError) as error:
         log_lightly("info", "history not fetched", job=record.job_id_raw, reason=str(error))
 
 
-def fetch(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
-    """Copies the history, if there is one. Only Slurm knows which script the job runs."""
+def _fetch(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
+    """Copies the history, if there is one. No hook is told the job's script, but squeue has it."""
     from gpueff.spool.workloads import last_ends, read_history
 
     if not last_ends(settings, record.uid):

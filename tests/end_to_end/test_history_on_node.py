@@ -1,0 +1,55 @@
+"""A job's own summary knows its script's earlier runs, on a site with private jobs."""
+
+import pytest
+
+from tests.rigs.lab import SLICE_TYPE, Site, a100_node, mig_node
+from tests.rigs.lab.helpers import load, local_dir
+from tests.rigs.lab.sandbox import wait_for
+
+pytestmark = pytest.mark.lab
+
+PRIVATE = ["PrivateData=jobs"]
+SITE = Site(
+    nodes=[a100_node("n1"), mig_node("m1")],
+    partitions={"gpu": "Nodes=n1 Default=YES", "mig": "Nodes=m1"},
+    slurm_conf=PRIVATE,
+    slurmdbd_conf=PRIVATE,
+    settings={"advice": {"min_elapsed_s": 2}, "recorder": {"interval_s": 1}},
+)
+# Both scripts have one job name and one directory. A run can wait for the test.
+SCRIPT = f"""#!/bin/bash
+#SBATCH -J train
+{load(seconds=6)}
+while [ -e "$1" ]; do sleep 0.1; done
+"""
+
+
+def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
+    lab = make_lab(SITE)
+    lab.run("tee train.sh copy.sh hold", "alice", input=SCRIPT)
+
+    def submit(words):
+        return lab.run(f"sbatch --parsable {words}", "alice").stdout.strip()
+
+    first = submit("--gres=gpu:1 train.sh")
+    lab.comment(first)
+    wait_for(lambda: list((lab.prefix / "shared/workloads").glob("*/own/*.json")), "a history")
+    moved = submit(f"-J other -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
+    stranger = submit("--gres=gpu:1 copy.sh")
+    copy = local_dir(lab, "m1") / "histories" / f"{moved}.json"
+    wait_for(copy.exists, "the node's copy")
+    assert "train.sh" in lab.run(f"cat {copy}", "alice", "m1").stdout
+    assert lab.run(f"cat {copy}", "bob", "m1", check=False).returncode
+    lab.run("rm hold", "alice")
+    lab.wait(moved, stranger)
+    output = " ".join(lab.output(moved).split())
+    print(lab.output(moved))
+    assert "This run of train.sh had" in output
+    assert f"gpueff compare {first} {moved}" in output
+    assert "GPU Efficiency" in lab.output(stranger)
+    assert "train.sh" not in lab.output(stranger)
+    wait_for(lambda: not copy.exists(), "the Epilog")
+    lab.comment(moved)
+    print(lab.gpueff(moved).stdout,lab.gpueff("compare", first, moved).stdout)
+    assert "Card-hours" in lab.gpueff("compare", first, moved).stdout
+    assert lab.gpueff("compare", first, moved, user="bob", check=False).returncode == 1
