@@ -9,6 +9,7 @@ from gpueff.model.codec import read_record
 from gpueff.model.history import History
 from gpueff.model.run import Run
 from gpueff.model.source import Source
+from gpueff.model.workload import Workload
 from gpueff.reports.job import measures
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
@@ -18,6 +19,7 @@ from gpueff.slurm.job_environment import job_from, job_id_from, node_name, numbe
 from gpueff.spool.local import NodeDirectory
 
 _STARTING_S = 5
+_SUBMITIT_LOGS = ("_0_log.out", "_0_log.err")  # Its users have no script to put options in.
 _RULE = "--- GPU use, measured by gpueff ".ljust(72, "-")
 
 
@@ -65,6 +67,8 @@ def summary(
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
     history = read_record(History, directory.history_path(job_id_raw))
     if history is None or history.uid != job.uid:
+        if output.endswith(_SUBMITIT_LOGS):
+            job.workload = Workload("", job.name or "submitit", "submitit")
         return _short_report(run, judge(run, inventory, settings, unread_s))
 
     from gpueff.reports.job.change import judge_ending_run

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rigs.lab import SLICE_TYPE, Site, a100_node, mig_node
-from tests.rigs.lab.helpers import load, local_dir
+from tests.rigs.lab.helpers import collected, load, local_dir
 from tests.rigs.lab.sandbox import wait_for
 
 pytestmark = pytest.mark.lab
@@ -32,14 +32,14 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
         return lab.run(f"sbatch --parsable {words}", "alice").stdout.strip()
 
     first = submit("--gres=gpu:1 train.sh")
-    lab.comment(first)
     wait_for(lambda: list((lab.prefix / "shared/workloads").glob("*/own/*.json")), "a history")
     moved = submit(f"-J other -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
     stranger = submit("--gres=gpu:1 copy.sh")
     copy = local_dir(lab, "m1") / "histories" / f"{moved}.json"
     wait_for(copy.exists, "the node's copy")
-    assert "train.sh" in lab.run(f"cat {copy}", "alice", "m1").stdout
-    assert lab.run(f"cat {copy}", "bob", "m1", check=False).returncode
+    read = f"cat {lab.prefix}/local/m1/histories/{moved}.json"
+    assert "train.sh" in lab.run(read, "alice", "m1").stdout
+    assert "denied" in lab.run(read, "bob", "m1", check=False).stderr
     lab.run("rm hold", "alice")
     lab.wait(moved, stranger)
     output = " ".join(lab.output(moved).split())
@@ -49,7 +49,7 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
     assert "GPU Efficiency" in lab.output(stranger)
     assert "train.sh" not in lab.output(stranger)
     wait_for(lambda: not copy.exists(), "the Epilog")
-    lab.comment(moved)
-    print(lab.gpueff(moved).stdout,lab.gpueff("compare", first, moved).stdout)
+    collected(lab, moved)
+    print(lab.gpueff(moved).stdout, lab.gpueff("compare", first, moved).stdout)
     assert "Card-hours" in lab.gpueff("compare", first, moved).stdout
     assert lab.gpueff("compare", first, moved, user="bob", check=False).returncode == 1

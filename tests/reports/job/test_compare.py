@@ -180,6 +180,12 @@ def test_the_summary_does_without_a_copy_that_is_broken_or_anothers(host, copy):
     assert "train.sh" not in text
 
 
+def test_the_first_run_by_submitit_gets_advice_in_its_terms(host):
+    text = ending(host, nth(44), b"", "/logs/44_0_log.err")
+    assert "slurm_partition" in text
+    assert "#SBATCH" not in text
+
+
 def test_the_summary_does_not_repeat_withdrawn_advice(host):
     history = history_of(on_slice(50, start=START + 2 * DAY + 7 * HOUR, state="FAILED"))
     assert "1g.10gb:1" not in ending(host, nth(44), encode(history))
