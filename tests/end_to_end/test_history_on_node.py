@@ -43,13 +43,11 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
     lab.run("rm hold", "alice")
     lab.wait(moved, stranger)
     output = " ".join(lab.output(moved).split())
-    print(lab.output(moved))
     assert "This run of train.sh had" in output
     assert f"gpueff compare {first} {moved}" in output
     assert "GPU Efficiency" in lab.output(stranger)
     assert "train.sh" not in lab.output(stranger)
     wait_for(lambda: not copy.exists(), "the Epilog")
     collected(lab, moved)
-    print(lab.gpueff(moved).stdout, lab.gpueff("compare", first, moved).stdout)
     assert "Card-hours" in lab.gpueff("compare", first, moved).stdout
     assert lab.gpueff("compare", first, moved, user="bob", check=False).returncode == 1

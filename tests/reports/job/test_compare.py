@@ -52,7 +52,6 @@ def compared(one, other, **sections):
 def test_the_figures_stand_side_by_side():
     comparison = compared(nth(41), on_slice(), cost={"gpu_hour": 2.0, "currency": "EUR"})
     text = words(comparison_report(comparison))
-    print(comparison_report(comparison))
     for row in (
         "GPUs A100 80GB A100 80GB 1g.10gb slice",
         "Wait 00:01:00 00:01:00",
@@ -100,7 +99,6 @@ def array(base, run_of, tasks):
 )
 def test_a_saving_is_claimed_only_where_the_jobs_show_one(before, after, code, saved):
     data = comparison_data(compared(before, after))
-    print(data["text"])
     assert (data["verdict"], data["saved_card_hours"]) == (code, saved)
     assert ("saved" in data["text"]) == bool(saved and saved > 0)
 
@@ -130,7 +128,6 @@ def history_of(*more):
 
 def report_of(*later):
     group = judge_group([later[-1]], inventory(), settings_with(), history_of(*later))
-    print(group_report(group, settings_with()))
     return words(group_report(group, settings_with()))
 
 
@@ -161,7 +158,6 @@ def ending(host, run, history, output=""):
     environ = {"SLURM_JOB_ID": "44", "SLURMD_NODENAME": "n1", "SLURM_JOB_CPUS_PER_NODE": "4"}
     environ |= {"SLURM_JOB_PARTITION": run.job.partition, "SLURM_GPUS_ON_NODE": "1"}
     text = summary(host.settings, node.local_dir, environ, False, record.end, output)
-    print(text)
     return words(text)
 
 
