@@ -13,6 +13,7 @@ from gpueff.base.log import warn
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
+    "workloads": "see your repeated jobs, with their trend and advice",
     "watch": "see a running job's GPUs, live",
     "compare": "see two jobs side by side, and whether a change helped",
     "gpus": "list this site's GPU types and how to request each",
@@ -42,7 +43,7 @@ def parser_for(command: str | None) -> Parser:
         description = f"{summary[0].upper()}{summary[1:]}."
         parser = Parser(prog=f"gpueff {command}", description=description, allow_abbrev=False)
     else:
-        listing = "".join(f"\n  gpueff {name:<9}{text}" for name, text in COMMANDS.items())
+        listing = "".join(f"\n  gpueff {name:<11}{text}" for name, text in COMMANDS.items())
         parser = Parser(
             prog="gpueff",
             description=_DESCRIPTION,

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gpueff.advice.history import advance
+from gpueff.advice.history import advance, recent, without
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory
 from gpueff.model.history import History, RunBrief
@@ -51,13 +51,23 @@ class Histories:
 
     def load(self, history: History, brief: RunBrief) -> Run | None:
         """The run in full; None if it is out of reach, or voided."""
+        run = self._find(history, brief)
+        return run if run and self.void_reason(run) is None else None
+
+    def without_voided(self, history: History) -> History:
+        """The history less the recent runs that were voided since the collector's last pass."""
+        runs = (self._find(history, brief) for brief in recent(history, self.settings))
+        jobs = [run.job for run in runs if run and self.void_reason(run) is not None]
+        voided = {(job.job_id_raw, job.start or 0) for job in jobs}
+        return without(history, voided, self.settings) if voided else history
+
+    def _find(self, history: History, brief: RunBrief) -> Run | None:
         key = (history.cluster, *run_id(brief))
         if key not in self._runs:
             job = Job(history.cluster, brief.job_id, brief.job_id_raw)
             stored = self.sources.finished_runs([replace(job, start=brief.start, end=brief.end)])
             self._runs[key] = stored[0] if stored else None
-        run = self._runs[key]
-        return run if run and self.void_reason(run) is None else None
+        return self._runs[key]
 
     def advanced(self, history: History, runs: Sequence[Run]) -> History:
         """The history with those of the runs that the collector has not put into it."""

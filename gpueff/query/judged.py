@@ -1,5 +1,6 @@
 """Gives runs their verdicts and voids. The result is what every report is made from."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.query.histories import Histories, empty_history
 from gpueff.settings.load import Settings
+from gpueff.slurm.command import SlurmError
 from gpueff.spool.voids import void_finder
 from gpueff.spool.workloads import read_history
 
@@ -72,16 +74,18 @@ def judge_jobs(jobs: Iterable[list[Run]], settings: Settings, is_list: bool = Fa
 def _history(
     histories: Histories, workload: Workload, runs: list[Run], is_list: bool
 ) -> History | None:
-    """The workload's history with these runs in it; None if it would hold just one job."""
-    job = runs[0].job
-    history = read_history(histories.settings, job.cluster, job.uid or 0, workload.key)
-    if history is None and runs[0].source.is_comment and not is_list:
-        from gpueff.query.workloads import accounted_history
+    """The workload's history with these runs in it; None where its other runs are not known."""
+    job, settings = runs[0].job, histories.settings
+    history = read_history(settings, job.cluster, job.uid or 0, workload.key)
+    if history is None and is_list and len({run.job.base_id for run in runs}) > 1:
+        history = empty_history(job, workload)
+    if history is None and not is_list and runs[0].source.is_comment:
+        from gpueff.query.workloads import workload_for  # Only for a host without the files.
 
-        history = accounted_history(histories, job, workload)
-    if history is None and len({run.job.base_id for run in runs}) == 1:
-        return None
-    return histories.advanced(history or empty_history(job, workload), runs)
+        with contextlib.suppress(SlurmError):
+            found = workload_for(settings, job.uid or 0, job.cluster, workload.key)
+            history = found.history if found else None
+    return histories.advanced(history, runs) if history else None
 
 
 def judge_group(

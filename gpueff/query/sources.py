@@ -1,6 +1,5 @@
 """Gives jobs their figures: from the shared directory, else SQLite, else sacct's comment."""
 
-import fnmatch
 import os
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from gpueff.model.js1 import read_js1_comment
 from gpueff.model.matching import records_of
 from gpueff.model.run import Run
 from gpueff.query.absence import Absences
+from gpueff.query.names import has_name
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster
@@ -36,16 +36,10 @@ def recent_runs(
     """GPU runs that have started, oldest first. With `names`, only the jobs of those names."""
     rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users, accounts)
     if names:
-        rows = [row for row in rows if any(is_named(row.job.name, name) for name in names)]
+        rows = [row for row in rows if any(has_name(row.job, name) for name in names)]
     runs = Sources(settings).runs([row for row in rows if row.job.start])
     runs = [run for run in runs if run.records or run.job.gpu_count or run.job.gpu_shares]
     return sorted(runs, key=lambda run: (run.job.start or 0, run.job.job_id_raw))
-
-
-def is_named(name: str | None, pattern: str) -> bool:
-    """Whether the name is the pattern, or fits its wildcards. Case is ignored."""
-    name, pattern = (name or "").casefold(), pattern.casefold()
-    return name == pattern or fnmatch.fnmatchcase(name, pattern)
 
 
 class Sources:

@@ -14,7 +14,6 @@ from gpueff.base.log import warn
 from gpueff.base.people import user_name
 from gpueff.inventory.model import Inventory
 from gpueff.model.history import History
-from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.query.histories import Histories, RunId, empty_history, run_id, unknown_to
@@ -110,21 +109,9 @@ def _within(history: History, start: float, end: float) -> History:
     runs = [brief for brief in history.runs if brief.end >= start and brief.start <= end]
     advice = [each for each in history.advice if each.time <= end]
     if history.summed_until and not start <= history.summed_until[0] <= end:
-        return replace(history, runs=runs, advice=advice, summed_until=[])
-    return replace(history, runs=runs, advice=advice)
-
-
-def accounted_history(histories: Histories, job: Job, workload: Workload) -> History:
-    """The history that sacct's comments tell, for a host without the files."""
-    settings = histories.settings
-    start = (job.start or time.time()) - settings.advice.workload_days * 86400
-    elsewhere = None if job.cluster == local_cluster(settings.slurm) else job.cluster
-    rows = []
-    with contextlib.suppress(SlurmError):
-        users = [job.user or str(job.uid)]
-        rows = accounting.rows_in_period(settings.slurm, start, time.time(), elsewhere, users)
-    latest = _by_workload(rows)[workload.key][-_MAX_UNCOLLECTED:]
-    return histories.advanced(empty_history(job, workload), histories.sources.runs(latest))
+        return replace(history, runs=runs, advice=advice, days={}, summed_until=[])
+    days = {day: use for day, use in history.days.items() if int(day) >= start}
+    return replace(history, runs=runs, advice=advice, days=days)
 
 
 def _by_workload(rows: list[Row]) -> dict[str, list[Row]]:
@@ -155,7 +142,7 @@ def _judged(
         new = histories.sources.runs([full.get(run_id(row.job), row) for row in new_rows])
         for run in new:
             run.job.workload = stored.workload  # One that was stored long ago does not know it.
-        history = histories.advanced(stored, new)
+        history = histories.without_voided(histories.advanced(stored, new))
         if history.runs:
             loaded = (histories.load(history, brief) for brief in recent(history, settings))
             runs, inventory = list(filter(None, loaded)), histories.inventory(history.cluster)

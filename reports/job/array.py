@@ -11,9 +11,9 @@ from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.query.absence import AbsentRun
 from gpueff.query.judged import Group
+from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
-from gpueff.reports.job.all_clear import without_findings
-from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.closing import closing_blocks
 from gpueff.reports.job.headline import busy_and_held
 from gpueff.reports.job.measures import labelled
 from gpueff.reports.job.status import status
@@ -71,20 +71,19 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     runs, whole = group.runs, totals(group.runs)
     job, states = runs[0].job, task_states(runs)
     tasks = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
-    name = f" ({shortened(job.name, 40)})" if job.name else ""
+    name = f" ({shortened(shown_name(job), 40)})" if job.name else ""
     user = [f"User: {shortened(job.user, 32)}"] if job.user else []
     heading = flow([f"Array Job ID: {job.base_id}{name}", *user])
     heading += paragraph(f"Tasks: {tasks}", "  ", "")
     if not any(run.is_recorded for run in runs):
         return blocks(heading, paragraph(_why_no_figures(runs, settings)))
-    workload = next(member.workload for member in group.members if member.run.is_recorded)
+    history = next((member.history for member in group.members if member.history), None)
     return blocks(
         heading,
         paragraph(_headline(runs, whole)),
         _gpu_lines(runs, whole) + _sum_lines(group, whole, settings),
         paragraph(" ".join(_notes(group, settings))),
-        advice_lines(verdict, workload, job.command_line_options)
-        or without_findings(verdict, runs),
+        *closing_blocks(runs, verdict, history, settings),
     )
 
 

@@ -7,6 +7,7 @@ from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
+from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
 from gpueff.reports.job.all_clear import verdict_word
 from gpueff.reports.job.array import task_states, totals
@@ -91,7 +92,7 @@ def _row(members: list[Judged], is_array: bool) -> list[str]:
     return [
         f"{job.base_id}_*" if is_array else job.job_id,
         units.local_date(start) if start else "-",
-        shortened(job.name or "", _LONGEST_NAME),
+        shortened(shown_name(job), _LONGEST_NAME),
         f"{sum(task_states(runs).values())} tasks" if is_array else state,
         units.clock_time(sum(map(measures.wall_s, runs))),
         _gpus(next((run for run in runs if run.is_recorded), runs[0]), figures.gpu_name),

@@ -11,13 +11,11 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
 from gpueff.model.history import History
 from gpueff.model.run import Run
-from gpueff.model.workload import workload_of
 from gpueff.query.judged import Group, Judged
+from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
-from gpueff.reports.job.all_clear import without_findings
 from gpueff.reports.job.array import array_report
-from gpueff.reports.job.change import change_lines
-from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.closing import closing_blocks
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.status import no_figures_reason, status
@@ -74,7 +72,6 @@ def job_report(
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
         host = measures.host_lines(run.job) if ran else []
         return blocks(_heading(run), paragraph(sentence), host)
-    workload = workload_of(run.job) if run.source.is_slurm_job else None
     figures = [
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
@@ -89,15 +86,13 @@ def job_report(
         measures.per_gpu_lines(run),
         step_lines(run),
         paragraph(" ".join(_caveats(run, voided))),
-        change_lines(run, history, verdict, settings),
-        advice_lines(verdict, workload, run.job.command_line_options)
-        or without_findings(verdict, [run]),
+        *closing_blocks([run], verdict, history, settings),
     )
 
 
 def _heading(run: Run) -> list[str]:
     job = run.job
-    name = shortened(job.name or "", 40)
+    name = shortened(shown_name(job), 40)
     started = run.is_recorded or (job.start and job.state != "PENDING")
     identity = {"Job ID": f"{job.job_id} ({name})" if name else job.job_id}
     fields = {

@@ -43,7 +43,7 @@ class LoginHost:
         self._rows = []
         self.add()
 
-    def add(self, *runs, archived=True):
+    def add(self, *runs, archived=True, **fields):
         for run in runs:
             job = run.job
             if archived:
@@ -51,7 +51,8 @@ class LoginHost:
                 self._shared.publish(path, encode(run))
             row = {"JobID": job.job_id, "JobIDRaw": job.job_id_raw, "Cluster": job.cluster}
             row |= {"User": job.user, "UID": job.uid, "State": job.state, "NodeList": "n1"}
-            self._rows.append(row | {"Submit": job.submit, "Start": job.start, "End": job.end})
+            row |= {"Submit": job.submit, "Start": job.start, "End": job.end}
+            self._rows.append(row | fields)
         (self.root / "sacct-rows").write_text(json.dumps(self._rows))
 
     def sacct_calls(self):

@@ -1,0 +1,24 @@
+"""How the report on a job or an array ends: what a changed request did, then what to do."""
+
+from gpueff.advice.findings import Verdict
+from gpueff.model.history import History
+from gpueff.model.run import Run
+from gpueff.model.workload import workload_of
+from gpueff.reports.job.all_clear import without_findings
+from gpueff.reports.job.change import change_lines
+from gpueff.reports.job.guidance import advice_lines
+from gpueff.settings.load import Settings
+
+
+def closing_blocks(
+    runs: list[Run], verdict: Verdict, history: History | None, settings: Settings
+) -> list[list[str]]:
+    """The report's last groups of lines. At least one of the runs is recorded."""
+    first = next(run for run in runs if run.is_recorded)
+    change = change_lines(first, history, verdict, settings)
+    # On a slice without utilization, what the change did is the answer.
+    if change and verdict.main_code == "too-little-data":
+        return [change]
+    workload = workload_of(first.job) if first.source.is_slurm_job else None
+    advice = advice_lines(verdict, workload, first.job.command_line_options)
+    return [change, advice or ([] if verdict.withdrawn else without_findings(verdict, runs))]

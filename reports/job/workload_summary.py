@@ -1,0 +1,74 @@
+"""What is shown of a workload. It holds no run, so that thousands of them fit in memory."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+
+from gpueff.advice.findings import Verdict
+from gpueff.model.history import RunBrief, Use
+from gpueff.model.workload import Workload
+from gpueff.query.workloads import JudgedWorkload
+from gpueff.reports.job.all_clear import without_findings
+from gpueff.reports.job.change import withdrawn_lines
+from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.listing import advice_word
+from gpueff.settings.load import Settings
+
+TREND_RUNS = 10
+
+
+@dataclass
+class WorkloadSummary:
+    workload: Workload
+    cluster: str
+    user: str | None
+    job_ids: list[str]
+    last: RunBrief
+    counted_runs: int  # Those behind the next two figures.
+    util_pct: float | None
+    wasted_gpu_hours: float | None
+    mem_peak_mib: int | None  # Of the recent runs.
+    trend: list[float | None]  # The utilization of the last few runs, oldest first.
+    verdict: Verdict
+    advice_word: str
+    # Only where the workload was asked for by name:
+    runs: list[RunBrief] = field(default_factory=list)
+    advice: list[list[str]] = field(default_factory=list)  # Blocks of lines.
+
+    @property
+    def is_partial(self) -> bool:
+        return self.counted_runs < len(self.job_ids)
+
+
+def summarized(judged: JudgedWorkload, settings: Settings, with_runs: bool) -> WorkloadSummary:
+    history, verdict, runs = judged.history, judged.verdict, judged.runs
+    uses = [*history.days.values(), reduce(Use.plus, history.unsummed_runs, Use())]
+    measured = sum(use.measured_gpu_hours for use in uses)
+    wasted = sum(use.wasted_gpu_hours for use in uses)
+    # A brief has a short run's waste as if it were long enough, and a few are not, even together.
+    wasteful_s = sum(run.elapsed_s or 0 for run in history.runs if run.wasted_gpu_hours)
+    if wasteful_s < settings.advice.min_elapsed_s and not history.days:
+        wasted = verdict.wasted_gpu_hours
+    peaks = [run.figures.mem_peak_mib for run in runs if run.figures.mem_peak_mib is not None]
+    summary = WorkloadSummary(
+        history.workload,
+        history.cluster,
+        history.user,
+        judged.job_ids,
+        last=history.runs[-1],
+        counted_runs=sum(use.runs for use in uses),
+        util_pct=100 * sum(use.used_gpu_hours for use in uses) / measured if measured else None,
+        wasted_gpu_hours=wasted if wasted or measured else None,
+        mem_peak_mib=max(peaks, default=None),
+        trend=[run.util_pct for run in history.runs[-TREND_RUNS:]],
+        verdict=verdict,
+        advice_word=advice_word(verdict, runs[-1:]),
+    )
+    if with_runs:
+        options = runs[-1].job.command_line_options if runs else []
+        summary.runs = history.runs
+        summary.advice = [
+            withdrawn_lines(verdict, history.workload),
+            advice_lines(verdict, history.workload, options)
+            or without_findings(verdict, runs[-1:]),
+        ]
+    return summary
