@@ -1,10 +1,15 @@
 """What is shown of a workload. It holds no run, so that thousands of them fit in memory."""
 
+import math
 from dataclasses import dataclass, field
 from functools import reduce
 
 from gpueff.advice.findings import Verdict
-from gpueff.model.history import RunBrief, Use
+from gpueff.advice.following import followed_by
+from gpueff.advice.outcomes import advice_outcome
+from gpueff.base import units
+from gpueff.base.layout import paragraph
+from gpueff.model.history import History, RunBrief, Use
 from gpueff.model.workload import Workload
 from gpueff.query.workloads import JudgedWorkload
 from gpueff.reports.job.all_clear import without_findings
@@ -63,12 +68,29 @@ def summarized(judged: JudgedWorkload, settings: Settings, with_runs: bool) -> W
         verdict=verdict,
         advice_word=advice_word(verdict, runs[-1:]),
     )
+    followed = _followed_lines(history)
+    # On a slice without utilization, what the change did is the answer.
+    is_answered = verdict.main_code == "too-little-data" and (followed or verdict.withdrawn)
+    if is_answered and not verdict.withdrawn:
+        summary.advice_word = "followed"
     if with_runs:
         options = runs[-1].job.command_line_options if runs else []
         summary.runs = history.runs
-        summary.advice = [
-            withdrawn_lines(verdict, history.workload),
-            advice_lines(verdict, history.workload, options)
-            or without_findings(verdict, runs[-1:]),
-        ]
+        summary.advice = [followed, withdrawn_lines(verdict, history.workload)]
+        if not is_answered:
+            advice = advice_lines(verdict, history.workload, options)
+            summary.advice.append(advice or without_findings(verdict, runs[-1:]))
     return summary
+
+
+def _followed_lines(history: History) -> list[str]:
+    """What the runs show of the advice that the last one followed. Else nothing."""
+    advice = followed_by(history, history.runs[-1])
+    if advice is None or advice.status != "followed":
+        return []
+    outcome = advice_outcome(history, advice, 0, math.inf)
+    if not (hours := outcome.given_back_gpu_hours):
+        return paragraph("The last run followed the advice.")
+    runs, amount = units.counted(outcome.runs, "run"), units.gpu_hours(abs(hours))
+    result = f"saved {amount} card-hours" if hours > 0 else f"took {amount} card-hours more"
+    return paragraph(f"{runs} followed the advice, and {result}.")

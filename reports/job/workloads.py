@@ -62,7 +62,7 @@ def workload_report(each: WorkloadSummary, width: int) -> str:
     name, user = shortened(each.workload.label, 50), shortened(each.user or "", 32)
     heading = [f"Workload: {name}", f"Key: {each.workload.key}"]
     heading += [f"User: {user}"] if user else []
-    header = ["JobID", "Start", "State", "Elapsed", "GPUs", "Busy", "Held", "GPU-hours"]
+    header = ["JobID", "Start", "State", "Elapsed", "GPUs", "Busy", "Held", "Card-hours"]
     rows = [header, *map(_run_row, each.runs[-_MAX_ROWS:])]
     earlier = len(each.job_ids) - len(rows) + 1
     return blocks(
@@ -75,24 +75,25 @@ def workload_report(each: WorkloadSummary, width: int) -> str:
 
 
 def _headline(each: WorkloadSummary) -> str:
-    runs = units.counted(each.counted_runs, "run")
     sentences = []
     if each.util_pct is not None:
-        sentences.append(
-            f"In {runs}, the GPUs were busy {units.percent(each.util_pct)} of the time."
-        )
+        scope = f"In {units.counted(each.counted_runs, 'run')}"
+        if any(run.util_pct is None for run in each.runs):
+            scope = "In the runs where it was measured"
+        sentences.append(f"{scope}, the GPUs were busy {units.percent(each.util_pct)} of the time.")
     if each.wasted_gpu_hours:
         sentences.append(f"{units.gpu_hours(each.wasted_gpu_hours)} GPU-hours were wasted.")
     return " ".join(sentences)
 
 
 def _run_row(run: RunBrief) -> list[str]:
+    gpu = (run.gpu or "").removesuffix(" slice")
     return [
         run.job_id,
         units.local_date(run.start),
         state_cell(run.state),
         "-" if run.elapsed_s is None else units.clock_time(run.elapsed_s),
-        shortened(f"{run.request.gpus or ''} {run.gpu or ''}".strip(), _LONGEST_NAME) or "-",
+        shortened(f"{run.request.gpus or ''} {gpu}".strip(), _LONGEST_NAME) or "-",
         *use_cells(run.util_pct, run.mem_peak_mib),
         "-" if run.card_hours is None else units.gpu_hours(run.card_hours),
     ]

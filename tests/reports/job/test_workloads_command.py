@@ -13,7 +13,7 @@ from gpueff.query.workloads import workload_for
 from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.workloads import write_history
 from gpueff.standalone.demo import cluster
-from tests.reports.job.samples import HOSTILE, SLICE_OPTION, words
+from tests.reports.job.samples import HOSTILE, SLICE_OPTION, a100_slice, words
 from tests.rigs.builders import make_gpu, make_run
 
 NOW = int(time.time())
@@ -168,3 +168,24 @@ def test_a_snakemake_job_goes_by_its_rule(host, gpueff):
     assert "Job ID: 41 (align)" in gpueff("41")
     assert " align " in gpueff("-a")
     assert json.loads(gpueff("41", "--json"))["runs"][0]["name"] == uuid
+
+
+@pytest.mark.parametrize(
+    ("state", "word", "sentence"),
+    [
+        ("COMPLETED", "followed", "1 run followed the advice, and saved 0.7 card-hours."),
+        ("TIMEOUT", "change back", "is withdrawn: job 200"),
+    ],
+)
+def test_a_workload_on_a_slice_says_what_the_advice_did(host, gpueff, state, word, sentence):
+    runs, gpu = ran(host, [(3000, 10, 3000)] * 3), a100_slice()
+    gpu.device.card_share = 1 / 7
+    moved = {"partition": "mig", "gpu_types": {"1g.10gb": 1}, "workload": runs[0].job.workload}
+    runs.append(make_run(gpu, job_id_raw=200, start=NOW - 9000, state=state, **moved))
+    host.add(runs[-1])
+    write_history(host.settings, history_from(runs, cluster.inventory(), host.settings))
+    assert gpueff("workloads", "-a").splitlines()[1].endswith(word)
+    report = words(gpueff("workloads", "-a", "train.sh"))
+    assert sentence in report
+    assert "In the runs where it was measured, the GPUs were busy 10%" in report
+    assert "no advice" not in report + gpueff("200")
