@@ -14,6 +14,7 @@ from gpueff.base.log import warn
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
 COMMANDS = {
     "workloads": "see your repeated jobs, with their trend and advice",
+    "fix": "show the advice as a change to your script, and apply it",
     "watch": "see a running job's GPUs, live",
     "compare": "see two jobs side by side, and whether a change helped",
     "gpus": "list this site's GPU types and how to request each",

@@ -1,0 +1,1 @@
+"""`gpueff fix`: writes the advice from a script's runs into the script."""
