@@ -44,7 +44,7 @@ class _Reader:
         """Reads to the end, or to just after the closing character."""
         command, open_brackets = self._begin(), 0
         while char := self._next():
-            if char == closing and not open_brackets:
+            if char == closing and (char == "`" or not open_brackets):
                 self._at += 1
                 return
             if self._take(_BLANK) or (char == "(" and self._take(_ARITHMETIC)):
