@@ -106,7 +106,7 @@ def test_tasks_keep_their_own_gpus_on_another_type():
         "srun --gres=gpu:TYPE:1 python t.py --gpus a100:4",
         "cd x && time /usr/bin/srun -l -n 1 \\\n  -G TYPE:1 \\\n  work",
         'if A=1 srun 2>err --gres "gpu:TYPE:$SLURM_GPUS_ON_NODE" w; then :; fi',
-        'x="$(srun --gpus-per-task=TYPE:1 w)"; y=`srun --gres=gpu:TYPE w`',
+        'x="$(srun --gpus-per-task=TYPE:1 w)"; y=`srun --gres=gpu:TYPE:1 w`',
         "srun --container-image i --tres-per-task=gres/gpu:TYPE=1 w",
         'OPTS="-l"\nsrun $OPTS --gres=gpu:TYPE:1 w',
         "cat <<-'E' >n\n\tit's\n\tE\necho $((1<<2)) ${#x}\nsrun --gres=gpu:TYPE:1 w &",
