@@ -44,7 +44,6 @@ def lab(open_lab):
 def test_the_fixed_script_runs_on_the_slice(lab):
     path = lab.home("alice") / "train.sh"
     shown = lab.gpueff("fix", "train.sh")
-    print(shown.stderr, shown.stdout)
     assert f"+srun --gpus={SLICE_TYPE}:1 {WORK}" in shown.stdout
     assert path.read_text() == SCRIPT
     assert lab.gpueff("fix", "./train.sh", "--write").stdout.count("\n+") == 4
@@ -67,7 +66,6 @@ def test_the_fixed_script_runs_on_the_slice(lab):
 def test_nothing_is_written_where_it_is_not_safe(lab, name, text, job, said):
     path = write(lab, name, text)
     done = lab.gpueff("fix", name, "--write", *(["--job", lab.first] if job else []), check=False)
-    print(done.stderr)
     assert (done.returncode, done.stdout, path.read_text()) == (1, "", text)
     assert said in done.stderr
 
@@ -94,3 +92,14 @@ def test_sbatch_reads_the_advised_request_from_any_spelling(lab, seed):
     for part in ("JobName=a # -G2", "Partition=mig", f"gpu:{SLICE_TYPE}:1", "Features=(null)"):
         assert part in shown
     assert "TresPerJob" not in shown
+
+
+def test_each_mended_srun_starts(lab):
+    steps = ["--gres=gpu:1", "-G 1", "--gpus-per-task=a100:1 -n1", "--gpus-per-node a100:1"]
+    steps += ["--gres=gpu:a100:1 -p gpu -C a100 -w n1"]
+    lines = "".join(f"srun {options} true\n" for options in steps)
+    write(lab, "steps.sh", f"#!/bin/sh\n#SBATCH -G a100:1\nset -e\n{lines}")
+    lab.gpueff("fix", "steps.sh", "--job", lab.first, "--write")
+    job_id = submit(lab, "steps.sh")
+    lab.wait(job_id)
+    assert lab.sacct(job_id, "State") == [{"State": "COMPLETED"}], lab.output(job_id)

@@ -5,6 +5,7 @@ import re
 import sys
 
 from gpueff.advice.findings import Verdict
+from gpueff.advice.request import Gres, RequestChange
 from gpueff.base.errors import GpueffError
 from gpueff.base.layout import paragraph
 from gpueff.base.log import warn
@@ -12,6 +13,7 @@ from gpueff.base.text import printable
 from gpueff.model.job import Job
 from gpueff.query.lookup import JobId
 from gpueff.reports.job.guidance import condition_text, quoted
+from gpueff.reports.job.sbatch import sbatch_options
 from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import command
@@ -22,7 +24,7 @@ from gpueff.standalone.fix.draft import Draft, Message
 from gpueff.standalone.fix.files import as_bytes, read_script, unified_diff, write_script
 from gpueff.standalone.fix.header import Header, read_header
 from gpueff.standalone.fix.overrides import check_overrides, known_values
-from gpueff.standalone.fix.target import Target
+from gpueff.standalone.fix.target import GPU_COUNTS, Target
 
 
 def fix_script(
@@ -50,9 +52,16 @@ def fix_script(
     _stop_at_obstacles(path, draft, target.values)
     new = draft.result()
     if new == draft.text:
-        _say(f"Nothing to change: {path} already follows the advice.")
+        has = (
+            "is back at its old request"
+            if advice.verdict.withdrawn
+            else "already follows the advice"
+        )
+        _say(f"Nothing to change: {path} {has}.")
         return
-    _ask_sbatch(settings, new, job, target, cluster)
+    _ask_sbatch(settings, new, header, job, target, cluster)
+    if not job_id and job.end and os.path.getmtime(path) > job.end + 1:
+        draft.remark(None, f"{path} was edited after job {job.job_id}. Is its work still the same?")
     if write:
         if os.stat(path).st_nlink > 1:
             draft.remark(None, f"{path} had hard links. Its other names keep the old text.")
@@ -96,15 +105,18 @@ def _stop_at_obstacles(path: str, draft: Draft, values: dict[str, str]) -> None:
 
 
 def _options(values: dict[str, str]) -> str:
-    return " ".join(quoted(f"--{name}={value}") for name, value in values.items())
+    return " ".join(quoted(f"--{name}={value}") for name, value in values.items() if value)
 
 
 def _ask_sbatch(
-    settings: Settings, script: str, job: Job, target: Target, cluster: str | None
+    settings: Settings, script: str, header: Header, job: Job, target: Target, cluster: str | None
 ) -> None:
     """Raises unless sbatch would take the script, with what its last run was given besides."""
     known = known_values(job)
     given = [f"--{name}={known[name]}" for name in job.command_line_options if name in known]
+    if job.gpu_count and {"gres", *GPU_COUNTS} & set(job.command_line_options):
+        same = Gres(target.old.gpu_type, job.gpu_count // target.nodes)
+        given += [] if asked_gpus(header) else sbatch_options(RequestChange(gres=same))
     given += [f"--clusters={cluster}"] if cluster else []
     os.environ["GPUEFF_QUIET"] = "1"  # This is no submission to print a note for.
     try:

@@ -36,7 +36,8 @@ def concerns_step(target: Target, name: str) -> bool:
 def mend_options(draft: Draft, options: list[Written], header: Header, target: Target) -> None:
     for option in options:
         name = option.name
-        if not concerns_step(target, name):
+        loses_tasks = name == "ntasks" and target.has_fewer_gpus and _has_tasks_by_gpu(header)
+        if not (loses_tasks or concerns_step(target, name)):
             continue
         if has_own_variable(option.value):
             if not _stays_valid(option):
@@ -47,6 +48,12 @@ def mend_options(draft: Draft, options: list[Written], header: Header, target: T
             draft.remove(option)
         else:
             draft.set_value(option, value)
+
+
+def _has_tasks_by_gpu(header: Header) -> bool:
+    """Whether the number of the job's tasks follows from that of its GPUs."""
+    is_stated = header.last("ntasks") or header.last("ntasks-per-node")
+    return not is_stated and bool(header.last("ntasks-per-gpu") or header.last("gpus-per-task"))
 
 
 def _stays_valid(option: Written) -> bool:

@@ -6,20 +6,24 @@ import subprocess
 
 import pytest
 
+from gpueff.advice.findings import Verdict
 from gpueff.advice.request import Gres, RequestChange
 from gpueff.base.errors import GpueffError
 from gpueff.inventory.eligibility import places
 from gpueff.inventory.hardware import Hardware
 from gpueff.inventory.model import GpuType, Inventory, Offer
-from gpueff.model.history import Request
+from gpueff.model.history import GivenAdvice, Request
 from gpueff.model.job import Job
 from gpueff.model.limits import Partition
+from gpueff.settings.load import settings_from
+from gpueff.standalone.fix.advice import Advice
 from gpueff.standalone.fix.draft import Draft
 from gpueff.standalone.fix.files import as_bytes, read_script, unified_diff, write_script
 from gpueff.standalone.fix.flow import edit
 from gpueff.standalone.fix.header import read_header
 from gpueff.standalone.fix.overrides import check_overrides
 from gpueff.standalone.fix.target import target_of
+from tests.rigs.builders import make_run
 
 
 def gpu_type(gres, nodes, partition, *features):
@@ -150,6 +154,20 @@ def test_a_continued_line_goes_with_its_option():
 )
 def test_what_cannot_be_changed_safely_is_named_with_its_line(text, goal):
     assert [each.line for each in drafted(f"{TOP}#SBATCH -G1\n{text}\n", goal).obstacles] == [3]
+
+
+def test_an_srun_with_more_tasks_than_remain_is_named():
+    draft = drafted(f"{TOP}#SBATCH -G4 --ntasks-per-gpu=1\nsrun -n4 w\n", ONE_OF_FOUR)
+    assert [each.line for each in draft.obstacles] == [3]
+
+
+def test_withdrawn_advice_gives_the_way_back():
+    before, after = Request("gpu", "a100", 1, nodes=1), Request("mig", "1g", 1)
+    hurt = GivenAdvice(0, "7", ["too-large"], [], before, after, gpu="a slice")
+    run = make_run(partition="mig", gpu_types={"1g": 1}, nodes=["m1"])
+    goal = Advice(Verdict(withdrawn=hurt), run, SITE).target(settings_from({}))
+    old = f"{TOP}#SBATCH -p gpu --gres=gpu:a100:1\nsrun -G a100:1 w\n"
+    assert fixed(fixed(old), goal) == old
 
 
 @pytest.mark.parametrize(
