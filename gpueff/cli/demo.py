@@ -7,7 +7,6 @@ from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.layout import blocks, paragraph
 from gpueff.base.log import warn
 from gpueff.cli.output_options import add_output_arguments, chosen_output
-from gpueff.query.judged import judge_group
 from gpueff.reports.formats.runs import group_text, show_groups
 from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.standalone.demo.flow import run_demo
@@ -28,16 +27,16 @@ def run(args: argparse.Namespace) -> int:
     if args.site_report:
         return _site_report(args)
     output = chosen_output(args)
-    with run_demo(_chosen(args)) as demo:
-        settings = demo.settings
-        groups = [judge_group([each], demo.inventory, settings) for each in demo.runs]
+    chosen = _chosen(args)
+    with run_demo(chosen) as demo:
+        settings, groups = demo.settings, demo.judged(chosen)
         text = None
         if output.is_data:
             warn(SIMULATED)
         elif args.job or args.explain:
             text = blocks(paragraph(SIMULATED), [group_text(groups[0], settings, args.explain)])
         else:
-            text = tour(groups, demo.mail_to(demo.runs[0].job.user), settings)
+            text = tour(demo, groups)
         show_groups(groups, settings, output, text=text, more_json={"simulated": True})
     return 0
 

@@ -99,3 +99,20 @@ class SimulatedGpu:
 
     def accounted_peak_mib(self, pid: int) -> int | None:
         return None
+
+
+class SimulatedSlice(SimulatedGpu):
+    """A slice of an A100, which has memory and processes, but no utilization."""
+
+    def __init__(self, device: Device, workload: Workload, clock: Clock) -> None:
+        super().__init__(device, workload, clock)
+        self.unmeasured["utilization"] = "the driver reports none for a slice of this GPU"
+
+    def utilization_pct(self) -> None:
+        return None
+
+    def drain_ring(self) -> None:
+        return None
+
+    def utilization_by_pid(self, card_worked: bool = False) -> None:
+        return None

@@ -6,11 +6,19 @@ from dataclasses import dataclass
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.workload import script_workload
 from gpueff.settings.recording import Recorder
 from gpueff.slurm_hooks.devices.owners import Owner
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.standalone.demo import cluster
-from gpueff.standalone.demo.gpu import FastClock, SimulatedGpu, Workload, idle, steady
+from gpueff.standalone.demo.gpu import (
+    FastClock,
+    SimulatedGpu,
+    SimulatedSlice,
+    Workload,
+    idle,
+    steady,
+)
 
 _UIDS = {"alice": 2001, "bob": 2002}
 _CPUS_PER_GPU = 4
@@ -25,6 +33,8 @@ class Script:
     workloads: Sequence[Workload]  # One for each GPU.
     state: str = "COMPLETED"
     batch: bool = True
+    on_slice: bool = False
+    time_limit_s: int = 8 * 3600
 
 
 def scripts() -> list[Script]:
@@ -38,14 +48,33 @@ def scripts() -> list[Script]:
     ]
 
 
+def earlier_runs() -> list[Script]:
+    """The runs of the first job's script that came before it."""
+    return [
+        Script(48102, "alice", "train", 21_870, [steady(10, 4040, 45)]),
+        Script(48160, "alice", "train", 22_710, [steady(10, 4070, 45)]),
+    ]
+
+
+def next_run(time_limit_s: int) -> Script:
+    """The run of that script after `gpueff fix`."""
+    workloads = [steady(60, 4096, 45)]
+    return Script(48250, "alice", "train", 29_100, workloads, "COMPLETED", True, True, time_limit_s)
+
+
 def simulate(script: Script, end: int) -> Run:
     job, clock = _job(script, end), FastClock()
     record = NodeRecord(
-        job.cluster, script.job_id, cluster.NODE, _UIDS[script.user], job.start or 0
+        job.cluster, script.job_id, job.nodes[0], _UIDS[script.user], job.start or 0
     )
     record.user, record.partition, record.ended_by = job.user, job.partition, "epilog"
     record.driver, record.identified_by = "simulated", "they are simulated"
-    gpus = [SimulatedGpu(cluster.a100(i), load, clock) for i, load in enumerate(script.workloads)]
+    gpus = [
+        SimulatedSlice(cluster.a100_slice(i), load, clock)
+        if script.on_slice
+        else SimulatedGpu(cluster.a100(i), load, clock)
+        for i, load in enumerate(script.workloads)
+    ]
 
     def wait(seconds: float) -> bool:
         clock.sleep(min(seconds, script.elapsed_s - clock.now_s()))
@@ -58,29 +87,32 @@ def simulate(script: Script, end: int) -> Run:
 
 def _job(script: Script, end: int) -> Job:
     count, start = len(script.workloads), end - script.elapsed_s
+    partition, uid = "mig" if script.on_slice else "gpu", _UIDS[script.user]
+    path = f"/home/{script.user}/{script.name}.sh"
     return Job(
         cluster=cluster.CLUSTER,
         job_id=str(script.job_id),
         job_id_raw=script.job_id,
         user=script.user,
-        uid=_UIDS[script.user],
+        uid=uid,
         name=script.name,
         state=script.state,
         account="research",
-        partition="gpu",
+        partition=partition,
         qos="normal",
-        submit=start - 7 * 3600,
+        submit=start - cluster.WAIT_S[partition],
         start=start,
         end=end,
         elapsed_s=script.elapsed_s,
-        time_limit_s=script.elapsed_s if script.state == "TIMEOUT" else 8 * 3600,
-        nodes=[cluster.NODE],
+        time_limit_s=script.elapsed_s if script.state == "TIMEOUT" else script.time_limit_s,
+        nodes=[cluster.SLICE_NODE if script.on_slice else cluster.NODE],
         cpus=_CPUS_PER_GPU * count,
         cpu_time_s=0.96 * script.elapsed_s,
         ram_mib=32768.0 * count,
         ram_used_mib=6250.0,
         gpu_count=count,
-        gpu_types={"a100": count},
+        gpu_types={cluster.SLICE if script.on_slice else "a100": count},
         gpus_requested=count,
         batch=script.batch,
+        workload=script_workload(cluster.CLUSTER, uid, path) if script.batch else None,
     )

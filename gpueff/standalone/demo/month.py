@@ -46,8 +46,11 @@ class Habit:
     working_share: float = 1.0  # Of the run; the rest is an idle tail.
     cpu_share: float = 0.3
     tasks: int = 1
+    spread: float = 0.7  # Of the run time, either way.
+    later: "Habit | None" = None  # Takes its place in the last third of the month.
 
 
+_AFTER_ADVICE = Habit("oscar", "biology", "segment", "l4", 0, 7.5, 30, 5000, spread=0.05)
 HABITS = (
     Habit("alice", "vision", "train", "a100", 210, 22, 9, 4100),
     Habit("alice", "vision", "finetune", "h100", 20, 10, 85, 61_000),
@@ -62,6 +65,7 @@ HABITS = (
     Habit("judy", "physics", "lattice", "l4", 110, 16, 90, 15_000),
     Habit("mike", "physics", "test", "l4", 150, 0.07, 30, 900),
     Habit("nina", "language", "eval", "h100", 60, 7, 14, 14_000),
+    replace(_AFTER_ADVICE, gres="a100", jobs=40, hours=6, util_pct=11, later=_AFTER_ADVICE),
 )
 
 
@@ -91,6 +95,8 @@ def month(end: int) -> Iterator[Run]:
     chance, raw_ids = random.Random(1), itertools.count(50_000)
     due = [(end - chance.randrange(1, MONTH_S), h) for h in HABITS for _ in range(h.jobs)]
     for run_end, habit in sorted(due, key=lambda each: each[0]):
+        if habit.later and run_end > end - MONTH_S / 3:
+            habit = habit.later
         ids = list(itertools.islice(raw_ids, habit.tasks))
         for task, raw_id in enumerate(ids):
             job_id = f"{ids[0]}_{task}" if habit.tasks > 1 else str(raw_id)
@@ -102,12 +108,14 @@ def _nodes(gres: str) -> list[str]:
 
 
 def _run(habit: Habit, job_id: str, raw_id: int, end: int, chance: random.Random) -> Run:
-    elapsed_s, cpus = round(habit.hours * 3600 * chance.uniform(0.3, 1.7)), 4 * habit.gpus
+    hours = habit.hours * chance.uniform(1 - habit.spread, 1 + habit.spread)
+    elapsed_s, cpus = round(3600 * hours), 4 * habit.gpus
     node, uid = chance.choice(_nodes(habit.gres)), 2000 + ord(habit.user[0])
     job = Job(
         cluster.CLUSTER, job_id, raw_id, habit.user, uid, habit.name, "COMPLETED", habit.account
     )
     job.start, job.end, job.elapsed_s = end - elapsed_s, end, elapsed_s
+    job.submit = job.start
     job.partition, job.nodes, job.batch = habit.gres, [node], habit.name != "bash"
     job.cpus, job.cpu_time_s, job.ram_mib = cpus, habit.cpu_share * cpus * elapsed_s, 32768.0
     job.gpu_count = job.gpus_requested = job.gpu_types[habit.gres] = habit.gpus
