@@ -3,6 +3,8 @@
 Its file has a name, a tab and a value on each line. The filter only compares and prints them.
 """
 
+from typing import NamedTuple
+
 from gpueff.advice.briefs import recent
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.outcomes import way_back
@@ -17,22 +19,24 @@ from gpueff.settings.load import Settings
 _FORMAT = 1  # Sites keep old copies of the filter, which are silent on another format.
 
 
+class _Note(NamedTuple):
+    lines: list[str]  # With {script} where the filter puts the path as typed.
+    change: RequestChange
+    latest: RunBrief
+
+
+def note_lines(history: History, verdict: Verdict, settings: Settings, script: str) -> list[str]:
+    """What sbatch prints when the script is submitted with its old request."""
+    note = _note(history, verdict, settings)
+    return [f"gpueff: {line.replace('{script}', script)}" for line in note.lines] if note else []
+
+
 def submission_note(history: History, verdict: Verdict, settings: Settings) -> bytes | None:
     """The content of the note's file; None where no request could ignore the advice."""
-    runs, name = recent(history, settings), history.workload.label
-    if history.workload.kind != "script" or not runs:
+    note = _note(history, verdict, settings)
+    if note is None:
         return None
-    latest = runs[-1]
-    if verdict.withdrawn:
-        change = way_back(verdict.withdrawn)
-        harm = "was far slower" if verdict.withdrawn.harm == "slow" else "failed"
-        lines = [f"With the advised request, {name} {harm}. That advice is withdrawn."]
-        lines += _what_to_do("Go back to", change)
-    elif finding := next((f for f in verdict.findings if _can_be_ignored(f, latest)), None):
-        change = finding.change or RequestChange()
-        lines = _lines(finding, name, len(runs))
-    else:
-        return None
+    lines, change, latest = note
     fields = {
         "format": _FORMAT,
         "expires": round(latest.end + settings.advice.workload_days * 86400),
@@ -43,6 +47,21 @@ def submission_note(history: History, verdict: Verdict, settings: Settings) -> b
     pairs = [*fields.items(), *(("line", line) for line in lines)]
     rows = (f"{key}\t{printable(str(value))}\n" for key, value in pairs if value is not None)
     return "".join(rows).encode()
+
+
+def _note(history: History, verdict: Verdict, settings: Settings) -> _Note | None:
+    runs, name = recent(history, settings), history.workload.label
+    if history.workload.kind != "script" or not runs:
+        return None
+    latest = runs[-1]
+    if verdict.withdrawn:
+        change = way_back(verdict.withdrawn)
+        harm = "was far slower" if verdict.withdrawn.harm == "slow" else "failed"
+        lines = [f"With the advised request, {name} {harm}. That advice is withdrawn."]
+        return _Note(lines + _what_to_do("Go back to", change), change, latest)
+    if finding := next((f for f in verdict.findings if _can_be_ignored(f, latest)), None):
+        return _Note(_lines(finding, name, len(runs)), finding.change or RequestChange(), latest)
+    return None
 
 
 def _can_be_ignored(finding: Finding, latest: RunBrief) -> bool:
@@ -96,6 +115,5 @@ def _lines(finding: Finding, name: str, run_count: int) -> list[str]:
 
 
 def _what_to_do(lead: str, change: RequestChange) -> list[str]:
-    """The last lines. The filter puts the path as typed in place of {script}."""
     options = " ".join(map(quoted, sbatch_options(change)))
     return [f"{lead} {options}", "To change the script, run: gpueff fix {script}"]

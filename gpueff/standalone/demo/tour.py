@@ -9,16 +9,13 @@ from gpueff.model.history import History
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job.listing import job_table
 from gpueff.reports.job.report import group_report
-from gpueff.reports.job.submission_note import submission_note
+from gpueff.reports.job.submission_note import note_lines
 from gpueff.reports.site.outcome_sections import outcome_sentences
 from gpueff.reports.site.outcomes import outcomes_of
 from gpueff.standalone.demo.flow import Demo
 from gpueff.standalone.demo.jobs import next_run, simulate
 from gpueff.standalone.fix.advice import Advice
-from gpueff.standalone.fix.draft import Draft
-from gpueff.standalone.fix.files import unified_diff
-from gpueff.standalone.fix.flow import edit
-from gpueff.standalone.fix.header import read_header
+from gpueff.standalone.fix.flow import advised_diff
 
 SIMULATED = "These GPUs, jobs and users are simulated; recorder, store and advice are real."
 _NAME = "train.sh"
@@ -60,11 +57,9 @@ def tour(demo: Demo, groups: list[Group]) -> str:
 
 
 def _change_of_script(demo: Demo, last: Judged, history: History) -> list[list[str]]:
-    note = (submission_note(history, last.verdict, demo.settings) or b"").decode()
-    said = [row.removeprefix("line\t") for row in note.splitlines() if row.startswith("line\t")]
-    draft = Draft(_SCRIPT)
-    target = Advice(last.verdict, last.run, demo.inventory).target(demo.settings)
-    edit(draft, read_header(draft), target)
+    note = note_lines(history, last.verdict, demo.settings, _NAME)
+    advice = Advice(last.verdict, last.run, demo.inventory)
+    diff = advised_diff(_NAME, _SCRIPT, advice, demo.settings)
 
     script, now = next_run(history.advice[-1].after.time_limit_s or 0), int(time.time())
     demo.store([simulate(script, now)])
@@ -72,9 +67,9 @@ def _change_of_script(demo: Demo, last: Judged, history: History) -> list[list[s
     outcomes = outcomes_of([after.members[0].history or history], 0, now + 1)
     return [
         _title(f"After {counted(len(history.runs), 'such run')}, sbatch says so: sbatch {_NAME}"),
-        [line for text in said for line in paragraph("gpueff: " + text.replace("{script}", _NAME))],
+        [line for text in note for line in paragraph(text)],
         _title(f"One command changes the script: gpueff fix --write {_NAME}"),
-        unified_diff(_NAME, draft.text, draft.result()).splitlines(),
+        diff.splitlines(),
         _title(f"The next run says whether it helped: gpueff {script.job_id}"),
         [group_report(after, demo.settings)],
         _title("The site report counts that: gpueff report"),

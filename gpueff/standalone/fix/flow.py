@@ -17,7 +17,7 @@ from gpueff.reports.job.sbatch import sbatch_options
 from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
 from gpueff.slurm import command
-from gpueff.standalone.fix.advice import advice_of_job, advice_of_script
+from gpueff.standalone.fix.advice import Advice, advice_of_job, advice_of_script
 from gpueff.standalone.fix.commands import change_commands
 from gpueff.standalone.fix.directives import asked_gpus, change_directives
 from gpueff.standalone.fix.draft import Draft, Message
@@ -73,6 +73,14 @@ def fix_script(
         _say(f"Changed {path}. sbatch accepts it.")
     else:
         _say("sbatch accepts the new script. To apply this change, add --write.")
+
+
+def advised_diff(name: str, text: str, advice: Advice, settings: Settings) -> str:
+    """The diff for a script's text alone. It asks nothing of Slurm, and touches no file."""
+    draft, target = Draft(text), advice.target(settings)
+    edit(draft, read_header(draft), target)
+    _stop_at_obstacles(name, draft, target.values)
+    return unified_diff(name, text, draft.result())
 
 
 def edit(draft: Draft, header: Header, target: Target) -> None:
