@@ -21,6 +21,7 @@ _PRINTERS = ("echo", "printf", "grep", "logger", ":")
 _ASSIGNMENT = re.compile(r"(\w+)\+?=(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _PROCESSES = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes|num_gpus)[= ](\d+)\b")
+_NESTED_SRUN = re.compile(r"(\$\(|`)[^)`]{0,500}srun")
 _MAX_NESTING = 3
 
 
@@ -55,6 +56,11 @@ class _Steps:
         for word in (word for command in commands for word in command.words):
             if found := _ASSIGNMENT.match(word.text):
                 self._assignments[found[1]].append(word._replace(text=found[2].strip("()")))
+        self._srun_variables = {
+            name
+            for name, values in self._assignments.items()
+            if any(os.path.basename(value.text.partition(" ")[0]) == "srun" for value in values)
+        }
 
     def mend(self) -> None:
         for command in self._commands:
@@ -81,14 +87,14 @@ class _Steps:
                 return
             text = assigned[2].strip("()") if assigned else word.text
             # What is in $(...) is a command of its own, and is mended as one.
-            if not re.search(r"(\$\(|`)[^)`]*srun", word.text) and self._needs_change(text):
+            if not _NESTED_SRUN.search(word.text) and self._needs_change(text):
                 self._refuse_text(word)
 
     def _is_srun(self, word: Word) -> bool:
         variable = _VARIABLE.match(word.text)
-        values = self._assignments.get(variable[1], []) if variable else []
-        firsts = [value.text.partition(" ")[0] for value in values]
-        return "srun" in map(os.path.basename, [word.text, *firsts])
+        if variable and variable[1] in self._srun_variables:
+            return True
+        return os.path.basename(word.text) == "srun"
 
     def _refuse_text(self, word: Word) -> None:
         text = "An srun in a variable, or given to another command, has old options. Change them."

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
+from gpueff.base.errors import GpueffError
 from gpueff.standalone.fix.draft import Word
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)+|#.*")
 _REDIRECTION = re.compile(r"\d*(?:<<<|<<-?|>>|[<>]&|>\||[<>](?!\())|&>>?")
-_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+|\$\{[^}\n]*\}|\$'(?:\\.|[^'\\])*'""")
+_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+|\$\{[^}\n]{0,500}\}|\$'(?:\\.|[^'\\])*'""")
 _IN_QUOTES = re.compile(r'[^"\\$`]+')
 _ARITHMETIC = re.compile(r"\$?\(\((?:[^()\n]|\([^()\n]*\))*\)\)")
 _MAX_DEPTH = 50
@@ -114,10 +115,11 @@ class _Reader:
     def _nested(self, opening: int, closing: str, are_commands: bool = True) -> str:
         start, known = self._at, len(self.commands)
         self._at += opening
-        if self._depth < _MAX_DEPTH:
-            self._depth += 1
-            self.read_commands(closing)
-            self._depth -= 1
+        if self._depth >= _MAX_DEPTH:
+            raise GpueffError(f"the script nests commands more than {_MAX_DEPTH} deep")
+        self._depth += 1
+        self.read_commands(closing)
+        self._depth -= 1
         if not are_commands:
             del self.commands[known:]
         return self._text[start : self._at]

@@ -184,6 +184,15 @@ def test_what_overrules_the_script_is_named(typed, environment, named):
     assert all(name in each.text for name, each in zip(named, draft.obstacles, strict=True))
 
 
+def test_commands_nested_past_the_limit_are_refused():
+    def nested(depth):
+        return TOP + DONE + "x $(" * depth + "srun --gres=gpu:a100:1 y" + ")" * depth + "\n"
+
+    assert "a100" not in fixed(nested(50))
+    with pytest.raises(GpueffError, match="more than 50 deep"):
+        drafted(nested(51))
+
+
 def test_any_text_is_read_without_an_error():
     pieces = [
         *"\"'\\`#()$ \n\n\t;&<-=",
