@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from gpueff.advice.briefs import brief_of, judged_brief, latest_submitted, recent, window
+from gpueff.advice.briefs import judged_brief, latest_submitted, recent, window
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.following import followed_by, harm_of, ignores, is_after, keeps_request
 from gpueff.advice.freeable import share_of
@@ -14,12 +14,22 @@ from gpueff.advice.outcomes import DAY_S, summed, tally, usual
 from gpueff.advice.request import RequestChange, option_values
 from gpueff.advice.workload import judge_in_workload, judge_workload
 from gpueff.inventory.model import Inventory
-from gpueff.model.history import GivenAdvice, Harm, History, Request, RunBrief, Status, Tally, Use
+from gpueff.model.history import (
+    GivenAdvice,
+    Harm,
+    History,
+    Request,
+    RunBrief,
+    Status,
+    Tally,
+    Use,
+    empty_history,
+)
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
 
-__all__ = ["advance", "brief_of", "history_from", "recent", "without"]
+__all__ = ["advance", "history_from", "recent", "without"]
 
 MAX_RUNS = 250  # Besides a few of each recent array.
 _MAX_ADVICE, _MAX_DAYS = 20, 400
@@ -31,8 +41,7 @@ def history_from(runs: Sequence[Run], inventory: Inventory, settings: Settings) 
     """The history of one workload's runs, of which there is at least one."""
     job = runs[-1].job
     workload = workload_of(job) or Workload("", job.name or "", "name")
-    empty = History(job.cluster, job.uid or 0, job.user, workload)
-    return advance(empty, runs, lambda brief: None, inventory, settings)
+    return advance(empty_history(job, workload), runs, lambda brief: None, inventory, settings)
 
 
 def advance(

@@ -57,11 +57,6 @@ def backtest(history: History, start: float, end: float) -> tuple[int, int]:
     return sum(each.foretold for each in totals), sum(each.fitted for each in totals)
 
 
-def is_ignoring(history: History) -> bool:
-    """Whether the workload has advice that still holds, and was submitted again without it."""
-    return any(each.status == "ignored" and each.lapsed_time is None for each in history.advice)
-
-
 def _in_period(history: History, advice: GivenAdvice, start: float, end: float) -> Tally:
     """Of runs that have left the history only the day is known. It counts where its noon is."""
     days = [each for day, each in advice.days.items() if start <= int(day) + DAY_S / 2 < end]

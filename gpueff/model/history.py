@@ -168,3 +168,7 @@ class History:
         """The latest runs, with none missing between them."""
         until = tuple(self.summed_until)
         return [run for run in self.runs if run.order > until]
+
+
+def empty_history(job: Job, workload: Workload) -> History:
+    return History(job.cluster, job.uid or 0, job.user, workload)

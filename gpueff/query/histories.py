@@ -4,13 +4,13 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gpueff.advice.history import advance, recent, without
+from gpueff.advice.briefs import recent
+from gpueff.advice.history import advance, without
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import load_inventory
 from gpueff.model.history import History, RunBrief
 from gpueff.model.job import Job
 from gpueff.model.run import Run
-from gpueff.model.workload import Workload
 from gpueff.query.sources import Sources
 from gpueff.settings.load import Settings
 from gpueff.spool.voids import void_finder
@@ -20,10 +20,6 @@ RunId = tuple[int, int | None]  # It tells the runs of one cluster apart.
 
 def run_id(run: Job | RunBrief) -> RunId:
     return run.job_id_raw, run.start
-
-
-def empty_history(job: Job, workload: Workload) -> History:
-    return History(job.cluster, job.uid or 0, job.user, workload)
 
 
 def unknown_to(history: History, jobs: Iterable[Job]) -> list[Job]:

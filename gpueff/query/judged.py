@@ -9,10 +9,10 @@ from gpueff.advice.findings import Verdict
 from gpueff.advice.judge import judge_together
 from gpueff.advice.workload import InWorkload
 from gpueff.inventory.model import Inventory
-from gpueff.model.history import History
+from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import Histories, empty_history
+from gpueff.query.histories import Histories
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.voids import void_finder

@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from gpueff.advice.briefs import recent
 from gpueff.advice.findings import Verdict
-from gpueff.advice.history import recent
 from gpueff.advice.workload import judge_workload
 from gpueff.base.log import warn
 from gpueff.base.people import user_name
 from gpueff.inventory.model import Inventory
-from gpueff.model.history import History
+from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import Histories, RunId, empty_history, run_id, unknown_to
+from gpueff.query.histories import Histories, RunId, run_id, unknown_to
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster

@@ -7,7 +7,7 @@ import pytest
 
 from gpueff.advice.briefs import brief_of, recent
 from gpueff.advice.history import MAX_RUNS, advance, history_from, without
-from gpueff.advice.outcomes import advice_outcome, backtest, change_of, is_ignoring, way_back
+from gpueff.advice.outcomes import advice_outcome, backtest, change_of, way_back
 from gpueff.advice.request import option_values
 from gpueff.advice.workload import judge_in_workload, judge_workload
 from gpueff.model.codec import decode, encode
@@ -153,11 +153,10 @@ class TestAdviceSuitsEveryRecentRun:
 def test_advice_is_open_then_ignored_then_followed_and_gives_hours_back():
     runs = runs_of(whole(), whole(), whole(), sliced(4500))
     assert [history_of(runs[:n]).advice[0].status for n in (1, 3)] == ["open", "ignored"]
-    assert is_ignoring(history_of(runs[:3]))
+    assert history_of(runs[:3]).advice[0].lapsed_time is None
     history = history_of(runs)
     [advice] = history.advice
     assert (advice.status, advice.options, advice.job_id) == ("followed", TO_SLICE, "100")
-    assert not is_ignoring(history)
     outcome = advice_outcome(history, advice, *EVER)
     assert (outcome.runs, outcome.ignored_runs, outcome.real_slowdown) == (1, 2, 1.25)
     assert outcome.given_back_gpu_hours == pytest.approx(1 - 1.25 / 7)
