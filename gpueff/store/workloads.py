@@ -38,7 +38,9 @@ def due_keys(db: Database) -> list[str]:
 
 def outdated_keys(db: Database, generation: int, since: float) -> list[str]:
     """The workloads that have run since then, and were last judged by other rules."""
-    query = """SELECT workload FROM workload_state WHERE last_end >= ? AND generation != ?
+    # A run that went by its name can be stored again with its script, and leave none behind.
+    query = """SELECT workload FROM workload_state AS s WHERE last_end >= ? AND generation != ?
+        AND EXISTS (SELECT 1 FROM stored_run WHERE workload = s.workload)
         ORDER BY last_end DESC"""
     return [key for (key,) in db.execute(query, (since, generation))]
 
