@@ -16,6 +16,7 @@ from gpueff.settings.load import Settings
 from gpueff.spool.voids import void_finder
 
 RunId = tuple[int, int | None]  # It tells the runs of one cluster apart.
+MAX_UNCOLLECTED = 500  # Of a workload's runs that its file lacks, a list adds only the latest.
 
 
 def run_id(run: Job | RunBrief) -> RunId:

@@ -12,7 +12,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import Histories
+from gpueff.query.histories import MAX_UNCOLLECTED, Histories
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.voids import void_finder
@@ -85,6 +85,8 @@ def _history(
         with contextlib.suppress(SlurmError):
             found = workload_for(settings, job.uid or 0, job.cluster, workload.key)
             history = found.history if found else None
+    if is_list:  # Each added run can have the whole workload judged anew.
+        runs = sorted(runs, key=lambda run: run.job.end or 0)[-MAX_UNCOLLECTED:]
     return histories.advanced(history, runs) if history else None
 
 

@@ -16,15 +16,13 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import Histories, RunId, run_id, unknown_to
+from gpueff.query.histories import MAX_UNCOLLECTED, Histories, RunId, run_id, unknown_to
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
 from gpueff.spool.workloads import all_histories, read_history, user_histories
-
-_MAX_UNCOLLECTED = 500  # Of a workload's runs that its file lacks, only the latest are read.
 
 
 @dataclass
@@ -152,7 +150,7 @@ def _judged(
 
 def _uncollected(history: History, rows: list[Row]) -> list[Row]:
     unknown = set(map(run_id, unknown_to(history, (row.job for row in rows))))
-    return [row for row in rows if run_id(row.job) in unknown][-_MAX_UNCOLLECTED:]
+    return [row for row in rows if run_id(row.job) in unknown][-MAX_UNCOLLECTED:]
 
 
 def _with_steps(settings: Settings, rows: list[Row], cluster: str | None) -> dict[RunId, Row]:
