@@ -47,6 +47,11 @@ class Alternatives:
         )
         return place.per_gpu(self._settings, slurm_defaults=not exceeded)
 
+    def cpus_are_default(self) -> bool:
+        """Whether the job's CPUs came with its GPUs, and so stay behind if it moves."""
+        totals, per_gpu = self._totals, self._own_partition.default_cpus_per_gpu or 0
+        return totals.cpus_asked <= 1 and totals.cpus <= totals.held * per_gpu
+
     def ram_is_default(self) -> bool:
         """Whether Slurm chose the job's RAM. Without a default, that is all of its node's."""
         totals, own = self._totals, self._own_partition
@@ -83,10 +88,11 @@ class Alternatives:
         most = (qos.most.get("cpu") for qos in self.qos(self._own_partition))
         return least_limit(*most) or math.inf
 
-    def fewest(self, tres: str) -> int:
-        """The least of a TRES, such as gres/gpu, that the job's QOS and partition accept."""
-        least = [qos.least.get(tres, 0) for qos in self.qos(self._own_partition)]
-        return int(max([self._own_partition.min_nodes if tres == "node" else 0, *least]))
+    def fewest(self, tres: str, place: Place | None = None) -> int:
+        """The least of a TRES, such as gres/gpu, that is accepted there, or where the job ran."""
+        partition = place.partition if place else self._own_partition
+        least = [qos.least.get(tres, 0) for qos in self.qos(partition)]
+        return int(max([partition.min_nodes if tres == "node" else 0, *least]))
 
     def waits_longer(self, place: Place) -> bool:
         own_s, new_s = self.own.offer.wait_s if self.own else None, place.offer.wait_s

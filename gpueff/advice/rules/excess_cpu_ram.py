@@ -34,34 +34,39 @@ class Amount(NamedTuple):
 
 def check(case: Case) -> Finding | None:
     totals, own = case.totals, case.alternatives.own
-    if own is None or not _can_strand_gpus(case, own):
+    if own is None:
         return None
-    limits, part = own.per_gpu(case.settings), totals.held / own.offer.node_gpus
+    # Where it is told to move, the share there counts. Else its next run would get more advice.
+    move = case.alternatives.best() if case.found("too-large") else None
+    place, gpus = (move.place, 1) if move else (own, totals.held)
+    if not _can_strand_gpus(case, place, gpus):
+        return None
+    limits, part = place.per_gpu(case.settings), gpus / place.offer.node_gpus
     # What the site itself gives each GPU is never too much.
-    cpu_share = max(part * own.offer.node_cpus, totals.held * (limits.cpus or 0))
-    ram_share = max(part * own.offer.node_ram_mib, totals.held * (limits.ram_mib or 0))
+    cpu_share = max(part * place.offer.node_cpus, gpus * (limits.cpus or 0))
+    ram_share = max(part * place.offer.node_ram_mib, gpus * (limits.ram_mib or 0))
     cpus = Amount(totals.cpus, totals.cpus_used, cpu_share, totals.others.cpus_used)
     # Slurm gives the RAM of the largest step, and several may have run at once.
     steps, others_mib = _steps_at_once(case.job), totals.others.ram_used_mib
     ram = Amount(totals.ram_mib, totals.ram_used_mib * steps, ram_share, others_mib * steps)
     # A job that waits for input is told to put its CPUs to work.
-    idle_cpus = (
-        totals.cpu_known and not case.found("input-bound") and _is_excess(case, "cpus", cpus)
-    )
+    may_be_idle = totals.cpu_known and not case.found("input-bound")
+    leaves_cpus = move and case.alternatives.cpus_are_default()
+    idle_cpus = may_be_idle and not leaves_cpus and _is_excess(case, "cpus", cpus)
     follows_cpus = idle_cpus and own.partition.default_ram_mib_per_cpu
     chose_ram = follows_cpus or not case.alternatives.ram_is_default()
     idle_ram = totals.ram_known and chose_ram and _is_excess(case, "ram", ram)
 
     evidence: dict[str, float] = {}
     ram_mib = case.alternatives.same_ram()
-    if idle_ram and (less_mib := _ram_per_node(case, ram)) * totals.nodes < ram.held:
+    if idle_ram and (less_mib := _ram_per_node(case, place, ram)) * totals.nodes < ram.held:
         ram_mib = less_mib
         evidence |= {"ram_mib": ram.held, "ram_used_mib": ram.used, "ram_share_mib": ram.share}
         evidence["ram_advised_mib"] = ram_mib * totals.nodes
-    change = RequestChange(ram_mib=ram_mib)
-    if idle_cpus and (each := _cpus_per_gpu(case, own, cpus, ram_mib)) * case.kept_gpus < cpus.held:
+    change, kept = RequestChange(ram_mib=ram_mib), case.kept_gpus
+    if idle_cpus and (each := _cpus_per_gpu(case, place, cpus, ram_mib)) * kept < cpus.held:
         evidence |= {"cpus": cpus.held, "cpus_used": cpus.used, "cpus_share": cpus.share}
-        evidence["cpus_advised"] = each * case.kept_gpus
+        evidence["cpus_advised"] = each * kept
         # Slurm does not say how many tasks there were, and a count for each would multiply.
         if totals.held == 1:
             change = replace(change, tasks=1, cpus_per_task=each)
@@ -70,11 +75,11 @@ def check(case: Case) -> Finding | None:
     if not evidence:
         return None
     is_joined = _join_earlier_change(case, change, lowers_ram="ram_mib" in evidence)
-    details = {"gpus": totals.held, "joined": is_joined, "one_task": bool(change.tasks)}
+    details = {"gpus": gpus, "moves": bool(move), "joined": is_joined, "one_task": change.tasks}
     return Finding(RULE, evidence, "request-less", None if is_joined else change, details=details)
 
 
-def _can_strand_gpus(case: Case, own: Place) -> bool:
+def _can_strand_gpus(case: Case, place: Place, gpus: int) -> bool:
     """Whether the run shows its needs, and left GPUs on its nodes that others could have had."""
     totals = case.totals
     if totals.cut_short or totals.shared or case.holds_whole_nodes or case.is_exclusive:
@@ -84,7 +89,7 @@ def _can_strand_gpus(case: Case, own: Place) -> bool:
     # A hung job used few CPUs, and what a job with idle nodes needs on each is unknown.
     if case.found("waiting") or totals.idle_nodes or not totals.is_even:
         return False
-    return 0 < totals.held < own.offer.node_gpus * totals.nodes
+    return 0 < gpus < place.offer.node_gpus * totals.nodes
 
 
 def _steps_at_once(job: Job) -> int:
@@ -104,19 +109,20 @@ def _is_excess(case: Case, name: str, amount: Amount) -> bool:
     return used_pct < case.advice.excess_used_pct
 
 
-def _ram_per_node(case: Case, ram: Amount) -> float:
+def _ram_per_node(case: Case, place: Place, ram: Amount) -> float:
     """In whole GiB. All that was used may have been on one node."""
     nodes = case.totals.nodes
     on_node = ram._replace(held=ram.held / nodes, share=1024 * (ram.share / nodes // 1024))
     ample_mib = on_node.ample(_RAM_MIB_PER_GPU * case.kept_gpus / nodes)
-    return 1024 * math.ceil(max(ample_mib, case.alternatives.fewest("mem") / nodes) / 1024)
+    least_mib = case.alternatives.fewest("mem", place) / nodes
+    return 1024 * math.ceil(max(ample_mib, least_mib) / 1024)
 
 
-def _cpus_per_gpu(case: Case, own: Place, cpus: Amount, ram_mib: float | None) -> int:
+def _cpus_per_gpu(case: Case, place: Place, cpus: Amount, ram_mib: float | None) -> int:
     ample = cpus._replace(share=math.floor(cpus.share)).ample(_CPUS_PER_GPU * case.kept_gpus)
     # Under MaxMemPerCPU, RAM comes only with enough CPUs.
-    for_ram = (ram_mib or 0) * case.totals.nodes / (own.partition.max_ram_mib_per_cpu or math.inf)
-    return math.ceil(max(ample, for_ram, case.alternatives.fewest("cpu")) / case.kept_gpus)
+    for_ram = (ram_mib or 0) * case.totals.nodes / (place.partition.max_ram_mib_per_cpu or math.inf)
+    return math.ceil(max(ample, for_ram, case.alternatives.fewest("cpu", place)) / case.kept_gpus)
 
 
 def _join_earlier_change(case: Case, change: RequestChange, lowers_ram: bool) -> bool:

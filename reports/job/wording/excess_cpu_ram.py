@@ -22,6 +22,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         shares.append(f"{memory(evidence['ram_share_mib'])} of RAM")
         amounts.append(f"{memory(evidence['ram_advised_mib'])} of RAM")
     gpus = "one GPU" if details["gpus"] == 1 else f"{details['gpus']} GPUs"
+    gpus = "the smaller GPU" if details["moves"] else gpus
     facts.append(f"The share for {gpus} is {' and '.join(shares)}.")
     advice = [
         "More than that can keep other jobs from the node's other GPUs.",

@@ -4,7 +4,7 @@ import pytest
 
 from gpueff.model.step import Step
 from gpueff.reports.job.guidance import worded
-from tests.gpueff.advice.sites import A100S, codes, options, verdict_at, with_t4
+from tests.gpueff.advice.sites import A100S, SLICES, codes, options, verdict_at, with_t4
 from tests.rigs.builders import START, make_gpu, make_run
 
 HOUR = 3600
@@ -75,3 +75,18 @@ def test_there_is_one_set_of_options(conf, gpus, first):
     assert codes(verdict) == [first, "excess-cpu-ram"]
     assert [bool(finding.sbatch) for finding in worded(verdict)] == [True, False]
     assert [option for option in options(verdict) if "--mem" in option] == ["--mem=13G"]
+
+
+def test_a_move_brings_its_cpus_and_ram_within_the_share_there():
+    """Otherwise the first run on the slice would be told to change its request again."""
+    job = {"cpus": 8, "cpus_requested": 8, "ram_mib": 61440.0, "cpu_time_s": HOUR / 2}
+    verdict = verdict_at(SLICES, make_run(LIGHT, **job))
+    assert codes(verdict) == ["too-large", "excess-cpu-ram"]
+    assert {"--cpus-per-task=3", "--mem=13G"} <= set(options(verdict))
+    assert "The share for the smaller GPU is 3 CPUs" in worded(verdict)[1].text
+
+
+def test_default_cpus_do_not_move_with_the_job():
+    conf = SLICES.replace("Default=YES", "Default=YES DefCpuPerGPU=16")
+    run = make_run(LIGHT, cpus=16, cpus_requested=1, cpu_time_s=HOUR / 2)
+    assert codes(verdict_at(conf, run)) == ["too-large"]
