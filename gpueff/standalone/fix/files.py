@@ -27,6 +27,8 @@ def read_script(path: str) -> str:
         cause = f"it has DOS line breaks (CRLF). Run `dos2unix {path}`"
     elif not content.startswith(b"#!"):
         cause = "its first line does not start with #!, as in #!/bin/bash"
+    elif b"\r" in content and b"\n" not in content:  # sbatch takes it, as one line.
+        raise GpueffError(f"{path} cannot run: it has Mac line breaks (CR). Run `mac2unix {path}`")
     else:
         return content.decode(errors="surrogateescape")
     raise GpueffError(f"sbatch would refuse {path}: {cause}")
