@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gpueff.advice.briefs import agree, brief_of, same_gpus
+from gpueff.advice.briefs import agree, brief_of, same_gpus, submit_order
 from gpueff.advice.findings import Verdict
 from gpueff.advice.outcome import cut_short
-from gpueff.advice.outcomes import Change, change_of, usual, way_back
+from gpueff.advice.outcomes import Change, change_of, summed, tally, usual, way_back
 from gpueff.advice.workload import judge_in_workload
 from gpueff.base import units
 from gpueff.base.layout import paragraph
@@ -14,7 +14,7 @@ from gpueff.model.history import GivenAdvice, History, RunBrief
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload
 from gpueff.reports.job import difference
-from gpueff.reports.job.guidance import fix_command, option_lines, pasted_lines
+from gpueff.reports.job.guidance import fix_offer, option_lines, pasted_lines
 from gpueff.settings.load import Settings
 
 _HARMS = {
@@ -39,6 +39,36 @@ def change_lines(
         if change := change_of(brief, history, settings):
             said = _first_run_lines(brief, change, history.workload)
     return _spaced(said, withdrawn_lines(verdict, history.workload))
+
+
+def array_change_lines(
+    array_id: int, history: History | None, verdict: Verdict, settings: Settings
+) -> list[str]:
+    """Like `change_lines`, for all of an array's tasks that have ended."""
+    if history is None:
+        return []
+    tasks, said = [each for each in history.runs if each.submission == str(array_id)], []
+    if tasks and (change := change_of(min(tasks, key=submit_order), history, settings)):
+        said = _first_array_lines(tasks, change, history)
+    return _spaced(said, withdrawn_lines(verdict, history.workload))
+
+
+def _first_array_lines(tasks: list[RunBrief], change: Change, history: History) -> list[str]:
+    last, first, advice = change.before[-1], min(tasks, key=submit_order), change.followed
+    if not (differs := difference.request_difference(last, first)):
+        return []
+    text = f"This array of {history.workload.label} had {differs} as before."
+    if advice:
+        text += " That follows the advice."
+        shown = summed(tally(history, advice, task) for task in tasks)
+        if shown.runs and advice.usual_elapsed_s:
+            pace = f"ran {shown.elapsed_s / shown.runs / advice.usual_elapsed_s:.1f} times as long"
+            saved = shown.saved_gpu_hours or 0
+            if saved > 0 and difference.same_card(last, first):
+                pace = f"saved {units.gpu_hours(saved)} card-hours, and {pace}"
+            text += f" {units.counted(shown.runs, 'finished task')} {pace}."
+    pointer = f"Side by side: gpueff compare {last.submission} {first.submission}"
+    return paragraph(text) + paragraph(pointer)
 
 
 def judge_ending_run(
@@ -120,10 +150,10 @@ def withdrawn_lines(verdict: Verdict, workload: Workload | None) -> list[str]:
     """That the advice which this request follows has hurt, and the way back. Else nothing."""
     if (advice := verdict.withdrawn) is None:
         return []
-    text = f"{withdrawn_text(advice)} Go back to the old request."
+    lines = paragraph(f"{withdrawn_text(advice)} Go back to the old request.")
     if workload and workload.kind == "script" and not verdict.interactive:
-        text += f" Run `{fix_command(workload)}`, or make the change by hand."
-    return paragraph(text) + _options(advice, verdict)
+        lines += paragraph(fix_offer(workload))
+    return lines + _options(advice, verdict)
 
 
 def _options(advice: GivenAdvice, verdict: Verdict) -> list[str]:

@@ -5,7 +5,7 @@ from gpueff.model.history import History
 from gpueff.model.run import Run
 from gpueff.model.workload import workload_of
 from gpueff.reports.job.all_clear import without_findings
-from gpueff.reports.job.change import change_lines
+from gpueff.reports.job.change import array_change_lines, change_lines
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.settings.load import Settings
 
@@ -15,7 +15,10 @@ def closing_blocks(
 ) -> list[list[str]]:
     """The report's last groups of lines. At least one of the runs is recorded."""
     first = next(run for run in runs if run.is_recorded)
-    change = change_lines(first, history, verdict, settings)
+    if len(runs) > 1:
+        change = array_change_lines(first.job.base_id, history, verdict, settings)
+    else:
+        change = change_lines(first, history, verdict, settings)
     # On a slice without utilization, what the change did is the answer.
     if change and verdict.main_code == "too-little-data":
         return [change]

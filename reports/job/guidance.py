@@ -35,7 +35,7 @@ class Worded:
     paste: list[str] = field(default_factory=list)  # `sbatch`, in the terms of the user's tool.
 
 
-def worded(verdict: Verdict) -> list[Worded]:
+def worded(verdict: Verdict, has_script: bool = True) -> list[Worded]:
     """Each finding's words, with the options that it replaces and the admins' own note."""
     result = []
     for finding in verdict.findings:
@@ -48,7 +48,7 @@ def worded(verdict: Verdict) -> list[Worded]:
         if change := finding.change:
             words.text += _what_it_replaces(change, verdict)
             words.sbatch = sbatch_options(change)
-            words.lead_in, words.paste = option_lines(change, verdict)
+            words.lead_in, words.paste = option_lines(change, verdict, has_script)
         result.append(words)
     return result
 
@@ -70,7 +70,9 @@ def _what_it_replaces(change: RequestChange, verdict: Verdict) -> str:
     return f" The new options replace any {old}." if old else ""
 
 
-def option_lines(change: RequestChange, verdict: Verdict) -> tuple[str, list[str]]:
+def option_lines(
+    change: RequestChange, verdict: Verdict, has_script: bool = True
+) -> tuple[str, list[str]]:
     """The sentence that says what to edit, and the lines to paste, in the user's own terms."""
     options = [quoted(option) for option in sbatch_options(change)]
     if not options:
@@ -79,8 +81,9 @@ def option_lines(change: RequestChange, verdict: Verdict) -> tuple[str, list[str
         delete = f" delete any {listed(tool.old, 'or')}, and" if tool.old else ""
         return f"{tool.place},{delete} set:", tool.lines
     old = _old_options(change, verdict)
-    if verdict.interactive:
-        lead_in = f"leave out any {old}, and use" if old else "start the session with"
+    if verdict.interactive or not has_script:
+        start = "start the session with" if verdict.interactive else "give sbatch"
+        lead_in = f"leave out any {old}, and use" if old else start
         return f"Next time, {lead_in}:", ["    " + " ".join(options)]
     lead_in = f"In your script, delete any {old}, and add:" if old else "Add this to your script:"
     # At the margin, because sbatch ignores a pasted line that is indented.
@@ -114,14 +117,19 @@ def fix_command(workload: Workload) -> str:
     return "gpueff fix " + shlex.quote(re.sub("^-", "./-", printable(workload.label)))
 
 
+def fix_offer(workload: Workload) -> str:
+    """The line that stands above the options to paste."""
+    return f"Run `{fix_command(workload)}`. Or do it by hand:"
+
+
 def _about_script(
     verdict: Verdict, workload: Workload | None, command_line_options: Sequence[str]
 ) -> str:
     """How to get the options into the script, beyond pasting them; empty if there is none."""
-    if workload is None or workload.kind != "script":
+    if workload and can_fix(verdict, workload, command_line_options):
+        return fix_offer(workload)
+    if (workload and workload.kind not in ("script", "name")) or "wrap" in command_line_options:
         return ""
-    if can_fix(verdict, workload, command_line_options):
-        return f"Run `{fix_command(workload)}`, or make the change by hand."
     if given := _overriding(verdict, command_line_options):
         return f"Your sbatch command overrides the script. Take out {listed(given, 'and')} there."
     return ""
@@ -154,14 +162,17 @@ def advice_lines(
     # What holds for a failed run too stands before the condition.
     first = next((each for each in verdict.findings if each.rule.needs_success), None)
     about_script = _about_script(verdict, workload, command_line_options)
-    for finding, words in zip(verdict.findings, worded(verdict), strict=True):
+    all_words = worded(verdict, has_script="wrap" not in command_line_options)
+    for finding, words in zip(verdict.findings, all_words, strict=True):
         lines += [""] if lines else []
         lines += paragraph(condition_text(verdict)) if finding is first else []
-        lines += paragraph(words.brief)
+        text = words.brief
         if finding is verdict.findings[0] and workload and verdict.alike_runs > 1:
             label = printable(workload.label)
-            lines += paragraph(f"The last {verdict.alike_runs} runs of {label} were alike.")
+            text += f" The last {verdict.alike_runs} runs of {label} were alike."
+        lines += paragraph(text)
         if words.paste:
+            lines += [""] if about_script else []
             lines += paragraph(about_script) + paragraph(words.lead_in) + words.paste
             about_script = ""
     return lines

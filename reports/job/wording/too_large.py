@@ -30,17 +30,17 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
             ("Each" if verdict.of_workload else "Each task"),
             f" for every {member(verdict)}",
         )
+    may_time_out = finding.change and details["time_unknown"] and slowdown >= _SLOWER
     advice = [
         f"A smaller GPU would do{whom}: {described(gpu)}.",
         f"{subject} {pace} (an estimate).",
+        "Any time limit must allow for that." if may_time_out else "",
         _caveat(gpu, details["drawbacks"]),
     ]
     if finding.change:
         advice.append(_waits(finding))
         if gpu.profile and 0 < (gpu.compute_capability or 0) < _GPM_FROM:
             advice.append(_NO_UTILIZATION)
-        if details["time_unknown"] and slowdown >= _SLOWER:
-            advice.append("Any time limit must allow for that.")
         if details["max_time_s"]:
             advice.append(f"Jobs there may run for {rough_time(details['max_time_s'])}.")
         if verdict.from_form:

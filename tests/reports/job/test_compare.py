@@ -138,6 +138,15 @@ def test_only_the_first_run_after_a_change_says_what_it_saved():
     assert "saved" not in report_of(on_slice(), on_slice(45))
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_array_says_what_all_its_tasks_saved(step):
+    tasks = [on_slice(44 + n, job_id=f"44_{n}", start=START + 3 * DAY) for n in range(3)][::step]
+    group = judge_group(tasks, inventory(), settings_with(), history_of(*tasks))
+    text = words(group_report(group, settings_with()))
+    assert "3 finished tasks saved 15.0 card-hours, and ran 1.2 times as long" in text
+    assert "gpueff compare 43 44" in text
+
+
 def test_hours_of_different_cards_are_not_subtracted():
     assert "took 8.0 card-hours of T4 in place of 6.0 of A100 80GB" in report_of(on_t4(8))
 

@@ -76,3 +76,11 @@ def test_runs_are_called_alike_only_if_there_are_several():
     assert "The last 5 runs of my train.sh were alike." in said(
         replace(verdict, alike_runs=5), SCRIPT
     )
+
+
+@pytest.mark.parametrize("workload", [None, replace(SCRIPT, kind="name")])
+def test_options_from_the_command_line_are_changed_there(workload):
+    wrapped = said(light("name"), workload, ["gpus", "wrap"])
+    assert f"and use: --partition=mig --gres=gpu:{SLICE}:1" in " ".join(wrapped.split())
+    assert "script" not in wrapped
+    assert "Take out --gpus there." in said(light("name"), workload, ["gpus"])
