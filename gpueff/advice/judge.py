@@ -1,6 +1,6 @@
 """Applies the rules of advice, in their order. Pure: no file, clock or command."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from gpueff.advice.case import Case
@@ -8,6 +8,7 @@ from gpueff.advice.estimates import estimates
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.fit import can_move, smallest_fit
 from gpueff.advice.freeable import freeable_hours
+from gpueff.advice.needs import Needs
 from gpueff.advice.outcome import is_from_form
 from gpueff.advice.rules import RULE_FILES, too_little_data
 from gpueff.advice.totals import Totals
@@ -61,11 +62,15 @@ def verdict_of(case: Case) -> Verdict:
     )
 
 
-def smallest_slice(run: Run, settings: Settings) -> tuple[Hardware, float] | None:
+def smallest_slice(
+    run: Run, settings: Settings, others: Callable[[Totals], Needs] | None = None
+) -> tuple[Hardware, float] | None:
     """The least MIG profile of its own card that the run fits, offered or not, and the slowdown."""
     totals = totals_of((run,), Inventory(), settings)
     if totals is None or totals.patterns.growth or not can_move(totals):
         return None
+    if others:
+        totals.others = others(totals)
     return smallest_fit(slices_of(totals.hardware), totals, settings.advice)
 
 

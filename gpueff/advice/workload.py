@@ -101,6 +101,10 @@ class InWorkload:
         _withdraw(verdict, self._history, like)
         return verdict
 
+    def needs_beside(self, totals: Totals) -> Needs:
+        """What the recent runs need, which a change for these runs must leave room for."""
+        return self._peers_of(_sketch(totals))[0]
+
     def _case(self, totals: Totals, unread_s: float) -> Case:
         case = Case(totals, self._inventory, self._settings)
         case.unread_s = unread_s

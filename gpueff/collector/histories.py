@@ -11,11 +11,14 @@ from collections.abc import Callable
 
 from gpueff.advice.findings import Verdict
 from gpueff.advice.history import advance, recent, without
-from gpueff.advice.workload import judge_workload
+from gpueff.advice.judge import totals_of
+from gpueff.advice.workload import InWorkload, judge_workload
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.log import failure_facts, log
 from gpueff.collector.pruning import histories_since, limit_histories
 from gpueff.collector.verdicts import Judge
+from gpueff.inventory.catalog import slices_of
+from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, RunBrief
 from gpueff.model.job import Job
 from gpueff.model.run import Run
@@ -93,18 +96,18 @@ class _Keeper:
                 return
             history = _empty_history(runs[-1].job)
             self._users_with_new.add(history.uid)
-        history, verdict = self._advanced(history, runs)
+        history, verdict, fitting = self._advanced(history, runs)
         if history.runs or history.advice:
             write_history(settings, history)
             write_note(settings, history, self._make_note(history, verdict, settings))
         else:
             remove_history(settings, history.uid, key)
         last_end = max((brief.end for brief in history.runs), default=0)
-        state = store.State(key, last_end, self._judge.generation, _gist(history, verdict))
+        state = store.State(key, last_end, self._judge.generation, _gist(history, verdict, fitting))
         self._written.append((state, due.ids))
 
-    def _advanced(self, history: History, runs: list[Run]) -> tuple[History, Verdict]:
-        """The history with these runs, but without those that are voided, and its verdict."""
+    def _advanced(self, history: History, runs: list[Run]) -> tuple[History, Verdict, int]:
+        """The history with these runs but the voided, its verdict, and how many slices it fits."""
         settings, inventory = self._settings, self._judge.inventory(history.cluster)
         voids = load_voids(self._db)  # After the runs were read, so a later void leaves them due.
         voided = {_start(run.job) for run in runs if covering(voids, run)}
@@ -120,7 +123,8 @@ class _Keeper:
             history = without(history, voided, settings)
         history = advance(history, counted, load, inventory, settings)
         judged = [run for run in map(load, recent(history, settings)) if run]
-        return history, judge_workload(history, judged, inventory, settings)
+        verdict = judge_workload(history, judged, inventory, settings)
+        return history, verdict, _fitting_slices(history, judged, inventory, settings)
 
     def _settle(self) -> None:
         if self._written:
@@ -141,7 +145,18 @@ def _empty_history(job: Job) -> History:
     return History(job.cluster, job.uid, job.user, workload)
 
 
-def _gist(history: History, verdict: Verdict) -> str:
+def _fitting_slices(
+    history: History, runs: list[Run], inventory: Inventory, settings: Settings
+) -> int:
+    """How many of its card's MIG profiles the workload fits, offered at the site or not."""
+    totals = totals_of(runs[-1:], inventory, settings)
+    if totals is None:
+        return 0
+    needs = InWorkload(history, inventory, settings).needs_beside(totals)
+    return sum(needs.fit(part, settings.advice) for part in slices_of(totals.hardware))
+
+
+def _gist(history: History, verdict: Verdict, fitting_slices: int) -> str:
     """What of a workload's verdict bears on its runs'. Each change has them all judged anew."""
     gpu = verdict.advised_gpu
     return json.dumps(
@@ -150,6 +165,7 @@ def _gist(history: History, verdict: Verdict) -> str:
             verdict.wasted_gpu_hours > 0,
             verdict.freeable_gpu_hours > 0,
             gpu.label if gpu else None,
+            fitting_slices,
             [advice.options for advice in history.advice if advice.status == "withdrawn"],
         ]
     )

@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from gpueff import __version__
 from gpueff.advice.findings import Verdict
@@ -39,8 +39,6 @@ _UNINFORMED = " without inventory"
 # Findings that leave it open which GPU a run needs.
 _SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "excess-cpu-ram")
 
-JudgeTogether = Callable[[Iterable[Run]], Verdict]
-
 
 class Judge:
     """The present rules. With `adopt`, they become the cache's, and outdate any others."""
@@ -62,33 +60,39 @@ class Judge:
         rows: list[Judgement] = []
         runs = self._unvoided(batch, rows)
         if batch.array_cluster is not None:
-            tasks = (self._with_slice(row, run) for row, run in runs)
-            if first := next(tasks, None):
-                verdict = self._judge_of(first.job)(itertools.chain([first], tasks))
+            if first := next(runs, None):
+                peers = self._peers_of(first[1].job)
+                tasks = (self._with_slice(*each, peers) for each in itertools.chain([first], runs))
+                verdict = self._judge(tasks, first[1].job.cluster, peers)
                 _apply(verdict, [row for row in rows if row.void_id is None])
             return rows
-        judges: dict[Workload | str, JudgeTogether] = {}
+        known: dict[Workload | None, InWorkload | None] = {}
         for row, run in runs:
             if run.job.is_array_task:
                 row.generation = cache.VERDICT_DUE
                 continue
-            if (kin := workload_of(run.job) or run.job.cluster) not in judges:
-                judges[kin] = self._judge_of(run.job)
-            verdict = judges[kin]([run])
+            if (workload := workload_of(run.job)) not in known:
+                known[workload] = self._peers_of(run.job)
+            verdict = self._judge([run], run.job.cluster, known[workload])
             if _may_move(verdict):
-                self._with_slice(row, run)
+                self._with_slice(row, run, known[workload])
             _apply(verdict, [row])
         return rows
 
-    def _judge_of(self, job: Job) -> JudgeTogether:
-        """What judges runs of the job's workload: in the light of its history, if it has one."""
+    def _judge(self, runs: Iterable[Run], cluster: str, peers: InWorkload | None) -> Verdict:
+        if peers:
+            return peers.judge_together(runs)
+        return judge_together(runs, self.inventory(cluster), self._settings)
+
+    def _peers_of(self, job: Job) -> InWorkload | None:
+        """What judges runs in the light of the job's workload, if that has a history."""
         settings, inventory = self._settings, self.inventory(job.cluster)
         workload = workload_of(job)
         if workload and (
             history := read_history(settings, job.cluster, job.uid or 0, workload.key)
         ):
-            return InWorkload(history, inventory, settings).judge_together
-        return lambda runs: judge_together(runs, inventory, settings)
+            return InWorkload(history, inventory, settings)
+        return None
 
     def inventory(self, cluster: str) -> Inventory:
         """The cluster's inventory, even if its first run was stored while this judged."""
@@ -106,10 +110,10 @@ class Judge:
             if void is None:
                 yield rows[-1], run
 
-    def _with_slice(self, row: Judgement, run: Run) -> Run:
-        """Notes the slice that would do, if the run held one whole card, and returns the run."""
+    def _with_slice(self, row: Judgement, run: Run, peers: InWorkload | None) -> Run:
+        """The run. If it held one whole card, this notes the slice that suits it and its peers."""
         if run.figures.gpu_count == 1 and row.card_share == 1 and row.allocated_gpu_hours:
-            found = smallest_slice(run, self._settings)
+            found = smallest_slice(run, self._settings, peers.needs_beside if peers else None)
             if found is None:
                 return run
             part, slowdown = found

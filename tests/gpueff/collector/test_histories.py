@@ -133,6 +133,23 @@ def test_the_cache_agrees_with_a_jobs_own_report(site):
     assert site.rows("SELECT DISTINCT fits FROM runs") == [(None,)]
 
 
+def planned_slices(site):
+    return site.rows("SELECT DISTINCT slice FROM judgement WHERE slice IS NOT NULL")
+
+
+def test_the_mig_plan_has_no_slice_for_a_workload_that_one_hurt(advised):
+    assert planned_slices(advised) == [("1g.10gb",)]
+    advised.add(advised.failure_on_slice())
+    assert planned_slices(advised) == []
+
+
+@pytest.mark.parametrize(("peak_mib", "planned"), [(14_000, 1), (60_000, 0)])
+def test_the_mig_plan_sizes_every_run_for_the_workloads_largest(advised, peak_mib, planned):
+    advised.add(advised.run(make_gpu((6 * HOUR, 10, peak_mib))))
+    assert len(planned_slices(advised)) == planned
+    assert ("1g.10gb",) not in planned_slices(advised)
+
+
 def test_a_void_of_every_run_takes_the_note_away(site):
     (only,) = site.add(site.run())
     assert site.note.exists()
