@@ -27,19 +27,27 @@ there=$chdir/$typed
 [ "$typed" = "${typed#/}" ] && [ ! -e "$there" -o "$there" -ef "$script" ] && show "$there"
 ]]
 
--- Prints "due" after a pause, or once the previous submission has run and is in the note. A loop
--- is ahead of its jobs, so it gets one note. Of submissions side by side, one can make the claim.
+-- Prints "due" after a pause, or in another login once the previous submission has run and is in
+-- the note. A login is the user's topmost process above sbatch, so a loop of any pace gets one note.
+-- Of submissions side by side, one can make the claim.
 local CLAIM_NOTE = [[
 key=$1 now=$2 pause_s=$3 submitted=$4 home=$5 cache=${6:-$5/.cache}
 umask 077
 enter() { mkdir -p "$1" && [ ! -L "$1" ] && cd "$1" && [ -O . ] && [ -w . ]; }
 { [ -O "$home" ] && enter "$cache/gpueff/notes"; } || enter "/tmp/gpueff-notes-$(id -u)" || exit
-last=$(stat -c %Y "$key") || last=0
-touch -d "@$now" "$key" || exit
-[ $((now - last)) -ge "$pause_s" ] || [ "$last" -le "$submitted" -a "$submitted" -lt "$now" ] || exit
+pid=$$
+while [ -O "/proc/$pid/status" ] && read -r stat <"/proc/$pid/stat"; do
+    set -- ${stat##*) }
+    login=$pid pid=$2
+done
+last=$(stat -c %Y "$key") && read -r last_login <"$key"
+echo "$login" >"$key" && touch -d "@$now" "$key" || exit
+[ $((now - ${last:=0})) -ge "$pause_s" ] ||
+    [ "$login" != "$last_login" -a "$last" -le "$submitted" -a "$submitted" -lt "$now" ] || exit
 mkdir "$key.$last" || exit
 echo due
-find . -mindepth 1 -maxdepth 1 ! -name "$key.$last" \( -name "$key.*" -o -mtime +7 \) -delete
+find . -mindepth 1 -maxdepth 1 -regextype posix-extended -regex '\./[0-9a-f]{12}(\.[0-9]+)?' \
+    ! -name "$key.$last" \( -name "$key.*" -o -mtime +7 \) -delete
 ]]
 
 local function quoted(text)

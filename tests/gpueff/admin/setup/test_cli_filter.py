@@ -144,7 +144,7 @@ def test_withdrawn_advice_gets_the_way_back(login):
     assert login.submit() == ""
 
 
-def test_the_note_returns_after_a_pause_or_once_the_last_submission_has_run(login):
+def test_the_note_returns_after_a_pause_or_in_another_login_once_the_last_has_run(login):
     (*_, last_run) = login.has_run()
     assert login.submit()
     assert login.submit(remember=True) == ""
@@ -154,8 +154,23 @@ def test_the_note_returns_after_a_pause_or_once_the_last_submission_has_run(logi
     ago = round(time.time()) - 60
     os.utime(stamp, (0, ago))
     login.edit_note(login.note + f"submitted\t{ago}\n".encode())
+    assert login.submit(remember=True) == ""  # A loop that waits for its jobs.
+    stamp.write_text("another login\n")
+    os.utime(stamp, (0, ago))
     assert login.submit(remember=True)
     assert login.submit(remember=True) == ""
+
+
+def test_old_times_are_deleted_and_no_other_file_is(login):
+    login.has_run()
+    notes = login.root / ".cache/gpueff/notes"
+    notes.mkdir(parents=True)
+    ours, other = notes / "0123456789ab", notes / "thesis.txt"
+    for path in (ours, other):
+        path.touch()
+        os.utime(path, (0, 0))
+    assert login.submit(remember=True)
+    assert (ours.exists(), other.exists()) == (False, True)
 
 
 def test_a_note_is_text_and_a_bad_one_is_nothing(login):
