@@ -144,6 +144,16 @@ def find_stepd(job_names: Collection[str], step: str = "") -> int | None:
     return next((pid for pid in ours if f".{step}" in command_line(pid)), None)
 
 
+def task_variables(job_names: Collection[str]) -> set[str] | None:
+    """The names in the environment of one of the job's tasks; None while no task runs."""
+    for stepd in (pid for pid in pids() if stepd_job(pid) in job_names):
+        for task in map(int, _read(stepd, f"task/{stepd}/children").split()):
+            names = {entry.partition("=")[0] for entry in _read(task, "environ").split("\0")}
+            if "SLURM_PROCID" in names:
+                return names
+    return None
+
+
 def is_suspended(stepd: int) -> bool:
     """Whether Slurm has stopped a step's tasks by a signal, or frozen their cgroup."""
     for task in map(int, _read(stepd, f"task/{stepd}/children").split()[:1]):

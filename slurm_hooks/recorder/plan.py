@@ -42,7 +42,7 @@ def make_plan(config: str, node: NodeDirectory, record: NodeRecord, launch: Laun
     if not recorder.records_job(record.partition, has_gpus=bool(wanted)):
         return None
     if settings.summary.enabled and not launch.several_nodes:  # Else the summary has no advice.
-        start_fetch(settings, node, record)
+        start_fetch(settings, node, record, launch.sluid)
     gres = selection.node_gres(settings, record.cluster, record.node)
     return Plan(
         config=settings.file or "",

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rigs.lab import SLICE_TYPE, Site, a100_node, mig_node
-from tests.rigs.lab.helpers import collected, load, local_dir
+from tests.rigs.lab.helpers import collected, load, local_dir, wait_measured
 from tests.rigs.lab.sandbox import wait_for
 
 pytestmark = pytest.mark.lab
@@ -35,13 +35,16 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
     wait_for(lambda: list((lab.prefix / "shared/workloads").glob("*/own/*.json")), "a history")
     moved = submit(f"-J other -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
     stranger = submit("--gres=gpu:1 copy.sh")
+    task = submit(f"--array=0 -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
     copy = local_dir(lab, "m1") / "histories" / f"{moved}.json"
     wait_for(copy.exists, "the node's copy")
     read = f"cat {lab.prefix}/local/m1/histories/{moved}.json"
     assert "train.sh" in lab.run(read, "alice", "m1").stdout
     assert "denied" in lab.run(read, "bob", "m1", check=False).stderr
+    wait_measured(lab, task, 4, "m1")
+    assert not copy.with_stem(task).exists()  # Its summary has no advice, so Slurm is not asked.
     lab.run("rm hold", "alice")
-    lab.wait(moved, stranger)
+    lab.wait(moved, stranger, task)
     output = " ".join(lab.output(moved).split())
     assert "This run of train.sh had" in output
     assert f"gpueff compare {first} {moved}" in output
