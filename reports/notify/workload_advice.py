@@ -1,5 +1,7 @@
 """What a digest says of a workload: the advice that holds now, and none that was followed."""
 
+from dataclasses import replace
+
 from gpueff.advice.briefs import brief_of, latest_submitted, recent, same_request
 from gpueff.advice.findings import Verdict
 from gpueff.advice.history import MAX_RUNS, history_from
@@ -29,7 +31,7 @@ def verdict_to_mail(
 ) -> Verdict:
     """The workload's verdict or, if that is fine on the whole, its worst job's.
 
-    It has no findings if the workload is fine since its request changed.
+    It has no findings if the workload is fine since its request changed, or was hurt by that.
     """
     job = worst.job
     if key is None:
@@ -42,6 +44,8 @@ def verdict_to_mail(
     if not is_current or len({brief.submission for brief in briefs}) > 1:
         runs = [run for brief in briefs if (run := load_brief(db, job.cluster, brief))]
         verdict = judge_workload(history, runs, inventory, settings)
+        if verdict.withdrawn and not is_current:  # Its findings are of other GPUs than this job's.
+            return replace(verdict, findings=[])
         if verdict.wasted_gpu_hours or verdict.freeable_gpu_hours or verdict.withdrawn:
             return verdict
         if not is_current:

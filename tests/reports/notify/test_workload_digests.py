@@ -57,6 +57,13 @@ def test_withdrawn_advice_is_not_repeated(site):
     assert "1g.10gb:1" not in text_of(mail)
 
 
+def test_a_short_failure_on_the_slice_is_not_told_of_the_job_that_wasted(site):
+    keep(site, *wasteful(3), on_slice(3, 0.01, state="FAILED", **LATELY))
+    (mail,) = site.send()
+    assert "is withdrawn" in words_of(mail)
+    assert "too short" not in words_of(mail)
+
+
 def test_going_back_after_withdrawn_advice_is_not_reported_as_ignoring_it(site):
     site.program("sacctmgr", "echo 'vision|carol'")
     site.configure(notify={"copy_coordinators_after": 1})
