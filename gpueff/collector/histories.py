@@ -9,8 +9,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from gpueff.advice.briefs import recent
 from gpueff.advice.findings import Verdict
-from gpueff.advice.history import advance, recent, without
+from gpueff.advice.history import advance, without
 from gpueff.advice.judge import totals_of
 from gpueff.advice.workload import InWorkload, judge_workload
 from gpueff.base.errors import GpueffError, cause_of, is_expected
@@ -19,7 +20,7 @@ from gpueff.collector.pruning import histories_since, limit_histories
 from gpueff.collector.verdicts import Judge
 from gpueff.inventory.catalog import slices_of
 from gpueff.inventory.model import Inventory
-from gpueff.model.history import History, RunBrief
+from gpueff.model.history import History, RunBrief, empty_history
 from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.model.void import covering
@@ -142,7 +143,7 @@ def _empty_history(job: Job) -> History:
     workload = workload_of(job)
     if workload is None or job.uid is None:
         raise GpueffError(f"job {job.job_id} is no longer of any workload")
-    return History(job.cluster, job.uid, job.user, workload)
+    return empty_history(job, workload)
 
 
 def _fitting_slices(

@@ -15,6 +15,7 @@ from gpueff.settings.load import Settings
 from gpueff.spool.local import NodeDirectory
 
 _LIMIT_S = 30  # A hung mount ends the process, by SIGALRM's default action.
+_SQUEUE_LIMIT_S = 15  # With the waits, less: the alarm would leave squeue behind.
 _TASK_WAITS_S = (0.1, 0.2, 0.3, 0.4, 1, 1, 2, 5)
 
 
@@ -59,9 +60,11 @@ def _fetch(settings: Settings, node: NodeDirectory, record: NodeRecord) -> None:
 
     if not last_ends(settings, record.uid):
         return
+    from gpueff.slurm.command import impatient
     from gpueff.slurm.step import running_workload
     from gpueff.slurm_hooks.lifecycle.histories import keep_copy
 
-    workload = running_workload(settings.slurm, record.cluster, record.job_id_raw)
+    slurm = impatient(settings.slurm, _SQUEUE_LIMIT_S)
+    workload = running_workload(slurm, record.cluster, record.job_id_raw)
     if workload and (history := read_history(settings, record.cluster, record.uid, workload.key)):
         keep_copy(settings, node, record.job_id_raw, history)
