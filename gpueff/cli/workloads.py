@@ -5,6 +5,7 @@ import os
 import shutil
 
 from gpueff.base.errors import GpueffError
+from gpueff.base.log import warn
 from gpueff.base.people import user_name
 from gpueff.cli.config import command_settings
 from gpueff.cli.list_options import add_list_arguments, listed_users, nothing_found
@@ -14,6 +15,8 @@ from gpueff.query.names import is_named
 from gpueff.query.workloads import find_workloads
 from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.workloads import show_workloads
+from gpueff.settings.load import Settings
+from gpueff.spool.workloads import uids_with_histories
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, name = command_settings(args.config), args.workload
     start, end = period(args, settings.advice.workload_days)
-    users = listed_users(args)
+    users = _visible(settings, listed_users(args))
 
     def wanted(cluster: str, uid: int, workload: Workload) -> bool:
         return name is None or _is_meant(name, cluster, uid, workload)
@@ -50,6 +53,18 @@ def run(args: argparse.Namespace) -> int:
         print(nothing_found("No workloads", filters, start, end))
         print("A workload is the finished GPU jobs of one script, or of one job name.")
     return 0
+
+
+def _visible(settings: Settings, users: list[str]) -> list[str]:
+    """The users to list. On a closed site, "everyone" is the reader alone, who is told so."""
+    own = [user_name(os.getuid())]
+    if users != own:
+        try:
+            uids_with_histories(settings)
+        except PermissionError:
+            warn("other users' jobs are private on this site")
+            return users or own
+    return users
 
 
 def _is_meant(name: str, cluster: str, uid: int, workload: Workload) -> bool:

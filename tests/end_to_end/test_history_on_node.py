@@ -35,14 +35,15 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
     wait_for(lambda: list((lab.prefix / "shared/workloads").glob("*/own/*.json")), "a history")
     moved = submit(f"-J other -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
     stranger = submit("--gres=gpu:1 copy.sh")
-    task = submit(f"--array=0 -p mig --gres=gpu:{SLICE_TYPE}:1 train.sh hold")
+    task = submit("--array=0 --gres=gpu:1 train.sh hold")
     copy = local_dir(lab, "m1") / "histories" / f"{moved}.json"
     wait_for(copy.exists, "the node's copy")
     read = f"cat {lab.prefix}/local/m1/histories/{moved}.json"
     assert "train.sh" in lab.run(read, "alice", "m1").stdout
     assert "denied" in lab.run(read, "bob", "m1", check=False).stderr
-    wait_measured(lab, task, 4, "m1")
-    assert not copy.with_stem(task).exists()  # Its summary has no advice, so Slurm is not asked.
+    wait_measured(lab, task, 4)
+    # A task's summary has no advice, so Slurm is not asked for its script.
+    assert not (local_dir(lab, "n1") / "histories" / f"{task}.json").exists()
     lab.run("rm hold", "alice")
     lab.wait(moved, stranger, task)
     output = " ".join(lab.output(moved).split())
@@ -52,5 +53,8 @@ def test_the_summary_finds_its_scripts_history_and_no_other(make_lab):
     assert "train.sh" not in lab.output(stranger)
     wait_for(lambda: not copy.exists(), "the Epilog")
     collected(lab, moved)
+    everyones = lab.gpueff("workloads", "-a", user="bob")
+    assert everyones.stdout.startswith("No workloads of bob")
+    assert "private" in everyones.stderr
     assert "Card-hours" in lab.gpueff("compare", first, moved).stdout
     assert lab.gpueff("compare", first, moved, user="bob", check=False).returncode == 1
