@@ -29,8 +29,6 @@ from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
 
-__all__ = ["advance", "history_from", "recent", "without"]
-
 MAX_RUNS = 250  # Besides a few of each recent array.
 _MAX_ADVICE, _MAX_DAYS = 20, 400
 
