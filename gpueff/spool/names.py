@@ -3,6 +3,7 @@
 import re
 
 from gpueff.model.codec import RecordError
+from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 
 # Folders
@@ -42,6 +43,13 @@ def inbox_name(record: NodeRecord) -> str:
     """A final record's name. A job's records sort side by side, and a repeat leaves one file."""
     _check_names(record)
     return f"{record.cluster}+{record.job_id_raw}+{record.node}+{round(record.start * 1000)}.json"
+
+
+def own_name(record: NodeRecord, job: Job, part: str) -> str:
+    """A record's name in its user's own directory. Checkpoints and the final record share it."""
+    _check_names(record)
+    start_ms = round(record.start * 1000)
+    return f"{record.job_id_raw}+{job.base_id}+{record.node}+{start_ms}+{part}.json"
 
 
 def _check_names(record: NodeRecord) -> None:

@@ -1,0 +1,156 @@
+"""The user's own state directory, where `gpueff record` and `gpueff run` keep their runs.
+
+Homes are on NFS, and an array ends many tasks at once. So each writer has a file to itself, and
+there is no lock, index or database.
+"""
+
+import contextlib
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpueff.base.files import write_atomically
+from gpueff.model.codec import RecordError, encode, read_record
+from gpueff.model.job import Job
+from gpueff.model.record import NodeRecord
+from gpueff.model.run import Run
+from gpueff.spool import names
+
+KEEP_DAYS = 90
+MAX_BYTES = 200 << 20
+MAX_FILES = 20_000  # Homes often have a quota of files too.
+_PRUNE_EVERY_S = 3600
+_RUNS, _PRUNED = "runs", "pruned"
+_JOBS_PER_FOLDER = 1000
+_PART = re.compile(r"[\w.-]{0,60}", re.ASCII)
+_RUN_FILE = re.compile(r"(\d+)\+(\d+)\+[^+]+\+\d+\+([^+]*)\.json", re.ASCII)
+
+
+class OwnFile(NamedTuple):
+    """One writer's record, by what its name tells."""
+
+    path: str
+    job_id_raw: int
+    base_id: int
+    part: str
+
+    def read(self) -> Run | None:
+        """The job as it saw itself, with its one record; None if the file cannot be read."""
+        run = read_record(Run, self.path)
+        return run if run and len(run.records) == 1 else None
+
+
+class OwnDirectory:
+    def __init__(self, root: str | None = None) -> None:
+        state = os.environ.get("XDG_STATE_HOME", "")
+        if not os.path.isabs(state):  # The specification says to ignore a relative path.
+            state = os.path.expanduser("~/.local/state")
+        self.root = root or os.path.join(state, "gpueff")
+        self._listed: dict[str, dict[int, list[OwnFile]]] = {}
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.root, *parts)
+
+    def write(self, relative_path: str, content: bytes) -> None:
+        """Writes a private file whole."""
+        self.make_folder(os.path.dirname(relative_path))
+        write_atomically(self.path(relative_path), content, 0o600)
+
+    def make_folder(self, folder: str = "") -> str:
+        """The folder's path, once it exists. Each level is private, whatever the umask."""
+        if not os.path.isdir(self.path(folder)):
+            if folder:
+                self.make_folder(os.path.dirname(folder))
+            os.makedirs(self.path(folder), 0o700, exist_ok=True)
+        return self.path(folder)
+
+    def save(self, record: NodeRecord, job: Job, part: str = "") -> None:
+        """Keeps a checkpoint or a final record, in place of the last one with the same start.
+
+        `job` is what the environment says, for when sacct does not. `part` is empty for a record
+        of all that the job did on the node; else it tells the node's writers apart.
+        """
+        if not _PART.fullmatch(part):
+            raise RecordError("its part has no usable name")
+        path = f"{_folder(record.cluster, record.job_id_raw)}/{names.own_name(record, job, part)}"
+        self.write(path, encode(Run(job, [record])))
+
+    def files_of(self, cluster: str, job_id_raw: int) -> list[OwnFile]:
+        """The files of all runs with this id. An instance lists each folder only once."""
+        folder = _folder(cluster, job_id_raw)
+        if folder not in self._listed:
+            self._listed[folder] = defaultdict(list)
+            for file in self._files_in(folder):
+                self._listed[folder][file.job_id_raw].append(file)
+        return self._listed[folder].get(job_id_raw, [])
+
+    def clusters(self) -> list[str]:
+        return self._names(_RUNS)
+
+    def files(self, cluster: str) -> Iterator[OwnFile]:
+        """All the cluster's files, highest job ids first."""
+        for name in sorted(self._names(f"{_RUNS}/{cluster}"), key=lambda n: (len(n), n))[::-1]:
+            found = self._files_in(f"{_RUNS}/{cluster}/{name}")
+            yield from sorted(found, key=lambda file: -file.job_id_raw)
+
+    def _files_in(self, folder: str) -> list[OwnFile]:
+        matches = filter(None, map(_RUN_FILE.fullmatch, self._names(folder)))
+        top = self.path(folder)
+        return [
+            OwnFile(f"{top}/{each[0]}", int(each[1]), int(each[2]), each[3]) for each in matches
+        ]
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.path(folder)))
+        except OSError:
+            return []
+
+    def prune(self) -> None:
+        """Removes the oldest jobs that are past the limits. It looks once an hour at most."""
+        now = time.time()
+        with contextlib.suppress(OSError):
+            if self._claim_pruning(now):
+                self._remove_oldest(now)
+
+    def _claim_pruning(self, now: float) -> bool:
+        """Whether this hour's turn is ours. Of all who make one folder, only one succeeds."""
+        hour = str(int(now // _PRUNE_EVERY_S))
+        try:
+            os.mkdir(os.path.join(self.make_folder(_PRUNED), hour), 0o700)
+        except FileExistsError:
+            return False
+        for name in set(self._names(_PRUNED)) - {hour}:
+            with contextlib.suppress(OSError):
+                os.rmdir(self.path(_PRUNED, name))
+        return True
+
+    def _remove_oldest(self, now: float) -> None:
+        # A job goes as a whole, since one of its nodes must not stand for all.
+        jobs: dict[tuple[str, str], dict[str, os.stat_result]] = defaultdict(dict)
+        for folder, _, files in os.walk(self.path(_RUNS)):
+            for name in files:
+                with contextlib.suppress(OSError):
+                    path = os.path.join(folder, name)
+                    jobs[folder, name.partition("+")[0]][path] = os.lstat(path)
+        size = count = 0
+        for job in sorted(jobs.values(), key=_last_write, reverse=True):
+            size += sum(status.st_size for status in job.values())
+            count += len(job)
+            if size > MAX_BYTES or count > MAX_FILES or now - _last_write(job) > KEEP_DAYS * 86400:
+                for path in job:
+                    with contextlib.suppress(OSError):
+                        os.unlink(path)
+                with contextlib.suppress(OSError):  # It succeeds once the folder is empty.
+                    os.rmdir(os.path.dirname(path))
+
+
+def _last_write(files: dict[str, os.stat_result]) -> float:
+    return max(status.st_mtime for status in files.values())
+
+
+def _folder(cluster: str, job_id_raw: int) -> str:
+    return f"{_RUNS}/{cluster}/{job_id_raw // _JOBS_PER_FOLDER}"
