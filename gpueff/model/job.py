@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from gpueff.model.peaks import Peaks
 from gpueff.model.step import Step
 from gpueff.model.workload import Workload
 
@@ -45,6 +46,7 @@ class Job:
     step_failed: bool = False  # A script can go on after that, and the job count as COMPLETED.
     steps: list[Step] = field(default_factory=list)  # Of srun, in order; of many, the longest.
     step_count: int | None = None  # Of all of them.
+    peaks: Peaks | None = None  # None where Slurm gathered none that can be believed.
     workload: Workload | None = None
     # The long names of the options on sbatch's command line, without dashes; no values.
     command_line_options: list[str] = field(default_factory=list)
