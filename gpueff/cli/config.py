@@ -1,5 +1,6 @@
 """Loads the settings that --config names, and warns of keys that mean nothing."""
 
+import argparse
 import os
 
 from gpueff.base.log import warn
@@ -51,3 +52,12 @@ def named_unknown_keys(settings: Settings, config: str | None) -> list[str]:
 def warn_of_unknown_keys(settings: Settings) -> None:
     for key in settings.unknown_keys:
         warn(describe_unknown(key))
+
+
+def add_dir_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dir",
+        metavar="DIR",
+        help="the directory of imported jobs "
+        "(default: the site's database, else ~/.local/state/gpueff)",
+    )

@@ -30,18 +30,8 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     """Adds an ended run, or replaces it under the same id. Call it inside a transaction."""
     job = run.job
     old = db.execute(f"SELECT id, revision FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone()
-    queued, workload = job.eligible or job.submit, workload_of(job)
-    row = {
-        "id": old["id"] if old else None,
-        "revision": old["revision"] + 1 if old else 1,
-        "wait_s": max(0, job.start - queued) if job.start and queued else None,
-        "gpu_type": next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None,
-        "workload": workload.key if workload else None,
-        "workload_label": workload.label if workload else None,
-        **{column: getattr(job, column) for column in _JOB_COLUMNS},
-        **{column: getattr(run.figures, column) for column in _FIGURE_COLUMNS},
-    }
-    run_id = put(db, "stored_run", row)
+    row = {"id": old["id"] if old else None, "revision": old["revision"] + 1 if old else 1}
+    run_id = put(db, "stored_run", row | run_columns(run))
     if old:
         for table in ("stored_gpu", "due_figures", "silent_node"):
             db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
@@ -56,6 +46,20 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
         if not is_unsupported(problem):  # Another maker's GPUs are no fault of the node.
             put(db, "silent_node", {"run_id": run_id, "node": node, "problem": problem})
     return run_id
+
+
+def run_columns(run: Run) -> dict[str, object]:
+    """What a stored and an imported run both have, by column."""
+    job = run.job
+    queued, workload = job.eligible or job.submit, workload_of(job)
+    return {
+        "wait_s": max(0, job.start - queued) if job.start and queued else None,
+        "gpu_type": next(iter(job.gpu_types)) if len(job.gpu_types) == 1 else None,
+        "workload": workload.key if workload else None,
+        "workload_label": workload.label if workload else None,
+        **{column: getattr(job, column) for column in _JOB_COLUMNS},
+        **{column: getattr(run.figures, column) for column in _FIGURE_COLUMNS},
+    }
 
 
 def _save_gpus(db: Database, run_id: int, run: Run) -> None:
@@ -136,10 +140,10 @@ def is_stored(db: Database, job: Job) -> bool:
     return db.execute(query, (*_key(job), job.end)).fetchone() is not None
 
 
-def clusters(db: Database) -> list[str]:
+def clusters(db: Database, table: str = "stored_run") -> list[str]:
     """The clusters that have runs. Steps along the index, instead of reading every row."""
     names = [""]
-    query = "SELECT min(cluster) FROM stored_run WHERE cluster > ?"
+    query = f"SELECT min(cluster) FROM {table} WHERE cluster > ?"
     while name := db.execute(query, names[-1:]).fetchone()[0]:
         names.append(name)
     return names[1:]

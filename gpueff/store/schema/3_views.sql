@@ -20,7 +20,8 @@ SELECT
     CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided,
     CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.freeable_gpu_hours END
         AS freeable_gpu_hours,
-    r.workload, r.workload_label AS workload_name
+    r.workload, r.workload_label AS workload_name,
+    'records' AS source, NULL AS seen_util_pct, NULL AS seen_mem_mib, NULL AS probably_fits
 FROM stored_run AS r
 JOIN (
     SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
@@ -30,4 +31,15 @@ JOIN (
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours
             ELSE nullif(wasted_gpu_hours, 0) END AS idle_gpu_hours
     FROM judgement
-) AS j ON j.run_id = r.id;
+) AS j ON j.run_id = r.id
+UNION ALL
+SELECT
+    -id, cluster, job_id, job_id_raw, user, state, start, end,
+    util_pct, coverage_pct, energy_wh, name, account, partition, qos, elapsed_s,
+    wait_s, gpu_count, gpu_type, gpu_name, mem_peak_mib, mem_total_mib,
+    cpu_efficiency_pct, ram_efficiency_pct, not_measured,
+    allocated_gpu_hours, used_gpu_hours, idle_gpu_hours,
+    max(0.0, allocated_gpu_hours - coalesce(used_gpu_hours, 0) - coalesce(idle_gpu_hours, 0)),
+    0, NULL, NULL, NULL, NULL, NULL, -- They have no verdict.
+    workload, workload_label, source, seen_util_pct, seen_mem_mib, probably_fits
+FROM imported_run;

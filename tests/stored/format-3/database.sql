@@ -149,6 +149,68 @@ CREATE TRIGGER history_due AFTER INSERT ON stored_run WHEN NEW.workload NOT NULL
     INSERT OR REPLACE INTO due_history (run_id, workload) VALUES (NEW.id, NEW.workload);
 END;
 CREATE INDEX workload_state_end ON workload_state (last_end);
+-- Runs from `gpueff import`. They lie apart from stored_run, so that nothing judges or mails them,
+-- or blames their nodes. The end names a run, since a resized job's last row has a later start.
+CREATE TABLE imported_run (
+    id INTEGER PRIMARY KEY,
+    cluster TEXT NOT NULL,
+    job_id_raw INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    job_id TEXT NOT NULL,
+    base_id INTEGER NOT NULL,
+    user TEXT,
+    uid INTEGER,
+    name TEXT,
+    state TEXT,
+    account TEXT,
+    partition TEXT,
+    qos TEXT,
+    elapsed_s INTEGER,
+    wait_s INTEGER,
+    gpu_type TEXT,
+    gpu_name TEXT,
+    gpu_count INTEGER,
+    gpu_shares INTEGER NOT NULL,
+    util_pct REAL,
+    coverage_pct REAL,
+    mem_peak_mib INTEGER,
+    mem_total_mib INTEGER,
+    energy_wh REAL,
+    cpu_efficiency_pct REAL,
+    ram_efficiency_pct REAL,
+    not_measured TEXT,
+    workload TEXT,
+    workload_label TEXT,
+    source TEXT NOT NULL, -- slurm, js1 or comment
+    gpu_label TEXT,
+    gpu_card TEXT,
+    card_share REAL,
+    allocated_gpu_hours REAL,
+    used_gpu_hours REAL,
+    idle_gpu_hours REAL,
+    -- Slurm's peaks, which are bounds and no means.
+    seen_util_pct INTEGER,
+    seen_mem_mib INTEGER,
+    mem_ceiling_mib INTEGER,
+    polls INTEGER,
+    probably_fits TEXT, -- The smaller GPU that those bounds suggest.
+    UNIQUE (cluster, job_id_raw, end)
+);
+CREATE INDEX imported_run_end ON imported_run (end);
+
+CREATE TRIGGER import_superseded AFTER INSERT ON stored_run BEGIN
+    DELETE FROM imported_run WHERE cluster = NEW.cluster AND job_id_raw = NEW.job_id_raw
+        AND (start = NEW.start OR end = NEW.end);
+END;
+
+-- The times whose ended jobs have all been read, from start up to but not including end.
+CREATE TABLE imported_window (
+    cluster TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    PRIMARY KEY (cluster, start, end)
+) WITHOUT ROWID;
 CREATE VIEW runs AS
 SELECT
     r.id AS run_id, r.cluster, r.job_id, r.job_id_raw, r.user, r.state, r.start, r.end,
@@ -166,7 +228,8 @@ SELECT
     CASE WHEN j.judged THEN j.void_id IS NOT NULL END AS voided,
     CASE WHEN j.judged AND j.idle_gpu_hours IS NOT NULL THEN j.freeable_gpu_hours END
         AS freeable_gpu_hours,
-    r.workload, r.workload_label AS workload_name
+    r.workload, r.workload_label AS workload_name,
+    'records' AS source, NULL AS seen_util_pct, NULL AS seen_mem_mib, NULL AS probably_fits
 FROM stored_run AS r
 JOIN (
     SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
@@ -176,7 +239,18 @@ JOIN (
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours
             ELSE nullif(wasted_gpu_hours, 0) END AS idle_gpu_hours
     FROM judgement
-) AS j ON j.run_id = r.id;
+) AS j ON j.run_id = r.id
+UNION ALL
+SELECT
+    -id, cluster, job_id, job_id_raw, user, state, start, end,
+    util_pct, coverage_pct, energy_wh, name, account, partition, qos, elapsed_s,
+    wait_s, gpu_count, gpu_type, gpu_name, mem_peak_mib, mem_total_mib,
+    cpu_efficiency_pct, ram_efficiency_pct, not_measured,
+    allocated_gpu_hours, used_gpu_hours, idle_gpu_hours,
+    max(0.0, allocated_gpu_hours - coalesce(used_gpu_hours, 0) - coalesce(idle_gpu_hours, 0)),
+    0, NULL, NULL, NULL, NULL, NULL, -- They have no verdict.
+    workload, workload_label, source, seen_util_pct, seen_mem_mib, probably_fits
+FROM imported_run;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('due_history',1);
 COMMIT;
