@@ -46,7 +46,7 @@ def slowdown_on(target: Hardware, totals: Totals, advice: Advice) -> float | Non
 
 def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | None:
     """How the worst task would do there; None unless the target is smaller."""
-    if not (totals.loads and all(_is_smaller(target, own) for own in totals.loads)):
+    if not (totals.loads and all(is_smaller(target, own) for own in totals.loads)):
         return None
     own_worst = max(slowdown(own, load, target) for own, load in totals.loads.items())
     worst = max(slowdown(own, load, target) for own, load in _all_loads(totals))
@@ -67,7 +67,7 @@ def _all_loads(totals: Totals) -> list[tuple[Hardware, Load]]:
     return [*totals.loads.items(), *(others if totals.hardware in totals.loads else [])]
 
 
-def _is_smaller(target: Hardware, own: Hardware) -> bool:
+def is_smaller(target: Hardware, own: Hardware) -> bool:
     return (
         (target.size or math.inf) <= _SMALLER * (own.size or 0)
         and (target.mem_mib or 0) <= _SAME_MEMORY * (own.mem_mib or 0)

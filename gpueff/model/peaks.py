@@ -6,6 +6,8 @@ efficiency, idle time or energy follows from them, and they are no grounds for m
 
 from dataclasses import dataclass
 
+POLL_S = 30  # The default of JobAcctGatherFrequency. Accounting does not keep the real pace.
+
 
 @dataclass
 class Peaks:

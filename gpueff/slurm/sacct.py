@@ -9,6 +9,7 @@ from gpueff.model.job import Job
 from gpueff.model.step import BATCH, MAX_STEPS, Step
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.gres_text import SHARES, tres_counts
+from gpueff.slurm.peaks import PeakTally
 from gpueff.slurm.submit_line import read_submission
 from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
@@ -16,7 +17,7 @@ FIELDS = (
     *("JobID", "JobIDRaw", "Cluster", "User", "UID", "JobName", "State", "Account", "Partition"),
     *("QOS", "WCKey", "Reservation", "Constraints", "Submit", "Eligible", "Start", "End"),
     *("ElapsedRaw", "Suspended", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "TotalCPU"),
-    *("TRESUsageInTot", "SubmitLine", "WorkDir", "AdminComment"),
+    *("TRESUsageInTot", "TRESUsageInMax", "SubmitLine", "WorkDir", "AdminComment"),
 )
 # Enough to tell runs apart. sacct needs a further exchange with slurmdbd for QOS, and one for TRES.
 BRIEF_FIELDS = (
@@ -52,6 +53,7 @@ class _Steps:
         self.first_start: int | None = None
         self.ram_mib = 0.0
         self.cpu_s: float | None = 0.0
+        self.gpus = PeakTally()
 
     def add(self, fields: Fields) -> None:
         name = _step_name(fields)
@@ -63,6 +65,7 @@ class _Steps:
         self.ram_mib = max(self.ram_mib, size or 0)
         cpu_s = duration_s(fields["TotalCPU"])
         self.cpu_s = None if cpu_s is None or self.cpu_s is None else self.cpu_s + cpu_s
+        self.gpus.add(fields)
         self.count = self.count or 0
         if name[:1].isdigit():
             self.count += 1
@@ -167,6 +170,7 @@ def _add_earlier_size(whole: Job, part: Job) -> None:
     if part.step_count is not None:
         whole.step_count = (whole.step_count or 0) + part.step_count - repeated
     whole.cpu_time_s = whole.ram_used_mib = None  # They have no one size to be a share of.
+    whole.peaks = None  # Each row has only some of the steps.
 
 
 def _row(fields: Fields, steps: _Steps) -> Row:
@@ -209,6 +213,7 @@ def _row(fields: Fields, steps: _Steps) -> Row:
     job.steps = [_step(each, fields["NodeList"]) for *_, each in in_order]
     job.step_count = steps.count
     _add_usage(job, steps)
+    job.peaks = steps.gpus.peaks(job)
     # The end of a short job can reach slurmdbd before its start, and makes up this name and root.
     if job.name == "allocation" and job.uid == 0 and not fields["ReqTRES"]:
         job.name = job.uid = None
