@@ -12,10 +12,8 @@ from gpueff.model.record import (
     Span,
     Usage,
 )
+from gpueff.model.resolution import MIN_GAP_S, NEAR_PEAK
 from gpueff.slurm_hooks.recorder.timeline import TimelineBuilder
-
-MIN_GAP_S = 1.0
-_NEAR_PEAK = 0.98
 
 
 class Meter:
@@ -119,11 +117,11 @@ class Meter:
     def add_memory(self, start_s: float, end_s: float, used_mib: int) -> None:
         """Adds the memory of an interval. One of no length counts for the peak alone."""
         sums = self._sums
-        if self._plateau_mib < used_mib * _NEAR_PEAK:
+        if self._plateau_mib < used_mib * NEAR_PEAK:
             self._plateau_mib, sums.mem_at_peak_s = used_mib, 0.0
         sums.mem_peak_mib = max(sums.mem_peak_mib or 0, used_mib)
         sums.mem_covered_s += end_s - start_s
-        if used_mib >= sums.mem_peak_mib * _NEAR_PEAK:
+        if used_mib >= sums.mem_peak_mib * NEAR_PEAK:
             sums.mem_at_peak_s += end_s - start_s
         self._timeline.add(self._timeline.mem_mib, start_s, end_s, used_mib)
 

@@ -1,8 +1,7 @@
 """A timeline of a fixed maximum of buckets, which merge in pairs as time goes on."""
 
 from gpueff.model.record import Timeline
-
-MAX_BUCKETS = 128
+from gpueff.model.resolution import MAX_BUCKETS
 
 
 class _Series:
