@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from gpueff.model.job import Job
 from gpueff.model.step import Step
 from gpueff.settings.recording import Slurm
 from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.command import Command, run
+from gpueff.slurm.peaks import drop_faulty_peaks
 from gpueff.slurm.release import KEEPS_COMMENT_CASE, installed_release
 from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows, parse_steps
 from gpueff.slurm.shown_config import is_sacctmgrs_own, show_config
@@ -26,6 +28,19 @@ def rows_for_ids(slurm: Slurm, ids: Sequence[str], cluster: str | None = None) -
         found, left = pyslurm_backend.read_rows(slurm, batch, cluster)
         rows += found + (_Sacct(slurm, cluster, "-a", "-j", ",".join(left)).rows() if left else [])
     return _distinct(rows)
+
+
+def add_peaks(slurm: Slurm, jobs: Iterable[Job], cluster: str | None) -> None:
+    """Fills in the peaks that `sacct -X` and pyslurm leave out: in one call, so of the latest."""
+    ended = [job for job in jobs if job.start and job.end and job.gpu_count and not job.peaks]
+    latest = sorted(ended, key=lambda job: job.end or 0)[-_IDS_PER_CALL:]
+    if not latest:
+        return
+    ids = ",".join(dict.fromkeys(job.job_id for job in latest))
+    rows = _Sacct(slurm, cluster, "-a", "-j", ids).rows()
+    peaks = {(row.job.cluster, row.job.job_id_raw, row.job.start): row.job.peaks for row in rows}
+    for job in latest:
+        job.peaks = peaks.get((job.cluster, job.job_id_raw, job.start))
 
 
 def steps_named(slurm: Slurm, job_id_raw: int, name: str, cluster: str | None) -> list[Step]:
@@ -89,6 +104,7 @@ class _Sacct:
         by_id_here = "-j" in options and not self._cluster and "--federation" not in options
         if by_id_here and any(row.job.state == "REVOKED" for row in rows):  # It ran on a sibling.
             return _Sacct(self._slurm, None, "--federation", *options, fields=self._fields).rows()
+        drop_faulty_peaks(self._slurm, (row.job for row in rows))
         return rows
 
     def steps(self, name: str) -> list[Step]:
