@@ -10,7 +10,9 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.query.judged import Group, Judged
+from gpueff.reports.job import peaks
 from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.guidance import condition_text, quoted, worded
 from gpueff.reports.job.measures import device_figure
@@ -34,6 +36,7 @@ CSV_COLUMNS = (
     *("not_measured", "cpu_efficiency_pct", "ram_efficiency_pct", "cost", "currency", "co2_kg"),
     *("wasted_gpu_hours", "partial", "voided", "findings", "sbatch", "freeable_gpu_hours"),
     "workload",
+    *peaks.KEYS,
 )
 Entry = dict[str, Any]
 
@@ -98,6 +101,7 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
         "voided": member.voided,
         "findings": findings_data(member.verdict),
         "workload": workload.key if (workload := member.workload) else None,
+        **peaks.peak_data(run),
     }
     return rounded(entry)
 
@@ -130,8 +134,9 @@ def _estimates(verdict: Verdict) -> list[Entry]:
 
 def _detail(member: Judged, settings: Settings) -> Entry:
     run = member.run
+    unrecorded = Source.SLURM.value if run.job.peaks else None
     return {
-        "source": run.source.value if run.is_recorded else None,
+        "source": run.source.value if run.is_recorded else unrecorded,
         "why_no_figures": no_figures_reason(run, settings),
         "interactive": member.verdict.interactive,
         "nodes": run.job.nodes,

@@ -11,6 +11,7 @@ from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
 from gpueff.reports.job.all_clear import verdict_word
 from gpueff.reports.job.array import task_states, totals
+from gpueff.reports.job.peaks import LEGEND, peak_cells, peaks_of
 from gpueff.reports.job.status import has_started
 from gpueff.reports.job.wording import label
 
@@ -23,6 +24,8 @@ _LONGEST_NAME, _SHORTEST_NAME = 200, 8
 def job_list(groups: list[Group], reader: str, width: int = WIDTH) -> str:
     lines = job_table(groups, reader, width)
     hint = "`gpueff JOBID` explains a job, and says what to request next time."
+    if any("<=" in line or ">=" in line for line in lines):
+        hint = f"{LEGEND} {hint}"
     if any(" - " in f"{line} " for line in lines):
         hint = f"A dash means not measured, or not available here. {hint}"
     return blocks(lines, paragraph(hint), paragraph(_total(groups)))
@@ -88,7 +91,7 @@ def _row(members: list[Judged], is_array: bool) -> list[str]:
     runs = [member.run for member in members]
     job, figures = runs[0].job, totals(runs) if is_array else runs[0].figures
     start = min((run.job.start for run in runs if run.job.start), default=None)
-    state = state_cell(job.state)
+    state, peaks = state_cell(job.state), peaks_of(runs)
     return [
         f"{job.base_id}_*" if is_array else job.job_id,
         units.local_date(start) if start else "-",
@@ -96,7 +99,7 @@ def _row(members: list[Judged], is_array: bool) -> list[str]:
         f"{sum(task_states(runs).values())} tasks" if is_array else state,
         units.clock_time(sum(map(measures.wall_s, runs))),
         _gpus(next((run for run in runs if run.is_recorded), runs[0]), figures.gpu_name),
-        *use_cells(figures.util_pct, figures.mem_peak_mib),
+        *(peak_cells(peaks) if peaks else use_cells(figures.util_pct, figures.mem_peak_mib)),
         _advice(members),
     ]
 
@@ -127,6 +130,8 @@ def _advice(members: list[Judged]) -> str:
     """The verdict in a word or two, or why there is none."""
     runs = [member.run for member in members]
     recorded = [member for member in members if member.run.is_recorded]
+    if peaks_of(runs):
+        return "peaks only"
     if not recorded:
         return "no figures" if any(map(has_started, runs)) else "not started"
     verdict = next((member.verdict for member in recorded if member.voided is None), None)

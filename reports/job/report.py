@@ -17,6 +17,7 @@ from gpueff.reports.job import measures
 from gpueff.reports.job.array import array_report
 from gpueff.reports.job.closing import closing_blocks
 from gpueff.reports.job.headline import headline, measurement_caveats
+from gpueff.reports.job.peaks import peak_lines, peak_note
 from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.reports.job.steps import step_lines
@@ -71,7 +72,9 @@ def job_report(
     if sentence := no_figures_reason(run, settings):
         ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
         host = measures.host_lines(run.job) if ran else []
-        return blocks(_heading(run), paragraph(sentence), host)
+        return blocks(
+            _heading(run), paragraph(sentence), peak_lines([run]) + host, peak_note([run])
+        )
     figures = [
         *measures.efficiency_lines(run),
         *measures.memory_lines(run),
