@@ -79,7 +79,7 @@ def parse_rows(
     output: str | Iterable[str], delimiter: str, names: tuple[str, ...] = FIELDS
 ) -> list[Row]:
     """The jobs in sacct's output, which may come in pieces."""
-    lines = _lines([output] if isinstance(output, str) else output, delimiter, names)
+    lines = split_lines([output] if isinstance(output, str) else output, delimiter, names)
     rows: list[Row] = []
     job, steps = None, _Steps()
     for fields in lines:
@@ -96,12 +96,13 @@ def parse_steps(pieces: Iterable[str], delimiter: str, name: str) -> list[Step]:
     """The steps in sacct's output that have this name after the dot."""
     return [
         _step(fields, "")
-        for fields in _lines(pieces, delimiter, FIELDS)
+        for fields in split_lines(pieces, delimiter, FIELDS)
         if _step_name(fields) == name and fields["JobName"] != WATCH_STEP
     ]
 
 
-def _lines(pieces: Iterable[str], delimiter: str, names: tuple[str, ...]) -> Iterator[Fields]:
+def split_lines(pieces: Iterable[str], delimiter: str, names: tuple[str, ...]) -> Iterator[Fields]:
+    """Each line of sacct's output, as it comes."""
     cells: list[str] = []
     rest = ""
     for piece in pieces:
