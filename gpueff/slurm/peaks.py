@@ -27,7 +27,6 @@ from gpueff.slurm.vendors import type_vendor
 _UTIL, _MEMORY = "gres/gpuutil", "gres/gpumem"
 _SLICE = re.compile(r"\dg[._-]?\d+g|(?<![a-z])mig", re.IGNORECASE)
 _MAX_STEPS = 10_000
-_MAX_TASK_MIB = 1 << 24  # More is NVML's "not available", or a counter that wrapped around.
 
 
 class _StepPeaks(NamedTuple):
@@ -59,9 +58,6 @@ class PeakTally:
         if total.get(_UTIL) == total.get(_MEMORY) == most.get(_MEMORY) == "0":
             return
         task_mib = size_mib(most.get(_MEMORY, "")) or 0
-        if task_mib > _MAX_TASK_MIB:
-            self._is_complete = False
-            return
         util_pct = _sum_of_peaks(amount(total.get(_UTIL, "")), amount(most.get(_UTIL, "")) or 0)
         mem_mib = _sum_of_peaks(size_mib(total.get(_MEMORY, "")), task_mib)
         self._floor_mib = max(self._floor_mib, task_mib)
