@@ -107,6 +107,7 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
     from gpueff.query.judged import judge_jobs
     from gpueff.reports.formats.runs import show_groups
     from gpueff.reports.job.listing import job_list
+    from gpueff.reports.job.status import HOW_TO_RECORD
 
     start, end = period(args, RECENT_DAYS)
     reader = user_name(os.getuid())
@@ -119,6 +120,8 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
     output, text = chosen_output(args), None
     if not groups:
         text = _no_jobs(args, users, start, end)
+        if settings.file is None:  # Where accounting counts no GPUs, only a record shows them.
+            text += f"\n{HOW_TO_RECORD}"
     elif not output.is_data:
         text = job_list(groups, reader, shutil.get_terminal_size().columns)
     show_groups(groups, settings, output, text=text)

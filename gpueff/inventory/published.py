@@ -105,10 +105,14 @@ _asked: dict[tuple[str | None, str | None], Inventory | None] = {}
 
 
 def _ask_once(settings: Settings, cluster: str | None) -> Inventory | None:
+    from gpueff.inventory.own import cached_inventory
+
     key = settings.file, cluster
     if key not in _asked:
         try:
-            _asked[key] = current_inventory(settings, cluster, None)
+            _asked[key] = cached_inventory(
+                settings, cluster, lambda: current_inventory(settings, cluster, None)
+            )
         except GpueffError:
             _asked[key] = None
     return _asked[key]

@@ -8,6 +8,7 @@ from gpueff.inventory.build import build_inventory
 from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.identify import Observed
 from gpueff.inventory.model import Inventory
+from gpueff.inventory.own import own_sightings
 from gpueff.settings.load import Settings
 from gpueff.slurm.cluster import Cluster
 from gpueff.store import observed_gpus as stored
@@ -19,9 +20,15 @@ _FEWEST_WAITS = 3
 def survey(
     cluster: Cluster, settings: Settings, db: Database | None, earlier: Inventory
 ) -> Inventory:
-    """The cluster's inventory. Without the database, it keeps the earlier sightings and waits."""
+    """The cluster's inventory. Without the database, it keeps the earlier sightings and waits.
+
+    Where nothing was published either, the user's own records tell what the GPUs are.
+    """
     now = time.time()
-    observed = _recalled(earlier) if db is None else _sighted(stored.sightings(db, cluster.name))
+    if db is not None:
+        observed = _sighted(stored.sightings(db, cluster.name))
+    else:
+        observed = _recalled(earlier) if earlier.types else _sighted(own_sightings(cluster.name))
     inventory = build_inventory(cluster, observed, settings)
     inventory.time = now
     if db is None:

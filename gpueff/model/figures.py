@@ -49,9 +49,17 @@ def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figur
 
 def known_s(job: Job, records: list[NodeRecord]) -> float:
     """How much of the run is known. A running job's time after its last record is not missing."""
-    recorded_s = max((record.elapsed_s for record in records), default=0.0)
+    recorded_s = max((_accounted_s(job, record) for record in records), default=0.0)
     elapsed_s = job.elapsed_s or recorded_s
     return min(elapsed_s, recorded_s) if job.end is None else elapsed_s
+
+
+def _accounted_s(job: Job, record: NodeRecord) -> float:
+    """The job's time that the record should cover. A user's can begin late, and end early."""
+    if not (record.by_user and job.start):
+        return record.elapsed_s
+    until_s = max(record.elapsed_s, record.end - job.start)
+    return max(until_s, job.elapsed_s or 0) if record.ended_by else until_s
 
 
 def _coverage_pct(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> float | None:

@@ -178,6 +178,7 @@ class NodeRecord:
     steps_seen_s: float | None = None  # When the node last saw a step of the job.
     gpus: list[GpuRecord] = field(default_factory=list)
     out_of_memory: bool = False  # The job's output says that GPU memory ran out: its user's word.
+    by_user: bool = False  # Not by the hooks: it may begin long after its job, and end before it.
 
     @property
     def end(self) -> float:

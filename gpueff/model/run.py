@@ -48,6 +48,11 @@ class Run:
         return bool(self.records or self.given_figures)
 
     @property
+    def is_by_user(self) -> bool:
+        """Whether its records are from the user's own directory."""
+        return any(record.by_user for record in self.records)
+
+    @property
     def is_final(self) -> bool:
         """Whether the job has ended, and no record of it is still to come."""
         if self.job.end is None or not self.is_recorded:

@@ -8,12 +8,14 @@ from functools import cached_property
 from gpueff.base.errors import GpueffError
 from gpueff.model.codec import load_record
 from gpueff.model.job import Job
+from gpueff.model.matching import CLOCK_SKEW_S
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 from gpueff.slurm.conf_files import read_conf, slurm_conf_path
 from gpueff.slurm.slurm_conf import SlurmConf, script_text
 from gpueff.spool.collector_status import Status, read_status
+from gpueff.spool.own import KEEP_DAYS, OwnDirectory
 from gpueff.spool.shared import SharedDirectory, archived_since
 
 _ASK = "An admin can show it on the collector's host."
@@ -25,6 +27,8 @@ class AbsentRun(Run):
 
     why: str = ""  # Continues "Job 41".
     is_out_of_reach: bool = False  # There is a record, or may be one, that cannot be read here.
+    can_record: bool = False  # `gpueff record` would have given it figures.
+    may_have_gpus: bool = False  # Accounting lists none, but counts no job's.
 
 
 class Absences:
@@ -33,6 +37,7 @@ class Absences:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._shared = SharedDirectory(settings)
+        self._own = OwnDirectory()
         self.database_error: GpueffError | None = None
 
     def run(self, job: Job) -> Run:
@@ -43,18 +48,24 @@ class Absences:
             return AbsentRun(job, why=why, is_out_of_reach=True)
         has_gpus = bool(job.gpu_count or job.gpus_requested or job.gpu_shares)
         if not self._settings.recorder.records_job(job.partition, has_gpus):
-            return Run(job)
+            if has_gpus or self._counts_gpus or not self._not_recording(job):
+                return Run(job)
+            why = "has no GPU figures, and this site's accounting does not say which jobs had GPUs."
+            return AbsentRun(job, why=why, can_record=True, may_have_gpus=True)
         if why := self._left_archive(job):
             return AbsentRun(job, why=why, is_out_of_reach=True)
         if why := self._not_recording(job):
-            return AbsentRun(job, why=why)
+            return AbsentRun(job, why=why, can_record=True)
         if why := self._out_of_sight:
-            return AbsentRun(job, why=f"has no figures on this host: {why}", is_out_of_reach=True)
+            why, is_unset = f"has no figures on this host: {why}", self._settings.file is None
+            return AbsentRun(job, why=why, is_out_of_reach=True, can_record=is_unset)
         return Run(job)
 
     def _unreadable_record(self, job: Job) -> str | None:
         files: dict[str, type] = {self._shared.archive_file(job): Run}
         files |= dict.fromkeys(self._shared.live_files(job), NodeRecord)
+        own = self._own.files_of(job.cluster, job.job_id_raw)
+        files |= {file.path: Run for file in own if file.start >= (job.start or 0) - CLOCK_SKEW_S}
         for path, shape in files.items():
             try:
                 if os.path.lexists(path):  # A closed folder does not tell whether it is there.
@@ -91,19 +102,31 @@ class Absences:
         # The site's Prolog can reach gpueff's in ways that cannot be seen from here.
         if has_prolog and self._shared.has_archived(job.cluster):
             return None
-        verb = "is not being" if job.end is None else "was not"
-        return (
-            f"{verb} measured: Slurm's configuration has none of gpueff's hooks, so this site "
-            "records no job. An admin installs them with `gpueff setup`."
-        )
+        if job.uid != os.getuid() or time.time() - (job.end or time.time()) > KEEP_DAYS * 86400:
+            # Its user's record is out of sight, or would have been pruned.
+            lack = "has no record here"
+        else:
+            lack = "is not being recorded" if job.end is None else "was not recorded"
+        return f"{lack}: Slurm's configuration has none of gpueff's hooks."
+
+    @cached_property
+    def _slurm_conf(self) -> SlurmConf | None:
+        path = slurm_conf_path(self._settings.slurm)
+        try:
+            return SlurmConf(path, read_conf(path))
+        except OSError:
+            return None
+
+    @cached_property
+    def _counts_gpus(self) -> bool:
+        """Whether accounting has jobs' GPUs, as far as can be told."""
+        conf = self._slurm_conf
+        return conf is None or "gres/gpu" in conf.value("AccountingStorageTRES").lower()
 
     @cached_property
     def _missing_hooks(self) -> tuple[str, bool] | None:
         """The cluster and whether it has a Prolog; None if one of gpueff's hooks may be there."""
-        path = slurm_conf_path(self._settings.slurm)
-        try:
-            slurm_conf = SlurmConf(path, read_conf(path))
-        except OSError:
+        if (slurm_conf := self._slurm_conf) is None:
             return None
         prologs = slurm_conf.hook_files("prolog")
         may_be_ours = (

@@ -1,6 +1,9 @@
 """Brings a workload's history up to date for a reader, and loads the runs that it has in brief."""
 
+import contextlib
 import functools
+import os
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -13,6 +16,7 @@ from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.query.sources import Sources
 from gpueff.settings.load import Settings
+from gpueff.spool.own import STALE_S, OwnDirectory
 from gpueff.spool.voids import void_finder
 
 RunId = tuple[int, int | None]  # It tells the runs of one cluster apart.
@@ -30,8 +34,30 @@ def unknown_to(history: History, jobs: Iterable[Job]) -> list[Job]:
     return [job for job in later if run_id(job) not in known]
 
 
+def own_history(uid: int, key: str) -> History | None:
+    """The history that the reader's earlier commands made of their own records."""
+    return OwnDirectory().history(key) if uid == os.getuid() else None
+
+
+def keep_own_history(history: History, new_runs: Sequence[Run]) -> None:
+    """Saves a history that these runs of the reader's went into, so that its advice stays as given.
+
+    A run whose last record may still be on its way would be remembered short, so it waits.
+    """
+    own = [run for run in new_runs if run.is_by_user]
+    if own and history.uid == os.getuid() and all(map(_is_settled, own)):
+        with contextlib.suppress(OSError):  # It is made again the next time.
+            OwnDirectory().keep_history(history)
+
+
+def _is_settled(run: Run) -> bool:
+    is_whole = run.is_final and all(record.ended_by != "abandoned" for record in run.records)
+    has_steps = run.job.ram_used_mib is not None
+    return (is_whole and has_steps) or time.time() - (run.job.end or 0) > STALE_S
+
+
 class Histories:
-    """What the workloads of one question share. It writes nothing: files are the collector's."""
+    """What the workloads of one question share. It writes none of the collector's files."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.sources = settings, Sources(settings)

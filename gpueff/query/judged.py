@@ -12,7 +12,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import MAX_UNCOLLECTED, Histories
+from gpueff.query.histories import MAX_UNCOLLECTED, Histories, own_history
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.voids import void_finder
@@ -77,9 +77,12 @@ def _history(
     """The workload's history with these runs in it; None where its other runs are not known."""
     job, settings = runs[0].job, histories.settings
     history = read_history(settings, job.cluster, job.uid or 0, workload.key)
+    is_by_user = any(run.is_by_user for run in runs)
+    if history is None and is_list and is_by_user:
+        history = own_history(job.uid or 0, workload.key)
     if history is None and is_list and len({run.job.base_id for run in runs}) > 1:
         history = empty_history(job, workload)
-    if history is None and not is_list and runs[0].source.is_comment:
+    if history is None and not is_list and (is_by_user or runs[0].source.is_comment):
         from gpueff.query.workloads import workload_for  # Only for a host without the files.
 
         with contextlib.suppress(SlurmError):

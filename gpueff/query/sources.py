@@ -1,4 +1,4 @@
-"""Gives jobs their figures: from the shared directory, else SQLite, else sacct's comment."""
+"""Gives jobs their figures: from the shared directory, SQLite, the reader's own, or a comment."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from gpueff.model.matching import records_of
 from gpueff.model.run import Run
 from gpueff.query.absence import Absences
 from gpueff.query.names import has_name
+from gpueff.query.own_runs import OwnRuns
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster
@@ -49,6 +50,7 @@ class Sources:
         self._settings = settings
         self._shared = SharedDirectory(settings)
         self._absences = Absences(settings)
+        self._own = OwnRuns(settings)
 
     @property
     def hides_others(self) -> bool:
@@ -62,6 +64,9 @@ class Sources:
             return []
         archived = {id(job): run for job in jobs if (run := self._shared.archived_run(job))}
         stored = archived | self._from_database([job for job in jobs if id(job) not in archived])
+        for job in jobs:
+            if self._yields_to_own(stored.get(id(job))) and (own := self._own.finished(job)):
+                stored[id(job)] = own
         return _in_order(stored.values()) if len(stored) == len(jobs) else []
 
     def runs(self, rows: list[Row]) -> list[Run]:
@@ -72,9 +77,19 @@ class Sources:
         jobs = [row.job for row in rows]
         found = {id(job): self._from_files(job, runs_by_id[job.job_id_raw]) for job in jobs}
         found |= self._from_database([job for job in jobs if job.end and not found[id(job)]])
-        return _in_order(
-            found[id(row.job)] or _from_comment(row) or self._absences.run(row.job) for row in rows
-        )
+        found |= {id(row.job): _from_comment(row) for row in rows if not found[id(row.job)]}
+        yielding = [job for job in jobs if self._yields_to_own(found[id(job)])]
+        found |= self._own.runs(yielding, runs_by_id)
+        return _in_order(found[id(job)] or self._absences.run(job) for job in jobs)
+
+    def _yields_to_own(self, run: Run | None) -> bool:
+        """Whether the reader's records are better. The site's records always are."""
+        if run is None or not run.source.is_comment:
+            return run is None
+        # A comment is of the whole job, and a user's record may be of one command.
+        own = self._own.beside(run.job)
+        least_pct = self._settings.advice.min_coverage_pct
+        return own is not None and (own.figures.coverage_pct or 0) >= least_pct
 
     def _from_files(self, job: Job, runs: list[Job]) -> Run | None:
         if job.start is None:
@@ -105,12 +120,13 @@ class Sources:
         if not runs and os.access(self._settings.paths.database, os.R_OK):
             with open_database(self._settings.paths.database) as db:
                 runs = runs_with_id(db, number, cluster)
+        runs = runs or self._own.runs_with_id(number, cluster)
         if len({run.job.cluster for run in runs}) > 1:
             return []  # Without -M, the id could be any cluster's.
         return _in_order(runs)
 
     def queued_runs(self, job_id: str, cluster: str | None) -> list[Run]:
-        """The job's runs as squeue has them, without figures."""
+        """The job's runs as squeue has them, with figures only from the reader's records."""
         slurm, where = self._settings.slurm, [f"--clusters={cluster}"] if cluster else []
         try:
             jobs = [each.job for each in queued(slurm, "--array", f"--jobs={job_id}", *where)]
@@ -120,7 +136,7 @@ class Sources:
             job.cluster = cluster or local_cluster(slurm) or ""
             if job.state == "PENDING":  # squeue gives the expected start, and the request as held.
                 job.start = job.gpu_count = None
-        return [Run(job) for job in jobs]
+        return [self._own.beside(job) or Run(job) for job in jobs]
 
 
 def _from_comment(row: Row) -> Run | None:

@@ -1,6 +1,7 @@
 """Finds users' workloads and judges them: from the history files, and from sacct what they lack."""
 
 import contextlib
+import os
 import pwd
 import time
 from collections import defaultdict
@@ -16,13 +17,25 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
-from gpueff.query.histories import MAX_UNCOLLECTED, Histories, RunId, run_id, unknown_to
+from gpueff.query.histories import (
+    MAX_UNCOLLECTED,
+    Histories,
+    RunId,
+    keep_own_history,
+    own_history,
+    run_id,
+    unknown_to,
+)
+from gpueff.query.own_runs import OwnRuns
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
+from gpueff.spool.own import OwnDirectory
 from gpueff.spool.workloads import all_histories, read_history, user_histories
+
+_LATE_S = 3600  # A run can reach accounting after one that ended later.
 
 
 @dataclass
@@ -36,19 +49,21 @@ class JudgedWorkload:
 
 def workload_for(settings: Settings, uid: int, cluster: str, key: str) -> JudgedWorkload | None:
     """One workload as it stands now; None if it has no run with figures."""
-    stored, now = read_history(settings, cluster, uid, key), time.time()
+    published, now = read_history(settings, cluster, uid, key), time.time()
+    stored, late_s = (published, 0) if published else (own_history(uid, key), _LATE_S)
     start = now - settings.advice.workload_days * 86400
-    since = max([start, *(brief.end for brief in stored.runs)]) if stored else start
+    since = max([start, *(brief.end - late_s for brief in stored.runs)]) if stored else start
     elsewhere = None if cluster == local_cluster(settings.slurm) else cluster
     try:
         rows = accounting.rows_in_period(settings.slurm, since, now, elsewhere, [user_name(uid)])
     except SlurmError:
-        if stored is None:
+        rows = OwnRuns(settings).rows_since(start, cluster) if uid == os.getuid() else []
+        if stored is None and not rows:
             raise
-        rows = []
     own_rows = _by_workload(rows)[key]
     history = stored or _begun(own_rows)
-    return next(_judged(settings, [(history, own_rows)], elsewhere), None) if history else None
+    chosen = [(history, own_rows)] if history else []
+    return next(_judged(settings, chosen, elsewhere, keeps=published is None), None)
 
 
 def find_workloads(
@@ -68,11 +83,14 @@ def find_workloads(
         rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users)
     except SlurmError as error:
         failure = error
+        if not users or user_name(os.getuid()) in users:
+            rows = OwnRuns(settings).rows_since(start, cluster)
+            rows = [row for row in rows if (row.job.start or 0) <= end]
     stored = {
         history.workload.key: _within(history, start, end)
         for history in _stored(settings, users, rows, start, cluster)
     }
-    if failure and not stored:
+    if failure and not (stored or rows):
         raise failure
     if failure:
         warn(f"{failure}; the latest runs may be missing")
@@ -98,6 +116,10 @@ def _stored(
     found = [] if users else list(all_histories(settings, since=since))
     for uid in uids - {history.uid for history in found}:
         found += user_histories(settings, uid, since=since)
+    if os.getuid() in uids:
+        keys = {history.workload.key for history in found}
+        own = (each for each in OwnDirectory().histories() if each.uid == os.getuid())
+        found += [each for each in own if each.workload.key not in keys]
     is_any = "all" in clusters or clusters == {""}
     return [history for history in found if is_any or history.cluster in clusters]
 
@@ -128,9 +150,15 @@ def _begun(rows: list[Row]) -> History | None:
 
 
 def _judged(
-    settings: Settings, chosen: list[tuple[History, list[Row]]], cluster: str | None
+    settings: Settings,
+    chosen: list[tuple[History, list[Row]]],
+    cluster: str | None,
+    keeps: bool = False,
 ) -> Iterator[JudgedWorkload]:
-    """Each workload with its rows' runs added, one at a time so that memory stays small."""
+    """Each workload with its rows' runs added, one at a time so that memory stays small.
+
+    With `keeps`, no run is missing from them, so that the reader's own can be saved.
+    """
     histories = Histories(settings)
     uncollected = [_uncollected(history, rows) for history, rows in chosen]
     latest = [row for rows in uncollected for row in rows[-settings.advice.workload_runs :]]
@@ -141,6 +169,8 @@ def _judged(
         for run in new:
             run.job.workload = stored.workload  # One that was stored long ago does not know it.
         history = histories.without_voided(histories.advanced(stored, new))
+        if keeps:
+            keep_own_history(history, new)
         if history.runs:
             loaded = (histories.load(history, brief) for brief in recent(history, settings))
             runs, inventory = list(filter(None, loaded)), histories.inventory(history.cluster)

@@ -5,15 +5,18 @@ there is no lock, index or database.
 """
 
 import contextlib
+import itertools
 import os
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpueff.base.files import write_atomically
 from gpueff.model.codec import RecordError, encode, read_record
+from gpueff.model.history import History
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
@@ -22,11 +25,12 @@ from gpueff.spool import names
 KEEP_DAYS = 90
 MAX_BYTES = 200 << 20
 MAX_FILES = 20_000  # Homes often have a quota of files too.
+STALE_S = 120  # No checkpoint of a living recorder is older, even as NFS shows it.
 _PRUNE_EVERY_S = 3600
-_RUNS, _PRUNED = "runs", "pruned"
+_RUNS, _PRUNED, _INVENTORIES = "runs", "pruned", "inventories"
 _JOBS_PER_FOLDER = 1000
 _PART = re.compile(r"[\w.-]{0,60}", re.ASCII)
-_RUN_FILE = re.compile(r"(\d+)\+(\d+)\+[^+]+\+\d+\+([^+]*)\.json", re.ASCII)
+_RUN_FILE = re.compile(r"(\d+)\+(\d+)\+([^+]+)\+(\d+)\+([^+]*)\.json", re.ASCII)
 
 
 class OwnFile(NamedTuple):
@@ -35,12 +39,19 @@ class OwnFile(NamedTuple):
     path: str
     job_id_raw: int
     base_id: int
+    node: str
+    start: float
     part: str
 
     def read(self) -> Run | None:
         """The job as it saw itself, with its one record; None if the file cannot be read."""
         run = read_record(Run, self.path)
         return run if run and len(run.records) == 1 else None
+
+
+@dataclass
+class _Kept:
+    jobs: list[Job]
 
 
 class OwnDirectory:
@@ -87,6 +98,41 @@ class OwnDirectory:
                 self._listed[folder][file.job_id_raw].append(file)
         return self._listed[folder].get(job_id_raw, [])
 
+    def checkpoint(self, cluster: str, job_id_raw: int, node: str) -> NodeRecord | None:
+        """The latest record of a `gpueff record` that is still at work on the node."""
+        files = self.files_of(cluster, job_id_raw)
+        files = [file for file in files if file.node == node and not file.part]
+        run = max(files, key=lambda file: file.start).read() if files else None
+        record = run.records[0] if run else None
+        is_live = record and not record.ended_by and time.time() - record.end < STALE_S
+        return record if is_live else None
+
+    def keep_jobs(self, jobs: list[Job]) -> None:
+        """Keeps sacct's rows for the ended runs of one id, for as long as their records."""
+        path, end = _kept_path(jobs[0].cluster, jobs[0].job_id_raw), max(j.end or 0 for j in jobs)
+        self.write(path, encode(_Kept(jobs)))
+        os.utime(self.path(path), (end, end))
+
+    def kept_jobs(self, cluster: str, job_id_raw: int) -> list[Job]:
+        if not self.files_of(cluster, job_id_raw):
+            return []
+        kept = read_record(_Kept, self.path(_kept_path(cluster, job_id_raw)))
+        return kept.jobs if kept else []
+
+    def history(self, key: str) -> History | None:
+        return read_record(History, self.path(names.WORKLOADS, f"{key}.json"))
+
+    def histories(self) -> list[History]:
+        files = (name for name in self._names(names.WORKLOADS) if name.endswith(".json"))
+        return list(filter(None, (self.history(name.removesuffix(".json")) for name in files)))
+
+    def keep_history(self, history: History) -> None:
+        self.write(f"{names.WORKLOADS}/{history.workload.key}.json", encode(history))
+
+    def inventory_file(self, cluster: str) -> str:
+        """Where a copy of the cluster's inventory is kept, relative to the root."""
+        return f"{_INVENTORIES}/{cluster}.json"
+
     def clusters(self) -> list[str]:
         return self._names(_RUNS)
 
@@ -97,11 +143,12 @@ class OwnDirectory:
             yield from sorted(found, key=lambda file: -file.job_id_raw)
 
     def _files_in(self, folder: str) -> list[OwnFile]:
-        matches = filter(None, map(_RUN_FILE.fullmatch, self._names(folder)))
-        top = self.path(folder)
-        return [
-            OwnFile(f"{top}/{each[0]}", int(each[1]), int(each[2]), each[3]) for each in matches
-        ]
+        top, files = self.path(folder), []
+        for match in filter(None, map(_RUN_FILE.fullmatch, self._names(folder))):
+            raw_id, base_id, node, start_ms, part = match.groups()
+            path, start = f"{top}/{match[0]}", int(start_ms) / 1000
+            files.append(OwnFile(path, int(raw_id), int(base_id), node, start, part))
+        return files
 
     def _names(self, folder: str) -> list[str]:
         try:
@@ -131,7 +178,8 @@ class OwnDirectory:
     def _remove_oldest(self, now: float) -> None:
         # A job goes as a whole, since one of its nodes must not stand for all.
         jobs: dict[tuple[str, str], dict[str, os.stat_result]] = defaultdict(dict)
-        for folder, _, files in os.walk(self.path(_RUNS)):
+        walks = (os.walk(self.path(top)) for top in (_RUNS, names.WORKLOADS, _INVENTORIES))
+        for folder, _, files in itertools.chain(*walks):
             for name in files:
                 with contextlib.suppress(OSError):
                     path = os.path.join(folder, name)
@@ -150,6 +198,10 @@ class OwnDirectory:
 
 def _last_write(files: dict[str, os.stat_result]) -> float:
     return max(status.st_mtime for status in files.values())
+
+
+def _kept_path(cluster: str, job_id_raw: int) -> str:
+    return f"{_folder(cluster, job_id_raw)}/{job_id_raw}+sacct.json"
 
 
 def _folder(cluster: str, job_id_raw: int) -> str:

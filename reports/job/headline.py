@@ -4,6 +4,8 @@ from gpueff.base import units
 from gpueff.model.run import Run
 from gpueff.reports.job import measures
 
+_LATE_SHARE, _START_S = 0.05, 10  # A start within these is as early as a script can manage.
+
 
 def headline(run: Run, node: str | None = None) -> str:
     """How busy the GPUs were and what they held. `node` is named where the job has others."""
@@ -51,4 +53,10 @@ def measurement_caveats(run: Run) -> list[str]:
     if run.figures.util_pct is not None and measures.has_gaps(run):
         share = units.percent(run.figures.coverage_pct or 0)
         notes.append(f"Readings cover only {share} of the GPU time; the rest is left out.")
+        late_s = min((record.start for record in run.records), default=0) - (run.job.start or 0)
+        if run.is_by_user and late_s > _LATE_SHARE * (run.job.elapsed_s or 0) + _START_S:
+            notes.append(
+                f"Recording began {units.rough_time(late_s)} after the job did. "
+                "`gpueff record` at the top of the script covers all of it."
+            )
     return notes
