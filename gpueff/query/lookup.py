@@ -1,5 +1,6 @@
 """Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures."""
 
+import contextlib
 import os
 import re
 from collections import defaultdict
@@ -13,7 +14,7 @@ from gpueff.model.job import Job
 from gpueff.model.matching import REQUEUE_STATES
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
-from gpueff.slurm import accounting
+from gpueff.slurm import accounting, pyslurm_backend
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
 
@@ -113,6 +114,10 @@ class Lookup:
         _add_steps(stepless, full_rows)
         for job_id, rows in _rows_by_id(list(unstored), full_rows).items():
             found[job_id] = sources.runs([_as_asked(job_id, row) for row in rows])
+        if pyslurm_backend.is_installed():  # It knows nothing of GPUs' use, so sacct must tell.
+            jobs = (run.job for runs in found.values() for run in runs if not run.is_recorded)
+            with contextlib.suppress(SlurmError):
+                accounting.add_peaks(self._settings.slurm, jobs, self._cluster)
         return found
 
     def _stored_runs(self, job_id: JobId) -> list[Run]:

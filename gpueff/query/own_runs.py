@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from gpueff.model.job import Job
 from gpueff.model.joining import joined
-from gpueff.model.matching import run_of
+from gpueff.model.matching import one_per_node, run_of
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.settings.load import Settings
@@ -117,7 +117,10 @@ def _run(job: Job, siblings: Sequence[Job], saved: _Saved) -> Run | None:
     whole = [run.records[0] for file, run in saved if not file.part]
     parts = [run.records[0] for file, run in saved if file.part]
     parts = [part for part in parts if not any(_repeats(part, each) for each in whole)]
-    records = [replace(record, by_user=True) for record in joined(whole + parts)]
+    on_node: dict[str, list[NodeRecord]] = defaultdict(list)
+    for record in whole + parts:
+        on_node[record.node].append(replace(record, by_user=True))
+    records = one_per_node(joined(each) if each[1:] else each[0] for each in on_node.values())
     if job.end is not None:  # A recorder that was killed has left its last checkpoint.
         records = [replace(each, ended_by=each.ended_by or "abandoned") for each in records]
     if job.gpu_count is None and not job.gpu_shares:

@@ -1,5 +1,6 @@
 """Gives jobs their figures: from the shared directory, SQLite, the reader's own, or a comment."""
 
+import contextlib
 import os
 import re
 from collections import defaultdict
@@ -40,6 +41,9 @@ def recent_runs(
         rows = [row for row in rows if any(has_name(row.job, name) for name in names)]
     runs = Sources(settings).runs([row for row in rows if row.job.start])
     runs = [run for run in runs if run.records or run.job.gpu_count or run.job.gpu_shares]
+    with contextlib.suppress(SlurmError):  # The list is of use without them.
+        unrecorded = (run.job for run in runs if not run.is_recorded)
+        accounting.add_peaks(settings.slurm, unrecorded, cluster)
     return sorted(runs, key=lambda run: (run.job.start or 0, run.job.job_id_raw))
 
 
