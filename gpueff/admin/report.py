@@ -1,5 +1,7 @@
 """Brings the cached verdicts up to date, and gathers the site report from them."""
 
+import os
+
 from gpueff.admin.database import is_writable
 from gpueff.base.errors import GpueffError
 from gpueff.base.log import warn
@@ -13,25 +15,38 @@ from gpueff.spool.collector_status import read_status
 from gpueff.spool.service_account import become_service_account
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import is_catching_up, open_database
-from gpueff.store.runs import clusters
+from gpueff.store.totals import all_clusters
 
 
 def gather_report(
-    settings: Settings, start: int, end: int, by: str, cluster: str | None, top: int
+    settings: Settings,
+    start: int,
+    end: int,
+    by: str,
+    cluster: str | None,
+    top: int,
+    is_sites: bool = True,
 ) -> SiteReport:
-    """The report on a period, with a warning if the database is behind. It gives up root."""
-    become_service_account(settings)
+    """The report on a period. If the database is the site's, it gives up root."""
     path = settings.paths.database
+    if is_sites:
+        become_service_account(settings)
+    if not os.path.exists(path):
+        collected = "run this where `gpueff collect` runs, or " if is_sites else ""
+        raise GpueffError(
+            f"there is no database at {path}; {collected}read past jobs from Slurm first,"
+            " with `gpueff import -S TIME`"
+        )
     writable = is_writable(path)
-    last_pass = read_status(SharedDirectory(settings))
+    last_pass = read_status(SharedDirectory(settings)) if is_sites else None
     with open_database(path, write=writable) as db:
-        if host := other_collector(settings):
+        if is_sites and (host := other_collector(settings)):
             warn(f"the collector runs on {host}, so this host's database may be out of date")
-        elif has_missed_a_pass(db, last_pass):
+        elif is_sites and has_missed_a_pass(db, last_pass):
             warn("the database was lost or replaced, so runs may be missing until the next pass")
         if is_catching_up(db):
             warn("the database is still being refilled from the archive, so some runs are missing")
-        if cluster and cluster not in (known := clusters(db)):
+        if cluster and cluster not in (known := all_clusters(db)):
             listed = ", ".join(known) or "none"
             raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
         if writable:

@@ -2,9 +2,10 @@
 
 import argparse
 
+from gpueff.admin.import_place import with_database
 from gpueff.admin.report import gather_report
 from gpueff.base.errors import UsageError
-from gpueff.cli.config import admin_settings
+from gpueff.cli.config import add_dir_argument, admin_settings
 from gpueff.cli.periods import add_period_arguments, period
 from gpueff.reports.formats.site import DEFAULT_TOP, opened_page, show_site
 from gpueff.reports.site.data import TABLES
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"how many users, jobs and nodes to list (default: {DEFAULT_TOP})",
     )
+    add_dir_argument(parser)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print every table as JSON")
     form.add_argument(
@@ -51,8 +53,8 @@ def run(args: argparse.Namespace) -> int:
     start, end = period(args, _DEFAULT_DAYS)
     if args.endtime is None:
         end += 1  # A run that ended in this very second belongs to "up to now".
-    settings = admin_settings(args.config)
+    settings, is_sites = with_database(admin_settings(args.config), args.dir)
     with opened_page(args.html) as page:
-        report = gather_report(settings, start, end, args.by, args.cluster, args.top)
+        report = gather_report(settings, start, end, args.by, args.cluster, args.top, is_sites)
         show_site(report, args.json, args.csv, page, args.top)
     return 0

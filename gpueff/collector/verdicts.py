@@ -175,7 +175,7 @@ def judged_period(
 ) -> Period:
     """Copies a report's runs, and judges in the copy what the cache lacks."""
     judge = Judge(db, settings, adopt=False)
-    period = copy_period(db, start, end, by, cluster, judge.generation)
+    period = copy_period(db, start, end, by, cluster, judge.generation, with_imported=True)
     if not period.week_edges:
         return period
     for batch in _due(db, COPY, judge, 0, math.inf):

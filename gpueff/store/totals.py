@@ -2,6 +2,7 @@
 
 All of them read one temporary copy of the runs, so they agree with each other although the
 collector goes on writing, and the database is locked only while a week is copied.
+Imported runs are in the copy under negative ids, and have no generation: they are never judged.
 """
 
 import sqlite3
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from gpueff.store import imported
 from gpueff.store.database import Database, stored_format
 from gpueff.store.runs import clusters
 from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE, cached_generation
@@ -31,7 +33,10 @@ _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     total(CASE WHEN idle_gpu_hours IS NULL THEN wasted_gpu_hours END) AS vacant,
     total(allocated_gpu_hours) AS allocated, total(used_gpu_hours) AS used,
     total(idle_gpu_hours) AS idle, total(wasted_gpu_hours) AS wasted,
-    total(freeable_gpu_hours) AS freeable, sum(p.energy_wh) AS energy_wh"""
+    total(freeable_gpu_hours) AS freeable, sum(p.energy_wh) AS energy_wh,
+    count(is_imported) AS imported_runs,
+    total(CASE WHEN has_peaks THEN allocated_gpu_hours END) AS with_peaks,
+    total(CASE WHEN p.probably_fits NOT NULL THEN allocated_gpu_hours END) AS probably_fit"""
 _NEW_IN_FORMAT_2 = ("gpu_card", "freeable_gpu_hours")
 _ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
 _IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
@@ -46,27 +51,54 @@ class Period:
     by: str  # A key of GROUPS.
     clusters: list[str]
     week_edges: list[int]  # Empty if no run ended in the period; then there is no copy.
+    recorded_from: int = 0  # The start of the first run that was not imported.
+
+
+def all_clusters(db: Database) -> list[str]:
+    """The clusters that have recorded or imported runs."""
+    return sorted({*clusters(db), *imported.clusters(db)})
 
 
 def copy_period(
-    db: Database, start: int, end: int, by: str, cluster: str | None, generation: int | None = None
+    db: Database,
+    start: int,
+    end: int,
+    by: str,
+    cluster: str | None,
+    generation: int | None = None,
+    with_imported: bool = False,
 ) -> Period:
     """Copies the runs that ended in the period. Only `generation`'s verdicts count as judged.
 
     That is the cache's own unless it is given.
     """
-    period = Period(start, end, by, [cluster] if cluster else clusters(db), [])
-    first_start, last_end = db.execute(
-        f"""SELECT (SELECT min(start, end) FROM stored_run AS r WHERE {_ON_CLUSTER}
-            ORDER BY end LIMIT 1), (SELECT max(end) FROM stored_run AS r WHERE {_IN_PERIOD})""",
-        {"start": start, "end": end, "cluster": cluster},
-    ).fetchone()
-    if last_end is not None:
-        # Time before the first record, or still to come, is not time in which nothing ran.
-        until = min(end, max(last_end + 1, int(time.time())))
-        period.week_edges = week_edges(max(start, first_start), until)
+    with_imported = with_imported and stored_format(db) >= 3
+    period = Period(start, end, by, [cluster] if cluster else all_clusters(db), [])
+    tables = ("stored_run", "imported_run") if with_imported else ("stored_run",)
+    if ends := [last for table in tables if (last := _last_end(db, table, period, cluster))]:
+        # Time before the first run, or still to come, is not time in which nothing ran.
+        until = min(end, max(max(ends) + 1, int(time.time())))
+        starts = [first_start(db, cluster, table) or until for table in tables]
+        period.week_edges = week_edges(max(start, min(starts)), until)
+        period.recorded_from = starts[0]
         _copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
+        if with_imported:
+            _copy_imported(db, period.week_edges, cluster, by)
     return period
+
+
+def first_start(db: Database, cluster: str | None, table: str = "stored_run") -> int | None:
+    """When the first run to end began; None if the table has no run of the cluster."""
+    query = f"SELECT min(start, end) FROM {table} AS r WHERE {_ON_CLUSTER} ORDER BY end LIMIT 1"
+    row = db.execute(query, {"cluster": cluster}).fetchone()
+    return int(row[0]) if row else None
+
+
+def _last_end(db: Database, table: str, period: Period, cluster: str | None) -> int:
+    """When the period's last run ended; 0 if there is none."""
+    query = f"SELECT max(end) FROM {table} AS r WHERE {_IN_PERIOD}"
+    values = {"start": period.start, "end": period.end, "cluster": cluster}
+    return int(db.execute(query, values).fetchone()[0] or 0)
 
 
 def week_edges(start: int, end: int) -> list[int]:
@@ -82,11 +114,11 @@ def _copy_runs(
     db: Database, generation: int, edges: Sequence[int], cluster: str | None, group: str
 ) -> None:
     figures = JUDGED_COLUMNS[1:]
-    own_key = "NULL" if GROUPS[group] in (*figures, *PRICED_BY) else GROUPS[group]
     db.execute(f"DROP TABLE IF EXISTS {COPY}")
     db.execute(
         f"""CREATE TABLE {COPY} (run_id INTEGER PRIMARY KEY, generation, week, owner, array_id,
-        workload, partition, gpu_type, energy_wh, not_measured, {", ".join(figures)})"""
+        workload, partition, gpu_type, energy_wh, not_measured, wait_s, is_imported, has_peaks,
+        probably_fits, {", ".join(figures)})"""
     )
     workload = "workload" if stored_format(db) >= 3 else "NULL"
     if stored_format(db) == 1:  # Only a writer migrates. Meanwhile, all is judged in the copy.
@@ -95,11 +127,37 @@ def _copy_runs(
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
             SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
-                :start, {own_key}, array_id, {workload}, partition, gpu_type, energy_wh,
-                not_measured, {", ".join(figures)}
+                :start, {_owner(group)}, array_id, {workload}, partition, gpu_type, energy_wh,
+                not_measured, wait_s, NULL, NULL, NULL, {", ".join(figures)}
             FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id WHERE {_IN_PERIOD}""",
             {"current": generation, "start": start, "end": end, "cluster": cluster},
         )
+
+
+def _copy_imported(db: Database, edges: Sequence[int], cluster: str | None, group: str) -> None:
+    alike = """partition, gpu_type, energy_wh, wait_s, probably_fits, gpu_label, gpu_card,
+        card_share, allocated_gpu_hours, used_gpu_hours, idle_gpu_hours"""
+    for start, end in pairwise(edges):
+        db.execute(
+            f"""INSERT OR REPLACE INTO {COPY}
+                (run_id, week, owner, is_imported, has_peaks, wasted_gpu_hours, {alike})
+            SELECT -id, :start, {_owner(group)}, 1,
+                used_gpu_hours IS NULL
+                    AND coalesce(seen_util_pct, seen_mem_mib, probably_fits) NOT NULL,
+                0, {alike}
+            FROM imported_run AS r WHERE {_IN_PERIOD}""",
+            {"start": start, "end": end, "cluster": cluster},
+        )
+
+
+def _owner(group: str) -> str:
+    """What the copy holds as `owner`: the group's column, unless it has that already."""
+    return "NULL" if GROUPS[group] in PRICED_BY else GROUPS[group]
+
+
+def group_column(group: str) -> str:
+    """The copy's column that names a run's group."""
+    return GROUPS[group] if GROUPS[group] in PRICED_BY else "owner"
 
 
 def blank_due_verdicts(db: Database) -> int:
@@ -112,13 +170,14 @@ def blank_due_verdicts(db: Database) -> int:
 
 def sums_by_group(db: Database, group: str, priced: bool) -> Iterator[sqlite3.Row]:
     """Each group's sums, with its `name` and the `run_id` of the run that wasted the `most`."""
-    column = GROUPS[group] if GROUPS[group] in PRICED_BY else "owner"
+    column = group_column(group)
     # SQLite takes the bare run_id from the row that holds the maximum.
     return _sums(db, [column], priced, "max(wasted_gpu_hours) AS most", column)
 
 
 def sums_by_kind(db: Database, priced: bool) -> Iterator[sqlite3.Row]:
     columns = ["week", "code", "gpu_label", "target", "slice", "not_measured"]
+    columns += ["is_imported", "probably_fits"]
     return _sums(db, columns, priced, "total(slice_hours) AS slice_hours", "NULL")
 
 

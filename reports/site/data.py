@@ -9,6 +9,7 @@ from gpueff.base.spreadsheet import write_csv
 from gpueff.reports.site.model import (
     AdviceOutcome,
     Fit,
+    Gap,
     Group,
     Outcomes,
     SiteReport,
@@ -22,7 +23,10 @@ from gpueff.reports.site.model import (
 Row = dict[str, object]
 SCHEMA = 1
 # These go last, for programs that read columns by position.
-_LATER_COLUMNS = ("freeable_gpu_hours", "workload", "workload_name")
+_LATER_COLUMNS = (
+    *("freeable_gpu_hours", "workload", "workload_name"),
+    *("imported_runs", "probably_fit_gpu_hours", "wait_s", "wait_p90_s"),
+)
 
 
 def _groups(report: SiteReport) -> list[Row]:
@@ -32,9 +36,14 @@ def _groups(report: SiteReport) -> list[Row]:
             **report.figures(group.totals),
             "worst_job_id": group.worst_job_id,
             "worst_job_name": group.worst_job_name,
+            **_waits(group),
         }
         for group in report.groups
     ]
+
+
+def _waits(group: Group) -> Row:
+    return {"wait_s": group.wait_s, "wait_p90_s": group.wait_p90_s}
 
 
 def _jobs(report: SiteReport) -> list[Row]:
@@ -96,6 +105,12 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     ],
     "nodes": lambda report: [asdict(node) for node in report.nodes],
     "outcomes": _advice_rows,
+    "gpu_types": lambda report: [
+        {"gpu": group.name, **report.figures(group.totals), **_waits(group)}
+        for group in report.gpu_types
+    ],
+    "probable_fits": lambda report: [_fit(fit) for fit in report.probable_fits],
+    "not_imported": lambda report: [asdict(gap) for gap in report.not_imported],
 }
 
 
@@ -129,7 +144,9 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
 
 
 def write_table(report: SiteReport, table: str, stream: TextIO) -> None:
-    columns = sorted(TABLES[table](_sample())[0], key=lambda name: name in _LATER_COLUMNS)
+    names = TABLES[table](_sample())[0]
+    columns = [name for name in names if name not in _LATER_COLUMNS]
+    columns += [name for name in _LATER_COLUMNS if name in names]
     write_csv(stream, columns, map(_rounded, TABLES[table](report)))
 
 
@@ -138,6 +155,8 @@ def _sample() -> SiteReport:
     return SiteReport(
         *(0, 0, "", []),
         groups=[Group(None)],
+        gpu_types=[Group(None)],
+        probable_fits=[Fit(None, "")],
         worst_jobs=[WorstJob("", "", None, None, 0, None, None, None)],
         findings={None: Totals()},
         weeks=[Week(0, 0)],
@@ -145,6 +164,7 @@ def _sample() -> SiteReport:
         slices=[Fit(None, "")],
         splits=[Split("", 0, "", 0, 0)],
         unmeasured_by_reason={"": 0},
+        not_imported=[Gap("", 0, 0)],
         nodes=[TroubledNode("", "", 0, None, 0, 0, 0, 0)],
         outcomes=Outcomes(advice=[AdviceOutcome("", None, "", "", 0, "", [], [], "")]),
     )

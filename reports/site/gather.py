@@ -1,19 +1,33 @@
 """Builds the site report from the store's sums."""
 
+import time
 from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
 from gpueff.reports.site.capacity import plan_splits
-from gpueff.reports.site.model import Fit, Group, SiteReport, Totals, TroubledNode, Week, WorstJob
+from gpueff.reports.site.model import (
+    NOT_RECORDED,
+    Fit,
+    Gap,
+    Group,
+    SiteReport,
+    Totals,
+    TroubledNode,
+    Week,
+    WorstJob,
+)
 from gpueff.reports.site.outcomes import site_outcomes
 from gpueff.settings.cost import Cost
 from gpueff.settings.load import Settings
+from gpueff.store import imported
 from gpueff.store import totals as store
 from gpueff.store.database import Database
+from gpueff.store.waits import waits_by_group
 
 _PARTLY_MEASURED = "gaps in the readings, or a node without a record"
+_SHORTEST_GAP_S = 86400  # Some time always passes between an import and its report.
 
 
 def site_report(
@@ -24,18 +38,21 @@ def site_report(
     if period.week_edges:
         jobs = store.worst_jobs(db, worst)
         report.worst_jobs = [_worst_job(db, settings.cost, *job) for job in jobs]
+        _add_waits(db, report)
+    report.not_imported = _not_imported(db, period)
     report.outcomes = site_outcomes(db, settings, period)
     return report
 
 
 def site_sums(db: Database, settings: Settings, period: store.Period) -> SiteReport:
-    """The report without its worst jobs and outcomes, which metrics do not need."""
+    """The report without its worst jobs, waits and outcomes, which metrics do not need."""
     report, cost = SiteReport(period.start, period.end, period.by, period.clusters), settings.cost
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
     if not period.week_edges:
         return report
     report.unjudged_runs = store.blank_due_verdicts(db)
+    report.recorded_from = period.recorded_from
     report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
     report.groups = _groups(db, cost, period.by)
@@ -55,10 +72,15 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
     weeks = {week.start: week.totals for week in report.weeks}
     findings: dict[str | None, Totals] = defaultdict(Totals)
     reasons: dict[str, Totals] = defaultdict(Totals)
-    fits: dict[str, dict[tuple[str, str], Fit]] = {"target": {}, "slice": {}}
+    gpu_types: dict[str | None, Totals] = defaultdict(Totals)
+    fits: dict[str, dict[tuple[str, str], Fit]] = {"target": {}, "slice": {}, "probably_fits": {}}
     for sums in store.sums_by_kind(db, has_prices(cost)):
         price, reason = _price(cost, sums), sums["not_measured"] or _PARTLY_MEASURED
-        for totals in (report.total, weeks[sums["week"]], findings[sums["code"]], reasons[reason]):
+        if sums["is_imported"]:
+            own = [report.imported, reasons[NOT_RECORDED]]
+        else:
+            own = [report.recorded, reasons[reason], findings[sums["code"]]]
+        for totals in (report.total, weeks[sums["week"]], gpu_types[sums["gpu_label"]], *own):
             totals.add(sums, price)
         for column, found in fits.items():
             if sums[column]:
@@ -73,7 +95,9 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
         for reason, totals in sorted(reasons.items(), key=lambda item: -item[1].unmeasured)
         if totals.unmeasured
     }
-    report.smaller_types, report.slices = (
+    report.gpu_types = [Group(*item) for item in gpu_types.items()]
+    report.gpu_types.sort(key=lambda group: -group.totals.allocated)
+    report.smaller_types, report.slices, report.probable_fits = (
         sorted(found.values(), key=lambda fit: -fit.gpu_hours) for found in fits.values()
     )
 
@@ -89,6 +113,25 @@ def _groups(db: Database, cost: Cost, by: str) -> list[Group]:
     for name, (_, run_id) in worst.items():
         groups[name].worst_job_id, groups[name].worst_job_name = store.job_id_and_name(db, run_id)
     return sorted(groups.values(), key=lambda group: _by_waste(group.name, group.totals))
+
+
+def _add_waits(db: Database, report: SiteReport) -> None:
+    waits = {by: waits_by_group(db, by) for by in {report.by, "gpu-type"}}
+    for by, groups in ((report.by, report.groups), ("gpu-type", report.gpu_types)):
+        for group in groups:
+            group.wait_s, group.wait_p90_s = waits[by].get(group.name, (None, None))
+
+
+def _not_imported(db: Database, period: store.Period) -> list[Gap]:
+    """What an import that was stopped, or that asked for less, has left out of the period."""
+    gaps = []
+    for cluster in sorted(set(period.clusters) & set(imported.clusters(db))):
+        until = min(period.end, int(time.time()), store.first_start(db, cluster) or period.end)
+        unread = imported.unread_periods(db, cluster, period.start, until)
+        gaps += [
+            Gap(cluster, start, end) for start, end in unread if end - start >= _SHORTEST_GAP_S
+        ]
+    return gaps
 
 
 def _by_waste(name: str | None, totals: Totals) -> tuple[float, float, str]:

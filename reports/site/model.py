@@ -6,8 +6,9 @@ from typing import Any
 
 from gpueff.inventory.prices import co2_kg
 
-_COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs")
-_HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable")
+NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
+_COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
+_HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable", "with_peaks", "probably_fit")
 
 
 def _rest(whole: float, part: float) -> float:
@@ -23,12 +24,15 @@ class Totals:
     voided_runs: int = 0
     uncounted_runs: int = 0  # Their share of a card, and so their hours, are not known.
     judged_runs: int = 0  # With measured hours and a verdict, so that their waste is known.
+    imported_runs: int = 0  # They are never judged.
     allocated: float = 0.0
     used: float = 0.0
     idle: float = 0.0
     vacant: float = 0.0  # Wasted on slices without utilization, by having no process there.
     wasted: float = 0.0  # That, and a part of `idle`.
     freeable: float = 0.0  # By following the advice. It overlaps `wasted` and `used`.
+    with_peaks: float = 0.0  # Unmeasured hours of imported runs that have Slurm's peaks,
+    probably_fit: float = 0.0  # and those of them that probably fit a smaller GPU.
     energy_wh: float | None = None
     money: float | None = None  # Of the allocated hours that have a price,
     wasted_money: float | None = None
@@ -65,6 +69,11 @@ class Totals:
         return _rest(self.allocated, self.measured + self.vacant)
 
     @property
+    def without_figures(self) -> float:
+        """The unmeasured hours that do not have Slurm's peaks either."""
+        return _rest(self.allocated, self.measured + self.vacant + self.with_peaks)
+
+    @property
     def other_idle(self) -> float:
         return _rest(self.idle + self.vacant, self.wasted)
 
@@ -87,6 +96,8 @@ class Group:
     totals: Totals = field(default_factory=Totals)
     worst_job_id: str | None = None
     worst_job_name: str | None = None
+    wait_s: float | None = None  # The median,
+    wait_p90_s: int | None = None  # and the wait that 9 in 10 runs did not exceed.
 
 
 @dataclass
@@ -133,6 +144,15 @@ class Split:
     profile: str
     slices_per_card: int
     cards_freed: float  # Whole cards, on average, net of those that are split.
+
+
+@dataclass
+class Gap:
+    """A time from before the first record, whose jobs no import has read."""
+
+    cluster: str
+    start: int
+    end: int
 
 
 @dataclass
@@ -211,34 +231,47 @@ class SiteReport:
     co2_g_per_kwh: float | None = None
     simulated: bool = False
     unjudged_runs: int = 0  # Only metrics do not wait for them.
-    total: Totals = field(default_factory=Totals)
+    recorded_from: int = 0
+    total: Totals = field(default_factory=Totals)  # The sum of the next two.
+    recorded: Totals = field(default_factory=Totals)
+    imported: Totals = field(default_factory=Totals)
     groups: list[Group] = field(default_factory=list)  # Most waste first, as are jobs and findings.
+    gpu_types: list[Group] = field(default_factory=list)  # Most hours first.
     worst_jobs: list[WorstJob] = field(default_factory=list)
     findings: dict[str | None, Totals] = field(default_factory=dict)
     weeks: list[Week] = field(default_factory=list)
     smaller_types: list[Fit] = field(default_factory=list)
     slices: list[Fit] = field(default_factory=list)
+    probable_fits: list[Fit] = field(default_factory=list)  # Estimated, from Slurm's peaks.
     splits: list[Split] = field(default_factory=list)
     unmeasured_by_reason: dict[str, float] = field(default_factory=dict)
+    not_imported: list[Gap] = field(default_factory=list)
     nodes: list[TroubledNode] = field(default_factory=list)
     outcomes: Outcomes | None = None  # None for a reader who may not read the histories.
 
     @property
     def recorded_hours(self) -> float:
-        """The period's length, without time before the first run or still to come."""
-        return sum(week.end - week.start for week in self.weeks) / 3600
+        """The period's length, without time before the first record or still to come."""
+        spans = (week.end - max(week.start, self.recorded_from) for week in self.weeks)
+        return sum(max(0, seconds) for seconds in spans) / 3600
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether all its runs were imported, so that it has no findings and no waste."""
+        return self.imported.runs > 0 and not self.recorded.runs
 
     def figures(self, totals: Totals) -> dict[str, Any]:
         """The totals by their public names, with None for what is not known."""
         # Where nothing ran, 0 hours is the truth.
         is_measured = totals.measured > 0 or not totals.runs
         is_judged = totals.judged_runs > 0 or not totals.runs
+        is_idle_known = is_measured and (is_judged or totals.imported_runs > 0)
         return {
             "runs": totals.runs,
             "allocated_gpu_hours": totals.allocated if totals.hours_are_known else None,
             "used_gpu_hours": totals.used if is_measured else None,
             "wasted_gpu_hours": totals.wasted if is_judged else None,
-            "other_idle_gpu_hours": totals.other_idle if is_judged and is_measured else None,
+            "other_idle_gpu_hours": totals.other_idle if is_idle_known else None,
             "unmeasured_gpu_hours": totals.unmeasured if totals.hours_are_known else None,
             "util_pct": totals.util_pct,
             "coverage_pct": totals.coverage_pct,
@@ -250,4 +283,6 @@ class SiteReport:
             "voided_runs": totals.voided_runs,
             "uncounted_runs": totals.uncounted_runs,
             "freeable_gpu_hours": totals.freeable if is_judged else None,
+            "imported_runs": totals.imported_runs,
+            "probably_fit_gpu_hours": totals.probably_fit if totals.with_peaks else None,
         }

@@ -13,6 +13,7 @@ from gpueff.reports.site.tables import UNKNOWN
 
 # Blue against orange stays distinct for the colour-blind.
 COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}
+COLORS["Idle"] = COLORS["Other idle"]
 _MAX_BARS = 12
 _MAX_WEEK_LABELS = 8
 
@@ -24,12 +25,14 @@ class Bar:
     pieces: list[tuple[str, float, float, str]]  # Part, offset and length in percent, hours.
 
 
-def _bars(named: Sequence[tuple[str, str, Totals]], full: float | None = None) -> list[Bar]:
+def _bars(
+    report: SiteReport, named: Sequence[tuple[str, str, Totals]], full: float | None = None
+) -> list[Bar]:
     longest = full or max((totals.allocated for *_, totals in named), default=0) or 1
     bars = []
     for label, caption, totals in named:
         pieces, offset = [], 0.0
-        for part, hours in content.parts(totals).items():
+        for part, hours in content.parts(report, totals).items():
             length = 100 * hours / longest
             pieces.append((part, round(offset, 3), round(length, 3), gpu_hours(hours)))
             offset += length
@@ -41,7 +44,9 @@ def _group_bars(report: SiteReport, top: int) -> list[Bar]:
     """A bar for each top group. The sum of the others has none, as it would dwarf them."""
     count = min(top, _MAX_BARS)
     groups = content.top_groups(report, count)[:count]
-    return _bars([(shortened(name, 20), _caption(totals), totals) for name, totals in groups])
+    return _bars(
+        report, [(shortened(name, 20), _caption(totals), totals) for name, totals in groups]
+    )
 
 
 def _caption(totals: Totals) -> str:
@@ -62,7 +67,7 @@ def _week_bars(report: SiteReport) -> list[Bar]:
         label = content.week_name(week) if index % every == 0 else ""
         caption = content.week_days(week) if every == 1 else None
         named.append((label, caption or "", week.totals))
-    return _bars(named, _axis_top(report))
+    return _bars(report, named, _axis_top(report))
 
 
 def site_page(report: SiteReport, top: int) -> str:
@@ -73,7 +78,7 @@ def site_page(report: SiteReport, top: int) -> str:
         gpu_hours=gpu_hours,
         colors=COLORS,
         sections=content.sections(report, top),
-        whole=_bars([("", "", report.total)])[0],
+        whole=_bars(report, [("", "", report.total)])[0],
         group_bars=_group_bars(report, top),
         week_bars=_week_bars(report),
         axis_top=_axis_top(report),

@@ -2,26 +2,29 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
 from gpueff.inventory.prices import co2_kg, co2_text, money_text
 from gpueff.reports.job.guidance import meaning
+from gpueff.reports.site import baseline
 from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
-from gpueff.reports.site.model import Fit, SiteReport, Totals, TroubledNode, Week
+from gpueff.reports.site.model import NOT_RECORDED, SiteReport, Totals, TroubledNode, Week
 from gpueff.reports.site.outcome_sections import outcome_sections
 from gpueff.reports.site.tables import (
     UNKNOWN,
     Column,
     Section,
+    by_figure,
     cluster_column,
+    fit_table,
+    group_name,
+    group_noun,
     hours_column,
     known_cells,
+    money_column,
     name_cell,
     word_column,
 )
-
-GROUP_NOUNS = {"gpu-type": "GPU type"}
 
 
 def title(report: SiteReport) -> str:
@@ -34,12 +37,26 @@ def period(report: SiteReport) -> str:
 
 
 def headline(report: SiteReport) -> str:
+    return f"{_outline(report)} {baseline.missing(report)}".rstrip()
+
+
+def _outline(report: SiteReport) -> str:
     total = report.total
     if not total.runs:
         return "No GPU run ended in this period."
     if not total.hours_are_known:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
     held = f"{counted(total.runs, 'run')} held {gpu_hours(total.allocated)} GPU-hours"
+    if report.is_baseline:
+        return f"{held}. {baseline.real_use(report.imported)}"
+    if report.imported.runs:
+        imported = baseline.imported_share(report.imported)
+        return f"{_use_and_waste(report, held)} {imported}"
+    return _use_and_waste(report, held)
+
+
+def _use_and_waste(report: SiteReport, held: str) -> str:
+    total = report.total
     if total.util_pct is not None:
         used = f"{held}. The GPUs were busy {percent(total.util_pct)} of the measured time."
     elif total.wasted:
@@ -50,14 +67,20 @@ def headline(report: SiteReport) -> str:
     if not total.freeable:
         freeable = ""
     if not total.wasted:
+        if report.imported.runs and not total.judged_runs:
+            return used
         return f"{used} None count as wasted.{freeable}"
-    share = percent(100 * total.wasted / total.allocated)
+    share = percent(100 * total.wasted / (total.allocated - report.imported.allocated))
+    if report.imported.runs:
+        share += " of the recorded hours"
     worth = f", worth {_money(report, total.wasted_money)}" if total.wasted_money else ""
     return f"{used} {gpu_hours(total.wasted)} GPU-hours ({share}) were wasted{worth}.{freeable}"
 
 
-def parts(totals: Totals) -> dict[str, float]:
+def parts(report: SiteReport, totals: Totals) -> dict[str, float]:
     """The parts of the allocated hours, by name."""
+    if report.is_baseline:
+        return {"Used": totals.used, "Idle": totals.idle, "Unmeasured": totals.unmeasured}
     return {
         "Used": totals.used,
         "Wasted": totals.wasted,
@@ -78,11 +101,15 @@ def costs(report: SiteReport) -> dict[str, str]:
 
 def notes(report: SiteReport) -> list[str]:
     total = report.total
-    lines = [
-        "GPU-hours count whole cards: a slice or a shard counts by its share. Wasted hours are the"
-        " idle hours of runs with a finding that their owner can act on; those of all other runs"
-        " are other idle. Use is the share of measured time in which a GPU ran anything."
-    ]
+    terms = ["GPU-hours count whole cards: a slice or a shard counts by its share."]
+    if not report.is_baseline:
+        terms.append(
+            "Wasted hours are the idle hours of runs with a finding that their owner can act on;"
+            " those of all other runs are other idle."
+        )
+    if total.measured or not report.is_baseline:
+        terms.append("Use is the share of measured time in which a GPU ran anything.")
+    lines = [" ".join(terms)]
     if total.freeable:
         lines.append(
             "Freeable hours are those that following the advice would give back, also by moving a"
@@ -101,7 +128,7 @@ def notes(report: SiteReport) -> list[str]:
 
 
 def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
-    shown = [(name_cell(group.name or "(unknown)"), group.totals) for group in report.groups[:top]]
+    shown = [(group_name(group), group.totals) for group in report.groups[:top]]
     if rest := report.groups[top:]:
         shown.append((counted(len(rest), "other"), Totals.of(group.totals for group in rest)))
     return shown
@@ -120,46 +147,41 @@ def week_days(week: Week) -> str | None:
 def sections(report: SiteReport, top: int) -> list[Section]:
     if not report.total.runs:
         return []
-    noun = GROUP_NOUNS.get(report.by, report.by)
-    groups = _totals_table(report, noun[0].upper() + noun[1:], top_groups(report, top))
     weeks = [(week_name(w) + ("*" if week_days(w) else ""), w.totals) for w in report.weeks]
     by_week = "By week (* not a whole week)" if any(map(week_days, report.weeks)) else "By week"
+    if report.is_baseline:
+        return [
+            baseline.hours_and_waits(report, top),
+            Section("weeks", by_week, tables=[baseline.hours_table(report, "From", weeks)]),
+            *baseline.estimate(report, top),
+        ]
+    noun = group_noun(report)
+    groups = _totals_table(report, noun[0].upper() + noun[1:], top_groups(report, top))
     return [
         Section("groups", f"GPU-hours by {noun}, most waste first", tables=[groups]),
         Section("weeks", by_week, tables=[_totals_table(report, "From", weeks)]),
+        baseline.hours_and_waits(report, top),
         _worst_jobs(report),
         _findings(report),
         *outcome_sections(report, top),
         _capacity(report, top),
+        *baseline.estimate(report, top),
         _coverage(report, top),
     ]
+
+
+def _run_noun(report: SiteReport) -> str:
+    return "recorded run" if report.imported.runs else "run"
 
 
 def _money(report: SiteReport, amount: float) -> str:
     return money_text(amount, report.currency or "")
 
 
-def _by_figure(report: SiteReport, rows: list[Totals]) -> dict[str, list[Any]]:
-    """Each figure's values, one for each row."""
-    shown = [report.figures(totals) for totals in rows]
-    return {name: [row[name] for row in shown] for name in report.figures(report.total)}
-
-
-def _money_column(
-    report: SiteReport, name: str, amounts: list[float | None], page_only: bool = False
-) -> list[Column]:
-    """A column of amounts, or none where nothing has a price."""
-    if report.total.money is None:
-        return []
-    decimals = 2 if report.total.money < 1000 else 0
-    cells = known_cells(amounts, lambda amount: f"{amount:,.{decimals}f}")
-    return [Column(f"{name} {report.currency}".strip(), cells, page_only=page_only)]
-
-
 def _totals_table(
     report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
 ) -> list[Column]:
-    figures = _by_figure(report, [totals for _, totals in named])
+    figures = by_figure(report, [totals for _, totals in named])
     has_cost = report.total.money is not None
     return [
         word_column(heading, [name for name, _ in named]),
@@ -176,8 +198,8 @@ def _totals_table(
             if any(figures["co2_kg"])
             else []
         ),
-        *_money_column(report, "Cost", figures["cost"]),
-        *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
+        *money_column(report, "Cost", figures["cost"]),
+        *money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
 
 
@@ -185,7 +207,7 @@ def _worst_jobs(report: SiteReport) -> Section:
     jobs, heading = report.worst_jobs, "Jobs that wasted most"
     if not jobs:
         return Section("jobs", heading, ["None."])
-    figures = _by_figure(report, [job.totals for job in jobs])
+    figures = by_figure(report, [job.totals for job in jobs])
     # The runs of a workload or an array. They outnumber its jobs if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
     names = [j.workload_name if j.workload and j.totals.runs > 1 else j.name for j in jobs]
@@ -199,7 +221,7 @@ def _worst_jobs(report: SiteReport) -> Section:
         Column("Use", known_cells(figures["util_pct"], percent)),
         hours_column("Wasted", figures["wasted_gpu_hours"]),
         hours_column("Freeable", figures["freeable_gpu_hours"], page_only=True),
-        *_money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
+        *money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
     ]
     repeated = any(job.workload and job.totals.runs > 1 for job in jobs)
     sentences = ["Runs of the same script share a line, under the id of the worst job."]
@@ -207,7 +229,7 @@ def _worst_jobs(report: SiteReport) -> Section:
 
 
 def _findings(report: SiteReport) -> Section:
-    figures = _by_figure(report, list(report.findings.values()))
+    figures = by_figure(report, list(report.findings.values()))
     table = [
         word_column("Finding", [code or UNKNOWN for code in report.findings]),
         word_column(
@@ -218,17 +240,9 @@ def _findings(report: SiteReport) -> Section:
         hours_column("Wasted", figures["wasted_gpu_hours"]),
         hours_column("Freeable", figures["freeable_gpu_hours"], page_only=True),
     ]
-    sentence = "Each run is under one finding. Some, such as a fault, do not count as waste."
+    run = _run_noun(report)
+    sentence = f"Each {run} is under one finding. Some, such as a fault, do not count as waste."
     return Section("findings", "Findings", [sentence], [table])
-
-
-def _fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
-    return [
-        word_column("Ran on", [name_cell(fit.gpu_label) for fit in fits]),
-        word_column(heading, [name_cell(fit.smaller, 32) for fit in fits]),
-        Column("Runs", [f"{fit.runs:,}" for fit in fits]),
-        hours_column("GPU-hours", [fit.gpu_hours for fit in fits]),
-    ]
 
 
 def _capacity(report: SiteReport, top: int) -> Section:
@@ -246,9 +260,9 @@ def _capacity(report: SiteReport, top: int) -> Section:
             else "It takes a day of records to tell whether splitting a GPU is worthwhile."
         ]
     if not report.slices and not report.smaller_types:
-        section.sentences = ["No run was found to fit a smaller GPU or a slice."]
+        section.sentences = [f"No {_run_noun(report)} was found to fit a smaller GPU or a slice."]
     headings = {"Would fit, at this site": report.smaller_types, "Would fit, by MIG": report.slices}
-    section.tables = [_fit_table(fits[:top], heading) for heading, fits in headings.items() if fits]
+    section.tables = [fit_table(fits[:top], heading) for heading, fits in headings.items() if fits]
     if report.total.freeable:
         section.tables.append(_freeable_table(report, top))
     return section
@@ -257,9 +271,9 @@ def _capacity(report: SiteReport, top: int) -> Section:
 def _freeable_table(report: SiteReport, top: int) -> list[Column]:
     groups = [group for group in report.groups if group.totals.freeable]
     groups = sorted(groups, key=lambda group: -group.totals.freeable)[:top]
-    heading = f"Could free most, by {GROUP_NOUNS.get(report.by, report.by)}"
+    heading = f"Could free most, by {group_noun(report)}"
     return [
-        word_column(heading, [name_cell(group.name or "(unknown)") for group in groups]),
+        word_column(heading, [group_name(group) for group in groups]),
         hours_column("Allocated", [group.totals.allocated for group in groups]),
         hours_column("Freeable", [group.totals.freeable for group in groups]),
     ]
@@ -267,9 +281,11 @@ def _freeable_table(report: SiteReport, top: int) -> list[Column]:
 
 def _coverage(report: SiteReport, top: int) -> Section:
     section, nodes = Section("coverage", "Coverage and faults"), report.nodes[:top]
-    if (pct := report.total.coverage_pct) is not None:
-        section.sentences.append(f"{percent(pct)} of the allocated GPU-hours were measured.")
-    if reasons := list(report.unmeasured_by_reason.items())[:top]:
+    if (pct := report.recorded.coverage_pct) is not None:
+        whose = "recorded runs'" if report.imported.runs else "allocated"
+        section.sentences.append(f"{percent(pct)} of the {whose} GPU-hours were measured.")
+    faults = [item for item in report.unmeasured_by_reason.items() if item[0] != NOT_RECORDED]
+    if reasons := faults[:top]:
         why = word_column("Not measured, because", [name_cell(reason, 68) for reason, _ in reasons])
         section.tables.append([why, hours_column("GPU-hours", [hours for _, hours in reasons])])
     count = counted(len(report.nodes), "node") if nodes else "No node"

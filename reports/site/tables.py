@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpueff.base.layout import shortened
 from gpueff.base.units import gpu_hours
-from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.model import Fit, Group, SiteReport, Totals
 
 UNKNOWN = "-"
 _NAME_WIDTH = 24
@@ -49,3 +50,37 @@ def cluster_column(report: SiteReport, clusters: list[str]) -> list[Column]:
     return (
         [word_column("Cluster", list(map(name_cell, clusters)))] if len(report.clusters) > 1 else []
     )
+
+
+def by_figure(report: SiteReport, rows: list[Totals]) -> dict[str, list[Any]]:
+    """Each figure's values, one for each row."""
+    shown = [report.figures(totals) for totals in rows]
+    return {name: [row[name] for row in shown] for name in report.figures(report.total)}
+
+
+def money_column(
+    report: SiteReport, name: str, amounts: list[float | None], page_only: bool = False
+) -> list[Column]:
+    """A column of amounts, or none where nothing has a price."""
+    if report.total.money is None:
+        return []
+    decimals = 2 if report.total.money < 1000 else 0
+    cells = known_cells(amounts, lambda amount: f"{amount:,.{decimals}f}")
+    return [Column(f"{name} {report.currency}".strip(), cells, page_only=page_only)]
+
+
+def fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
+    return [
+        word_column("Ran on", [name_cell(fit.gpu_label) for fit in fits]),
+        word_column(heading, [name_cell(fit.smaller, 32) for fit in fits]),
+        Column("Runs", [f"{fit.runs:,}" for fit in fits]),
+        hours_column("GPU-hours", [fit.gpu_hours for fit in fits]),
+    ]
+
+
+def group_noun(report: SiteReport) -> str:
+    return "GPU type" if report.by == "gpu-type" else report.by
+
+
+def group_name(group: Group) -> str:
+    return name_cell(group.name or "(unknown)")

@@ -11,7 +11,7 @@ def site_text(report: SiteReport, top: int) -> str:
     opening = [*paragraph(content.title(report)), content.period(report)]
     if not report.total.runs:
         return blocks(opening, [content.headline(report)])
-    parts = content.parts(report.total).items()
+    parts = content.parts(report, report.total).items()
     figures = [
         *flow((f"{name}: {gpu_hours(hours)}" for name, hours in parts), "   "),
         *flow((f"{name}: {text}" for name, text in content.costs(report).items()), "   "),

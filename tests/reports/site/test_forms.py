@@ -104,7 +104,7 @@ def test_the_simulated_month_fits_a_terminal_and_shows_every_part(capsys):
     assert max(map(len, text.splitlines())) <= 80
     assert main(["demo", "--site-report", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert all(report[table] for table in TABLES)
+    assert [table for table in TABLES if not report[table]] == ["probable_fits", "not_imported"]
     assert all(meaning(row["code"]) for row in report["findings"] if row["code"])
 
 

@@ -27,7 +27,7 @@ def test_every_form_has_the_freeable_hours(site):
     by_user = {group["name"]: group["freeable_gpu_hours"] for group in report["groups"]}
     assert by_user == {"alice": freeable, "bob": 0, "carol": None}
     assert dict(site.rows("SELECT user, freeable_gpu_hours FROM runs")) == pytest.approx(by_user)
-    assert site.text("--csv").splitlines()[0].endswith(",worst_job_name,freeable_gpu_hours")
+    assert ",worst_job_name,freeable_gpu_hours," in site.text("--csv").splitlines()[0]
     page = site.root / "page.html"
     for text in (" ".join(site.text("--html", page).split()), page.read_text()):
         assert f"would free {freeable:.1f} GPU-hours" in text
