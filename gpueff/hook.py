@@ -60,6 +60,7 @@ ROLES: dict[str, Role] = {
     "probe": _probe,
     "pyslurm": _function("slurm.pyslurm_child"),
     "agent": _function("standalone.agent.agent"),
+    "record": _function("standalone.record.node"),
 }
 
 if __name__ == "__main__":

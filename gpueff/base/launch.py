@@ -1,5 +1,7 @@
 """The command that starts another process of gpueff's."""
 
+import os
+import site
 import sys
 
 
@@ -10,3 +12,10 @@ def hook_command(role: str, *arguments: str, isolated: bool = True) -> list[str]
     """
     options = ["-I"] if isolated else []
     return [sys.executable, *options, "-m", "gpueff.hook", role, *arguments]
+
+
+def is_personal() -> bool:
+    """Whether isolation would hide gpueff, as after `pip install --user` or with a module."""
+    personal = [site.getusersitepackages(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    home = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", ".."))
+    return any(os.path.realpath(entry) == home for entry in personal if entry)

@@ -130,6 +130,10 @@ def job_of(pid: int) -> str | None:
     return next(filter(None, map(stepd_job, ancestors(pid))), None)
 
 
+def is_in_job_cgroup(pid: int) -> bool:
+    return _CGROUP.search(_read(pid, "cgroup")) is not None
+
+
 def step_of(pid: int) -> tuple[str, int] | None:
     """The step, such as "0" or "batch", and the pid of the nearest slurmstepd above a process."""
     for stepd in filter(stepd_job, ancestors(pid)):

@@ -18,6 +18,7 @@ COMMANDS = {
     "watch": "see a running job's GPUs, live",
     "compare": "see two jobs side by side, and whether a change helped",
     "gpus": "list this site's GPU types and how to request each",
+    "record": "in a batch script: record this job, without root or hooks",
     "run": "record any command, without root or hooks",
     "log": "report on an nvidia-smi log",
     "demo": "try gpueff on simulated GPUs",

@@ -2,15 +2,12 @@
 
 import contextlib
 import os
-import site
 import subprocess
 import threading
 import time
-from pathlib import Path
 from typing import IO
 
-import gpueff
-from gpueff.base.launch import hook_command
+from gpueff.base.launch import hook_command, is_personal
 from gpueff.reports.live.frames import Assembler, Frame
 
 _FIRST_FRAME_WAIT_S = 45.0  # Without persistence mode, NVML takes seconds for each GPU.
@@ -22,11 +19,7 @@ def agent_command(job_id_raw: int, config: str | None, shared: bool) -> list[str
     arguments = [f"--job={job_id_raw}", f"--config={config or ''}"]
     if shared:
         arguments.append("--shared")
-    # Isolation would hide an installation made by `pip install --user` or an environment module.
-    personal = [site.getusersitepackages(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    home = Path(gpueff.__file__).resolve().parents[1]
-    is_personal = any(Path(entry).resolve() == home for entry in personal if entry)
-    return hook_command("agent", *arguments, isolated=not is_personal)
+    return hook_command("agent", *arguments, isolated=not is_personal())
 
 
 class Feed:

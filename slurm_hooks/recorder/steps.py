@@ -30,8 +30,9 @@ class LiveStep:
 class StepWatch:
     """Knows when the steps that use this node's GPUs began and ended."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, is_alive: Callable[[int], bool] | None = None) -> None:
         self._clock = clock
+        self._is_alive = is_alive or is_running
         self._running: dict[str, LiveStep] = {}
 
     def find(self, pid: int) -> LiveStep | None:
@@ -56,7 +57,7 @@ class StepWatch:
             ]
             pause_s = min([left_s, *(max(_SHORTEST_LOOK_S, _LOOK_SHARE * s) for s in ages_s)])
             stopped = wait(pause_s)
-            for live in [each for each in self._running.values() if not is_running(each.stepd)]:
+            for live in [each for each in self._running.values() if not self._is_alive(each.stepd)]:
                 live.end_s = self._clock.now_s()
                 del self._running[live.step]
             if stopped or pause_s == left_s:

@@ -1,0 +1,1 @@
+"""`gpueff record`: a job records itself, as its user, with no hook."""
