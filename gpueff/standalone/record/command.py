@@ -13,7 +13,7 @@ from gpueff.base.child import fork
 from gpueff.base.errors import cause_of
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import number
-from gpueff.standalone.record.others import start_steps
+from gpueff.standalone.record.others import start_steps, unreached
 from gpueff.standalone.record.place import Place, claim_node, site_records, usable_settings
 from gpueff.standalone.record.recorder import OwnRecorder
 
@@ -107,19 +107,12 @@ class _Background:
             if not (steps or has_gpus):
                 trouble = _NO_GPU
         except Exception as error:
-            trouble = _unreached(error)
+            trouble = unreached(cause_of(error))
         for step in steps:
-            try:
-                step.wait_started()
-            except Exception as error:
-                trouble = _unreached(error)
+            trouble = step.wait_started() or trouble
             if proc.is_in_job_cgroup(os.getpid()):  # There, the job's signals reach srun too.
                 step.abandon()
         _tell(news, trouble)
-
-
-def _unreached(error: Exception) -> str:
-    return f"some of this job's GPUs are not recorded: {cause_of(error)}"
 
 
 def _tell(news: int, trouble: str) -> None:

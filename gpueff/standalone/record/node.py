@@ -1,5 +1,6 @@
 """A task of our own step: records one of the job's other nodes. Its argument is the part."""
 
+import contextlib
 import os
 import select
 import signal
@@ -9,7 +10,7 @@ from gpueff.model.codec import decode
 from gpueff.model.job import Job
 from gpueff.slurm.command import impatient
 from gpueff.slurm.control import Phase, job_phase
-from gpueff.standalone.record.others import JOB_VARIABLE
+from gpueff.standalone.record.others import JOB_VARIABLE, STARTED
 from gpueff.standalone.record.place import Place, claim_node, site_records, usable_settings
 from gpueff.standalone.record.recorder import OwnRecorder
 
@@ -25,9 +26,10 @@ def main(arguments: list[str]) -> None:
     settings = usable_settings(config or None)
     claim = None if part or site_records(settings, place) else claim_node(place)
     if not (part or claim):
+        _tell("")
         return
     recorder = OwnRecorder(settings, place, job_of(os.getpid()), part)
-    recorder.start()
+    recorder.start(_tell)
     while not recorder.has_finished:
         if part and select.select([0], [], [], 0)[0]:  # The command's end closes our input.
             break
@@ -38,3 +40,8 @@ def main(arguments: list[str]) -> None:
                 break
     recorder.stop()
     os._exit(0)  # The other thread may hang.
+
+
+def _tell(trouble: str) -> None:
+    with contextlib.suppress(OSError):
+        os.write(1, f"{STARTED}{trouble}\n".encode(errors="replace"))

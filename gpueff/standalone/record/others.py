@@ -2,30 +2,31 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from gpueff.base import proc
 from gpueff.base.child import fork
-from gpueff.base.errors import GpueffError
 from gpueff.base.launch import hook_command, is_personal
+from gpueff.base.retry import attempts
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
 from gpueff.slurm import step
 from gpueff.slurm.allocation import Held, held_gres
-from gpueff.slurm.command import SlurmError
 from gpueff.slurm.release import LAUNCHER_STEPS, Release, installed_release
 from gpueff.standalone.record.place import Place
 
 JOB_VARIABLE = "GPUEFF_RECORDED_JOB"  # Unlike an argument, it is hidden from other users.
-_STARTED = "gpueff-started"
-_LOOK_S = 0.02
+STARTED = "gpueff-started:"  # A task's first line. What is wrong on its node follows.
+_START_WAIT_S = 60.0
+_SRUN_ERROR = "srun: error: "
+_LOOK_S = 0.05
 _STOP_WAIT_S = 3.0
 
 
@@ -40,18 +41,20 @@ class RecordingStep:
             command, stdin=stdin, stdout=self._output, stderr=self._output, env=env, cwd="/"
         )
 
-    def wait_started(self) -> None:
-        """Returns once all tasks run, or raises SlurmError with srun's reason."""
-        began_s = time.monotonic()
-        while True:
+    def wait_started(self) -> str:
+        """What is wrong, if anything, once all tasks have started or srun has given up."""
+        for _ in attempts(_START_WAIT_S, _LOOK_S):
             has_ended = self._srun.poll() is not None
             text = os.pread(self._output.fileno(), 1 << 20, 0).decode(errors="replace")
-            if text.count(_STARTED) >= self._tasks:
-                return
+            troubles = re.findall(f"^{STARTED}(.*)\n", text, re.MULTILINE)
+            if len(troubles) >= self._tasks:
+                return max(map(str, troubles))
             if has_ended:
-                reason = text.replace(_STARTED, "").strip().partition("\n")[0]
-                raise SlurmError(reason.removeprefix("srun: error: ") or "srun failed")
-            time.sleep(max(_LOOK_S, (time.monotonic() - began_s) / 10))
+                break
+        lines = [line for line in text.splitlines() if not line.startswith(STARTED)]
+        # Of srun's errors, the first tells; of Python's traceback, the last line.
+        errors = [line for line in lines if line.startswith(_SRUN_ERROR)] or lines[-1:]
+        return unreached(errors[0].removeprefix(_SRUN_ERROR) if errors else "srun did not start")
 
     def wait(self) -> None:
         self._srun.wait()
@@ -70,13 +73,17 @@ class RecordingStep:
         self._srun.wait()
 
 
+def unreached(reason: str) -> str:
+    return f"some of this job's GPUs are not recorded: {reason}"
+
+
 def start_steps(
     settings: Settings, place: Place, part: str = "", stdin: int = subprocess.DEVNULL
 ) -> list[RecordingStep]:
     """Steps on all the job's nodes that have GPUs, but for the one where its script is calling."""
     slurm, steps = settings.slurm, []
-    recorder = hook_command("record", settings.file or "", part, isolated=not is_personal())
-    program = ["/bin/sh", "-c", f'echo {_STARTED}; exec "$@"', "sh", *recorder]
+    config = os.path.abspath(settings.file) if settings.file else ""
+    program = hook_command("record", config, part, isolated=not is_personal())
     release = installed_release(slurm)
     for found in _components(settings, place):
         job = replace(found.job, cluster=place.cluster)
@@ -152,8 +159,7 @@ def _carry(settings: Settings, place: Place, part: str, steps_input: int, news: 
     os.setsid()
     steps = start_steps(settings, place, part, steps_input)
     for each in steps:
-        with contextlib.suppress(GpueffError):
-            each.wait_started()
+        each.wait_started()
     os.write(news, b"!")
     for each in steps:
         each.wait()

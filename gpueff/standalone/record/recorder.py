@@ -1,6 +1,5 @@
 """Records the job's GPUs on this node into the user's own directory."""
 
-import contextlib
 import functools
 import os
 import threading
@@ -47,7 +46,7 @@ class OwnRecorder:
         self._stopped = threading.Event()
         self._finished = threading.Event()
 
-    def start(self, on_ready: Callable[[str], None] = lambda _: None) -> None:
+    def start(self, on_ready: Callable[[str], None]) -> None:
         """`on_ready` is called once: with what is wrong, or with "" when the recording runs."""
         threading.Thread(target=self._work, args=(on_ready,), daemon=True).start()
 
@@ -63,9 +62,7 @@ class OwnRecorder:
         record = self._place.new_record()
         try:
             record.problem = "NVML did not answer"
-            if trouble := self._save(record):  # A full home may have room again later.
-                on_ready(trouble)
-                on_ready = lambda _: None  # noqa: E731
+            self._save(record)
             threading.Thread(target=self._directory.prune, daemon=True).start()
             self._follow(record, on_ready)
         except Exception as error:
@@ -97,8 +94,7 @@ class OwnRecorder:
             recording = Recording(record, gpus, clock, self._owner, shareable, is_late, steps.find)
             record.driver, record.gpus = nvml.driver, chosen.lost
             record.identified_by, record.problem = chosen.how, None
-            self._save(recording.record())
-            on_ready("")
+            on_ready(self._save(recording.record()))  # A full home may have room again later.
 
             def checkpoint() -> None:
                 if not all(tracker.saw_own_process for tracker in recording.trackers):
@@ -121,8 +117,7 @@ class OwnRecorder:
         """Saves the record, and returns what went wrong, if anything."""
         # Slurm may kill us with the script, so each idle poll may be the last.
         if record.ended_by or any(gpu.usage.idle_streak_s for gpu in record.gpus):
-            with contextlib.suppress(OSError):
-                record.out_of_memory = ends_out_of_memory(self._output, record)
+            record.out_of_memory = ends_out_of_memory(self._output, record)
         try:
             self._directory.save(record, self._place.job(record), self._part)
         except (OSError, GpueffError) as error:
