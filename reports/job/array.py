@@ -17,7 +17,7 @@ from gpueff.reports.job.closing import closing_blocks
 from gpueff.reports.job.headline import busy_and_held
 from gpueff.reports.job.measures import labelled
 from gpueff.reports.job.peaks import peak_lines, peak_note
-from gpueff.reports.job.status import status
+from gpueff.reports.job.status import record_hint, status
 from gpueff.settings.load import Settings
 
 
@@ -77,7 +77,7 @@ def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
     heading = flow([f"Array Job ID: {job.base_id}{name}", *user])
     heading += paragraph(f"Tasks: {tasks}", "  ", "")
     if not any(run.is_recorded for run in runs):
-        why = paragraph(_why_no_figures(runs, settings))
+        why = paragraph(f"{_why_no_figures(runs, settings)} {record_hint(runs)}".rstrip())
         return blocks(heading, why, peak_lines(runs), peak_note(runs))
     history = next((member.history for member in group.members if member.history), None)
     return blocks(

@@ -12,7 +12,7 @@ from gpueff.reports.job import measures
 from gpueff.reports.job.all_clear import verdict_word
 from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.peaks import LEGEND, peak_cells, peaks_of
-from gpueff.reports.job.status import has_started
+from gpueff.reports.job.status import has_started, record_hint
 from gpueff.reports.job.wording import label
 
 _HEADER = ("JobID", "Start", "Name", "State", "Elapsed", "GPUs", "Busy", "Held", "Advice")
@@ -28,7 +28,8 @@ def job_list(groups: list[Group], reader: str, width: int = WIDTH) -> str:
         hint = f"{LEGEND} {hint}"
     if any(" - " in f"{line} " for line in lines):
         hint = f"A dash means not measured, or not available here. {hint}"
-    return blocks(lines, paragraph(hint), paragraph(_total(groups)))
+    how_to_record = record_hint(run for group in groups for run in group.runs)
+    return blocks(lines, paragraph(hint), paragraph(how_to_record), paragraph(_total(groups)))
 
 
 def job_table(groups: list[Group], reader: str, width: int = WIDTH) -> list[str]:
