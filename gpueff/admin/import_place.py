@@ -6,13 +6,21 @@ from dataclasses import replace
 
 from gpueff.base.errors import UsageError
 from gpueff.settings.load import Settings
-from gpueff.spool.own import OwnDirectory
 
 _DATABASE = "gpueff.db"
 
 
 def own_database() -> str:
-    return OwnDirectory().path(_DATABASE)
+    """The user's own. It is not in their state directory, which is bounded and has no SQLite."""
+    data = os.environ.get("XDG_DATA_HOME", "")
+    home = data if os.path.isabs(data) else os.path.expanduser("~/.local/share")
+    return database_in(os.path.join(home, "gpueff"))
+
+
+def database_in(directory: str) -> str:
+    if not directory:
+        raise UsageError("the directory's name is empty")
+    return os.path.abspath(os.path.join(os.path.expanduser(directory), _DATABASE))
 
 
 def with_database(
@@ -24,10 +32,8 @@ def with_database(
     user's own. A reader who has none of their own is left with the site's.
     """
     site = settings.paths.database
-    if directory == "":
-        raise UsageError("--dir needs a directory")
-    if directory:
-        path = os.path.abspath(os.path.join(os.path.expanduser(directory), _DATABASE))
+    if directory is not None:
+        path = database_in(directory)
     elif _is_usable(settings, write) or not (write or os.path.exists(own_database())):
         path = site
     else:

@@ -59,5 +59,5 @@ def add_dir_argument(parser: argparse.ArgumentParser) -> None:
         "--dir",
         metavar="DIR",
         help="the directory of imported jobs "
-        "(default: the site's database, else ~/.local/state/gpueff)",
+        "(default: the site's database, else ~/.local/share/gpueff)",
     )

@@ -27,6 +27,7 @@ COMMANDS = {
     "doctor": "admins: check the installation",
     "collect": "admins: store finished runs and write their comments",
     "notify": "admins: mail users about wasteful and idle jobs",
+    "import": "admins: bring in past GPU jobs from sacct, for the report",
     "report": "admins: the whole site's use and waste",
     "void": "admins: keep a run or a node out of mail and waste figures",
 }

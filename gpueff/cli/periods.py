@@ -19,14 +19,14 @@ _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))? ?(?P<half>am|p
 _FORMS = (_CLOCK, *(f"{date}(?:[t -]{_CLOCK})?" for date in _DATES))
 
 
-def add_period_arguments(parser: argparse.ArgumentParser, default_start: str) -> None:
+def add_period_arguments(parser: argparse.ArgumentParser, default_start: str | None) -> None:
     """`default_start` is for the help, in words: "7 days before the end"."""
+    default = f" (default: {default_start})" if default_start else ""
     parser.add_argument(
         "-S",
         "--starttime",
         metavar="TIME",
-        help="from this time, written as for sacct: 2026-03-01, 03/01, 14:00, now-2weeks "
-        f"(default: {default_start})",
+        help=f"from this time, written as for sacct: 2026-03-01, 03/01, 14:00, now-2weeks{default}",
     )
     parser.add_argument("-E", "--endtime", metavar="TIME", help="up to this time (default: now)")
 

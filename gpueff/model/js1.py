@@ -112,6 +112,12 @@ def written_by_gpueff(comment: str) -> bool:
     return summary is not None and summary.gpueff is not None
 
 
+def lists_gpus(comment: str) -> bool:
+    summary = _unpack(comment)
+    nodes = summary.nodes.values() if summary else ()
+    return any(node.gpu_utilization or node.gpu_used_memory for node in nodes)
+
+
 def read_js1_comment(job: Job, comment: str) -> Run | None:
     summary = _unpack(comment)
     if summary is None or (summary.gpueff and summary.gpueff.start != job.start):

@@ -1,7 +1,7 @@
 """Reads jobs from Slurm's accounting, and writes their comments."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from gpueff.model.job import Job
@@ -11,7 +11,16 @@ from gpueff.slurm import pyslurm_backend
 from gpueff.slurm.command import Command, run
 from gpueff.slurm.peaks import drop_faulty_peaks
 from gpueff.slurm.release import KEEPS_COMMENT_CASE, installed_release
-from gpueff.slurm.sacct import BRIEF_FIELDS, FIELDS, Row, new_delimiter, parse_rows, parse_steps
+from gpueff.slurm.sacct import (
+    BRIEF_FIELDS,
+    FIELDS,
+    Fields,
+    Row,
+    new_delimiter,
+    parse_rows,
+    parse_steps,
+    split_lines,
+)
 from gpueff.slurm.shown_config import is_sacctmgrs_own, show_config
 
 OPERATOR_LEVELS = ("Operator", "Administrator")
@@ -88,6 +97,14 @@ def rows_in_period(
     return _Sacct(slurm, cluster, *options).rows()
 
 
+def ended_lines(
+    slurm: Slurm, start: int, end: int, cluster: str | None, fields: tuple[str, ...]
+) -> Iterator[Fields]:
+    """Some fields of each job that ended in the period, as they come. Both ends are included."""
+    period = ("-S", _sacct_time(start), "-E", _sacct_time(end), f"--state={_ENDED_STATES}")
+    return _Sacct(slurm, cluster, "-X", "-a", *period, fields=fields).lines()
+
+
 class _Sacct:
     def __init__(
         self, slurm: Slurm, cluster: str | None, *options: str, fields: tuple[str, ...] = FIELDS
@@ -106,6 +123,9 @@ class _Sacct:
             return _Sacct(self._slurm, None, "--federation", *options, fields=self._fields).rows()
         drop_faulty_peaks(self._slurm, (row.job for row in rows))
         return rows
+
+    def lines(self) -> Iterator[Fields]:
+        return split_lines(self._command.pieces(), self._delimiter, self._fields)
 
     def steps(self, name: str) -> list[Step]:
         return parse_steps(self._command.pieces(), self._delimiter, name)

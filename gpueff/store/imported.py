@@ -1,7 +1,6 @@
 """Stores the runs that `gpueff import` finds, and which times it has read."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from gpueff.model.hours import GpuHours
 from gpueff.model.peaks import Peaks
@@ -9,10 +8,8 @@ from gpueff.model.run import Run
 from gpueff.store import runs
 from gpueff.store.database import Database, put, stored_format, transaction
 
-_NOT_STORED = """NOT EXISTS (SELECT 1 FROM stored_run AS r
-    WHERE r.cluster = {0}cluster AND r.job_id_raw = {0}job_id_raw
-    AND (r.start = {0}start OR r.end = {0}end))"""
-_RUNS_PER_COPY = 20_000  # The collector waits while they are written.
+_SAME_JOB = "cluster = :cluster AND job_id_raw = :job_id_raw"
+_RUNS_PER_COPY = 2000  # The collector waits while they are written.
 
 
 def imported_row(
@@ -36,19 +33,14 @@ def imported_row(
     }
 
 
-def save_imported(db: Database, rows: Sequence[Mapping[str, object]]) -> int:
-    """Adds or renews the rows, and returns how many. Call it inside a transaction.
-
-    It leaves out a run that the collector has stored, and a resized job's last part.
-    """
+def save_imported(db: Database, rows: Sequence[Mapping[str, object]], renew: bool = True) -> int:
+    """Saves those rows whose run the collector has not stored; how many. It needs a transaction."""
     if not rows:
         return 0
     names = ", ".join(f'"{name}"' for name in rows[0])
-    statement = f"""INSERT OR REPLACE INTO imported_run ({names})
-        SELECT {", ".join(f":{name}" for name in rows[0])}
-        WHERE {_NOT_STORED.format(":")} AND NOT EXISTS (SELECT 1 FROM imported_run
-            WHERE cluster = :cluster AND job_id_raw = :job_id_raw AND end = :end
-            AND start < :start)"""
+    statement = f"""INSERT OR {"REPLACE" if renew else "IGNORE"} INTO imported_run ({names})
+        SELECT {", ".join(f":{name}" for name in rows[0])} WHERE NOT EXISTS
+        (SELECT 1 FROM stored_run WHERE {_SAME_JOB} AND (start = :start OR end = :end))"""
     return db.executemany(statement, rows).rowcount
 
 
@@ -74,30 +66,25 @@ def unread_periods(db: Database, cluster: str, start: int, end: int) -> list[tup
     return gaps
 
 
-def count_by_source(db: Database, cluster: str, start: int, end: int) -> tuple[int, int, int]:
+def count_imported(db: Database, cluster: str | None, start: int, end: int) -> tuple[int, int, int]:
     """The period's imported runs: all, those with a comment's use, and the others with peaks."""
     query = """SELECT count(*), count(util_pct),
         count(CASE WHEN util_pct IS NULL THEN coalesce(seen_util_pct, seen_mem_mib) END)
-        FROM imported_run WHERE +cluster = ? AND end >= ? AND end < ?"""
+        FROM imported_run WHERE cluster = coalesce(?, cluster) AND end >= ? AND end < ?"""
     total, measured, with_peaks = db.execute(query, (cluster, start, end)).fetchone()
     return total, measured, with_peaks
 
 
-def copy_imported(db: Database, path: str) -> int:
-    """Takes over another database's imported runs, and returns how many were new."""
-    db.execute("ATTACH ? AS other", (f"{Path(path).absolute().as_uri()}?mode=ro",))
-    columns = db.execute("PRAGMA main.table_info(imported_run)").fetchall()[1:]  # Without the id.
-    names = ", ".join(f'"{column[1]}"' for column in columns)
-    last_id = db.execute("SELECT ifnull(max(id), 0) FROM other.imported_run").fetchone()[0]
+def copy_imported(db: Database, source: Database) -> int:
+    """Takes over the imported runs that another database has and this one lacks; how many."""
+    if stored_format(source) < 3:
+        return 0
     count = 0
-    for first in range(0, last_id, _RUNS_PER_COPY):
+    found = source.execute("SELECT * FROM imported_run")
+    while rows := found.fetchmany(_RUNS_PER_COPY):
         with transaction(db):
-            count += db.execute(
-                f"""INSERT OR IGNORE INTO main.imported_run ({names})
-                SELECT {names} FROM other.imported_run AS o
-                WHERE id > ? AND id <= ? AND {_NOT_STORED.format("o.")}""",
-                (first, first + _RUNS_PER_COPY),
-            ).rowcount
-    db.execute("INSERT OR IGNORE INTO main.imported_window SELECT * FROM other.imported_window")
-    db.execute("DETACH other")
+            count += save_imported(db, [dict(row) | {"id": None} for row in rows], renew=False)
+    with transaction(db):
+        for window in source.execute("SELECT cluster, start, end FROM imported_window"):
+            note_window(db, *window)
     return count

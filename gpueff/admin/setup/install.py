@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from gpueff.admin.import_jobs import adopt_own_import
 from gpueff.admin.setup import cli_filter, jobstats, layout, published_chain, safety
 from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
@@ -18,6 +19,8 @@ from gpueff.admin.setup.stubs import (
     own_files,
     stub_values,
 )
+from gpueff.base.errors import GpueffError
+from gpueff.base.units import counted
 from gpueff.collector.privacy import refresh_privacy
 from gpueff.settings.load import Settings, load_settings
 from gpueff.slurm.accounting import admin_level
@@ -69,9 +72,18 @@ def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
     _make_state(settings, slurm_conf, with_database, is_accounting_up)
     if with_database:
         published_chain.publish_chain(settings, slurm_conf)
+        _keep_imported(outcome)
     outcome.privacy = comment_privacy(settings) if is_accounting_up else None
     outcome.plans = _plans(config, settings, slurm_conf)
     return outcome
+
+
+def _keep_imported(outcome: Outcome) -> None:
+    try:
+        if count := adopt_own_import(outcome.settings):
+            outcome.done.append(f"Copied {counted(count, 'imported run')} into the database.")
+    except GpueffError as error:
+        outcome.cautions.append(f"Your earlier import was not copied: {error}.")
 
 
 def _make_state(

@@ -12,7 +12,18 @@ from tests.rigs.bench.figures import report
 from tests.rigs.lab.cluster import why_no_lab
 from tests.rigs.lab.install import CHECKOUT
 
-NAMES = ("recorder", "month", "hooks", "note", "accuracy", "collector", "site", "lookup", "log")
+NAMES = (
+    "recorder",
+    "month",
+    "hooks",
+    "note",
+    "accuracy",
+    "collector",
+    "site",
+    "past",
+    "lookup",
+    "log",
+)
 NEED_THE_LAB = {"recorder", "hooks", "note", "collector", "lookup"}
 PAGE = CHECKOUT / "docs" / "performance.md"
 _RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.S)
