@@ -36,6 +36,7 @@ _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     total(freeable_gpu_hours) AS freeable, sum(p.energy_wh) AS energy_wh,
     count(is_imported) AS imported_runs,
     total(CASE WHEN has_peaks THEN allocated_gpu_hours END) AS with_peaks,
+    total(CASE WHEN NOT has_peaks THEN allocated_gpu_hours END) AS without_peaks,
     total(CASE WHEN p.probably_fits NOT NULL THEN allocated_gpu_hours END) AS probably_fit"""
 _NEW_IN_FORMAT_2 = ("gpu_card", "freeable_gpu_hours")
 _ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
@@ -135,16 +136,16 @@ def _copy_runs(
 
 
 def _copy_imported(db: Database, edges: Sequence[int], cluster: str | None, group: str) -> None:
-    alike = """partition, gpu_type, energy_wh, wait_s, probably_fits, gpu_label, gpu_card,
-        card_share, allocated_gpu_hours, used_gpu_hours, idle_gpu_hours"""
+    alike = """partition, gpu_type, energy_wh, wait_s, probably_fits, gpu_card, card_share,
+        allocated_gpu_hours, used_gpu_hours, idle_gpu_hours"""
     for start, end in pairwise(edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
-                (run_id, week, owner, is_imported, has_peaks, wasted_gpu_hours, {alike})
+                (run_id, week, owner, is_imported, has_peaks, wasted_gpu_hours, gpu_label, {alike})
             SELECT -id, :start, {_owner(group)}, 1,
-                used_gpu_hours IS NULL
-                    AND coalesce(seen_util_pct, seen_mem_mib, probably_fits) NOT NULL,
-                0, {alike}
+                CASE WHEN used_gpu_hours IS NULL
+                    THEN coalesce(seen_util_pct, seen_mem_mib, probably_fits) NOT NULL END,
+                0, ifnull(gpu_label, gpu_type), {alike}
             FROM imported_run AS r WHERE {_IN_PERIOD}""",
             {"start": start, "end": end, "cluster": cluster},
         )

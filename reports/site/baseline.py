@@ -18,7 +18,7 @@ from gpueff.reports.site.tables import (
     word_column,
 )
 
-_HOW_TO_MEASURE = "To measure real use and waste from now on, an admin runs `gpueff setup`."
+HOW_TO_MEASURE = "Waste is known only for jobs that gpueff records. `gpueff setup` starts that."
 _HOW_TO_GET_PEAKS = (
     "Slurm keeps peaks from release 23.02, with AutoDetect=nvml in gres.conf and gres/gpu in"
     " AccountingStorageTRES."
@@ -100,19 +100,17 @@ def _waits_table(report: SiteReport, heading: str, groups: list[Group], top: int
 def estimate(report: SiteReport, top: int) -> list[Section]:
     """What imported runs without readings probably fit. No section if there are none."""
     imported = report.imported
-    if not imported.unmeasured:
+    if not (imported.with_peaks or imported.without_peaks):
         return []
     section = Section("estimate", "Estimate: what would probably fit a smaller GPU")
     if imported.with_peaks:
         section.sentences.append(_probable(imported))
-    if imported.without_figures:
+    if imported.without_peaks:
         section.sentences.append(
-            f"For {gpu_hours(imported.without_figures)} imported GPU-hours, Slurm has no usable"
+            f"For {gpu_hours(imported.without_peaks)} imported GPU-hours, Slurm has no usable"
             " peaks, so nothing can be estimated."
             + ("" if imported.with_peaks else f" {_HOW_TO_GET_PEAKS}")
         )
-    if report.is_baseline:
-        section.sentences.append(_HOW_TO_MEASURE)
     if report.probable_fits:
         fits = fit_table(report.probable_fits[:top], "Probably fits")
         section.tables = [fits, _probable_by_group(report, top)]

@@ -8,7 +8,8 @@ from gpueff.inventory.prices import co2_kg
 
 NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
-_HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable", "with_peaks", "probably_fit")
+_HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable")
+_ESTIMATE = ("without_peaks", "with_peaks", "probably_fit")
 
 
 def _rest(whole: float, part: float) -> float:
@@ -31,8 +32,9 @@ class Totals:
     vacant: float = 0.0  # Wasted on slices without utilization, by having no process there.
     wasted: float = 0.0  # That, and a part of `idle`.
     freeable: float = 0.0  # By following the advice. It overlaps `wasted` and `used`.
-    with_peaks: float = 0.0  # Unmeasured hours of imported runs that have Slurm's peaks,
-    probably_fit: float = 0.0  # and those of them that probably fit a smaller GPU.
+    without_peaks: float = 0.0  # These two are the hours of imported runs without readings.
+    with_peaks: float = 0.0
+    probably_fit: float = 0.0  # Those with peaks that probably fit a smaller GPU.
     energy_wh: float | None = None
     money: float | None = None  # Of the allocated hours that have a price,
     wasted_money: float | None = None
@@ -40,7 +42,7 @@ class Totals:
 
     def add(self, sums: Any, price: float | None) -> None:
         """Adds a row of the store's sums, all of whose runs have that price."""
-        for name in _COUNTS + _HOURS:
+        for name in _COUNTS + _HOURS + _ESTIMATE:
             setattr(self, name, getattr(self, name) + sums[name])
         if sums["energy_wh"] is not None:
             self.energy_wh = (self.energy_wh or 0.0) + sums["energy_wh"]
@@ -67,11 +69,6 @@ class Totals:
     @property
     def unmeasured(self) -> float:
         return _rest(self.allocated, self.measured + self.vacant)
-
-    @property
-    def without_figures(self) -> float:
-        """The unmeasured hours that do not have Slurm's peaks either."""
-        return _rest(self.allocated, self.measured + self.vacant + self.with_peaks)
 
     @property
     def other_idle(self) -> float:
@@ -259,6 +256,11 @@ class SiteReport:
     def is_baseline(self) -> bool:
         """Whether all its runs were imported, so that it has no findings and no waste."""
         return self.imported.runs > 0 and not self.recorded.runs
+
+    @property
+    def lacks_waste(self) -> bool:
+        """Whether it has imported runs, and no run whose waste is known."""
+        return self.imported.runs > 0 and not self.total.judged_runs
 
     def figures(self, totals: Totals) -> dict[str, Any]:
         """The totals by their public names, with None for what is not known."""

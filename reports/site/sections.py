@@ -67,7 +67,7 @@ def _use_and_waste(report: SiteReport, held: str) -> str:
     if not total.freeable:
         freeable = ""
     if not total.wasted:
-        if report.imported.runs and not total.judged_runs:
+        if report.lacks_waste:
             return used
         return f"{used} None count as wasted.{freeable}"
     share = percent(100 * total.wasted / (total.allocated - report.imported.allocated))
@@ -79,7 +79,7 @@ def _use_and_waste(report: SiteReport, held: str) -> str:
 
 def parts(report: SiteReport, totals: Totals) -> dict[str, float]:
     """The parts of the allocated hours, by name."""
-    if report.is_baseline:
+    if report.lacks_waste:
         return {"Used": totals.used, "Idle": totals.idle, "Unmeasured": totals.unmeasured}
     return {
         "Used": totals.used,
@@ -110,6 +110,8 @@ def notes(report: SiteReport) -> list[str]:
     if total.measured or not report.is_baseline:
         terms.append("Use is the share of measured time in which a GPU ran anything.")
     lines = [" ".join(terms)]
+    if report.is_baseline:
+        lines.append(baseline.HOW_TO_MEASURE)
     if total.freeable:
         lines.append(
             "Freeable hours are those that following the advice would give back, also by moving a"

@@ -94,6 +94,17 @@ def test_without_peaks_it_says_what_is_unknown_and_how_to_learn_it(site):
     assert "`gpueff setup`" in text
 
 
+def test_a_gap_in_a_comments_readings_asks_for_no_estimate(site):
+    bring_in(site, {**from_jobstats(40), "idle_gpu_hours": 5})
+    assert site.report()["total"]["unmeasured_gpu_hours"] == 1
+    assert "Estimate" not in site.text()
+
+
+def test_a_model_that_the_catalog_lacks_goes_by_its_gres_type(site):
+    bring_in(site, {**from_slurm(), "gpu_label": None, "gpu_type": "z9"})
+    assert [each["gpu"] for each in site.report()["gpu_types"]] == ["z9"]
+
+
 def test_imported_runs_change_no_waste_coverage_or_plan_of_the_recorded(site):
     late = START + 20 * DAY
     site.store(run(start=late), *(run(gpu(5, 48, 3000), start=late) for _ in range(40)))
@@ -111,6 +122,14 @@ def test_imported_runs_change_no_waste_coverage_or_plan_of_the_recorded(site):
     assert "100% of the recorded runs' GPU-hours were measured" in text
     assert "Waste is not known for 3 imported runs (30.0 GPU-hours)" in text
     assert "Not measured, because" not in text
+
+
+def test_waste_is_not_shown_as_0_where_only_imported_runs_were_measured(site):
+    site.store(unrecorded())
+    bring_in(site, from_jobstats(40))
+    text = words(site.text())
+    assert "Used: 4.0 Idle: 6.0 Unmeasured: 10.0" in text
+    assert "None count as wasted" not in text
 
 
 def test_metrics_leave_imported_runs_out(site):
@@ -131,8 +150,8 @@ def test_waits_are_the_median_and_the_ninth_decile(site, by):
         for name in waits
         for wait_s in waits[name]
     ]
-    unknown = {**from_slurm(user=None, account=None, partition=None), "gpu_label": None}
-    bring_in(site, *rows, {**unknown, "wait_s": None})
+    unknown = dict.fromkeys(("user", "account", "partition", "gpu_type", "gpu_label", "wait_s"))
+    bring_in(site, *rows, from_slurm() | unknown)
     expected = {
         name: (statistics.median(own), sorted(own)[math.ceil(0.9 * len(own)) - 1])
         for name, own in waits.items()
