@@ -120,7 +120,10 @@ def _run(job: Job, siblings: Sequence[Job], saved: _Saved) -> Run | None:
     on_node: dict[str, list[NodeRecord]] = defaultdict(list)
     for record in whole + parts:
         on_node[record.node].append(replace(record, by_user=True))
-    records = one_per_node(joined(each) if each[1:] else each[0] for each in on_node.values())
+    # Joining drops the steps, which a command sees only in part. So all nodes' go, or none.
+    records = one_per_node(
+        joined(each) if parts or each[1:] else each[0] for each in on_node.values()
+    )
     if job.end is not None:  # A recorder that was killed has left its last checkpoint.
         records = [replace(each, ended_by=each.ended_by or "abandoned") for each in records]
     if job.gpu_count is None and not job.gpu_shares:
