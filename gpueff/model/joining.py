@@ -58,7 +58,8 @@ def joined(records: Sequence[NodeRecord]) -> NodeRecord:
         elapsed_s=elapsed_s,
         gpus=sorted(gpus, key=lambda gpu: gpu.device.index or 0),
         problem=None if gpus else last.problem,
-        worked_elsewhere=any(record.worked_elsewhere for record in records),
+        # To a task that had only some of the GPUs, the job's others were elsewhere.
+        worked_elsewhere=any(r.worked_elsewhere and len(r.gpus) == len(gpus) for r in records),
         out_of_memory=any(record.out_of_memory for record in records),
     )
 

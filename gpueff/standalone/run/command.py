@@ -18,9 +18,11 @@ from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.runs import show
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import number
-from gpueff.standalone.run.outcome import command_run
+from gpueff.standalone.run.in_job import InJob, in_job
+from gpueff.standalone.run.outcome import Gathered, command_run
 from gpueff.standalone.run.process import end_by, run_command
 from gpueff.standalone.run.sidecar import Sidecar
+from gpueff.standalone.run.tasks import Result
 
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127
 
@@ -37,23 +39,28 @@ def record_command(
         except GpueffError as error:
             warn_safely(f"{error}; going on without the plot")
             output = replace(output, plot=None)
-    sidecar = Sidecar(settings)
+    if job := in_job(settings, warn_safely):
+        job.start(outputs=(report_path, output.plot, output.html))
+    sidecar = Sidecar(settings, job.keeper if job else None)
     cpu_before_s = _cpu_so_far_s()
     try:
         status = run_command(words)
     except OSError as error:
-        sidecar.stop()
         missing = error.errno == errno.ENOENT
+        status = _NOT_FOUND if missing else _CANNOT_EXECUTE
         warn(f"{words[0]}: {'command not found' if missing else error.strerror}")
-        return _NOT_FOUND if missing else _CANNOT_EXECUTE
+        _gather(sidecar, job, status)  # Or the other tasks would take this one to be running.
+        return status
     # Nothing that goes wrong from here on may change the command's status.
     try:
-        run = command_run(words, sidecar.stop(), status, os.environ)
-        run.job.cpu_time_s = max(0, _cpu_so_far_s() - cpu_before_s) or None
-        if not (run.gpus or output.is_data or report_path):
-            warn_safely(f"GPU use not measured: {run.figures.not_measured}")
-        elif stream:  # With standard error closed, `show` would take the command's standard output.
-            show([run], _inventory(run, settings), settings, output, stream)
+        if gathered := _gather(sidecar, job, status):
+            run = command_run(words, gathered, os.environ)
+            if len(run.records) == 1:  # The time is this node's alone.
+                run.job.cpu_time_s = max(0, _cpu_so_far_s() - cpu_before_s) or None
+            if not (run.gpus or output.is_data or report_path):
+                warn_safely(f"GPU use not measured: {run.figures.not_measured}")
+            elif stream:  # Without it, `show` would take the command's standard output.
+                show([run], _inventory(run, settings), settings, output, stream)
     except KeyboardInterrupt:
         warn_safely("the report was interrupted")
     except Exception as error:
@@ -61,6 +68,14 @@ def record_command(
         if sys.stderr and not is_expected(error):
             log_lightly("error", "report failed", **failure_facts(error))
     return end_by(-status) if status < 0 else status
+
+
+def _gather(sidecar: Sidecar, job: InJob | None, status: int) -> Gathered | None:
+    """What to report on, once all recording has stopped; None if another task reports."""
+    records = sidecar.stop()
+    if job:
+        return job.finish(Result(records.command, status), records.job)
+    return Gathered([records.command], status)
 
 
 def warn_safely(message: str) -> None:

@@ -3,53 +3,78 @@
 import re
 import shlex
 import signal
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gpueff.base import units
 from gpueff.model.figures import Figures
+from gpueff.model.joining import joined
 from gpueff.model.plain_run import plain_run
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.slurm.job_environment import job_from, number
 from gpueff.slurm.values import expand_hosts
+from gpueff.standalone.run.tasks import is_task
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Also inside the text given to `sh -c`.
 _SLURM_LAUNCHER = re.compile(r"(?<![\w.-])(srun|salloc|sbatch)(?![\w./-])")
 _MPI_LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)(?![\w/-])")
 _HOST_OPTION = re.compile(r"(?<!\S)(-H|--?hosts?|--?hostfile|--?machinefile)[ =]")
-_FIRST_SPECIAL_STEP = 0xFFFFFFF0  # Slurm's batch and interactive steps.
-_CURE = "`srun gpueff run -- COMMAND` reports on each node"
+_CURE = "`srun gpueff run -- COMMAND` reports on all its nodes"
 
 
-def command_run(
-    words: Sequence[str], record: NodeRecord, status: int, environ: Mapping[str, str]
-) -> Run:
-    """The command as a run. `status` is its exit code, or its fatal signal negated."""
-    run = plain_run(shlex.join(words), [record], Source.RUN)
-    if job_id := _whole_job_id(record, environ):
+@dataclass
+class Gathered:
+    """The records of one command, from this node's task and from any others."""
+
+    records: list[NodeRecord]
+    status: int  # The exit code, or the fatal signal negated.
+    has_all_tasks: bool = False
+    has_all_nodes: bool = False
+
+
+def has_job_gpus(environ: Mapping[str, str]) -> bool:
+    return bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
+
+
+def command_run(words: Sequence[str], gathered: Gathered, environ: Mapping[str, str]) -> Run:
+    """The command as a run."""
+    records, status = _by_node(gathered.records), gathered.status
+    run, record = plain_run(shlex.join(words), records, Source.RUN), records[0]
+    if job_id := _whole_job_id(record, gathered.has_all_tasks, environ):
         cluster, user = environ.get("SLURM_CLUSTER_NAME", ""), environ.get("SLURM_JOB_USER")
         record = replace(record, cluster=cluster, job_id_raw=job_id, user=user)
         job = job_from(environ, record, record.end)
         job.start, job.end, job.elapsed_s = run.job.start, run.job.end, run.job.elapsed_s
         job.batch = environ.get("ENVIRONMENT") == "BATCH"
         run = Run(job, [record], Source.RUN_AS_JOB)
-    if any(gpu.own for gpu in record.gpus):
+    if any(gpu.own for each in records for gpu in each.gpus):
         run.job.gpu_count = None  # Which has each shared GPU judged by the command's own use.
     stopped = -status in _STOPPING or status - 128 in _STOPPING
     run.job.state = "COMPLETED" if status == 0 else "CANCELLED" if stopped else "FAILED"
-    return _within_reach(run, words, environ)
+    is_whole = gathered.has_all_nodes or gathered.has_all_tasks or len(records) > 1
+    return run if is_whole else _within_reach(run, words, environ)
 
 
-def _whole_job_id(record: NodeRecord, environ: Mapping[str, str]) -> int | None:
+def _by_node(records: list[NodeRecord]) -> list[NodeRecord]:
+    nodes: dict[str, list[NodeRecord]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: (len(record.node), record.node)):
+        nodes[record.node].append(record)
+    return [joined(each) if len(each) > 1 else each[0] for each in nodes.values()]
+
+
+def _whole_job_id(
+    record: NodeRecord, has_all_tasks: bool, environ: Mapping[str, str]
+) -> int | None:
     job_gpus = environ.get("SLURM_JOB_GPUS", "")
     count = len(job_gpus.split(",")) if job_gpus else number(environ, "SLURM_GPUS_ON_NODE")
     one_node = number(environ, "SLURM_JOB_NUM_NODES") == 1 and "SLURM_HET_SIZE" not in environ
-    one_task = (number(environ, "SLURM_STEP_NUM_TASKS") or 1) == 1
+    all_tasks = has_all_tasks or (number(environ, "SLURM_STEP_NUM_TASKS") or 1) == 1
     alone = not any(gpu.foreign_attached_s for gpu in record.gpus)
-    whole = one_node and one_task and alone and count == len(record.gpus)
+    whole = one_node and all_tasks and alone and count == len(record.gpus)
     return number(environ, "SLURM_JOB_ID") if whole else None
 
 
@@ -62,7 +87,7 @@ def _within_reach(run: Run, words: Sequence[str], environ: Mapping[str, str]) ->
     nodes = number(environ, "SLURM_JOB_NUM_NODES") or 1
     is_hetjob = "SLURM_HET_SIZE" in environ
     launches = _SLURM_LAUNCHER.search(command) or _MPI_LAUNCHER.search(command)
-    if (nodes > 1 or is_hetjob) and (launches or not _is_task(environ)):
+    if (nodes > 1 or is_hetjob) and (launches or not is_task(environ)):
         if is_hetjob or not record.gpus:
             return _unmeasured(run, f"{_only(run, 'nodes')}; {_CURE}")
         return _part_of_job(run, nodes, environ)
@@ -77,12 +102,6 @@ def _works_elsewhere(record: NodeRecord, command: str, environ: Mapping[str, str
     if "SLURMD_NODENAME" in environ or any(gpu.own_attached_s for gpu in record.gpus):
         return False
     return "SLURM_JOB_NODELIST" in environ or bool(_SLURM_LAUNCHER.search(command))
-
-
-def _is_task(environ: Mapping[str, str]) -> bool:
-    """Whether we are one of srun's tasks, each a whole command; a shell from --pty is none."""
-    step = number(environ, "SLURM_STEP_ID")
-    return step is not None and step < _FIRST_SPECIAL_STEP and "SLURM_PTY_PORT" not in environ
 
 
 def _only(run: Run, places: str) -> str:

@@ -11,17 +11,19 @@ from gpueff.slurm_hooks.devices import selection
 from gpueff.slurm_hooks.devices.identify import AmbiguousError, visible_gpus
 from gpueff.slurm_hooks.devices.library import Nvml
 from gpueff.slurm_hooks.devices.nvml import NvmlGpu
+from gpueff.standalone.run.outcome import has_job_gpus
 
 
 class Watched(NamedTuple):
     gpus: list[NvmlGpu]
     visible_uuids: set[str | None]  # Those that the command is expected to use.
     other_uuids: list[str]  # Of the cards that were closed again.
+    are_jobs: bool = False  # All of `gpus` are known to be the job's.
 
 
 def check_vendor(settings: Settings, environ: Mapping[str, str]) -> None:
     """Raises where a job's GPUs are not NVIDIA's, before a missing driver gets the blame."""
-    if _has_job_gpus(environ):
+    if has_job_gpus(environ):
         cluster = environ.get("SLURM_CLUSTER_NAME", "")
         selection.measurable([], selection.node_gres(settings, cluster, node_name(environ)))
 
@@ -34,7 +36,7 @@ def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> 
     present = nvml.gpus()
     visible = visible_gpus(present, environ)
     uuids = {gpu.device.uuid for gpu in visible}
-    if _has_job_gpus(environ) and environ.get("CUDA_VISIBLE_DEVICES") != "":
+    if has_job_gpus(environ) and environ.get("CUDA_VISIBLE_DEVICES") != "":
         with contextlib.suppress(AmbiguousError):
             chosen = selection.select_in_step(nvml, settings, environ, node_name(environ))
             if not chosen.gpus:
@@ -43,12 +45,8 @@ def watched_gpus(nvml: Nvml, settings: Settings, environ: Mapping[str, str]) -> 
             if not uuids or not uuids.issubset(own):  # CUDA's numbers tell only how many, then.
                 uuids = set(own[: len(uuids) or None])
             others = [gpu.uuid for gpu in chosen.others]
-            return Watched(nvml.keep_only(chosen.gpus), uuids, others)
+            return Watched(nvml.keep_only(chosen.gpus), uuids, others, are_jobs=True)
     if not visible:
         none_named = "CUDA_VISIBLE_DEVICES names none of this machine's GPUs"
         raise GpueffError(none_named if present else "the driver shows no GPU")
     return Watched(present, uuids, [])
-
-
-def _has_job_gpus(environ: Mapping[str, str]) -> bool:
-    return bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))

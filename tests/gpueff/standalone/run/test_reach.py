@@ -10,7 +10,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.runs import show
 from gpueff.settings.load import settings_from
-from gpueff.standalone.run.outcome import command_run
+from gpueff.standalone.run.outcome import Gathered, command_run
 from tests.rigs.builders import make_gpu, make_run
 
 BATCH = {
@@ -28,7 +28,7 @@ def shown(command, environ, attached=True, **options):
     (record,) = make_run(make_gpu((3600, 95, 40000))).records
     record.gpus[0].own_attached_s, record.gpus[0].sm_pct = 3600 * attached, 95
     forms = {**dict.fromkeys(("json", "csv", "explain", "html", "plot")), **options}
-    run, stream = command_run(command.split(), record, 0, environ), io.StringIO()
+    run, stream = command_run(command.split(), Gathered([record], 0), environ), io.StringIO()
     show([run], Inventory(), settings_from({}), Output(**forms), stream)
     return stream.getvalue()
 
