@@ -84,9 +84,9 @@ def test_a_cancelled_job_keeps_its_run_and_leaves_nothing(lab, jobs):
     job = lab.sbatch(f"srun gpueff run -- {load(50, 3000, 0)}", "-N2", "--gres=gpu:1")
 
     def peaks():
-        return [gpu["mem_peak_mib"] for run in lab.runs(job, check=False) for gpu in run["gpus"]]
+        return [gpu["mem_peak_mib"] for run in lab.runs(job) for gpu in run["gpus"]]
 
-    lab.wait_running(job)
+    lab.wait_for(lambda: lab.sacct(job, "State") == [{"State": "RUNNING"}])
     lab.wait_for(lambda: peaks() == [3000, 3000])
     lab.run(["scancel", job])
     lab.wait(job)

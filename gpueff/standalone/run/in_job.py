@@ -85,7 +85,7 @@ class InJob:
             if self.keeper and file.part == self.keeper.part:
                 found += [record] if record.node != own.node and record.gpus else []
             # They hold all that the job did there, and so another command's work too.
-            elif record.node == own.node and _ran_together(record, own):
+            elif file.part and record.node == own.node and _ran_together(record, own):
                 return []
         missing = set(place.job(own).nodes) - {own.node, *(record.node for record in found)}
         return [] if missing or place.is_heterogeneous or not own.gpus else found
