@@ -28,6 +28,7 @@ SCRIPTS = {
 def lab(open_lab):
     nodes = [a100_node("n1"), a100_node("n2")]
     with open_lab(Site(nodes, {"gpu": "Nodes=ALL"}, setup=False, hooks=False)) as lab:
+        lab.env.pop("GPUEFF_CONFIG", None)
         yield lab
 
 
@@ -52,7 +53,7 @@ def busy_s(run):
 
 def test_tasks_that_share_gpus_make_one_report_and_one_run(lab, jobs):
     job = jobs["same GPUs"]
-    assert lab.output(job).count("GPU memory") == 1
+    assert lab.output(job).count("GPU Efficiency") == 1
     (run,) = lab.runs(job)
     assert (run["gpu_count"], run["missing_nodes"]) == (2, [])
     assert busy_s(run) == pytest.approx([1.2, 1.2], rel=0.4)
