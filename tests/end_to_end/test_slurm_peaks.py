@@ -14,10 +14,11 @@ NODES = [
     Node("m1", "gpu:1g.10gb:1", AUTODETECT, [SPLIT_CARD]),
 ]
 ONE, TWO = ["--gres=gpu:a100:1"], ["--gres=gpu:a100:2"]
+SECONDS = 20  # The driver gives Slurm a mean over its ring of samples, which must have filled.
 
 
 def load(util, mem_mib):
-    return f"gpu-load --util {util} --mem-mib {mem_mib} --seconds 5"
+    return f"gpu-load --util {util} --mem-mib {mem_mib} --seconds {SECONDS}"
 
 
 # The script and its options; then the truth: the busiest GPU's percent, and the most MiB at once.
