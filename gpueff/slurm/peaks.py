@@ -8,19 +8,12 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from gpueff.model.job import Job
 from gpueff.model.peaks import POLL_S, Peaks
 from gpueff.settings.recording import Slurm
-from gpueff.slurm.release import (
-    GATHERS_GPU_PEAKS,
-    SOUND_GPU_PEAKS,
-    SUMS_GPU_PEAKS,
-    installed_at,
-    known_release,
-)
+from gpueff.slurm.release import GATHERS_GPU_PEAKS, SOUND_GPU_PEAKS, known_release
 from gpueff.slurm.values import amount, size_mib, tres, whole_number
 from gpueff.slurm.vendors import type_vendor
 
@@ -76,19 +69,22 @@ class PeakTally:
             return None
         if any(_SLICE.search(name) for name in job.gpu_types):
             return None
-        util_pct, mem_mib = self._most_at_once() if self._is_complete else (math.inf, math.inf)
+        # Of several GPUs, 23.11 and 24.05.0 count only the last. Other releases ask each GPU only
+        # for samples newer than the one before it gave, and so can miss all its work.
+        has_ceiling = self._is_complete and job.gpu_count == 1
+        util_pct, mem_mib = self._most_at_once() if has_ceiling else (math.inf, math.inf)
         is_nvidia = not any(map(type_vendor, job.gpu_types))  # AMD's figure is no share of time.
         # A GPU without a type may be a slice, whose utilization reads 0 whatever it does.
         is_read = util_pct > 0 or (bool(job.gpu_types) and mem_mib < math.inf)
         has_util = is_nvidia and is_read and util_pct < math.inf
         longest_s = max(step.end - step.start for step in self._steps)
-        return _unless_empty(
-            Peaks(
-                util_ceiling_pct=min(100, math.ceil(util_pct)) if has_util else None,
-                mem_floor_mib=int(self._floor_mib) or None,
-                mem_ceiling_mib=math.ceil(mem_mib) if 0 < mem_mib < math.inf else None,
-                polls=math.ceil(longest_s / POLL_S),
-            )
+        if not (has_util or self._floor_mib >= 1):
+            return None
+        return Peaks(
+            util_ceiling_pct=min(100, math.ceil(util_pct)) if has_util else None,
+            mem_floor_mib=int(self._floor_mib) or None,
+            mem_ceiling_mib=math.ceil(mem_mib) if 0 < mem_mib < math.inf else None,
+            polls=math.ceil(longest_s / POLL_S),
         )
 
     def _most_at_once(self) -> tuple[float, float]:
@@ -111,20 +107,10 @@ def _highest_sum(spans: list[tuple[int, int, float]]) -> float:
     return max(itertools.accumulate(change for _, change in changes))
 
 
-def _unless_empty(peaks: Peaks) -> Peaks | None:
-    return None if peaks.util_ceiling_pct is None and peaks.mem_floor_mib is None else peaks
-
-
 def drop_faulty_peaks(slurm: Slurm, jobs: Iterable[Job]) -> None:
-    """Takes from each job the bounds that its release of Slurm may have got wrong."""
-    with_peaks = [(job, job.peaks) for job in jobs if job.peaks]
-    if not with_peaks:
-        return
-    release, since = known_release(slurm), installed_at(slurm)
-    for job, peaks in with_peaks:
-        # Accounting does not say which release ran a job. An older job may have had any.
-        is_summed = SUMS_GPU_PEAKS.applies_to(release) and (job.start or 0) >= since
-        if GATHERS_GPU_PEAKS.applies_to(release) and not SOUND_GPU_PEAKS.applies_to(release):
+    """Takes the peaks from the jobs if this release of Slurm gathers them wrongly."""
+    with_peaks = [job for job in jobs if job.peaks]
+    release = known_release(slurm) if with_peaks else None
+    if GATHERS_GPU_PEAKS.applies_to(release) and not SOUND_GPU_PEAKS.applies_to(release):
+        for job in with_peaks:
             job.peaks = None
-        elif job.gpu_count != 1 and not is_summed:
-            job.peaks = _unless_empty(replace(peaks, util_ceiling_pct=None, mem_ceiling_mib=None))

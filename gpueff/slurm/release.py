@@ -1,11 +1,10 @@
 """Slurm's releases, and the one table of how they differ. No other file compares versions."""
 
-import os
 import re
 from typing import NamedTuple
 
 from gpueff.settings.recording import Slurm
-from gpueff.slurm.command import SlurmError, program_path, run
+from gpueff.slurm.command import SlurmError, run
 
 
 class Release(NamedTuple):
@@ -37,7 +36,6 @@ SLICES_COME_LAST = Quirk(Release(23, 2, 7))  # Before, a slice ranks by its plac
 LAUNCHER_STEPS = Quirk(Release(23, 11))  # srun has --external-launcher.
 SHIPS_PROLOG = Quirk(Release(23, 11))  # A configless cluster sends Prolog and Epilog to its nodes.
 SEVERAL_PROLOGS = Quirk(Release(24, 5))  # slurm.conf may repeat Prolog and Epilog.
-SUMS_GPU_PEAKS = Quirk(Release(24, 5, 1))  # From 23.11 until then, only the last GPU counts.
 COUNTS_EMPTY_MIG_CARDS = Quirk(Release(24, 11))  # A card in MIG mode without instances is a GPU.
 SHIPS_TASK_EPILOG = Quirk(Release(25, 11))  # A configless cluster sends TaskEpilog, too.
 PROLOG_GETS_UUIDS = Quirk(Release(25, 11))  # Of GPUs that AutoDetect=nvml found.
@@ -63,8 +61,3 @@ def known_release(slurm: Slurm) -> Release | None:
         return installed_release(slurm)
     except SlurmError:
         return None
-
-
-def installed_at(slurm: Slurm) -> float:
-    """When this host got its release, at the latest."""
-    return os.stat(program_path(slurm, "sacct")).st_ctime

@@ -41,6 +41,7 @@ def ran(open_lab):
     if slurm_version() < (25, 11) or not (slurm_prefix() / "lib/slurm/gpu_nvml.so").exists():
         pytest.skip("needs GPUEFF_LAB_SLURM_PREFIX to name Slurm 25.11 or later, built with NVML")
     with open_lab(Site(NODES, {"gpu": "Nodes=ALL"}, setup=False, hooks=False)) as lab:
+        lab.env.pop("GPUEFF_CONFIG", None)
         ids = {
             name: lab.sbatch(script, "-N1", "--mem=200", "-J", name, *options)
             for name, (script, options, *_) in JOBS.items()
@@ -56,6 +57,8 @@ def test_every_bound_holds(ran):
         assert (run["util_pct"], run["findings"]) == (None, [])
         if run["name"] in ("unused", "slice"):
             assert run["util_ceiling_pct"] is run["mem_floor_mib"] is None
+        elif run["name"] == "two-gpus":
+            assert (run["util_ceiling_pct"], run["mem_floor_mib"]) == (None, mem_mib)
         else:
             assert run["util_ceiling_pct"] >= util_pct - 1, run["name"]
             assert 1024 <= run["mem_floor_mib"] <= mem_mib, run["name"]

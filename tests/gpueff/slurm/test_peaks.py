@@ -1,4 +1,4 @@
-import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -73,22 +73,34 @@ def test_amd_and_what_may_be_a_slice_have_no_ceiling(gpus, util):
     assert job_of(used("0", (util, 100)), gpus=gpus).peaks == Peaks(None, 100, 100, 4)
 
 
-@pytest.mark.parametrize(
-    ("release", "gpus", "started_in_s", "expected"),
-    [
-        ("23.02.5", 1, 60, None),
-        ("23.02.6", 1, -60, Peaks(12, 3072, 3072, 4)),
-        ("23.11.10", 1, 60, Peaks(12, 3072, 3072, 4)),
-        ("24.05.0", 2, 60, Peaks(None, 3072, None, 4)),
-        ("24.05.1", 2, 60, Peaks(12, 3072, 3072, 4)),
-        ("25.11.7", 2, -60, Peaks(None, 3072, None, 4)),
-    ],
-)
-def test_what_a_release_got_wrong_is_dropped(tmp_path, release, gpus, started_in_s, expected):
+def test_several_gpus_have_only_a_floor():
+    assert job_of(LIGHT, gpus="gres/gpu:a100=2").peaks == Peaks(None, 3072, None, 4)
+
+
+@pytest.mark.parametrize(("release", "is_kept"), [("23.02.5", False), ("23.02.6", True)])
+def test_what_a_release_got_wrong_is_dropped(tmp_path, release, is_kept):
     write_program(tmp_path / "sacct", f"#!/bin/sh\necho slurm {release}\n")
-    job = job_of(LIGHT, gpus=f"gres/gpu={gpus}", Start=str(int(time.time()) + started_in_s))
+    job = job_of(LIGHT)
     drop_faulty_peaks(Slurm(bin_dir=str(tmp_path)), [job])
-    assert job.peaks == expected
+    assert bool(job.peaks) == is_kept
+
+
+def test_rows_that_slurm_25_11_wrote():
+    """They are of the jobs in tests/end_to_end/test_slurm_peaks.py."""
+    header, *lines = Path(__file__).with_name("peaks-25.11.txt").read_text().splitlines()
+    rows = parse(*(dict(zip(header.split("|"), line.split("|"), strict=True)) for line in lines))
+    assert {row.job.name: row.job.peaks for row in rows} == {
+        "one": Peaks(12, 3072, 3072, 1),
+        "two-gpus": Peaks(None, 4096, None, 1),
+        "two-tasks": Peaks(20, 1024, 2048, 1),
+        "in-turn": Peaks(30, 4096, 4096, 1),
+        "processes-in-turn": Peaks(30, 4096, 4096, 2),
+        "side-by-side": Peaks(30, 2048, 3072, 1),
+        "bursts": Peaks(53, 1024, 1024, 1),
+        "idle": Peaks(0, 2048, 2048, 1),
+        "unused": None,
+        "slice": None,
+    }
 
 
 POLLS = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 9000)), min_size=1, max_size=4)
