@@ -55,7 +55,7 @@ def record_command(
     try:
         if gathered := _gather(sidecar, job, status):
             run = command_run(words, gathered, os.environ)
-            if len(run.records) == 1:  # The time is this node's alone.
+            if len(gathered.records) == 1:  # Other nodes' and tasks' time may be missing.
                 run.job.cpu_time_s = max(0, _cpu_so_far_s() - cpu_before_s) or None
             if not (run.gpus or output.is_data or report_path):
                 warn_safely(f"GPU use not measured: {run.figures.not_measured}")
