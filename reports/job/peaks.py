@@ -7,7 +7,7 @@ from gpueff.model.run import Run
 from gpueff.reports.job.measures import labelled
 
 KEYS = ("util_ceiling_pct", "mem_floor_mib")  # In JSON and CSV.
-LEGEND = "<= and >= are limits from Slurm's own readings, not means."
+LEGEND = "<= and >= are limits from Slurm's own readings, not averages."
 _FEW_POLLS = 4
 
 
@@ -49,9 +49,9 @@ def peak_note(runs: list[Run]) -> list[str]:
     peaks = peaks_of(runs)
     if peaks is None:
         return []
-    note = "The GPU lines are Slurm's highest readings, not means. Slurm looks only now and then."
+    note = "The GPU lines are Slurm's peaks, not averages. Slurm looks only now and then."
     if peaks.polls < _FEW_POLLS:
-        note += " The work was short, so it may have missed most of it."
+        note += " The work was short, so Slurm may have missed most of it."
     return paragraph(note)
 
 
