@@ -47,8 +47,10 @@ def with_database(
 
 def _is_usable(settings: Settings, write: bool) -> bool:
     real = os.path.realpath(settings.paths.database)
-    if not os.path.exists(real):  # As when a configuration of the user's own names it.
-        return write and bool(settings.file) and os.access(os.path.dirname(real), os.W_OK)
+    if not os.path.exists(real):
+        # The usual one is setup's to make, since the packages' timer starts once it is there.
+        is_named = settings.paths.database != os.path.join(settings.state_dir, _DATABASE)
+        return write and is_named and os.access(os.path.dirname(real), os.W_OK)
     # Whoever cannot import into the site's database has imported into their own.
     is_own_wanted = write or os.path.exists(own_database())
     return os.access(real, os.W_OK if is_own_wanted else os.R_OK)

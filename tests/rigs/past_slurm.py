@@ -74,13 +74,15 @@ def job_lines(site, number, since):
     yield job
     half_s = ELAPSED_S // 2
     first_pct = 100 if kind == "busy-at-first" else 5
-    for name, begin, pct in (("batch", start, 0), (0, start, first_pct), (1, end - half_s, 5)):
-        length_s = ELAPSED_S if name == "batch" else half_s
+    steps = ("batch", start, 0), ("extern", start, 0), (0, start, first_pct), (1, end - half_s, 5)
+    for name, begin, pct in steps:
+        length_s = half_s if pct else ELAPSED_S
+        usage = f"cpu=01:00:00,energy=0,fs/disk={number},mem={number}K,pages=0,vmem={2 * number}K"
         peaks = "" if kind == "no-peaks" else f",gres/gpumem={pct and 3000}M,gres/gpuutil={pct}"
         if begin + length_s >= since:
             yield job | {
                 **dict.fromkeys(("JobID", "JobIDRaw"), f"{number}.{name}"),
-                **dict.fromkeys(("TRESUsageInTot", "TRESUsageInMax"), f"mem=4096M{peaks}"),
+                **dict.fromkeys(("TRESUsageInTot", "TRESUsageInMax"), usage + peaks),
                 "Start": begin,
                 "End": begin + length_s,
                 "ElapsedRaw": length_s,

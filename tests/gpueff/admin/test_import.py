@@ -10,6 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpueff.cli.main import main
+from gpueff.model.job import Job
+from gpueff.settings.recording import Slurm
+from gpueff.slurm.past_jobs import PastJobs, Window
+from gpueff.slurm.sacct import Row
 from gpueff.store import imported
 from gpueff.store.database import open_database, transaction
 from gpueff.store.runs import save_run
@@ -120,6 +124,24 @@ def test_a_recorded_run_wins_whichever_comes_first(past):
     rows = past.query("SELECT job_id_raw, source = 'records' FROM runs ORDER BY 1", site)
     assert rows == [(number, number <= 2) for number in range(1, 11)]
     assert not past.database.exists()
+
+
+def test_the_sites_usual_database_is_left_for_setup_to_make(past):
+    (past.home / ".gpueff-prefix").touch()
+    config = past.home / "gpueff.toml"
+    config.write_text(config.read_text().partition("[paths]")[0])
+    past.gpueff("import", *PERIOD)
+    assert (past.database.exists(), (past.home / "gpueff.db").exists()) == (True, False)
+
+
+def test_jobstats_comment_on_all_runs_of_a_requeued_job_counts_for_the_last(past, monkeypatch):
+    rows = [
+        Row(Job("past", "7", 7, start=end - 5, end=end), past_slurm.JOBSTATS) for end in (9, 19)
+    ]
+    monkeypatch.setattr("gpueff.slurm.past_jobs.rows_for_ids", lambda *_: rows)
+    jobs = PastJobs(Slurm(bin_dir=str(past.home / "bin")), None)
+    (batch,) = jobs.rows(Window(0, 20, raw_ids=[7]))
+    assert [row.comment for row in batch] == ["", past_slurm.JOBSTATS]
 
 
 def test_an_import_can_be_copied(past):
