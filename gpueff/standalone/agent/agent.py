@@ -24,6 +24,7 @@ from gpueff.slurm_hooks.devices.owners import Owner, owner_of
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.spool.local import NodeDirectory
+from gpueff.spool.own import OwnDirectory
 from gpueff.standalone.agent.sampling import describe, look_at
 
 # A login node that crashes closes no connection.
@@ -86,6 +87,8 @@ class Agent:
 
     def _snapshot(self) -> NodeRecord | None:
         record = self._directory.snapshot(self._job) if self._job else None
+        if self._job and record is None:
+            record = OwnDirectory().checkpoint(self._cluster.lower(), self._job, self._frame.node)
         return record if record and record.gpus and not record.ended_by else None
 
     def _own_recording(self, nvml: Nvml) -> Recording:
