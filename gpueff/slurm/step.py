@@ -14,7 +14,7 @@ from gpueff.slurm.gres_text import entries_of, names_gpus
 from gpueff.slurm.release import LAUNCHER_STEPS, Release
 from gpueff.slurm.sacct import WATCH_STEP
 from gpueff.slurm.submit_line import command_workload
-from gpueff.slurm.values import duration_s, whole_number
+from gpueff.slurm.values import duration_s, fold_hosts, whole_number
 
 _START_WAIT_S = 20
 _MORE_FIELDS = (
@@ -114,6 +114,9 @@ def step_options(found: Queued, held: dict[str, Held], release: Release) -> tupl
         # Slurm refuses a type that the job did not name, and a sum over types that it did.
         if (count := max(counts.values(), default=0)) and not found.names_several_types:
             options.append(f"--gres=gpu:{count}")
+        # It also refuses if nodes outside the list have fewer, unless they are excluded.
+        if others := set(found.job.nodes) - set(nodes):
+            options.append(f"--exclude={fold_hosts(others)}")
     return [*options, f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"], len(nodes)
 
 

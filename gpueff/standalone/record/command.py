@@ -74,6 +74,7 @@ class _Background:
         alone = place.in_script and place.has_one_node
         recorder = self._record_here(settings)
         if not place.in_script:
+            claim.close()  # Our step's task on this node needs it.
             self._reach_others(settings, self._news, has_gpus=False)
             return
         if alone:
