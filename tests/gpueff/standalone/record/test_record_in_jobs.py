@@ -1,6 +1,7 @@
 """`gpueff record` in real jobs, on a site that has no hook and no configuration of gpueff's."""
 
 import json
+import time
 
 import pytest
 
@@ -139,6 +140,7 @@ def test_each_run_of_a_requeued_job_has_its_records(lab):
     lab.run(["scontrol", "requeue", job])
     lab.wait_for(lambda: lab.states(job) == ["PENDING"], "the requeue")
     lab.settle()
+    time.sleep(2)  # slurmd refuses a run that starts in the second in which the last one ended.
     lab.run(["scontrol", "update", f"JobId={job}", "StartTime=now"])
     ended(lab, job)
     found = [(each.node, each.restarts) for each in records(lab, job)]
