@@ -29,6 +29,7 @@ FOREVER = "touch began-$SLURM_JOB_ID; while :; do sleep 0.2; done"
 def lab(open_lab):
     with open_lab(SITE) as lab:
         assert not lab.config.exists()
+        del lab.env["GPUEFF_CONFIG"]
         yield lab
         assert not lab.drained_nodes()
 
