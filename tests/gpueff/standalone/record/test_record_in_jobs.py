@@ -209,4 +209,4 @@ def test_trouble_is_one_line_at_most_and_never_the_jobs_failure(lab):
         assert outcome(lab, job) == ("COMPLETED", "0:0", "0:0")
         # On a slow machine the command has returned before the trouble shows.
         assert [words in line for line in lab.output(job).splitlines()] in ([], [True])
-    assert "NVML" in records(lab, jobs["not recorded on n3"])[1].problem
+    assert "libnvidia-ml" in records(lab, jobs["not recorded on n3"])[1].problem
