@@ -23,7 +23,11 @@ _MORE_FIELDS = (
 )
 _KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
 # A job's signals go to all its steps, and the highest exit code of any is its DerivedExitCode.
-_HARMLESS = "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap : TERM; \"$@\"; exit 0"
+# proctrack/cgroup sends SIGTERM to the task alone, so the shell passes it on.
+_HARMLESS = (
+    "trap '' HUP INT QUIT USR1 USR2 ALRM XCPU; trap 'kill $! 2>/dev/null' TERM; "
+    'exec 3<&0; "$@" <&3 3<&- & until wait; do :; done; exit 0'
+)
 
 
 @dataclass
