@@ -17,6 +17,7 @@ from gpueff.reports.formats.output import Output
 from gpueff.reports.formats.workloads import show_workloads
 from gpueff.reports.job.status import HOW_TO_RECORD
 from gpueff.settings.load import Settings
+from gpueff.spool.own import OwnDirectory
 from gpueff.spool.workloads import uids_with_histories
 
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if not output.is_data:
         print(nothing_found("No workloads", filters, start, end))
         print("A workload is the finished GPU jobs of one script, or of one job name.")
-        if settings.file is None:
+        if settings.file is None and not OwnDirectory().clusters():
             print(HOW_TO_RECORD)
     return 0
 

@@ -66,3 +66,12 @@ def test_the_other_readers_find_the_runs(lab, jobs):
 def test_a_job_that_nobody_recorded_names_the_command(lab, jobs):
     for words in ([jobs[2]], []):
         assert " ".join(lab.gpueff(*words).stdout.split()).count("`gpueff record`") == 1
+
+
+def test_watch_shows_a_recorded_job_from_its_start(lab, jobs):
+    job = lab.sbatch(f"gpueff record\n{load(seconds=0)}", "--gres=gpu:1", "--mem=1G")
+    lab.wait_for(lambda: lab.runs(job)[0]["util_pct"], "the first figures")
+    screen = lab.gpueff("watch", job, "--once").stdout
+    lab.run(["scancel", job])
+    assert "held at most 4.0 GiB" in screen
+    assert "Since the watch began" not in screen
