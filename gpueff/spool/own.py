@@ -11,7 +11,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpueff.base.files import write_atomically
@@ -99,13 +99,17 @@ class OwnDirectory:
         return self._listed[folder].get(job_id_raw, [])
 
     def checkpoint(self, cluster: str, job_id_raw: int, node: str) -> NodeRecord | None:
-        """The latest record of a `gpueff record` that is still at work on the node."""
-        files = self.files_of(cluster, job_id_raw)
+        """The latest record of a `gpueff record` that is still at work on the node.
+
+        `cluster` may be empty: Slurm 22.05 does not name it to a step started from outside.
+        """
+        clusters = [cluster] if cluster else self.clusters()
+        files = [file for name in clusters for file in self.files_of(name, job_id_raw)]
         files = [file for file in files if file.node == node and not file.part]
         run = max(files, key=lambda file: file.start).read() if files else None
         record = run.records[0] if run else None
         is_live = record and not record.ended_by and time.time() - record.end < STALE_S
-        return record if is_live else None
+        return replace(record, by_user=True) if record and is_live else None
 
     def keep_jobs(self, jobs: list[Job]) -> None:
         """Keeps sacct's rows for the ended runs of one id, for as long as their records."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gpueff.advice.findings import Verdict
 from gpueff.advice.memory_growth import growth
 from gpueff.base import units
+from gpueff.model.figures import known_s
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
@@ -57,7 +58,7 @@ def scene_of(
     records = _records(frames)
     since_watch = any(frame.record and not frame.from_recorder for frame in frames)
     if records and not since_watch:
-        lag_s = (job.elapsed_s or 0) - min(record.elapsed_s for record in records)
+        lag_s = (job.elapsed_s or 0) - min(known_s(job, [record]) for record in records)
         if lag_s > _STALE_RECORD_S:
             notes.append(f"The recorder's history stops {units.rough_time(lag_s)} ago.")
     return Scene(Run(job, records, source), notes, fresh, since_watch=since_watch)
