@@ -74,9 +74,8 @@ class PeakTally:
         has_ceiling = self._is_complete and job.gpu_count == 1
         util_pct, mem_mib = self._most_at_once() if has_ceiling else (math.inf, math.inf)
         is_nvidia = not any(map(type_vendor, job.gpu_types))  # AMD's figure is no share of time.
-        # A GPU without a type may be a slice, whose utilization reads 0 whatever it does.
-        is_read = util_pct > 0 or (bool(job.gpu_types) and mem_mib < math.inf)
-        has_util = is_nvidia and is_read and util_pct < math.inf
+        # A slice reads 0 whatever it does, and its type may be just its card's, such as a100.
+        has_util = is_nvidia and 0 < util_pct < math.inf
         longest_s = max(step.end - step.start for step in self._steps)
         if not (has_util or self._floor_mib >= 1):
             return None

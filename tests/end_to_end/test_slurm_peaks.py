@@ -57,7 +57,7 @@ def test_every_bound_holds(ran):
         assert (run["util_pct"], run["findings"]) == (None, [])
         if run["name"] in ("unused", "slice"):
             assert run["util_ceiling_pct"] is run["mem_floor_mib"] is None
-        elif run["name"] == "two-gpus":
+        elif run["name"] in ("two-gpus", "idle"):
             assert (run["util_ceiling_pct"], run["mem_floor_mib"]) == (None, mem_mib)
         else:
             assert run["util_ceiling_pct"] >= util_pct - 1, run["name"]

@@ -41,7 +41,7 @@ LIGHT = used("batch", (12, 3072))
         ([used("0", (10, 100)), used("1", (30, 50), start=1100)], Peaks(30, 100, 100, 4)),
         ([used("0", (10, 100)), used("1", (30, 50), start=1099)], Peaks(40, 100, 150, 4)),
         ([used("0", (380, 100))], Peaks(100, 100, 100, 4)),
-        ([used("0", (0, 100))], Peaks(0, 100, 100, 4)),
+        ([used("0", (0, 100))], Peaks(None, 100, 100, 4)),
         ([used("batch", (0, 0))], None),
         ([step("batch", TRESUsageInTot="mem=5")], None),
         ([used("0", (50, 100), TRESUsageInTot=usage(0, 0))], Peaks(None, 100, None, 4)),
@@ -49,7 +49,7 @@ LIGHT = used("batch", (12, 3072))
         ([used("0", (5, (1 << 44) - 1))], Peaks(5, None, None, 4)),
     ],
     ids=[
-        *("one task", "two tasks", "steps in turn", "steps side by side", "above 100", "idle"),
+        *("one task", "two tasks", "steps in turn", "steps side by side", "above 100", "slice"),
         *("zeros", "not gathered", "total of the last poll", "lost step", "wrapped counter"),
     ],
 )
@@ -97,7 +97,7 @@ def test_rows_that_slurm_25_11_wrote():
         "processes-in-turn": Peaks(30, 4096, 4096, 2),
         "side-by-side": Peaks(30, 2048, 3072, 1),
         "bursts": Peaks(53, 1024, 1024, 1),
-        "idle": Peaks(0, 2048, 2048, 1),
+        "idle": Peaks(None, 2048, 2048, 1),
         "unused": None,
         "slice": None,
     }
@@ -117,5 +117,8 @@ def test_the_bounds_hold_for_what_steps_did_together(steps):
     peaks = job_of(*rows).peaks
     most_util = max(sum(util for util, _ in polls) for polls in moments.values())
     most_mib = max(sum(mib for _, mib in polls) for polls in moments.values())
-    assert peaks.util_ceiling_pct >= min(100, most_util)
+    if most_util:
+        assert peaks.util_ceiling_pct >= min(100, most_util)
+    else:
+        assert peaks.util_ceiling_pct is None
     assert peaks.mem_floor_mib <= most_mib <= peaks.mem_ceiling_mib
