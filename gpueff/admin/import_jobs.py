@@ -55,7 +55,7 @@ def open_for_import(settings: Settings, is_sites: bool) -> Iterator[Database]:
         if not held:
             raise GpueffError(f"another import into {path} is still running")
         try:
-            with open_database(path, write=True) as db:
+            with open_database(path, write=True, is_local=is_sites) as db:
                 yield db
         except DamagedError:
             if is_sites:
@@ -82,7 +82,7 @@ def import_jobs(
     name = cluster or load_inventory(settings).cluster
     periods = [(start, end)] if again else imported.unread_periods(db, name, start, end)
     outcome = Imported(skipped_time=periods != [(start, end)])
-    before = imported.count_imported(db, cluster, start, end)[0]
+    before = imported.count_imported(db, name or None, start, end)[0]
     past, maker = PastJobs(settings.slurm, cluster), RowMaker(settings)
     settled = int(time.time()) - _SETTLED_S
     windows = (window for period in reversed(periods) for window in past.windows(*period))
@@ -104,7 +104,7 @@ def import_jobs(
         except SlurmError as error:
             raise SlurmError(f"{error}; run the same command again to go on") from None
     outcome.runs, outcome.with_comment, outcome.with_peaks = imported.count_imported(
-        db, cluster, start, end
+        db, name or None, start, end
     )
     outcome.new = max(0, outcome.runs - before)
     return outcome

@@ -39,7 +39,7 @@ def gather_report(
         )
     writable = is_writable(path)
     last_pass = read_status(SharedDirectory(settings)) if is_sites else None
-    with open_database(path, write=writable) as db:
+    with open_database(path, write=writable, is_local=is_sites) as db:
         if is_sites and (host := other_collector(settings)):
             warn(f"the collector runs on {host}, so this host's database may be out of date")
         elif is_sites and has_missed_a_pass(db, last_pass):
@@ -47,8 +47,10 @@ def gather_report(
         if is_catching_up(db):
             warn("the database is still being refilled from the archive, so some runs are missing")
         if cluster and cluster not in (known := all_clusters(db)):
-            listed = ", ".join(known) or "none"
-            raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
+            if cluster.lower() not in known:
+                listed = ", ".join(known) or "none"
+                raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
+            cluster = cluster.lower()  # As Slurm and `gpueff import` take it.
         if writable:
             refresh_verdicts(db, settings, start, end)
         return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), top)

@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         if not outcome.runs and not outcome.recorded:
             raise GpueffError(_UNTRACKED)
         warn(f"some GPU jobs may be missing. {_UNTRACKED}")
-    print(*_summary(outcome, start, end), sep="\n")
+    print(*_summary(outcome, start, end, cluster), sep="\n")
     if outcome.runs:
         print(f"They are kept in {settings.paths.database}. To see them, run:")
         print(f"  {_report_command(args)}")
@@ -96,7 +96,7 @@ def _warn_of_private_jobs(settings: Settings) -> None:
             warn(f"jobs are private at this site, so this imports only those that {user} may see")
 
 
-def _summary(outcome: Imported, start: int, end: int) -> list[str]:
+def _summary(outcome: Imported, start: int, end: int, cluster: str | None) -> list[str]:
     when = f"from {local_time(start)} to {local_time(end)}"
     bare = outcome.runs - outcome.with_comment - outcome.with_peaks
     kinds = {
@@ -115,6 +115,8 @@ def _summary(outcome: Imported, start: int, end: int) -> list[str]:
         lines = [f"sacct has {jobs} that ended {when}, but none with gres/gpu in its AllocTRES."]
     else:
         lines = [f"sacct has no job that ended {when}."]
+        if cluster:
+            lines.append(f"Check that `sacctmgr show clusters` lists {cluster}.")
     if outcome.recorded:
         lines.append(f"Left as gpueff had stored them: {counted(outcome.recorded, 'run')}.")
     if outcome.runs > outcome.new:

@@ -53,14 +53,17 @@ def store_error(path: str, error: sqlite3.Error) -> StoreError:
 
 
 @contextlib.contextmanager
-def open_database(path: str, write: bool = False) -> Iterator[Database]:
-    """A connection whose errors each become a StoreError. Only a writer creates or migrates."""
+def open_database(path: str, write: bool = False, is_local: bool = True) -> Iterator[Database]:
+    """A connection whose errors each become a StoreError. Only a writer creates or migrates.
+
+    A file that is not known to be local gets no write-ahead log, which hosts cannot share on NFS.
+    """
     if not write and not os.path.exists(path):
         raise StoreError(f"there is no database at {path}; run this where `gpueff collect` runs")
     if os.path.exists(path) and not os.access(path, os.R_OK, effective_ids=True):
         raise StoreError(f"only an admin can read the database {path}")
     try:
-        with _writer(path) if write else _reader(path) as db:
+        with _writer(path, is_local) if write else _reader(path) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:
@@ -86,7 +89,7 @@ def _reader(path: str) -> Iterator[Database]:
 
 
 @contextlib.contextmanager
-def _writer(path: str) -> Iterator[Database]:
+def _writer(path: str, is_local: bool) -> Iterator[Database]:
     real = os.path.realpath(path)
     with Seal(real) as seal:
         if seal.is_damaged:
@@ -97,7 +100,7 @@ def _writer(path: str) -> Iterator[Database]:
         is_released = is_damaged = False
         try:
             with connect(path, "mode=ro") as keeper, connect(path, "mode=rw") as db:
-                _prepare(db, path, seal)
+                _prepare(db, path, seal, is_local)
                 seal.release()
                 is_released = True
                 # The last connection to close deletes the log, without which users cannot read,
@@ -126,11 +129,12 @@ def _create(path: str) -> bool:
     return True
 
 
-def _prepare(db: Database, path: str, seal: Seal) -> None:
+def _prepare(db: Database, path: str, seal: Seal, is_local: bool) -> None:
     version = _known_version(db, path)
     if seal.needs_check and db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise DamagedError(path, "it fails SQLite's integrity check")
-    db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
+    if is_local:
+        db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
     db.execute("PRAGMA wal_autocheckpoint = 1")  # The file itself follows each commit, if it can.
     if version < FORMAT:
         _migrate(db)

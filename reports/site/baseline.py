@@ -19,6 +19,7 @@ from gpueff.reports.site.tables import (
 )
 
 HOW_TO_MEASURE = "Waste is known only for jobs that gpueff records. `gpueff setup` starts that."
+_WHAT_IS_ESTIMATED = "The estimate skips short runs, runs on several GPUs, and unknown GPU models."
 _HOW_TO_GET_PEAKS = (
     "Slurm keeps peaks from release 23.02, with AutoDetect=nvml in gres.conf and gres/gpu in"
     " AccountingStorageTRES."
@@ -104,7 +105,7 @@ def estimate(report: SiteReport, top: int) -> list[Section]:
         return []
     section = Section("estimate", "Estimate: what would probably fit a smaller GPU")
     if imported.with_peaks:
-        section.sentences.append(_probable(imported))
+        section.sentences += [_probable(imported), _WHAT_IS_ESTIMATED]
     if imported.without_peaks:
         section.sentences.append(
             f"For {gpu_hours(imported.without_peaks)} imported GPU-hours, Slurm has no usable"

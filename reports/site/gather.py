@@ -40,6 +40,7 @@ def site_report(
         report.worst_jobs = [_worst_job(db, settings.cost, *job) for job in jobs]
         _add_waits(db, report)
     report.not_imported = _not_imported(db, period)
+    report.weeks = [week for week in report.weeks if _is_known(week, report.not_imported)]
     report.outcomes = site_outcomes(db, settings, period)
     return report
 
@@ -132,6 +133,12 @@ def _not_imported(db: Database, period: store.Period) -> list[Gap]:
             Gap(cluster, start, end) for start, end in unread if end - start >= _SHORTEST_GAP_S
         ]
     return gaps
+
+
+def _is_known(week: Week, gaps: list[Gap]) -> bool:
+    """Whether the week has runs, or is known to have had none."""
+    is_unread = any(gap.start < week.end and week.start < gap.end for gap in gaps)
+    return bool(week.totals.runs) or not is_unread
 
 
 def _by_waste(name: str | None, totals: Totals) -> tuple[float, float, str]:

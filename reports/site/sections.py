@@ -43,6 +43,8 @@ def headline(report: SiteReport) -> str:
 def _outline(report: SiteReport) -> str:
     total = report.total
     if not total.runs:
+        if report.not_imported:
+            return "No GPU run is stored for this period."
         return "No GPU run ended in this period."
     if not total.hours_are_known:
         return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."

@@ -201,3 +201,19 @@ def test_the_unread_periods_are_exactly_what_no_window_covers(db, windows, perio
     db.execute("ROLLBACK")
     unread = set(range(*period)).difference(*(range(*window) for window in windows))
     assert [second for gap in gaps for second in range(*gap)] == sorted(unread)
+
+
+def test_a_database_of_ones_own_has_no_write_ahead_log_since_homes_are_on_nfs(past):
+    for command in ("import", "report"):
+        assert past.gpueff(command, *PERIOD)[0] == 0
+        assert past.query("PRAGMA journal_mode") == [("delete",)]
+        assert not list(past.database.parent.glob("*-shm"))
+
+
+def test_the_summary_counts_only_the_cluster_that_was_read(past):
+    past.gpueff("import", *PERIOD)
+    with open_database(str(past.database), write=True) as db:
+        db.execute("UPDATE imported_run SET cluster = 'other'")
+    out = past.gpueff("import", *PERIOD, "--again")[1]
+    assert "Imported 10 GPU runs" in out
+    assert "earlier import" not in out

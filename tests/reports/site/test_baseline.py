@@ -199,3 +199,16 @@ def test_a_directory_of_ones_own_is_read_and_an_empty_one_stays_empty(site):
     site.store(run())
     assert site.report("--dir", own, "-M", "lab")["total"]["runs"] == 1
     assert site.err == ""
+
+
+def test_a_week_that_no_import_has_read_is_not_shown_as_empty(site):
+    rows = light(), light(start=START + 21 * DAY)
+    bring_in(site, *rows, read=(0, START + DAY))
+    assert [week["runs"] for week in site.report()["weeks"]] == [1, 1]
+    bring_in(site)
+    assert [week["runs"] for week in site.report()["weeks"]][:4] == [1, 0, 0, 1]
+
+
+def test_the_cluster_is_named_in_any_case_as_for_the_import(site):
+    bring_in(site, light())
+    assert site.report("-M", "LAB")["total"]["runs"] == 1
