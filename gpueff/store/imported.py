@@ -1,12 +1,13 @@
 """Stores the runs that `gpueff import` finds, and which times it has read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpueff.model.hours import GpuHours
 from gpueff.model.peaks import Peaks
 from gpueff.model.run import Run
 from gpueff.store import runs
-from gpueff.store.database import Database, put, stored_format, transaction
+from gpueff.store.database import Database, StoreError, put, stored_format, transaction
 
 _SAME_JOB = "cluster = :cluster AND job_id_raw = :job_id_raw"
 _RUNS_PER_COPY = 2000  # The collector waits while they are written.
@@ -79,12 +80,24 @@ def copy_imported(db: Database, source: Database) -> int:
     """Takes over the imported runs that another database has and this one lacks; how many."""
     if stored_format(source) < 3:
         return 0
+    # The names go into SQL, so they are this database's: the other may be any user's.
+    columns = db.execute("SELECT name FROM pragma_table_info('imported_run') WHERE name != 'id'")
+    names = ", ".join(f'imported_run."{name}" AS "{name}"' for (name,) in columns)
     count = 0
-    found = source.execute("SELECT * FROM imported_run")
-    while rows := found.fetchmany(_RUNS_PER_COPY):
+    for rows in _batches(source, f"SELECT {names} FROM imported_run"):
         with transaction(db):
-            count += save_imported(db, [dict(row) | {"id": None} for row in rows], renew=False)
-    with transaction(db):
-        for window in source.execute("SELECT cluster, start, end FROM imported_window"):
-            note_window(db, *window)
+            count += save_imported(db, [dict(row) for row in rows], renew=False)
+    for windows in _batches(source, "SELECT cluster, start, end FROM imported_window"):
+        with transaction(db):
+            for window in windows:
+                note_window(db, *window)
     return count
+
+
+def _batches(source: Database, query: str) -> Iterator[list[sqlite3.Row]]:
+    try:
+        found = source.execute(query)
+        while rows := found.fetchmany(_RUNS_PER_COPY):
+            yield rows
+    except sqlite3.Error as error:  # Else the database that is written would count as damaged.
+        raise StoreError(f"the import to copy cannot be read ({error}); import again") from None
