@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 
 from gpueff.base.errors import UsageError
+from gpueff.base.people import xdg_directory
 from gpueff.settings.load import Settings
 
 _DATABASE = "gpueff.db"
@@ -12,9 +13,7 @@ _DATABASE = "gpueff.db"
 
 def own_database() -> str:
     """The user's own. It is not in their state directory, which is bounded and has no SQLite."""
-    data = os.environ.get("XDG_DATA_HOME", "")
-    home = data if os.path.isabs(data) else os.path.expanduser("~/.local/share")
-    return database_in(os.path.join(home, "gpueff"))
+    return database_in(xdg_directory("XDG_DATA_HOME", ".local/share"))
 
 
 def database_in(directory: str) -> str:

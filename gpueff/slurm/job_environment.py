@@ -10,6 +10,8 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.gres_text import parse_gres
 from gpueff.slurm.values import whole_number
 
+_FIRST_SPECIAL_STEP = 0xFFFFFFF0  # The batch, extern and interactive steps are numbered from here.
+
 
 def number(environ: Mapping[str, str], name: str) -> int | None:
     text = environ.get(name, "")
@@ -25,6 +27,15 @@ def node_name(environ: Mapping[str, str]) -> str:
     return environ.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0]
 
 
+def in_srun_step(environ: Mapping[str, str]) -> bool:
+    step = number(environ, "SLURM_STEP_ID")
+    return step is not None and step < _FIRST_SPECIAL_STEP
+
+
+def has_job_gpus(environ: Mapping[str, str]) -> bool:
+    return bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
+
+
 def has_gpu_shares(environ: Mapping[str, str]) -> bool:
     """Whether the job holds shards or MPS units."""
     return "SLURM_SHARDS_ON_NODE" in environ or "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" in environ
@@ -32,8 +43,7 @@ def has_gpu_shares(environ: Mapping[str, str]) -> bool:
 
 def was_given_gpus(environ: Mapping[str, str], settings: Settings) -> bool:
     """Whether the job has GPUs on this node, in a partition that gpueff records."""
-    has_gpus = bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
-    return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_gpus)
+    return settings.recorder.records_job(environ.get("SLURM_JOB_PARTITION"), has_job_gpus(environ))
 
 
 def job_id_from(environ: Mapping[str, str], job_id_raw: int) -> str:

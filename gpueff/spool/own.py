@@ -5,7 +5,6 @@ there is no lock, index or database.
 """
 
 import contextlib
-import itertools
 import os
 import re
 import time
@@ -15,6 +14,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpueff.base.files import write_atomically
+from gpueff.base.people import xdg_directory
 from gpueff.model.codec import RecordError, encode, read_record
 from gpueff.model.history import History
 from gpueff.model.job import Job
@@ -31,6 +31,11 @@ _RUNS, _PRUNED, _INVENTORIES = "runs", "pruned", "inventories"
 _JOBS_PER_FOLDER = 1000
 _PART = re.compile(r"[\w.-]{0,60}", re.ASCII)
 _RUN_FILE = re.compile(r"(\d+)\+(\d+)\+([^+]+)\+(\d+)\+([^+]*)\.json", re.ASCII)
+# What pruning may remove, with the remains of a killed write. A user's other files stay.
+_PRUNABLE = {
+    _RUNS: re.compile(r"\.?\d+\+.+\.json(\.\w+\.tmp)?"),
+    names.WORKLOADS: re.compile(r"\.?[0-9a-f]{12}\.json(\.\w+\.tmp)?"),
+}
 
 
 class OwnFile(NamedTuple):
@@ -56,10 +61,7 @@ class _Kept:
 
 class OwnDirectory:
     def __init__(self, root: str | None = None) -> None:
-        state = os.environ.get("XDG_STATE_HOME", "")
-        if not os.path.isabs(state):  # The specification says to ignore a relative path.
-            state = os.path.expanduser("~/.local/state")
-        self.root = root or os.path.join(state, "gpueff")
+        self.root = root or xdg_directory("XDG_STATE_HOME", ".local/state")
         self._listed: dict[str, dict[int, list[OwnFile]]] = {}
 
     def path(self, *parts: str) -> str:
@@ -180,24 +182,35 @@ class OwnDirectory:
         return True
 
     def _remove_oldest(self, now: float) -> None:
-        # A job goes as a whole, since one of its nodes must not stand for all.
-        jobs: dict[tuple[str, str], dict[str, os.stat_result]] = defaultdict(dict)
-        walks = (os.walk(self.path(top)) for top in (_RUNS, names.WORKLOADS, _INVENTORIES))
-        for folder, _, files in itertools.chain(*walks):
-            for name in files:
-                with contextlib.suppress(OSError):
-                    path = os.path.join(folder, name)
-                    jobs[folder, name.partition("+")[0]][path] = os.lstat(path)
         size = count = 0
-        for job in sorted(jobs.values(), key=_last_write, reverse=True):
-            size += sum(status.st_size for status in job.values())
-            count += len(job)
+        for job in sorted(self._files_by_job(), key=_last_write, reverse=True):
+            job_size = sum(status.st_size for status in job.values())
+            if job_size > MAX_BYTES or len(job) > MAX_FILES:  # It must not push out all others.
+                _remove(job)
+                continue
+            size, count = size + job_size, count + len(job)
             if size > MAX_BYTES or count > MAX_FILES or now - _last_write(job) > KEEP_DAYS * 86400:
-                for path in job:
+                _remove(job)
+
+    def _files_by_job(self) -> list[dict[str, os.stat_result]]:
+        """The files that go together, since one of a job's nodes must not stand for all."""
+        jobs: dict[tuple[str, str], dict[str, os.stat_result]] = defaultdict(dict)
+        for top, pattern in _PRUNABLE.items():
+            for folder, _, files in os.walk(self.path(top)):
+                for name in filter(pattern.fullmatch, files):
                     with contextlib.suppress(OSError):
-                        os.unlink(path)
-                with contextlib.suppress(OSError):  # It succeeds once the folder is empty.
-                    os.rmdir(os.path.dirname(path))
+                        path = os.path.join(folder, name)
+                        status = os.lstat(path)
+                        jobs[folder, name.partition("+")[0]][path] = status
+        return list(jobs.values())
+
+
+def _remove(files: dict[str, os.stat_result]) -> None:
+    for path in files:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+    with contextlib.suppress(OSError):  # It succeeds once the folder is empty.
+        os.rmdir(os.path.dirname(path))
 
 
 def _last_write(files: dict[str, os.stat_result]) -> float:

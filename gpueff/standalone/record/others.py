@@ -65,6 +65,8 @@ class RecordingStep:
         srun answers a signal by killing its step, and so does its child when srun dies. The
         job's DerivedExitCode would show that.
         """
+        if self._srun.poll() is not None:  # Its pid may be another process's by now.
+            return
         for pid in proc.pids():
             if next(proc.ancestors(pid), None) == self._srun.pid:
                 with contextlib.suppress(ProcessLookupError):

@@ -11,11 +11,9 @@ from gpueff.base.people import user_name
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import ConfigError, Settings, load_settings, settings_from
-from gpueff.slurm.job_environment import job_from, node_name, number
+from gpueff.slurm.job_environment import in_srun_step, job_from, node_name, number
 from gpueff.slurm.values import expand_hosts
 from gpueff.spool.local import NodeDirectory
-
-_FIRST_SPECIAL_STEP = 0xFFFFFFF0  # The batch, extern and interactive steps are numbered from here.
 
 
 @dataclass
@@ -40,8 +38,7 @@ class Place:
 
     @property
     def in_srun_step(self) -> bool:
-        step = number(self.environ, "SLURM_STEP_ID")
-        return step is not None and step < _FIRST_SPECIAL_STEP
+        return in_srun_step(self.environ)
 
     @property
     def in_script(self) -> bool:

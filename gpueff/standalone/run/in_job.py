@@ -7,11 +7,12 @@ from typing import TypeVar
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
+from gpueff.slurm.job_environment import has_job_gpus
 from gpueff.spool.own import OwnDirectory
 from gpueff.standalone.record.others import OtherNodes
 from gpueff.standalone.record.place import Place, site_records
 from gpueff.standalone.run.keeping import HOME_PATIENCE_S, Keeper, within
-from gpueff.standalone.run.outcome import Gathered, has_job_gpus
+from gpueff.standalone.run.outcome import Gathered
 from gpueff.standalone.run.tasks import START_SKEW_S, Meeting, Result, task_count
 
 T = TypeVar("T")

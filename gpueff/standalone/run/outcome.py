@@ -36,10 +36,6 @@ class Gathered:
     has_all_nodes: bool = False
 
 
-def has_job_gpus(environ: Mapping[str, str]) -> bool:
-    return bool(environ.get("SLURM_JOB_GPUS") or environ.get("SLURM_STEP_GPUS"))
-
-
 def command_run(words: Sequence[str], gathered: Gathered, environ: Mapping[str, str]) -> Run:
     """The command as a run."""
     records, status = _by_node(gathered.records), gathered.status

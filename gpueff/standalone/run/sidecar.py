@@ -16,11 +16,10 @@ from gpueff.model.codec import RecordError, decode, encode
 from gpueff.model.plain_run import NO_JOB_ID
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import node_name
+from gpueff.slurm.job_environment import has_job_gpus, node_name
 from gpueff.slurm_hooks.devices.readings import SteadyClock
 from gpueff.slurm_hooks.recorder.recording import Recording
 from gpueff.standalone.run.keeping import Keeper
-from gpueff.standalone.run.outcome import has_job_gpus
 from gpueff.standalone.run.owners import Owners, commands_part, jobs_part
 from gpueff.standalone.run.tasks import task_count
 

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -16,13 +17,13 @@ from dataclasses import dataclass
 from gpueff.base.retry import wait_until
 from gpueff.model.codec import encode, read_record
 from gpueff.model.record import NodeRecord
-from gpueff.slurm.job_environment import number
+from gpueff.slurm.job_environment import in_srun_step, number
 from gpueff.spool.own import KEEP_DAYS, OwnDirectory
 
 START_SKEW_S = 10.0  # How much later than this one another task may start.
-_FIRST_SPECIAL_STEP = 0xFFFFFFF0  # Slurm's batch and interactive steps.
 _TASKS = "tasks"
 _STARTED, _RESULT, _CLOSED = ".started", ".json", ".closed"
+_MEETING = re.compile(r"[0-9a-f]{8}(\.\d+){4}(\.closed)?")
 _DAY_S = 86400
 
 
@@ -34,8 +35,7 @@ class Result:
 
 def is_task(environ: Mapping[str, str]) -> bool:
     """Whether we are one of srun's tasks, each a whole command; a shell from --pty is none."""
-    step = number(environ, "SLURM_STEP_ID")
-    return step is not None and step < _FIRST_SPECIAL_STEP and "SLURM_PTY_PORT" not in environ
+    return in_srun_step(environ) and "SLURM_PTY_PORT" not in environ
 
 
 def task_count(environ: Mapping[str, str]) -> int:
@@ -101,6 +101,8 @@ class Meeting:
     def _remove_old(self) -> None:
         """Removes closed meetings after a day. One that a kill left open could still be running."""
         for entry in list(os.scandir(self._directory.path(_TASKS))):
+            if not _MEETING.fullmatch(entry.name):
+                continue
             with contextlib.suppress(OSError):
                 age_days = (time.time() - entry.stat().st_mtime) / _DAY_S
                 if age_days > (1 if entry.name.endswith(_CLOSED) else KEEP_DAYS):

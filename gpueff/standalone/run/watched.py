@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from gpueff.base.errors import GpueffError
 from gpueff.settings.load import Settings
-from gpueff.slurm.job_environment import node_name
+from gpueff.slurm.job_environment import has_job_gpus, node_name
 from gpueff.slurm_hooks.devices import selection
 from gpueff.slurm_hooks.devices.identify import AmbiguousError, visible_gpus
 from gpueff.slurm_hooks.devices.library import Nvml
 from gpueff.slurm_hooks.devices.nvml import NvmlGpu
-from gpueff.standalone.run.outcome import has_job_gpus
 
 
 class Watched(NamedTuple):

@@ -63,6 +63,33 @@ def test_pruning_takes_old_jobs_and_then_whole_jobs_past_the_limit(monkeypatch):
     assert kept() == [(3, "n1"), (3, "n2")]
 
 
+def test_one_job_past_the_limit_takes_no_other_with_it(monkeypatch):
+    save(1), age(1, 1)
+    for node in ("n1", "n2", "n3"):
+        save(2, node)
+    monkeypatch.setattr(own, "MAX_FILES", 2)
+    OwnDirectory().prune()
+    assert kept() == [(1, "n1")]
+
+
+def test_pruning_removes_only_gpueffs_files(state):
+    others = {state / "runs/model.pt", state / "workloads/sweep.json"}
+    ours = {state / "runs/lab/0/.7+sacct.json.0a1b.tmp", state / "workloads/0123456789ab.json"}
+    for path in others | ours:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        os.utime(path, (0, 0))
+    OwnDirectory().prune()
+    assert {path for path in others | ours if path.exists()} == others
+
+
+def test_root_keeps_out_of_a_users_directory(state, monkeypatch):
+    if os.geteuid() == 0:
+        os.chown(state.parent, 4242, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    assert OwnDirectory().root == os.path.expanduser("~root/.local/state/gpueff")
+
+
 def test_only_a_living_recorder_has_a_checkpoint():
     now = time.time()
     save(1, start=now - 60, ended_by=None), save(2, start=now - 60), save(3, ended_by=None)

@@ -56,11 +56,13 @@ def test_a_task_that_never_comes_is_not_waited_for(monkeypatch):
 
 def test_old_meetings_are_removed(folder):
     Meeting(environ(1, 2), None)
-    (folder / "old.0").mkdir()
-    (folder / "old.1.closed").touch()
-    for name in ("old.0", "old.1.closed"):
+    (folder / "0123abcd.1.0.0.0").mkdir()
+    (folder / "0123abcd.1.0.0.1.closed").touch()
+    (folder / "notes").mkdir()
+    for name in ("0123abcd.1.0.0.0", "0123abcd.1.0.0.1.closed", "notes"):
         os.utime(folder / name, (0, 0))
     Meeting(environ(0, 2), None)
+    (folder / "notes").rmdir()  # It is no meeting, so it is still there.
     assert len(list(folder.iterdir())) == 1
 
 
