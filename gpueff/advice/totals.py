@@ -33,6 +33,7 @@ class Totals:
     elapsed_s = covered_s = judgeable_s = suspended_s = idle_task_s = 0.0
     idle_start_s = idle_tail_s = 0.0
     active_s = 0.0  # The working phase without its stalls, to which the shares of use refer.
+    unrecorded_s = 0.0  # The most that a user's own recording missed of one task.
     held_gpu_hours = 0.0
     working_gpu_s = busy_gpu_s = busy_squared_gpu_s = idle_gpu_hours = 0.0
     unused_gpu_hours = 0.0  # The part of the idle hours on GPUs that never worked.
@@ -115,6 +116,8 @@ class Totals:
         self.elapsed_s += elapsed_s
         self.covered_s += covered_s
         self.judgeable_s += _with_grace(covered_s)
+        if run.is_by_user:
+            self.unrecorded_s = max(self.unrecorded_s, elapsed_s - covered_s)
         self.suspended_s += job.suspended_s
         self.not_measured = self.not_measured or run.figures.not_measured
         self.cut_short = self.cut_short or cut_short(job, self._advice)

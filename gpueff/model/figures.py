@@ -81,6 +81,8 @@ def time_range(job: Job, records: list[NodeRecord]) -> tuple[float, float]:
     """The epoch times that a picture of the run spans."""
     records = [within_run(job, record) for record in records]
     start = min(record.start for record in records)
+    if job.start and any(record.by_user for record in records):  # It may have begun late.
+        start = min(start, job.start)
     return start, max(start + (job.elapsed_s or 0), *(record.end for record in records))
 
 

@@ -104,5 +104,8 @@ def _finding(
 ) -> Finding:
     totals = case.totals
     evidence = {**case.use_evidence(), "mem_peak_mib": totals.mem_peak_mib, "slowdown": slowdown}
+    # More than a recorder's start and its last poll: another command may have run then.
+    if totals.unrecorded_s > 2 * case.settings.recorder.interval_s:
+        evidence["unrecorded_s"] = totals.unrecorded_s
     details["drawbacks"] = drawbacks(gpu, totals)
     return Finding(RULE, evidence, "smaller-gpu", change, gpu, details)

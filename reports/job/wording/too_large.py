@@ -36,6 +36,7 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
         f"{subject} {pace} (an estimate).",
         "Any time limit must allow for that." if may_time_out else "",
         _caveat(gpu, details["drawbacks"]),
+        _unrecorded(finding.evidence.get("unrecorded_s")),
     ]
     if finding.change:
         advice.append(_waits(finding))
@@ -60,6 +61,15 @@ def _caveat(gpu: Hardware, drawbacks: list[str]) -> str:
         capability = gpu.compute_capability or 0
         return f"It is older: the code must support compute capability {capability:.1f}."
     return ""
+
+
+def _unrecorded(seconds: float | None) -> str:
+    if not seconds:
+        return ""
+    return (
+        f"But gpueff did not see {rough_time(seconds)} of the job. If it used the GPU then, it may "
+        "need more memory: first run it with `gpueff record` at the top of the script."
+    )
 
 
 def _waits(finding: Finding) -> str:

@@ -185,3 +185,30 @@ def test_a_damaged_record_is_named(host, gpueff):
     (file,) = OwnDirectory().files("lab")
     os.truncate(file.path, 10)
     assert "cannot be read: not a gpueff record" in gpueff("100")
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_late_recording_is_drawn_where_it_happened(host, gpueff, has_ended):
+    run = a_run(100, make_gpu((3600, 100, 4096)), start=NOW - 3600)
+    job = replace(run.job, start=NOW - 7200, elapsed_s=7200)
+    if not has_ended:
+        job.end, job.state = None, "RUNNING"
+    OwnDirectory().save(replace(run.records[0], ended_by=None), job)
+    account(host, job)
+    assert "measured " + "·" * 12 + "█" * 12 in gpueff("100")
+
+
+@pytest.mark.parametrize(("unseen_s", "is_said"), [(7, False), (900, True)])
+def test_a_smaller_gpu_may_not_fit_work_that_nobody_saw(host, gpueff, capsys, unseen_s, is_said):
+    run = a_run(100, make_gpu(SMALL))
+    OwnDirectory().save(run.records[0], run.job, "command")
+    account(host, replace(run.job, end=run.job.end + unseen_s, elapsed_s=7200 + unseen_s))
+    script = host.root / "train.sh"
+    (host.root / "sbatch").symlink_to("/bin/true")
+    script.write_text("#!/bin/bash\n#SBATCH --gres=gpu:a100:1\ngpueff run -- train\nevaluate\n")
+    report = gpueff("100")
+    assert SLICE_OPTION in report
+    assert main(["fix", str(script), "--config", str(host.config)]) == 0
+    for text in (report, words(capsys.readouterr().err)):
+        assert ("did not see" in text) == is_said
+        assert ("did not see 15 minutes of the job" in text) == is_said
