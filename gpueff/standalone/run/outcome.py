@@ -19,6 +19,7 @@ from gpueff.slurm.values import expand_hosts
 from gpueff.standalone.run.tasks import is_task
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LIMIT_DELAY_S = 120  # Slurm checks time limits every 30 s, and a command takes time to stop.
 # Also inside the text given to `sh -c`.
 _SLURM_LAUNCHER = re.compile(r"(?<![\w.-])(srun|salloc|sbatch)(?![\w./-])")
 _MPI_LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)(?![\w/-])")
@@ -49,10 +50,19 @@ def command_run(words: Sequence[str], gathered: Gathered, environ: Mapping[str, 
         run = Run(job, [record], Source.RUN_AS_JOB)
     if any(gpu.own for each in records for gpu in each.gpus):
         run.job.gpu_count = None  # Which has each shared GPU judged by the command's own use.
-    stopped = -status in _STOPPING or status - 128 in _STOPPING
-    run.job.state = "COMPLETED" if status == 0 else "CANCELLED" if stopped else "FAILED"
+    run.job.state = _state(status, record.end, environ)
     is_whole = gathered.has_all_nodes or gathered.has_all_tasks or len(records) > 1
     return run if is_whole else _within_reach(run, words, environ)
+
+
+def _state(status: int, end: float, environ: Mapping[str, str]) -> str:
+    if status == 0:
+        return "COMPLETED"
+    if -status not in _STOPPING and status - 128 not in _STOPPING:
+        return "FAILED"
+    # A time limit sends the same signal as scancel. Slurm names the limit from 23.02.
+    limit = number(environ, "SLURM_JOB_END_TIME")
+    return "TIMEOUT" if limit and 0 <= end - limit < _LIMIT_DELAY_S else "CANCELLED"
 
 
 def _by_node(records: list[NodeRecord]) -> list[NodeRecord]:

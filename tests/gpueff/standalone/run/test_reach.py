@@ -96,3 +96,13 @@ def test_work_on_machines_that_cannot_be_counted(command, environ, attached, rea
 )
 def test_a_command_on_one_machine_is_whole(command, environ):
     assert entry(command, environ)["util_pct"] == 95
+
+
+@pytest.mark.parametrize(
+    ("status", "past_limit_s", "state"),
+    [(-15, 12, "TIMEOUT"), (-15, -600, "CANCELLED"), (1, 12, "FAILED"), (0, 12, "COMPLETED")],
+)
+def test_a_time_limit_is_told_from_scancel(status, past_limit_s, state):
+    (record,) = make_run().records
+    environ = {"SLURM_JOB_END_TIME": str(int(record.end) - past_limit_s)}
+    assert command_run(["train"], Gathered([record], status), environ).job.state == state
