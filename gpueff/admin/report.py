@@ -37,7 +37,8 @@ def gather_report(
             f"there is no database at {path}; {collected}read past jobs from Slurm first,"
             " with `gpueff import -S TIME`"
         )
-    writable = is_writable(path)
+    # Root only reads another user's import, and so leaves no file of its own beside it.
+    writable = is_writable(path) and (is_sites or os.stat(path).st_uid == os.geteuid())
     last_pass = read_status(SharedDirectory(settings)) if is_sites else None
     with open_database(path, write=writable, is_local=is_sites) as db:
         if is_sites and (host := other_collector(settings)):

@@ -217,3 +217,12 @@ def test_the_summary_counts_only_the_cluster_that_was_read(past):
     out = past.gpueff("import", *PERIOD, "--again")[1]
     assert "Imported 10 GPU runs" in out
     assert "earlier import" not in out
+
+
+def test_a_report_writes_nothing_beside_another_users_import(past, monkeypatch):
+    past.gpueff("import", *PERIOD)
+    seal = past.database.with_name("gpueff.db.seal")
+    seal.unlink()
+    monkeypatch.setattr("os.geteuid", lambda: past.database.stat().st_uid + 1)
+    code, out, _ = past.gpueff("report", *PERIOD, "--dir", past.database.parent)
+    assert (code, "10 runs held" in out, seal.exists()) == (0, True, False)
