@@ -14,6 +14,7 @@ from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import period
 from gpueff.model.run import Run
+from gpueff.query.absence import Absences
 from gpueff.query.lookup import JobId, Lookup, parse_job_id, parse_step
 from gpueff.query.sources import recent_runs
 from gpueff.settings.load import Settings
@@ -120,7 +121,9 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
     output, text = chosen_output(args), None
     if not groups:
         text = _no_jobs(args, users, start, end)
-        if settings.file is None:  # Where accounting counts no GPUs, only a record shows them.
+        if settings.file is None:
+            if not Absences(settings).counts_gpus:
+                text += "\nThis site's accounting counts no GPUs, so only recorded jobs are listed."
             text += f"\n{HOW_TO_RECORD}"
     elif not output.is_data:
         text = job_list(groups, reader, shutil.get_terminal_size().columns)

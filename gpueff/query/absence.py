@@ -48,7 +48,7 @@ class Absences:
             return AbsentRun(job, why=why, is_out_of_reach=True)
         has_gpus = bool(job.gpu_count or job.gpus_requested or job.gpu_shares)
         if not self._settings.recorder.records_job(job.partition, has_gpus):
-            if has_gpus or self._counts_gpus or not self._not_recording(job):
+            if has_gpus or self.counts_gpus or not self._not_recording(job):
                 return Run(job)
             why = "has no GPU figures, and this site's accounting does not say which jobs had GPUs."
             return AbsentRun(job, why=why, can_record=True, may_have_gpus=True)
@@ -118,7 +118,7 @@ class Absences:
             return None
 
     @cached_property
-    def _counts_gpus(self) -> bool:
+    def counts_gpus(self) -> bool:
         """Whether accounting has jobs' GPUs, as far as can be told."""
         conf = self._slurm_conf
         return conf is None or "gres/gpu" in conf.value("AccountingStorageTRES").lower()

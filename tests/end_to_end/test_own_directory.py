@@ -68,6 +68,11 @@ def test_a_job_that_nobody_recorded_names_the_command(lab, jobs):
         assert " ".join(lab.gpueff(*words).stdout.split()).count("`gpueff record`") == 1
 
 
+def test_fix_names_the_command_for_a_script_that_nobody_recorded(lab, jobs):
+    (lab.home("alice") / "plain.sh").write_text("#!/bin/bash\n#SBATCH --gres=gpu:1\ntrue\n")
+    assert "`gpueff record`" in lab.gpueff("fix", "plain.sh", check=False).stderr
+
+
 def test_watch_shows_a_recorded_job_from_its_start(lab, jobs):
     job = lab.sbatch(f"gpueff record\n{load(seconds=0)}", "--gres=gpu:1", "--mem=1G")
     lab.wait_for(lambda: lab.runs(job)[0]["util_pct"], "the first figures")

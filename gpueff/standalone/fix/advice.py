@@ -16,6 +16,7 @@ from gpueff.model.workload import script_workload
 from gpueff.query.judged import judge_jobs
 from gpueff.query.lookup import JobId, find_runs
 from gpueff.query.workloads import workload_for
+from gpueff.reports.job.status import HOW_TO_RECORD
 from gpueff.settings.load import Settings
 from gpueff.slurm.cluster import local_cluster
 from gpueff.standalone.fix.header import Header
@@ -57,10 +58,10 @@ def advice_of_script(settings: Settings, path: str, header: Header, cluster: str
         if workload and workload.runs:
             found.append(Advice(workload.verdict, workload.runs[-1], workload.inventory))
     if not found:
-        raise GpueffError(
-            f"you have no finished GPU job of {path} in the last "
-            f"{settings.advice.workload_days:g} days. Run it first, or name a job with --job JOBID"
-        )
+        runs = f"finished GPU job of {path} in the last {settings.advice.workload_days:g} days"
+        if settings.file is None:  # Without hooks, running it again would not help.
+            raise GpueffError(f"gpueff has figures of no {runs}. {HOW_TO_RECORD}")
+        raise GpueffError(f"you have no {runs}. Run it first, or name a job with --job JOBID")
     return max(found, key=lambda advice: advice.run.job.end or 0)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from gpueff.cli.main import main
 from gpueff.model.js1 import js1_comment
+from gpueff.settings.load import load_settings
 from gpueff.spool.own import OwnDirectory
 from tests.reports.job.samples import SLICE_OPTION, words
 from tests.rigs.builders import make_gpu, make_run
@@ -212,3 +213,13 @@ def test_a_smaller_gpu_may_not_fit_work_that_nobody_saw(host, gpueff, capsys, un
     for text in (report, words(capsys.readouterr().err)):
         assert ("did not see" in text) == is_said
         assert ("did not see 15 minutes of the job" in text) == is_said
+
+
+@pytest.mark.parametrize("tres", ["gres/gpu", "cpu"])
+def test_an_empty_list_says_if_accounting_counts_no_gpus(host, gpueff, monkeypatch, tres):
+    settings = load_settings(str(host.config))
+    monkeypatch.setattr(settings, "file", None)
+    monkeypatch.setattr("gpueff.cli.jobs.command_settings", lambda *_: settings)
+    (host.root / "slurm.conf").write_text(f"ClusterName=lab\nAccountingStorageTRES={tres}\n")
+    account(host, a_run(100).job, AllocTRES="cpu=4")
+    assert ("only recorded jobs are listed" in gpueff()) == (tres == "cpu")
