@@ -22,13 +22,16 @@ def part(text):
     return place, suite
 
 
-def run(place, suite, accelerator):
+def run(place, suite, args):
+    options = ["-k", args.k] if args.k else []
     tree = Tree(suite)
     tree.prepare()
     tree.run("slurmctld", "-V")
     if place == "lab":
-        return tree.run(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "-m", "lab", check=False)
-    return guest.run_checks(tree, int(place[-1]), accelerator)
+        pytest = [PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "-m", "lab"]
+        return tree.run(*pytest, *options, check=False)
+    sites = [args.site] if args.site else guest.CHECKS
+    return max(guest.run_checks(tree, site, int(place[-1]), args.accel, options) for site in sites)
 
 
 def main():
@@ -37,11 +40,13 @@ def main():
         "parts", nargs="*", type=part, metavar="PLACE:SUITE", help=f"default: {DEFAULT_PARTS}"
     )
     parser.add_argument("--accel", default="tcg", help="QEMU's accelerator; kvm is faster")
+    parser.add_argument("--site", choices=guest.CHECKS, help="the guest's checks of one site only")
+    parser.add_argument("-k", metavar="EXPRESSION", help="chooses tests, as pytest's -k does")
     args = parser.parse_args()
     if os.geteuid() != 0:
         sys.exit("The matrix needs root.")
     subprocess.run([CHECKOUT / "packaging" / "apt-install", *TOOLS], check=True)
-    statuses = {each: run(*each, args.accel) for each in args.parts or map(part, DEFAULT_PARTS)}
+    statuses = {each: run(*each, args) for each in args.parts or map(part, DEFAULT_PARTS)}
     for (place, suite), status in statuses.items():
         print(f"{place} on {suite}: {'FAILED' if status else 'passed'}")
     return int(any(statuses.values()))

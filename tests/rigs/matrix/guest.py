@@ -1,5 +1,6 @@
-"""Boots a Tree under QEMU, without a network, and runs guest_checks.py in it."""
+"""Boots a Tree under QEMU, without a network, and runs a file of checks in it."""
 
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -9,6 +10,8 @@ from tests.rigs.lab.install import CHECKOUT
 from tests.rigs.matrix.tree import PYTHON
 
 TIME_LIMIT_S = 3600
+# A lab changes its guest for good, so each file gets a boot of its own.
+CHECKS = {"hooks": "guest_checks.py", "no-admin": "guest_checks_without_admin.py"}
 # The checkout arrives as a tar file on the second disk. Output and status leave by serial ports.
 UNIT = f"""\
 [Unit]
@@ -22,8 +25,7 @@ Type=oneshot
 Environment=HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin
 StandardOutput=file:/dev/ttyS1
 ExecStart=tar -xf /dev/vdb -C /opt
-ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest -v --tb=short --color=no \\
-    tests/rigs/matrix/guest_checks.py; echo $$? > /dev/ttyS2'
+ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest @/opt/arguments; echo $$? > /dev/ttyS2'
 """
 
 
@@ -43,14 +45,24 @@ def _image(tree):
     return image
 
 
-def _pack_checkout(path):
-    with tarfile.open(path, "w") as archive:
-        for name in ("pyproject.toml", "etc", "gpueff", "reports", "slurm_hooks", "tests"):
-            archive.add(CHECKOUT / name, f"checkout/{name}")
+def _pack_checkout(tree, path, options):
+    """With the bytecode of the tree's Python, which an emulated CPU takes minutes to compile."""
+    with tempfile.TemporaryDirectory(dir=tree.path / "tmp") as directory:
+        opt = Path(directory)
+        skip = shutil.ignore_patterns("__pycache__")
+        for name in ("etc", "gpueff", "reports", "slurm_hooks", "tests/rigs"):
+            shutil.copytree(CHECKOUT / name, opt / "checkout" / name, symlinks=True, ignore=skip)
+        for name in ("pyproject.toml", "tests/__init__.py", "tests/conftest.py"):
+            shutil.copy(CHECKOUT / name, opt / "checkout" / name)
+        tree.run(PYTHON, "-m", "compileall", "-q", Path("/tmp", opt.name))
+        (opt / "arguments").write_text("\n".join(["-v", "--tb=short", "--color=no", *options]))
+        with tarfile.open(path, "w") as archive:
+            for each in opt.iterdir():
+                archive.add(each, each.name)
 
 
-def run_checks(tree, cgroup_version, accelerator):
-    """Returns pytest's exit status."""
+def run_checks(tree, site, cgroup_version, accelerator, options):
+    """Returns the exit status of pytest, which is given the options."""
     kernel_line = (
         "root=/dev/vda rw console=ttyS0 panic=-1 tsc=reliable systemd.hostname=n1 "
         "systemd.wants=gpueff-checks.service "
@@ -58,7 +70,7 @@ def run_checks(tree, cgroup_version, accelerator):
     )
     with tempfile.TemporaryDirectory() as directory:
         checkout, console, status = (Path(directory, name) for name in ("tar", "console", "status"))
-        _pack_checkout(checkout)
+        _pack_checkout(tree, checkout, [*options, f"tests/rigs/matrix/{CHECKS[site]}"])
         qemu = [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),
             *("-accel", accelerator, "-m", "2G", "-smp", "2", "-nic", "none"),

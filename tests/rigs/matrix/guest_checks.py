@@ -8,21 +8,15 @@ import pytest
 
 from tests.rigs.lab import Site, a100_node, slurm_version
 from tests.rigs.lab.fixtures import RUNNING
-from tests.rigs.matrix.guest_lab import GuestLab
+from tests.rigs.matrix.guest_lab import CGROUP_PLUGINS, CONSTRAINTS, GuestLab
 
 pytestmark = pytest.mark.lab
 
 SITE = Site(
     [a100_node("n1", gres="gpu:a100:4,shard:16", cpus=2, memory_mib=1500)],
     {"gpu": "Nodes=n1"},
-    slurm_conf=[
-        "ProctrackType=proctrack/cgroup",
-        "TaskPlugin=task/cgroup",
-        "JobAcctGatherType=jobacct_gather/cgroup",
-        "JobAcctGatherFrequency=task=30",
-        "DefMemPerCPU=300",
-    ],
-    cgroup_conf=["ConstrainDevices=yes", "ConstrainRAMSpace=yes"],
+    slurm_conf=[*CGROUP_PLUGINS, "DefMemPerCPU=300"],
+    cgroup_conf=CONSTRAINTS,
     # An emulated CPU takes seconds to start Python.
     settings={"hooks": {"deadline_s": 60}, "recorder": {"interval_s": 2}},
 )
@@ -31,8 +25,6 @@ UNTIL_TOLD = "until [ -e end-$SLURM_JOB_ID ]; do sleep 1; done"
 
 @pytest.fixture(scope="module")
 def guest(pytestconfig):
-    if "systemd.wants=gpueff-checks" not in Path("/proc/cmdline").read_text():
-        pytest.skip("these change the machine, so they run only in the matrix's guest")
     with GuestLab(SITE) as lab:
         pytestconfig.stash[RUNNING] = [lab]
         yield lab

@@ -7,6 +7,7 @@ from .loads import FOR_EVER_S, microseconds
 
 NOT_SUPPORTED, DRIVER_NOT_LOADED, GPU_IS_LOST = 3, 9, 15
 QUIRKS = {
+    "device-cgroup",  # A client is not shown the cards whose files its cgroup closes.
     "energy-reset",
     "gpm-metric-unsupported",  # The value is the metric's id.
     "init-opens-all",  # Unless the client passes NVML_INIT_FLAG_NO_ATTACH.

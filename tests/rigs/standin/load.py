@@ -33,12 +33,15 @@ def parse_arguments():
         add(f"--{engine}", type=float, default=0, help="this engine's busy share in percent")
     add("--sm-share", type=float, default=0.8, help="SM activity over --util (default: 0.8)")
     add("--managed-mib", type=float, default=0, help="the part of the memory that is managed")
+    add("--constrained", action="store_true", help="see only cards that the cgroup leaves open")
     return parser.parse_args()
 
 
-def visible_devices(machine):
+def visible_devices(machine, constrained):
     """As in CUDA, an unset variable shows every GPU and an empty one none."""
     positions = machine.positions
+    if constrained:
+        positions = [gpu for gpu in positions if os.access(f"/dev/nvidia{gpu.minor}", os.R_OK)]
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
         return positions
@@ -48,7 +51,7 @@ def visible_devices(machine):
 
 def start_loads(arguments):
     machine = Machine.open()
-    devices = visible_devices(machine)
+    devices = visible_devices(machine, arguments.constrained)
     numbers = arguments.gpu or range(len(devices))
     if not numbers or not all(0 <= number < len(devices) for number in numbers):
         raise ValueError(f"no such GPU: this job has {len(devices)}, numbered from 0")

@@ -1,5 +1,6 @@
 /* Which devices there are, and what does not change about them. */
 #include "standin.h"
+#include <errno.h>
 #include <time.h>
 
 #define BUS_ID "00000000:%02X:00.0"
@@ -34,9 +35,16 @@ int nvmlSystemGetNVMLVersion(char *out, unsigned size) {
 SYSTEM_GETTER(nvmlSystemGetCudaDriverVersion, state.cuda)
 SYSTEM_GETTER(nvmlSystemGetCudaDriverVersion_v2, state.cuda)
 
+static bool is_closed_by_cgroup(const Device *d) {
+    char path[32];
+    snprintf(path, sizeof path, "/dev/nvidia%d", d->card->minor);
+    return access(path, R_OK) && errno == EPERM;
+}
+
 /* A card that the driver could not start is not counted, and later ones move up. */
 static bool is_listed(Device *d) {
     Call call = {.name = "nvmlDeviceGetCount_v2", .device = d, .now = clock_us(CLOCK_MONOTONIC)};
+    if (fault(&call, "device-cgroup") && is_closed_by_cgroup(d)) return false;
     return !fault(&call, "unlisted");
 }
 
