@@ -56,12 +56,26 @@ def joined(records: Sequence[NodeRecord]) -> NodeRecord:
         last,
         start=start,
         elapsed_s=elapsed_s,
-        gpus=sorted(gpus, key=lambda gpu: gpu.device.index or 0),
+        gpus=_numbered(gpus),
         problem=None if gpus else last.problem,
         # To a task that had only some of the GPUs, the job's others were elsewhere.
         worked_elsewhere=any(r.worked_elsewhere and len(r.gpus) == len(gpus) for r in records),
         out_of_memory=any(record.out_of_memory for record in records),
     )
+
+
+def _numbered(gpus: list[GpuRecord]) -> list[GpuRecord]:
+    """The GPUs by index. Cards get new ones where a cgroup made each task count from 0."""
+    minors = sorted({gpu.device.minor for gpu in gpus if gpu.device.minor is not None})
+    if len({gpu.device.index for gpu in gpus}) < len(minors):
+        indices = {minor: index for index, minor in enumerate(minors)}
+        gpus = [
+            replace(gpu, device=replace(gpu.device, index=indices[gpu.device.minor]))
+            if gpu.device.minor is not None
+            else gpu
+            for gpu in gpus
+        ]
+    return sorted(gpus, key=lambda gpu: gpu.device.index or 0)
 
 
 def _without_overlap(pieces: list[_Piece]) -> list[_Piece]:

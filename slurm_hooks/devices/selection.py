@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -146,6 +147,16 @@ def _lost_record(device: Device) -> GpuRecord:
     return GpuRecord(device, unmeasured=reasons, lost=True)
 
 
+def _names_closed_card(wanted: list[str], gres: NodeGres) -> bool:
+    """Whether a cgroup keeps us from one of these positions, which is then not ours.
+
+    Where tasks are constrained to their own GPUs, each is told the positions of the step's first.
+    """
+    units = (unit for number, unit in enumerate(ordered_units(gres)) if str(number) in wanted)
+    files = (path for unit in units for path in unit.files)
+    return any(os.path.exists(path) and not os.access(path, os.R_OK) for path in files)
+
+
 def select_in_step(
     nvml: Nvml, settings: Settings, environ: Mapping[str, str], node: str
 ) -> Selection:
@@ -158,7 +169,8 @@ def select_in_step(
         raise GpueffError("Slurm names no GPU of the job here")
     gres = node_gres(settings, environ.get("SLURM_CLUSTER_NAME", ""), node)
     wanted = measurable(wanted, gres)
-    is_certain = has_uuids or (gres.names_cards and len(wanted) < gres.gpu_count)
+    names_some_cards = gres.names_cards and len(wanted) < gres.gpu_count
+    is_certain = has_uuids or (names_some_cards and not _names_closed_card(wanted, gres))
     if not is_certain and len(wanted) == len(nvml.gpus()) + len(nvml.lost):
         wanted, gres = [], NodeGres()  # The node has no others, or a cgroup hides them.
     return select(nvml, wanted, gres, configured_order(settings, node))

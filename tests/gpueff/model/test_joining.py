@@ -50,3 +50,11 @@ def test_any_overlap_counts_once(seed):
     usage = joined(records).gpus[0].usage
     assert usage.covered_s == pytest.approx(len(seen))
     assert usage.busy_s == pytest.approx(sum(truth[second] for second in seen) / 100)
+
+
+def test_cards_that_each_task_saw_as_number_0_get_numbers_of_their_own():
+    records = [record(0, (100, 50, 1000), uuid=f"GPU-{minor}") for minor in (3, 1)]
+    for each, minor in zip(records, (3, 1), strict=True):
+        each.gpus[0].device = replace(each.gpus[0].device, index=0, minor=minor)
+    found = [(gpu.device.index, gpu.device.uuid) for gpu in joined(records).gpus]
+    assert found == [(0, "GPU-1"), (1, "GPU-3")]

@@ -148,3 +148,19 @@ def test_old_bindings_under_the_same_name(tmp_path, file, cure):
 def test_bindings_of_12_535_lack_calls_that_the_recorder_makes(tmp_path):
     (tmp_path / "pynvml.py").write_text("def nvmlDeviceGetCurrentClocksEventReasons(handle): pass")
     assert "reinstall" in complaint(PYTHONPATH=str(tmp_path))
+
+
+@pytest.mark.parametrize(("closed", "minors"), [("nvidia0", [1]), ("nvidia2", [])])
+def test_a_task_that_is_told_of_a_card_which_its_cgroup_closes_takes_the_one_it_sees(
+    standin, gres, tmp_path, monkeypatch, closed, minors
+):
+    """If the card that Slurm names is open and NVML lacks it, that card is lost."""
+    standin([A100(minor=1)], in_process=True)
+    for minor in range(3):
+        (tmp_path / f"nvidia{minor}").touch()
+    gres("Gres=gpu:3", f"Name=gpu File={tmp_path}/nvidia[0-2]")
+    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
+    monkeypatch.setattr(os, "access", lambda path, _: not path.endswith(closed))
+    with Nvml() as nvml:
+        chosen = select_in_step(nvml, Settings(), {"SLURM_STEP_GPUS": "0"}, "g1")
+    assert [gpu.device.minor for gpu in chosen.gpus] == minors
