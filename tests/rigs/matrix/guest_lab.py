@@ -19,6 +19,7 @@ SECOND_NODE = """
 hostname {name}
 mount --bind {gpus} /run/nvml-standin
 mount --bind {gpus}/proc-gpus /proc/driver/nvidia/gpus
+mount -t tmpfs pidfile /run/slurm
 mount -t tmpfs munge /run/munge
 munged -f --key-file={key} --log-file=/run/munge/log --seed-file=/run/munge/seed
 exec slurmd -D -N {name}
