@@ -22,6 +22,7 @@ _CHECKPOINT_WAIT_MS = 200
 Bookmark = Literal[
     "serial",  # Counts passes.
     "first pass",
+    "adopted",  # When root's own import, which setup has copied, was last written.
     "surveyed",  # When the inventory was last published.
     "searched",  # Up to when sacct was searched for runs without a record.
     "pruned",
