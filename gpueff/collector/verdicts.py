@@ -16,6 +16,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import known_inventory, load_inventory
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.model.scope import WHOLE_SITE, Scope
 from gpueff.model.void import covering
 from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
@@ -172,10 +173,13 @@ def judged_period(
     end: int,
     by: str = "user",
     cluster: str | None = None,
+    scope: Scope = WHOLE_SITE,
 ) -> Period:
     """Copies a report's runs, and judges in the copy what the cache lacks."""
     judge = Judge(db, settings, adopt=False)
-    period = copy_period(db, start, end, by, cluster, judge.generation, with_imported=True)
+    period = copy_period(
+        db, start, end, by, cluster, judge.generation, with_imported=True, scope=scope
+    )
     if not period.week_edges:
         return period
     for batch in _due(db, COPY, judge, 0, math.inf):

@@ -5,6 +5,7 @@ collector goes on writing, and the database is locked only while a week is copie
 Imported runs are in the copy under negative ids, and have no generation: they are never judged.
 """
 
+import functools
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from gpueff.model.scope import WHOLE_SITE, Scope
 from gpueff.store import imported
+from gpueff.store.accounts import in_scope
 from gpueff.store.database import Database, stored_format
 from gpueff.store.runs import clusters
 from gpueff.store.verdicts import CACHE, JUDGED_COLUMNS, VERDICT_DUE, cached_generation
@@ -53,6 +56,7 @@ class Period:
     clusters: list[str]
     week_edges: list[int]  # Empty if no run ended in the period; then there is no copy.
     recorded_from: int = 0  # The start of the first run that was not imported.
+    scope: Scope = WHOLE_SITE
 
 
 def all_clusters(db: Database) -> list[str]:
@@ -68,13 +72,14 @@ def copy_period(
     cluster: str | None,
     generation: int | None = None,
     with_imported: bool = False,
+    scope: Scope = WHOLE_SITE,
 ) -> Period:
     """Copies the runs that ended in the period. Only `generation`'s verdicts count as judged.
 
     That is the cache's own unless it is given.
     """
     with_imported = with_imported and stored_format(db) >= 3
-    period = Period(start, end, by, [cluster] if cluster else all_clusters(db), [])
+    period = Period(start, end, by, [cluster] if cluster else all_clusters(db), [], scope=scope)
     tables = ("stored_run", "imported_run") if with_imported else ("stored_run",)
     if ends := [last for table in tables if (last := _last_end(db, table, period, cluster))]:
         # Time before the first run, or still to come, is not time in which nothing ran.
@@ -82,9 +87,10 @@ def copy_period(
         starts = [first_start(db, cluster, table) or until for table in tables]
         period.week_edges = week_edges(max(start, min(starts)), until)
         period.recorded_from = starts[0]
-        _copy_runs(db, generation or cached_generation(db), period.week_edges, cluster, by)
+        db.create_function("account_at_depth", 3, functools.cache(scope.tree.at_depth))
+        _copy_runs(db, generation or cached_generation(db), period, cluster)
         if with_imported:
-            _copy_imported(db, period.week_edges, cluster, by)
+            _copy_imported(db, period, cluster)
     return period
 
 
@@ -111,9 +117,7 @@ def week_edges(start: int, end: int) -> list[int]:
     return [*edges, end]
 
 
-def _copy_runs(
-    db: Database, generation: int, edges: Sequence[int], cluster: str | None, group: str
-) -> None:
+def _copy_runs(db: Database, generation: int, period: Period, cluster: str | None) -> None:
     figures = JUDGED_COLUMNS[1:]
     db.execute(f"DROP TABLE IF EXISTS {COPY}")
     db.execute(
@@ -124,36 +128,39 @@ def _copy_runs(
     workload = "workload" if stored_format(db) >= 3 else "NULL"
     if stored_format(db) == 1:  # Only a writer migrates. Meanwhile, all is judged in the copy.
         figures, generation = ["NULL" if name in _NEW_IN_FORMAT_2 else name for name in figures], 0
-    for start, end in pairwise(edges):
+    for start, end in pairwise(period.week_edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
             SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
-                :start, {_owner(group)}, array_id, {workload}, partition, gpu_type, energy_wh,
+                :start, {_owner(period)}, array_id, {workload}, partition, gpu_type, energy_wh,
                 not_measured, wait_s, NULL, NULL, NULL, {", ".join(figures)}
-            FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id WHERE {_IN_PERIOD}""",
+            FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id
+            WHERE {_IN_PERIOD} AND {in_scope(period.scope)}""",
             {"current": generation, "start": start, "end": end, "cluster": cluster},
         )
 
 
-def _copy_imported(db: Database, edges: Sequence[int], cluster: str | None, group: str) -> None:
+def _copy_imported(db: Database, period: Period, cluster: str | None) -> None:
     alike = """partition, gpu_type, energy_wh, wait_s, probably_fits, gpu_card, card_share,
         allocated_gpu_hours, used_gpu_hours, idle_gpu_hours"""
-    for start, end in pairwise(edges):
+    for start, end in pairwise(period.week_edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
                 (run_id, week, owner, is_imported, has_peaks, wasted_gpu_hours, gpu_label, {alike})
-            SELECT -id, :start, {_owner(group)}, 1,
+            SELECT -id, :start, {_owner(period)}, 1,
                 CASE WHEN used_gpu_hours IS NULL
                     THEN coalesce(seen_util_pct, seen_mem_mib, probably_fits) NOT NULL END,
                 0, ifnull(gpu_label, gpu_type), {alike}
-            FROM imported_run AS r WHERE {_IN_PERIOD}""",
+            FROM imported_run AS r WHERE {_IN_PERIOD} AND {in_scope(period.scope)}""",
             {"start": start, "end": end, "cluster": cluster},
         )
 
 
-def _owner(group: str) -> str:
+def _owner(period: Period) -> str:
     """What the copy holds as `owner`: the group's column, unless it has that already."""
-    return "NULL" if GROUPS[group] in PRICED_BY else GROUPS[group]
+    if period.by == "account" and (depth := period.scope.depth):
+        return f"CASE WHEN account NOT NULL THEN account_at_depth(cluster, account, {depth}) END"
+    return "NULL" if GROUPS[period.by] in PRICED_BY else GROUPS[period.by]
 
 
 def group_column(group: str) -> str:

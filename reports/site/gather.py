@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +20,7 @@ from gpueff.reports.site.model import (
     WorstJob,
 )
 from gpueff.reports.site.outcomes import site_outcomes
+from gpueff.reports.site.previous import previous_start
 from gpueff.settings.cost import Cost
 from gpueff.settings.load import Settings
 from gpueff.store import imported
@@ -28,6 +30,22 @@ from gpueff.store.waits import waits_by_group
 
 _PARTLY_MEASURED = "gaps in the readings, or a node without a record"
 _SHORTEST_GAP_S = 86400  # Some time always passes between an import and its report.
+
+
+def compared_report(
+    db: Database,
+    settings: Settings,
+    copy: Callable[[int, int], store.Period],
+    start: int,
+    end: int,
+    worst: int = 10,
+) -> SiteReport:
+    """The report on a period, with that on the one before. `copy` has the store copy either."""
+    earlier = copy(previous_start(start, end), start)
+    previous = site_report(db, settings, earlier, worst=0) if earlier.week_edges else None
+    report = site_report(db, settings, copy(start, end), worst)
+    report.previous = previous
+    return report
 
 
 def site_report(
@@ -48,6 +66,7 @@ def site_report(
 def site_sums(db: Database, settings: Settings, period: store.Period) -> SiteReport:
     """The report without its worst jobs, waits and outcomes, which metrics do not need."""
     report, cost = SiteReport(period.start, period.end, period.by, period.clusters), settings.cost
+    report.scope = period.scope
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
     if not period.week_edges:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpueff.inventory.prices import co2_kg
+from gpueff.model.scope import WHOLE_SITE, Scope
 
 NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
@@ -245,6 +246,8 @@ class SiteReport:
     not_imported: list[Gap] = field(default_factory=list)
     nodes: list[TroubledNode] = field(default_factory=list)
     outcomes: Outcomes | None = None  # None for a reader who may not read the histories.
+    scope: Scope = WHOLE_SITE
+    previous: "SiteReport | None" = None  # None if nothing was recorded or imported by then.
 
     @property
     def recorded_hours(self) -> float:
