@@ -57,6 +57,7 @@ class Period:
     week_edges: list[int]  # Empty if no run ended in the period; then there is no copy.
     recorded_from: int = 0  # The start of the first run that was not imported.
     scope: Scope = WHOLE_SITE
+    cluster: str | None = None  # If one was chosen.
 
 
 def all_clusters(db: Database) -> list[str]:
@@ -80,17 +81,18 @@ def copy_period(
     """
     with_imported = with_imported and stored_format(db) >= 3
     period = Period(start, end, by, [cluster] if cluster else all_clusters(db), [], scope=scope)
+    period.cluster = cluster
     tables = ("stored_run", "imported_run") if with_imported else ("stored_run",)
-    if ends := [last for table in tables if (last := _last_end(db, table, period, cluster))]:
+    if ends := [last for table in tables if (last := _last_end(db, table, period))]:
         # Time before the first run, or still to come, is not time in which nothing ran.
         until = min(end, max(max(ends) + 1, int(time.time())))
         starts = [first_start(db, cluster, table) or until for table in tables]
         period.week_edges = week_edges(max(start, min(starts)), until)
         period.recorded_from = starts[0]
         db.create_function("account_at_depth", 3, functools.cache(scope.tree.at_depth))
-        _copy_runs(db, generation or cached_generation(db), period, cluster)
+        _copy_runs(db, generation or cached_generation(db), period)
         if with_imported:
-            _copy_imported(db, period, cluster)
+            _copy_imported(db, period)
     return period
 
 
@@ -101,10 +103,10 @@ def first_start(db: Database, cluster: str | None, table: str = "stored_run") ->
     return int(row[0]) if row else None
 
 
-def _last_end(db: Database, table: str, period: Period, cluster: str | None) -> int:
+def _last_end(db: Database, table: str, period: Period) -> int:
     """When the period's last run ended; 0 if there is none."""
     query = f"SELECT max(end) FROM {table} AS r WHERE {_IN_PERIOD}"
-    values = {"start": period.start, "end": period.end, "cluster": cluster}
+    values = {"start": period.start, "end": period.end, "cluster": period.cluster}
     return int(db.execute(query, values).fetchone()[0] or 0)
 
 
@@ -117,7 +119,7 @@ def week_edges(start: int, end: int) -> list[int]:
     return [*edges, end]
 
 
-def _copy_runs(db: Database, generation: int, period: Period, cluster: str | None) -> None:
+def _copy_runs(db: Database, generation: int, period: Period) -> None:
     figures = JUDGED_COLUMNS[1:]
     db.execute(f"DROP TABLE IF EXISTS {COPY}")
     db.execute(
@@ -131,16 +133,16 @@ def _copy_runs(db: Database, generation: int, period: Period, cluster: str | Non
     for start, end in pairwise(period.week_edges):
         db.execute(
             f"""INSERT OR REPLACE INTO {COPY}
-            SELECT run_id, CASE generation WHEN :current THEN generation ELSE {VERDICT_DUE} END,
+            SELECT run_id, CASE WHEN generation >= :current THEN :current ELSE {VERDICT_DUE} END,
                 :start, {_owner(period)}, array_id, {workload}, partition, gpu_type, energy_wh,
                 not_measured, wait_s, NULL, NULL, NULL, {", ".join(figures)}
             FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id
             WHERE {_IN_PERIOD} AND {in_scope(period.scope)}""",
-            {"current": generation, "start": start, "end": end, "cluster": cluster},
+            {"current": generation, "start": start, "end": end, "cluster": period.cluster},
         )
 
 
-def _copy_imported(db: Database, period: Period, cluster: str | None) -> None:
+def _copy_imported(db: Database, period: Period) -> None:
     alike = """partition, gpu_type, energy_wh, wait_s, probably_fits, gpu_card, card_share,
         allocated_gpu_hours, used_gpu_hours, idle_gpu_hours"""
     for start, end in pairwise(period.week_edges):
@@ -152,7 +154,7 @@ def _copy_imported(db: Database, period: Period, cluster: str | None) -> None:
                     THEN coalesce(seen_util_pct, seen_mem_mib, probably_fits) NOT NULL END,
                 0, ifnull(gpu_label, gpu_type), {alike}
             FROM imported_run AS r WHERE {_IN_PERIOD} AND {in_scope(period.scope)}""",
-            {"start": start, "end": end, "cluster": cluster},
+            {"start": start, "end": end, "cluster": period.cluster},
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import TextIO
 
 from gpueff.base.spreadsheet import write_csv
+from gpueff.reports.site.capacity_model import Occupancy, PlanStep
 from gpueff.reports.site.model import (
     AdviceOutcome,
     Fit,
@@ -111,6 +112,8 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     ],
     "probable_fits": lambda report: [_fit(fit) for fit in report.probable_fits],
     "not_imported": lambda report: [asdict(gap) for gap in report.not_imported],
+    "occupancy": lambda report: [asdict(row) for row in report.occupancy],
+    "plan": lambda report: [asdict(step) for step in report.plan],
 }
 
 
@@ -158,6 +161,8 @@ def _sample() -> SiteReport:
         gpu_types=[Group(None)],
         probable_fits=[Fit(None, "")],
         worst_jobs=[WorstJob("", "", None, None, 0, None, None, None)],
+        occupancy=[Occupancy("")],
+        plan=[PlanStep("fix", "")],
         findings={None: Totals()},
         weeks=[Week(0, 0)],
         smaller_types=[Fit(None, "")],

@@ -2,11 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
+from gpueff.model.history import History
 from gpueff.reports.site.capacity import plan_splits
 from gpueff.reports.site.model import (
     NOT_RECORDED,
@@ -39,17 +40,22 @@ def compared_report(
     start: int,
     end: int,
     worst: int = 10,
+    histories: Sequence[History] | None = None,
 ) -> SiteReport:
     """The report on a period, with that on the one before. `copy` has the store copy either."""
     earlier = copy(previous_start(start, end), start)
-    previous = site_report(db, settings, earlier, worst=0) if earlier.week_edges else None
-    report = site_report(db, settings, copy(start, end), worst)
+    previous = site_report(db, settings, earlier, 0, histories) if earlier.week_edges else None
+    report = site_report(db, settings, copy(start, end), worst, histories)
     report.previous = previous
     return report
 
 
 def site_report(
-    db: Database, settings: Settings, period: store.Period, worst: int = 10
+    db: Database,
+    settings: Settings,
+    period: store.Period,
+    worst: int = 10,
+    histories: Iterable[History] | None = None,
 ) -> SiteReport:
     """The report on a period that the store has copied, with its `worst` most wasteful jobs."""
     report = site_sums(db, settings, period)
@@ -59,7 +65,7 @@ def site_report(
         _add_waits(db, report)
     report.not_imported = _not_imported(db, period)
     report.weeks = [week for week in report.weeks if _is_known(week, report.not_imported)]
-    report.outcomes = site_outcomes(db, settings, period)
+    report.outcomes = site_outcomes(db, settings, period, histories)
     return report
 
 

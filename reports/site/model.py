@@ -6,6 +6,7 @@ from typing import Any
 
 from gpueff.inventory.prices import co2_kg
 from gpueff.model.scope import WHOLE_SITE, Scope
+from gpueff.reports.site.capacity_model import Occupancy, PlanStep
 
 NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
@@ -246,6 +247,8 @@ class SiteReport:
     not_imported: list[Gap] = field(default_factory=list)
     nodes: list[TroubledNode] = field(default_factory=list)
     outcomes: Outcomes | None = None  # None for a reader who may not read the histories.
+    occupancy: list[Occupancy] = field(default_factory=list)
+    plan: list[PlanStep] = field(default_factory=list)
     scope: Scope = WHOLE_SITE
     previous: "SiteReport | None" = None  # None if nothing was recorded or imported by then.
 

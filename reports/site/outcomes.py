@@ -16,9 +16,12 @@ from gpueff.store.database import Database
 from gpueff.store.totals import Period, user_names
 
 
-def site_outcomes(db: Database, settings: Settings, period: Period) -> Outcomes | None:
+def site_outcomes(
+    db: Database, settings: Settings, period: Period, histories: Iterable[History] | None = None
+) -> Outcomes | None:
     """The period's outcomes; None for a reader who may not read the histories."""
-    histories = all_histories(settings, since=period.start)
+    if histories is None:
+        histories = all_histories(settings, since=period.start)
     try:
         chosen = (history for history in histories if history.cluster in period.clusters)
         outcomes = outcomes_of(chosen, period.start, period.end)

@@ -1,4 +1,10 @@
 BEGIN TRANSACTION;
+CREATE TABLE account_parent (
+    cluster TEXT NOT NULL,
+    account TEXT NOT NULL,
+    parent TEXT NOT NULL,
+    PRIMARY KEY (cluster, account)
+) WITHOUT ROWID;
 CREATE TABLE advice_rules (generation INTEGER NOT NULL, fingerprint TEXT NOT NULL);
 INSERT INTO "advice_rules" VALUES(1,'');
 CREATE TABLE bookmark (name TEXT PRIMARY KEY, time REAL NOT NULL);
