@@ -5,6 +5,7 @@ import time
 
 from gpueff.admin.database import open_as_admin
 from gpueff.base.errors import GpueffError
+from gpueff.base.log import warn
 from gpueff.base.people import user_name
 from gpueff.base.text import printable
 from gpueff.base.units import local_time
@@ -13,7 +14,8 @@ from gpueff.query.lookup import JobId, find_runs
 from gpueff.settings.load import Settings
 from gpueff.slurm.values import fold_hosts
 from gpueff.spool.shared import SharedDirectory
-from gpueff.store.database import open_database, transaction
+from gpueff.store.database import Database, open_database, transaction
+from gpueff.store.expired import latest_end
 from gpueff.store.voids import add_void, load_voids, remove_void
 
 
@@ -45,6 +47,7 @@ def save_void(settings: Settings, void: Void) -> int:
     """Stores and publishes a void, and returns how many runs it covers so far."""
     with open_as_admin(settings, "change voids") as db, transaction(db):
         runs = add_void(db, void)
+        _warn_of_final_verdicts(db, void)
         SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
     return runs
 
@@ -56,8 +59,14 @@ def undo_void(settings: Settings, number: int) -> Void:
         if void is None:
             raise GpueffError(f"there is no void {number}; see `gpueff void --list`")
         remove_void(db, void)
+        _warn_of_final_verdicts(db, void)
         SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
     return void
+
+
+def _warn_of_final_verdicts(db: Database, void: Void) -> None:
+    if (end := latest_end(db)) and void.start < end:
+        warn(f"runs up to {local_time(end)} have lost their timelines, so their verdicts stay")
 
 
 def list_voids(settings: Settings) -> list[Void]:

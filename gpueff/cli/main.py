@@ -30,6 +30,7 @@ COMMANDS = {
     "import": "admins: bring in past GPU jobs from sacct, for the report",
     "report": "admins: the whole site's use and waste",
     "void": "admins: keep a run or a node out of mail and waste figures",
+    "backup": "admins: write a private copy of the database",
 }
 _DESCRIPTION = "How much of its GPUs a Slurm job used, and what to request next time."
 

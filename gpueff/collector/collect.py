@@ -16,6 +16,7 @@ from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.merge import Merger
 from gpueff.collector.privacy import should_be_open
 from gpueff.collector.pruning import prune, pruned_until
+from gpueff.collector.retention import drop_old_timelines
 from gpueff.collector.unrecorded import store_unrecorded
 from gpueff.collector.verdicts import refresh_briefly
 from gpueff.inventory.published import publish_inventory
@@ -45,6 +46,7 @@ _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they canno
 _RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
 _HISTORIES_BUDGET_S = 10  # Some hundreds of workloads with full histories.
 _JUDGING_BUDGET_S = 3
+_RETENTION_BUDGET_S = 5
 
 WriteMetrics = Callable[[Database, Settings, float], object]
 
@@ -124,6 +126,8 @@ class _Pass:
             refresh_briefly(db, settings, _JUDGING_BUDGET_S, now)
             if not is_catching_up(db):
                 write_metrics(db, settings, now)
+        with self._step():
+            drop_old_timelines(db, settings, _RETENTION_BUDGET_S, status.time)
         status.stored, status.rejected = merger.stored, inbox.rejected
         self._publish_status()
         return status

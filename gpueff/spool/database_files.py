@@ -20,6 +20,11 @@ def lock_path(settings: Settings, task: str | None = None) -> str:
     return f"{database}.{task}.lock" if task else f"{database}.lock"
 
 
+def backup_scratch(settings: Settings) -> str:
+    """Where `gpueff backup` makes its copy. One that was killed leaves it until the next."""
+    return f"{os.path.realpath(settings.paths.database)}.backup"
+
+
 def set_aside(database: str) -> str:
     """Renames a damaged database, and returns the new name. It may hold unarchived runs."""
     kept = f"{database}{_DAMAGED}{time.time_ns()}"

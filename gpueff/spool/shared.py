@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import math
 import os
 import stat
 from collections.abc import Iterator
@@ -26,7 +27,8 @@ class _Voids:
 
 def archived_since(settings: Settings, now: float) -> float:
     """The earliest end of a run that the archive is to keep."""
-    return now - settings.collector.archive_days * 86400
+    collector = settings.collector
+    return now - min(collector.archive_days, collector.timeline_days or math.inf) * 86400
 
 
 class SharedDirectory:

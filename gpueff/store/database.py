@@ -26,6 +26,7 @@ Bookmark = Literal[
     "surveyed",  # When the inventory was last published.
     "searched",  # Up to when sacct was searched for runs without a record.
     "pruned",
+    "expired",  # Runs that ended before it have lost their records.
     "workloads pruned",
     "mail",  # Set while the file's unused space may still hold format 1's mail.
 ]

@@ -19,7 +19,7 @@ _JOB_COLUMNS = (
     *("state", "account", "partition", "qos", "elapsed_s"),
     *("cpu_efficiency_pct", "ram_efficiency_pct"),
 )
-_FIGURE_COLUMNS = (
+FIGURE_COLUMNS = (
     *("gpu_name", "gpu_count", "util_pct", "coverage_pct", "mem_peak_mib", "mem_total_mib"),
     *("energy_wh", "not_measured"),
 )
@@ -30,6 +30,8 @@ def save_run(db: Database, run: Run, encoded: bytes | None = None) -> int:
     """Adds an ended run, or replaces it under the same id. Call it inside a transaction."""
     job = run.job
     old = db.execute(f"SELECT id, revision FROM stored_run WHERE {_SAME_RUN}", _key(job)).fetchone()
+    if old and db.execute("SELECT 1 FROM expired_run WHERE run_id = ?", (old["id"],)).fetchone():
+        return int(old["id"])  # A late record would replace the totals of all its nodes.
     row = {"id": old["id"] if old else None, "revision": old["revision"] + 1 if old else 1}
     run_id = put(db, "stored_run", row | run_columns(run))
     if old:
@@ -58,7 +60,7 @@ def run_columns(run: Run) -> dict[str, object]:
         "workload": workload.key if workload else None,
         "workload_label": workload.label if workload else None,
         **{column: getattr(job, column) for column in _JOB_COLUMNS},
-        **{column: getattr(run.figures, column) for column in _FIGURE_COLUMNS},
+        **{column: getattr(run.figures, column) for column in FIGURE_COLUMNS},
     }
 
 

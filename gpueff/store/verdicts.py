@@ -10,6 +10,7 @@ from gpueff.store.database import Database, stored_format, transaction
 from gpueff.store.runs import select_runs
 
 VERDICT_DUE, HOURS_DUE = 0, -1  # In place of a generation.
+FINAL = 2**31 - 1  # The generation of a run that has lost its record: current for ever.
 CACHE = "judgement"
 _RUNS_PER_READ = 100
 

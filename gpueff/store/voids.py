@@ -57,7 +57,7 @@ def _outlines(db: Database, void: Void) -> Iterator[tuple[int, Run]]:
     query = f"""SELECT id, cluster, job_id, job_id_raw, uid, start, end,
         (SELECT group_concat(node) FROM stored_gpu WHERE run_id = id) AS recorded,
         (SELECT group_concat(node) FROM silent_node WHERE run_id = id) AS missing
-        FROM stored_run WHERE {near}"""
+        FROM stored_run WHERE {near} AND id NOT IN (SELECT run_id FROM expired_run)"""
     for row in db.execute(query, asdict(void)):
         job = Job(row["cluster"], row["job_id"], row["job_id_raw"], uid=row["uid"])
         job.start, job.end = row["start"], row["end"]

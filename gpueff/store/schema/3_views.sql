@@ -26,7 +26,7 @@ FROM stored_run AS r
 JOIN (
     SELECT run_id, code, target, void_id, allocated_gpu_hours, wasted_gpu_hours,
         freeable_gpu_hours,
-        generation = (SELECT generation FROM advice_rules) AS judged,
+        generation >= (SELECT generation FROM advice_rules) AS judged,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN used_gpu_hours END AS used_gpu_hours,
         CASE WHEN used_gpu_hours + idle_gpu_hours > 0 THEN idle_gpu_hours
             ELSE nullif(wasted_gpu_hours, 0) END AS idle_gpu_hours
