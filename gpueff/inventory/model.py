@@ -52,6 +52,14 @@ class GpuType:
 
 
 @dataclass
+class EarlierCounts:
+    """What was installed before a change of the hardware."""
+
+    until: float  # When the change was noticed.
+    counts: dict[str, int | None]  # By the type's name.
+
+
+@dataclass
 class Inventory:
     cluster: str = ""
     time: float | None = None
@@ -62,6 +70,7 @@ class Inventory:
     # commas. None where there are such rules, but they are private.
     barred: dict[str, str] | None = field(default_factory=dict)
     bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
+    earlier_counts: list[EarlierCounts] = field(default_factory=list)  # The oldest first.
 
     def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from gpueff.inventory.build import build_inventory
 from gpueff.inventory.catalog import recognise_device
 from gpueff.inventory.identify import Observed
+from gpueff.inventory.installed import count_history
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.own import own_sightings
 from gpueff.settings.load import Settings
@@ -31,6 +32,7 @@ def survey(
         observed = _recalled(earlier) if earlier.types else _sighted(own_sightings(cluster.name))
     inventory = build_inventory(cluster, observed, settings)
     inventory.time = now
+    inventory.earlier_counts = count_history(earlier, inventory, now)
     if db is None:
         _copy_waits(earlier, inventory)
     else:

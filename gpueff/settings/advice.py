@@ -61,6 +61,8 @@ class Advice:
     workload_runs: int = 20
     workload_days: float = 30.0
     submission_pause_s: float = 600.0
+    long_wait_s: float = 3600.0
+    full_pct: float = 80.0
     interactive: Interactive = field(default_factory=Interactive)
     notes: dict[str, Note] = field(default_factory=dict)  # By the finding's code.
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# The first three give GPUs back, and no run is under two of them. The others explain long waits.
-Action = Literal["split", "move", "fix", "short", "badly-used", "not-full"]
+# The first three give GPUs back, and no run is under two of them. Four explain long waits.
+Action = Literal["split", "move", "fix", "short", "full", "badly-used", "not-full", "too-early"]
 
 
 @dataclass
@@ -18,9 +18,11 @@ class Occupancy:
     wait_s: float | None = None  # The median,
     wait_p90_s: int | None = None  # and the wait that 9 in 10 jobs did not exceed.
     jobs_started: int = 0  # Those whose wait is known. An array is one.
+    long_waits: int = 0
+    installed_now: int | None = None
     unmeasured_pct: float | None = None
     full_wait_pct: float | None = None  # The part of the long waits in which the type was full.
-    uncounted_runs: int = 0  # What they held is not known, so more was allocated.
+    is_complete: bool = True  # False if runs that are not counted may have held it too.
     cluster: str = ""
     start: int = 0  # The part of the period whose runs are known.
     end: int = 0
@@ -29,9 +31,10 @@ class Occupancy:
 @dataclass
 class PlanStep:
     action: Action
-    gpu: str
+    gpu: str | None
     cluster: str = ""
     to: str | None = None  # The type to move to, or the profile to split into.
     cards: int | None = None  # To split.
-    gpu_hours: float | None = None  # What this step's runs held; for "fix", what they wasted.
-    cards_freed: float | None = None  # Whole cards, on average.
+    gpu_hours: float | None = None  # What this step's runs held; for "fix", what they could free.
+    cards_freed: float | None = None  # Whole cards of this type, on average.
+    hours_needed: float | None = None  # Of records, where it is too early for a plan.

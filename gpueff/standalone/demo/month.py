@@ -25,8 +25,9 @@ _DEVICES = {
     "a100": cluster.a100(0),
     "h100": Device(None, "NVIDIA H100 80GB HBM3", 81559, 700.0, "9.0"),
 }
-_NODES, _NODE_GPUS = 8, 4
-_SILENT_NODE, _HOT_NODE = "a100-07", "h100-03"
+_NODES, _NODE_GPUS = {"l4": 2, "a100": 4, "h100": 3}, 4
+_DISPATCH_S = 20
+_SILENT_NODE, _HOT_NODE = "a100-02", "h100-03"
 
 
 @dataclass
@@ -82,7 +83,7 @@ def month_inventory() -> Inventory:
             recognise_device(device.name, device.mem_total_mib),
             ",".join(_nodes(gres)),
             arch="x86_64",
-            count=_NODES * _NODE_GPUS,
+            count=_NODES[gres] * _NODE_GPUS,
             offers=[Offer(gres, [], [], _NODE_GPUS, node_cpus=64, node_ram_mib=512_000)],
         )
         for gres, device in _DEVICES.items()
@@ -92,30 +93,41 @@ def month_inventory() -> Inventory:
 
 
 def month(end: int) -> Iterator[Run]:
+    """The runs that ended by then. Each GPU type serves its jobs in the order of submission."""
     chance, raw_ids = random.Random(1), itertools.count(50_000)
     due = [(end - chance.randrange(1, MONTH_S), h) for h in HABITS for _ in range(h.jobs)]
-    for run_end, habit in sorted(due, key=lambda each: each[0]):
-        if habit.later and run_end > end - MONTH_S / 3:
+    free_from = {gres: [0] * nodes * _NODE_GPUS for gres, nodes in _NODES.items()}
+    for submit, habit in sorted(due, key=lambda each: each[0]):
+        if habit.later and submit > end - MONTH_S / 3:
             habit = habit.later
         ids = list(itertools.islice(raw_ids, habit.tasks))
         for task, raw_id in enumerate(ids):
             job_id = f"{ids[0]}_{task}" if habit.tasks > 1 else str(raw_id)
-            yield _run(habit, job_id, raw_id, run_end, chance)
+            hours = habit.hours * chance.uniform(1 - habit.spread, 1 + habit.spread)
+            cards = free_from[habit.gres]
+            cards.sort()
+            start = max(submit + _DISPATCH_S, cards[habit.gpus - 1])
+            run_end = min(start + round(3600 * hours), end - 1)  # None is left running.
+            if start < run_end:
+                cards[: habit.gpus] = [run_end] * habit.gpus
+                yield _run(habit, job_id, raw_id, (submit, start, run_end), chance)
 
 
 def _nodes(gres: str) -> list[str]:
-    return [f"{gres}-{number:02}" for number in range(1, _NODES + 1)]
+    return [f"{gres}-{number:02}" for number in range(1, _NODES[gres] + 1)]
 
 
-def _run(habit: Habit, job_id: str, raw_id: int, end: int, chance: random.Random) -> Run:
-    hours = habit.hours * chance.uniform(1 - habit.spread, 1 + habit.spread)
-    elapsed_s, cpus = round(3600 * hours), 4 * habit.gpus
+def _run(
+    habit: Habit, job_id: str, raw_id: int, times: tuple[int, int, int], chance: random.Random
+) -> Run:
+    submit, start, end = times
+    elapsed_s, cpus = end - start, 4 * habit.gpus
     node, uid = chance.choice(_nodes(habit.gres)), 2000 + ord(habit.user[0])
     job = Job(
         cluster.CLUSTER, job_id, raw_id, habit.user, uid, habit.name, "COMPLETED", habit.account
     )
-    job.start, job.end, job.elapsed_s = end - elapsed_s, end, elapsed_s
-    job.submit = job.start
+    job.start, job.end, job.elapsed_s = start, end, elapsed_s
+    job.submit = submit
     job.partition, job.nodes, job.batch = habit.gres, [node], habit.name != "bash"
     job.cpus, job.cpu_time_s, job.ram_mib = cpus, habit.cpu_share * cpus * elapsed_s, 32768.0
     job.gpu_count = job.gpus_requested = job.gpu_types[habit.gres] = habit.gpus

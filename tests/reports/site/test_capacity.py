@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from gpueff.inventory.model import Inventory
-from gpueff.reports.site.capacity import plan_splits
 from gpueff.reports.site.model import Fit, Split
+from gpueff.reports.site.splits import plan_splits
 from tests.reports.site.stored_site import DAY, gpu, run
 from tests.rigs.builders import START
 
