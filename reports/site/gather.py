@@ -8,7 +8,7 @@ from typing import Any
 
 from gpueff.inventory.prices import has_prices, price_per_gpu_hour
 from gpueff.model.history import History
-from gpueff.reports.site.capacity import plan_splits
+from gpueff.reports.site.capacity import add_capacity
 from gpueff.reports.site.model import (
     NOT_RECORDED,
     Fit,
@@ -65,6 +65,7 @@ def site_report(
         _add_waits(db, report)
     report.not_imported = _not_imported(db, period)
     report.weeks = [week for week in report.weeks if _is_known(week, report.not_imported)]
+    add_capacity(db, settings, period, report)
     report.outcomes = site_outcomes(db, settings, period, histories)
     return report
 
@@ -82,7 +83,6 @@ def site_sums(db: Database, settings: Settings, period: store.Period) -> SiteRep
     report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
     report.groups = _groups(db, cost, period.by)
-    report.splits = plan_splits(report.slices, report.recorded_hours)
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
     return report
@@ -99,7 +99,7 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
     findings: dict[str | None, Totals] = defaultdict(Totals)
     reasons: dict[str, Totals] = defaultdict(Totals)
     gpu_types: dict[str | None, Totals] = defaultdict(Totals)
-    fits: dict[str, dict[tuple[str, str], Fit]] = {"target": {}, "slice": {}, "probably_fits": {}}
+    fits: dict[tuple[str, str], Fit] = {}
     for sums in store.sums_by_kind(db, has_prices(cost)):
         price, reason = _price(cost, sums), sums["not_measured"] or _PARTLY_MEASURED
         if sums["is_imported"]:
@@ -108,13 +108,11 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
             own = [report.recorded, reasons[reason], findings[sums["code"]]]
         for totals in (report.total, weeks[sums["week"]], gpu_types[sums["gpu_label"]], *own):
             totals.add(sums, price)
-        for column, found in fits.items():
-            if sums[column]:
-                key = (sums["gpu_label"], sums[column])
-                fit = found.setdefault(key, Fit(*key))
-                fit.runs += sums["runs"]
-                fit.gpu_hours += sums["allocated"]
-                fit.slice_hours += sums["slice_hours"]
+        if sums["probably_fits"]:
+            key = (sums["gpu_label"], sums["probably_fits"])
+            fit = fits.setdefault(key, Fit(*key))
+            fit.runs += sums["runs"]
+            fit.gpu_hours += sums["allocated"]
     report.findings = dict(sorted(findings.items(), key=lambda item: _by_waste(*item)))
     report.unmeasured_by_reason = {
         reason: totals.unmeasured
@@ -123,9 +121,7 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
     }
     report.gpu_types = [Group(*item) for item in gpu_types.items()]
     report.gpu_types.sort(key=lambda group: -group.totals.allocated)
-    report.smaller_types, report.slices, report.probable_fits = (
-        sorted(found.values(), key=lambda fit: -fit.gpu_hours) for found in fits.values()
-    )
+    report.probable_fits = sorted(fits.values(), key=lambda fit: -fit.gpu_hours)
 
 
 def _groups(db: Database, cost: Cost, by: str) -> list[Group]:

@@ -253,12 +253,6 @@ class SiteReport:
     previous: "SiteReport | None" = None  # None if nothing was recorded or imported by then.
 
     @property
-    def recorded_hours(self) -> float:
-        """The period's length, without time before the first record or still to come."""
-        spans = (week.end - max(week.start, self.recorded_from) for week in self.weeks)
-        return sum(max(0, seconds) for seconds in spans) / 3600
-
-    @property
     def is_baseline(self) -> bool:
         """Whether all its runs were imported, so that it has no findings and no waste."""
         return self.imported.runs > 0 and not self.recorded.runs

@@ -7,7 +7,7 @@ from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, r
 from gpueff.inventory.prices import co2_kg, co2_text, money_text
 from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site import baseline
-from gpueff.reports.site.capacity import MIN_PERIOD_HOURS
+from gpueff.reports.site.capacity_sections import capacity_sections
 from gpueff.reports.site.model import NOT_RECORDED, SiteReport, Totals, TroubledNode, Week
 from gpueff.reports.site.outcome_sections import outcome_sections
 from gpueff.reports.site.tables import (
@@ -16,7 +16,6 @@ from gpueff.reports.site.tables import (
     Section,
     by_figure,
     cluster_column,
-    fit_table,
     group_name,
     group_noun,
     hours_column,
@@ -157,6 +156,7 @@ def sections(report: SiteReport, top: int) -> list[Section]:
         return [
             baseline.hours_and_waits(report, top),
             Section("weeks", by_week, tables=[baseline.hours_table(report, "From", weeks)]),
+            *capacity_sections(report, top),
             *baseline.estimate(report, top),
         ]
     noun = group_noun(report)
@@ -168,7 +168,7 @@ def sections(report: SiteReport, top: int) -> list[Section]:
         _worst_jobs(report),
         _findings(report),
         *outcome_sections(report, top),
-        _capacity(report, top),
+        *capacity_sections(report, top),
         *baseline.estimate(report, top),
         _coverage(report, top),
     ]
@@ -247,40 +247,6 @@ def _findings(report: SiteReport) -> Section:
     run = _run_noun(report)
     sentence = f"Each {run} is under one finding. Some, such as a fault, do not count as waste."
     return Section("findings", "Findings", [sentence], [table])
-
-
-def _capacity(report: SiteReport, top: int) -> Section:
-    section = Section("capacity", "Capacity")
-    section.sentences = [
-        f"Splitting {counted(split.cards, f'{name_cell(split.gpu)} card')} into"
-        f" {split.cards * split.slices_per_card:,} slices of {split.profile} would free about"
-        f" {gpu_hours(split.cards_freed)} whole GPUs on average."
-        for split in report.splits
-    ]
-    if report.slices and not report.splits:
-        section.sentences = [
-            "Too little would fit a slice to make splitting a GPU worthwhile."
-            if report.recorded_hours >= MIN_PERIOD_HOURS
-            else "It takes a day of records to tell whether splitting a GPU is worthwhile."
-        ]
-    if not report.slices and not report.smaller_types:
-        section.sentences = [f"No {_run_noun(report)} was found to fit a smaller GPU or a slice."]
-    headings = {"Would fit, at this site": report.smaller_types, "Would fit, by MIG": report.slices}
-    section.tables = [fit_table(fits[:top], heading) for heading, fits in headings.items() if fits]
-    if report.total.freeable:
-        section.tables.append(_freeable_table(report, top))
-    return section
-
-
-def _freeable_table(report: SiteReport, top: int) -> list[Column]:
-    groups = [group for group in report.groups if group.totals.freeable]
-    groups = sorted(groups, key=lambda group: -group.totals.freeable)[:top]
-    heading = f"Could free most, by {group_noun(report)}"
-    return [
-        word_column(heading, [group_name(group) for group in groups]),
-        hours_column("Allocated", [group.totals.allocated for group in groups]),
-        hours_column("Freeable", [group.totals.freeable for group in groups]),
-    ]
 
 
 def _coverage(report: SiteReport, top: int) -> Section:
