@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpueff.base.errors import GpueffError, cause_of
+from gpueff.base.files import remove
 from gpueff.model.codec import NewerRecordError, RecordError, load_record
 from gpueff.model.matching import one_per_node
 from gpueff.model.run import Run
@@ -18,7 +19,7 @@ from gpueff.spool import database_files
 from gpueff.spool.collector_status import Status
 from gpueff.spool.names import ARCHIVE
 from gpueff.spool.shared import SharedDirectory, archived_since
-from gpueff.store import comments, refills
+from gpueff.store import comments, expired, refills
 from gpueff.store.database import Database, bookmark, set_bookmark, transaction
 from gpueff.store.runs import load_run, salvaged_runs, save_run
 from gpueff.store.voids import add_void, load_voids, remove_void
@@ -113,7 +114,10 @@ class Refill:
         Files that arrive meanwhile shift the count, so some are read twice, and none is missed.
         """
         if os.path.isabs(path):
-            yield from salvaged_runs(path, done, _RUNS_PER_SAVE)
+            for last_id, runs in salvaged_runs(path, done, _RUNS_PER_SAVE):
+                run_ids = range(last_id - _RUNS_PER_SAVE + 1, last_id + 1)
+                self.restored += expired.salvage(self._db, path, run_ids)
+                yield last_id, runs
             return
         subfolders, files = self._shared.archive_listing(path)
         with transaction(self._db):
@@ -132,7 +136,9 @@ class Refill:
             except RecordError:
                 continue  # Waiting will not mend it.
             else:
-                if run and run.job.start is not None and run.job.end is not None:
+                if run and expired.is_expired(self._db, run.job):  # An older archive was restored.
+                    remove(self._shared.path(path))
+                elif run and run.job.start is not None and run.job.end is not None:
                     runs.append(run)
         return runs
 

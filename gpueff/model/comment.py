@@ -74,7 +74,7 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
     """The run that the comment describes; None for anything but our line about this very run."""
     if not comment.startswith(PREFIX) or len(comment) > MAX_BYTES:
         return None
-    facts = dict(word.split("=", 1) for word in comment.split() if "=" in word)
+    facts = facts_in(comment)
     if facts.get("start") != str(job.start):
         return None
     figures = Figures(
@@ -89,6 +89,15 @@ def read_text_comment(job: Job, comment: str) -> Run | None:
     )
     if figures.util_pct is None:
         figures.not_measured = "the job's comment holds no utilization"
+    return run_from_facts(job, figures, facts)
+
+
+def facts_in(line: str) -> dict[str, str]:
+    return dict(word.split("=", 1) for word in line.split() if "=" in word)
+
+
+def run_from_facts(job: Job, figures: Figures, facts: dict[str, str]) -> Run:
+    """The run with these totals, and with what a comment's other facts say of its GPUs."""
     return Run(job, _records(job, figures, facts), Source.COMMENT, figures)
 
 

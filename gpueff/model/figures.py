@@ -23,6 +23,9 @@ class Figures:
     energy_wh: float | None = None
     timeline: list[int | None] = field(default_factory=list)  # A comment's; see Run.timeline.
     not_measured: str | None = None  # Why there is no utilization.
+    # In place of a timeline that was dropped: the shares of the run before and after the work.
+    idle_start_share: float | None = None
+    idle_tail_share: float = 0.0
 
 
 def summarize(job: Job, records: list[NodeRecord], gpus: list[HeldGpu]) -> Figures:

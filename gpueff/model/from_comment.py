@@ -29,7 +29,9 @@ def estimated_gpus(run: Run) -> tuple[list[HeldGpu], bool]:
 
     They are for advice. Reports show `run.gpus`, which has only what the comment says.
     """
-    ends = _idle_ends(run.figures.timeline)
+    figures, ends = run.figures, idle_ends(run.figures.timeline)
+    if figures.idle_start_share is not None:
+        ends = figures.idle_start_share, figures.idle_tail_share
     before, after = ends or (0, 0)
     gpus = run.gpus or _mean_gpus(run)
     return [replace(gpu, usage=_with_phase(gpu.usage, before, after)) for gpu in gpus], bool(ends)
@@ -50,7 +52,7 @@ def _mean_gpus(run: Run) -> list[HeldGpu]:
     return [gpu] * count
 
 
-def _idle_ends(timeline: list[int | None]) -> tuple[float, float] | None:
+def idle_ends(timeline: list[int | None]) -> tuple[float, float] | None:
     """The shares of the run before and after the work; None if the timeline cannot tell."""
     read = [pct for pct in timeline if pct is not None]
     active = [index for index, pct in enumerate(read) if pct]

@@ -1,15 +1,16 @@
 """Drops old runs' records, and reads such runs back from the totals that stay."""
 
-import re
+import contextlib
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import replace
 
-from gpueff.model.comment import read_text_comment, text_comment
+from gpueff.model.comment import facts_in, run_from_facts, text_comment
+from gpueff.model.figures import Figures
+from gpueff.model.from_comment import idle_ends
 from gpueff.model.job import Job
 from gpueff.model.run import Run
-from gpueff.store.database import Database, put, stored_format, transaction
-from gpueff.store.runs import FIGURE_COLUMNS, select_runs
+from gpueff.store.database import Database, connect, put, stored_format, transaction
+from gpueff.store.runs import FIGURE_COLUMNS, is_stored, select_runs
 from gpueff.store.verdicts import FINAL, cached_generation, whole_array
 
 _RUNS_PER_SAVE = 200
@@ -18,6 +19,10 @@ _JOB_COLUMNS = (
     *("cluster", "job_id", "job_id_raw", "user", "uid", "name", "state", "account"),
     *("partition", "qos", "start", "end", "elapsed_s", "gpu_count"),
 )
+_FIGURES = (*FIGURE_COLUMNS, "idle_start_share", "idle_tail_share")
+_KEPT_FACTS = ("shared", "video", "throttled", "lost", "oom", "peak_unsure", "each")
+_TABLES_BY_RUN = ("expired_run", "judgement", "stored_gpu", "silent_node")
+_SAME_RUN = "cluster = ? AND job_id_raw = ? AND start = ?"
 _HAS_RECORD = "id NOT IN (SELECT run_id FROM expired_run)"
 
 
@@ -61,8 +66,13 @@ def expire(db: Database, run_ids: Sequence[int]) -> bool:
 
 
 def _expire(db: Database, run_id: int, run: Run) -> None:
-    comment = re.sub(r" timeline=\S+", "", text_comment(run)) if run.records else None
-    put(db, "expired_run", {"run_id": run_id, "comment": comment})
+    row: dict[str, object] = {"run_id": run_id}
+    if run.records:
+        facts = facts_in(text_comment(run))
+        row["facts"] = " ".join(f"{key}={facts[key]}" for key in _KEPT_FACTS if key in facts)
+        if ends := idle_ends(run.timeline):
+            row["idle_start_share"], row["idle_tail_share"] = ends
+    put(db, "expired_run", row)
     db.execute("UPDATE judgement SET generation = ? WHERE run_id = ?", (FINAL, run_id))
     for table in ("stored_record", "due_comment", "due_figures", "due_history"):
         db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
@@ -86,10 +96,14 @@ def latest_end(db: Database) -> int | None:
     return int(db.execute(query).fetchone()[0])
 
 
+def is_expired(db: Database, job: Job) -> bool:
+    query = f"SELECT 1 FROM stored_run WHERE {_SAME_RUN} AND NOT {_HAS_RECORD}"
+    return db.execute(query, (job.cluster, job.job_id_raw, job.start)).fetchone() is not None
+
+
 def load_expired(db: Database, job: Job) -> Run | None:
     """The job's run as a comment would give it, if its record was dropped."""
-    key = (job.cluster, job.job_id_raw, job.start)
-    rows = _rows(db, "cluster = ? AND job_id_raw = ? AND start = ?", key)
+    rows = _rows(db, _SAME_RUN, (job.cluster, job.job_id_raw, job.start))
     return _rebuilt(job, rows[0]) if rows else None
 
 
@@ -98,18 +112,60 @@ def expired_with_id(db: Database, number: int, clusters: Sequence[str]) -> list[
     condition = "(base_id = ?1 AND +cluster = ?2) OR (cluster = ?2 AND job_id_raw = ?1)"
     rows = [row for cluster in clusters for row in _rows(db, condition, (number, cluster))]
     jobs = (Job(**{column: row[column] for column in _JOB_COLUMNS}) for row in rows)
-    return [run for run in map(_rebuilt, jobs, rows) if run]
+    return list(map(_rebuilt, jobs, rows))
 
 
 def _rows(db: Database, condition: str, values: Sequence[object]) -> list[sqlite3.Row]:
     query = f"""SELECT * FROM stored_run CROSS JOIN expired_run ON run_id = id
-        WHERE ({condition}) AND comment NOT NULL"""
+        WHERE ({condition}) AND facts NOT NULL"""
     return db.execute(query, values).fetchall() if stored_format(db) >= 3 else []
 
 
-def _rebuilt(job: Job, row: sqlite3.Row) -> Run | None:
-    run = read_text_comment(job, row["comment"])
-    if run is None or run.given_figures is None:
-        return None
-    exact = {column: row[column] for column in FIGURE_COLUMNS}  # The comment's are rounded.
-    return replace(run, given_figures=replace(run.given_figures, **exact))
+def _rebuilt(job: Job, row: sqlite3.Row) -> Run:
+    figures = Figures(**{column: row[column] for column in _FIGURES})
+    return run_from_facts(job, figures, facts_in(row["facts"]))
+
+
+def salvage(db: Database, path: str, run_ids: range) -> int:
+    """Takes over those expired runs that a damaged database gives up whole; how many."""
+    found = []
+    with contextlib.suppress(sqlite3.Error), connect(path, "mode=ro&immutable=1") as damaged:
+        damaged.execute("PRAGMA writable_schema = ON")  # Reads on in a file that was cut short.
+        damaged.row_factory = sqlite3.Row
+        for run_id in run_ids:
+            with contextlib.suppress(sqlite3.Error):
+                found.append(_rows_of(damaged, run_id))
+    count = 0
+    with transaction(db):
+        for rows in found:
+            if rows["stored_run"] and rows["expired_run"] and rows["judgement"]:
+                count += _take_over(db, rows)
+    return count
+
+
+def _rows_of(db: Database, run_id: int) -> dict[str, list[sqlite3.Row]]:
+    keys = {"stored_run": "id", **dict.fromkeys(_TABLES_BY_RUN, "run_id")}
+    return {
+        table: db.execute(f"SELECT * FROM {table} WHERE {key} = ?", (run_id,)).fetchall()
+        for table, key in keys.items()
+    }
+
+
+def _take_over(db: Database, rows: dict[str, list[sqlite3.Row]]) -> bool:
+    """Whether the run was new here, and sound enough to be stored."""
+    run = dict(rows["stored_run"][0])
+    if is_stored(db, Job(**{column: run[column] for column in _JOB_COLUMNS})):
+        return False
+    db.execute("SAVEPOINT run")
+    try:
+        run_id = put(db, "stored_run", run | {"id": None})
+        db.execute("DELETE FROM due_history WHERE run_id = ?", (run_id,))
+        for table in _TABLES_BY_RUN:
+            for row in rows[table]:
+                put(db, table, dict(row) | {"run_id": run_id})
+    except sqlite3.IntegrityError:
+        db.execute("ROLLBACK TO run")
+        return False
+    finally:
+        db.execute("RELEASE run")
+    return True

@@ -2,7 +2,11 @@
 -- keeps all others. Its verdict has the generation 2147483647, later than that of any rules.
 CREATE TABLE expired_run (
     run_id INTEGER PRIMARY KEY REFERENCES stored_run (id),
-    comment TEXT -- gpueff's line for sacct, without its timeline; NULL if no node sent a record.
+    -- What its comment says beyond stored_run's columns; NULL if no node sent a record.
+    facts TEXT,
+    -- The shares of the run before and after the work, which advice reads from a timeline.
+    idle_start_share REAL,
+    idle_tail_share REAL NOT NULL DEFAULT 0
 );
 
 -- Without its record a run cannot be judged again, so nothing outdates it or makes work of it.
