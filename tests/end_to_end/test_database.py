@@ -1,9 +1,12 @@
 """The database on a real cluster: lost, replaced, read by a user, and moved to another host."""
 
+import re
+
 import pytest
 
 from tests.rigs.lab import Lab, Site
 from tests.rigs.lab.helpers import collected, load
+from tests.rigs.lab.install import CHECKOUT
 
 DB = "/var/lib/gpueff/db/gpueff.db"
 SETTINGS = {
@@ -90,3 +93,35 @@ def test_another_host_refuses_until_it_takes_over(lab, jobs):
     lab.gpueff("collect", "--take-over", user="root", host="login")
     assert measured(lab, host="login") == jobs
     assert "run on login" in lab.gpueff("collect", user="root", host="admin", check=False).stderr
+
+
+def follow(lab, heading, host):
+    """Runs the commands under that heading of the page on operations."""
+    page = (CHECKOUT / "docs/operations.md").read_text()
+    commands = re.search(rf"## {heading}\n.*?```sh\n(.*?)```", page, re.S)[1]
+    commands = commands.replace("/root/", "/var/lib/gpueff/")  # Each host has its own of that.
+    return lab.run(["sh", "-ec", commands], "root", host).stdout
+
+
+def test_backing_up_restoring_and_moving_as_documented(lab, jobs):
+    backup = "/var/lib/gpueff/gpueff-backup.db"
+    lab.gpueff("collect", "--take-over", user="root", host="admin")
+    assert f"Saved {len(jobs)} run" in follow(lab, "Backups", "admin")
+    assert lab.run(f"stat -c '%U %a' {backup}", host="admin").stdout == "root 600\n"
+    refused = lab.gpueff("backup", "/tmp/mine", user="bob", host="admin", check=False)
+    assert "only an admin" in refused.stderr
+    # The backup alone has the first runs, and the archive alone the next.
+    lab.run(f"rm -r {lab.shared}/archive/*", host="admin")
+    jobs.append(ran(lab))
+    collected(lab, jobs[-1])
+    lab.run(f"rm {DB}", host="admin")
+    assert "Read 1 run back" in follow(lab, "Restoring", "admin")
+    assert measured(lab) == jobs
+
+    follow(lab, "Backups", "admin")
+    lab.run(f"cp {backup} {lab.shared}/carried", host="admin")
+    lab.run("rm -rf /var/lib/gpueff/db /var/lib/gpueff/gpueff.db", host="login")
+    lab.run(f"mv {lab.shared}/carried {backup}", host="login")
+    follow(lab, "Moving the collector", "login")
+    follow(lab, "Restoring", "login")
+    assert measured(lab, host="login") == jobs
