@@ -21,6 +21,7 @@ NAMES = (
     "collector",
     "site",
     "past",
+    "years",
     "lookup",
     "log",
 )

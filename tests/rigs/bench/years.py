@@ -18,7 +18,7 @@ MONTH_S, MONTHS, EARLY = 30 * 86400, 60, 12
 
 
 def measure(bench):
-    config = make_site(bench.root / "years", 0)
+    config = make_site(bench.scratch / "years", 0)
     config.write_text(config.read_text() + "[collector]\ntimeline_days = 90\n")
     settings, began = load_settings(str(config)), int(time.time()) - MONTHS * MONTH_S
     runs, sizes, report_s = list(simulated.month(began)), {}, {}
