@@ -29,6 +29,7 @@ COMMANDS = {
     "notify": "admins: mail users about wasteful and idle jobs",
     "import": "admins: bring in past GPU jobs from sacct, for the report",
     "report": "admins: the whole site's use and waste",
+    "forget": "admins: remove a person from all that gpueff stores",
     "void": "admins: keep a run or a node out of mail and waste figures",
     "backup": "admins: write a private copy of the database",
 }

@@ -10,6 +10,7 @@ from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
 from gpueff.collector.commenter import write_due_comments
+from gpueff.collector.forgetting import erase_due, follow_tombstones
 from gpueff.collector.healing import Refill, follow_voids, notice_gap
 from gpueff.collector.histories import MakeNote, advance_histories
 from gpueff.collector.mail_upgrade import move_mail_out
@@ -157,7 +158,11 @@ class _Pass:
         with self._step():
             follow_voids(self._db, self._shared)
         with self._step():
+            follow_tombstones(self._db, self._settings)
+        with self._step():
             refill.run()
+        with self._step():
+            erase_due(self._db, self._settings)
         with self._step():
             recompute(self._db, _RECOMPUTE_BUDGET_S)
         self._status.restored, self._status.catching_up = refill.restored, is_catching_up(self._db)

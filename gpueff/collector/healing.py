@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from gpueff.base.errors import GpueffError, cause_of
 from gpueff.base.files import remove
-from gpueff.model.codec import NewerRecordError, RecordError, load_record
+from gpueff.model.codec import NewerRecordError, RecordError, encode, load_record
 from gpueff.model.matching import one_per_node
 from gpueff.model.run import Run
 from gpueff.model.void import Void
@@ -22,6 +22,7 @@ from gpueff.spool.shared import SharedDirectory, archived_since
 from gpueff.store import comments, expired, refills
 from gpueff.store.database import Database, bookmark, set_bookmark, transaction
 from gpueff.store.runs import load_run, salvaged_runs, save_run
+from gpueff.store.tombstones import as_storable, load_tombstones
 from gpueff.store.voids import add_void, load_voids, remove_void
 
 _BUDGET_S = 20
@@ -142,12 +143,26 @@ class Refill:
                     runs.append(run)
         return runs
 
+    def _without_forgotten(self, runs: list[Run]) -> list[Run]:
+        """The runs as they may be stored. A restored file that names such a person is mended."""
+        tombstones = load_tombstones(self._db)
+        storable = []
+        for found in runs:
+            run = as_storable(self._db, tombstones, found)
+            if run is not found and load_run(self._db, found.job) == found:
+                continue  # The database is as old. Erasing it there keeps the verdict.
+            if run is not found and self._shared.archived_run(found.job) == found:
+                self._shared.archive_run(run.job, encode(run))
+            storable.append(run)
+        return storable
+
     def _save(self, runs: list[Run]) -> None:
+        runs = self._without_forgotten(runs)
         with transaction(self._db):
             for found in runs:
                 stored = load_run(self._db, found.job)
                 known = stored.records if stored else []
-                run = Run(found.job, one_per_node(known + found.records))
+                run = replace(found, records=one_per_node(known + found.records))
                 if run != stored:
                     comments.mark_due_if_recent(self._db, save_run(self._db, run), run)
                     self.restored += 1

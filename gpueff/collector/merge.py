@@ -13,6 +13,7 @@ from gpueff.model.job import Job
 from gpueff.model.matching import one_per_node, records_of, run_of
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
+from gpueff.model.tombstone import is_covered
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import rows_for_ids
 from gpueff.slurm.sacct import Row
@@ -21,6 +22,7 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.store import comments
 from gpueff.store.database import Database, transaction
 from gpueff.store.runs import last_end, load_run, save_run
+from gpueff.store.tombstones import as_storable, load_tombstones
 
 _UNMATCHED_WAIT_S = 3 * 86400
 _STEP_WAIT_S = 60
@@ -87,7 +89,12 @@ class Merger:
         if age_s < _UNMATCHED_WAIT_S:
             return
         overdue = self.now - age_s + _UNMATCHED_WAIT_S
-        if last_end(self.db, arrival.record.cluster) > overdue:
+        record = arrival.record
+        if last_end(self.db, record.cluster) <= overdue:
+            return
+        if is_covered(load_tombstones(self.db), record.user, record.uid, record.start):
+            inbox.remove(arrival.name)
+        else:
             inbox.reject(arrival.name, "Slurm's accounting has no such run")
 
     def _ready(self, row: Row, records: list[NodeRecord], runs: list[Job]) -> Run | None:
@@ -124,6 +131,8 @@ class Merger:
         """Writes the runs to the archive, then to the database, where their comments fall due."""
         if not runs:
             return
+        tombstones = load_tombstones(self.db)
+        runs = [as_storable(self.db, tombstones, run) for run in runs]
         encoded, archived_from = [encode(run) for run in runs], pruned_until(self.db)
         for run, content in zip(runs, encoded, strict=True):
             if run.records and (run.job.end or 0) >= archived_from:

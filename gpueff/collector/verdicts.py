@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 
 from gpueff import __version__
 from gpueff.advice.findings import Verdict
@@ -15,7 +16,7 @@ from gpueff.inventory.hours import gpu_hours, held_card
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.published import known_inventory, load_inventory
 from gpueff.model.job import Job
-from gpueff.model.run import Run
+from gpueff.model.run import KeptVerdict, Run
 from gpueff.model.scope import WHOLE_SITE, Scope
 from gpueff.model.void import covering
 from gpueff.model.workload import Workload, workload_of
@@ -59,14 +60,15 @@ class Judge:
     def judgements(self, batch: Batch) -> list[Judgement]:
         """A row for each run. A task outside its array's batch gets only its hours."""
         rows: list[Judgement] = []
-        runs = self._unvoided(batch, rows)
+        kept: list[Judgement] = []
+        runs = self._to_judge(batch, rows, kept)
         if batch.array_cluster is not None:
             if first := next(runs, None):
                 peers = self._peers_of(first[1].job)
                 tasks = (self._with_slice(*each, peers) for each in itertools.chain([first], runs))
                 verdict = self._judge(tasks, first[1].job.cluster, peers)
                 _apply(verdict, [row for row in rows if row.void_id is None])
-            return rows
+            return rows + kept
         known: dict[Workload | None, InWorkload | None] = {}
         for row, run in runs:
             if run.job.is_array_task:
@@ -78,7 +80,7 @@ class Judge:
             if _may_move(verdict):
                 self._with_slice(row, run, known[workload])
             _apply(verdict, [row])
-        return rows
+        return rows + kept
 
     def _judge(self, runs: Iterable[Run], cluster: str, peers: InWorkload | None) -> Verdict:
         if peers:
@@ -99,8 +101,10 @@ class Judge:
         """The cluster's inventory, even if its first run was stored while this judged."""
         return self.inventories.get(cluster) or load_inventory(self._settings, cluster)
 
-    def _unvoided(self, batch: Batch, rows: list[Judgement]) -> Iterator[tuple[Judgement, Run]]:
-        """Adds a row with its hours for every run, and yields those that are to be judged."""
+    def _to_judge(
+        self, batch: Batch, rows: list[Judgement], kept: list[Judgement]
+    ) -> Iterator[tuple[Judgement, Run]]:
+        """Yields the runs that are to be judged. Every run gets a row with its hours, in a list."""
         voids = load_voids(self._db)
         for run_id, run in cache.runs_of(self._db, batch):
             inventory = self.inventory(run.job.cluster)
@@ -108,7 +112,9 @@ class Judge:
             figures = (hours.label, hours.card_share, hours.allocated, hours.used, hours.idle)
             rows.append(Judgement(run_id, self.generation, *figures, void.id if void else None))
             rows[-1].gpu_card = held_card(run, inventory)
-            if void is None:
+            if void is None and run.kept_verdict:
+                kept.append(_with_kept_verdict(rows.pop(), run.kept_verdict))
+            elif void is None:
                 yield rows[-1], run
 
     def _with_slice(self, row: Judgement, run: Run, peers: InWorkload | None) -> Run:
@@ -121,6 +127,13 @@ class Judge:
             if 100 * (1 - part.card_share * slowdown) >= self._settings.advice.min_freed_pct:
                 row.slice, row.slice_hours = part.profile, row.allocated_gpu_hours * slowdown
         return run
+
+
+def _with_kept_verdict(row: Judgement, verdict: KeptVerdict) -> Judgement:
+    figures = asdict(verdict)
+    if figures.pop("is_voided"):
+        return replace(row, void_id=0)  # The void itself went with its user.
+    return replace(row, **figures)
 
 
 def _may_move(verdict: Verdict) -> bool:

@@ -14,11 +14,25 @@ from gpueff.model.window import within_run
 
 
 @dataclass
+class KeptVerdict:
+    """A run's part in the site's totals, from before its user and workload were forgotten."""
+
+    is_voided: bool
+    code: str | None
+    wasted_gpu_hours: float
+    freeable_gpu_hours: float
+    target: str | None
+    slice: str | None
+    slice_hours: float | None
+
+
+@dataclass
 class Run:
     job: Job
     records: list[NodeRecord] = field(default_factory=list)
     source: Source = Source.RECORDS
     given_figures: Figures | None = None  # Where the records do not add up to the whole run.
+    kept_verdict: KeptVerdict | None = None
 
     @cached_property
     def gpus(self) -> list[HeldGpu]:

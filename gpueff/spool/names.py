@@ -17,6 +17,7 @@ MAIL = "mail"  # Each user's copies of their mail.
 WORKLOADS = "workloads"  # Each user's histories, and their notes for the time of submission.
 LEDGER = "private/mail"
 CANCELLATIONS = "private/cancellations"
+TOMBSTONES = "private/forgotten"
 
 # Files at the top, which everyone may read
 INVENTORY = "inventory.json"

@@ -12,7 +12,7 @@ import stat
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import read_regular, remove, write_atomically
@@ -89,6 +89,14 @@ def snooze_ends(settings: Settings, now: float) -> dict[int, float]:
     current = _current(_directory(settings))
     ends = {uid: _end(status, settings) for uid, (_, status) in current.items()}
     return {uid: end for uid, end in ends.items() if end > now}
+
+
+def remove_snoozes(settings: Settings, is_chosen: Callable[[int], bool], until: float) -> None:
+    """Removes the files that the chosen uids had made by then."""
+    directory = _directory(settings)
+    for name, status in _entries(directory):
+        if _is_genuine(name, status) and is_chosen(status.st_uid) and status.st_ctime <= until:
+            remove(os.path.join(directory, name))
 
 
 def tidy_snoozes(settings: Settings, now: float) -> None:

@@ -8,6 +8,7 @@ from gpueff.model.peaks import Peaks
 from gpueff.model.run import Run
 from gpueff.store import runs
 from gpueff.store.database import Database, StoreError, put, stored_format, transaction
+from gpueff.store.tombstones import as_importable, load_tombstones
 
 _SAME_JOB = "cluster = :cluster AND job_id_raw = :job_id_raw"
 _RUNS_PER_COPY = 2000  # The collector waits while they are written.
@@ -42,7 +43,8 @@ def save_imported(db: Database, rows: Sequence[Mapping[str, object]], renew: boo
     statement = f"""INSERT OR {"REPLACE" if renew else "IGNORE"} INTO imported_run ({names})
         SELECT {", ".join(f":{name}" for name in rows[0])} WHERE NOT EXISTS
         (SELECT 1 FROM stored_run WHERE {_SAME_JOB} AND (start = :start OR end = :end))"""
-    return db.executemany(statement, rows).rowcount
+    tombstones = load_tombstones(db)
+    return db.executemany(statement, [as_importable(tombstones, row) for row in rows]).rowcount
 
 
 def clusters(db: Database) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from gpueff.model.job import Job, run_key
 from gpueff.model.run import Run
+from gpueff.model.tombstone import NO_UID
 from gpueff.settings.mail import Notify
 from gpueff.store.database import Database
 from gpueff.store.runs import select_runs
@@ -62,6 +63,7 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
     The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
     """
     conditions = ["r.end BETWEEN ? AND ?", "avoidable > 0", "void_id IS NULL", "r.user NOT NULL"]
+    conditions.append(f"r.uid IS NOT {NO_UID}")
     conditions.append("+generation = (SELECT generation FROM advice_rules)")
     db.execute("DROP TABLE IF EXISTS temp.exempt")
     db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
