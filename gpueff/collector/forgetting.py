@@ -47,6 +47,7 @@ def erase_due(db: Database, settings: Settings) -> None:
             raise GpueffError("`gpueff notify` is still sending")
         for tombstone in due:
             _erase(db, settings, tombstone)
+    remove(database_files.backup_scratch(settings))
     people.drop_unused_workloads(db)
     set_bookmark(db, "surveyed", 0)  # The inventory names the users whom Slurm restricts.
     db.execute("VACUUM")  # Free pages, and the unused parts of others, hold old rows.

@@ -13,6 +13,7 @@ from gpueff.store.runs import select_runs
 from gpueff.store.tombstones import ANONYMOUS_COLUMNS
 
 STORED, IMPORTED = "stored_run", "imported_run"
+_READER_WAIT_MS = 5000
 _ANONYMOUS = ", ".join(f"{column} = :{column}" for column in ANONYMOUS_COLUMNS)
 
 
@@ -94,7 +95,7 @@ def drop_unused_workloads(db: Database) -> None:
 
 def is_log_empty(db: Database) -> bool:
     """Whether the write-ahead log could be emptied. Until then the file keeps its old pages."""
-    db.execute("PRAGMA busy_timeout = 5000")
+    db.execute(f"PRAGMA busy_timeout = {_READER_WAIT_MS}")
     return not db.execute("PRAGMA main.wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 

@@ -34,6 +34,12 @@ def mark_done(db: Database, tombstones: Iterable[Tombstone]) -> None:
     db.executemany(statement, [(each.salt,) for each in tombstones])
 
 
+def are_done(db: Database, tombstones: Iterable[Tombstone]) -> bool:
+    """Whether this database has been cleared of them all. A restored one may not have been."""
+    done = {salt for (salt,) in db.execute("SELECT salt FROM tombstone WHERE is_done")}
+    return all(each.salt in done for each in tombstones)
+
+
 def as_storable(db: Database, tombstones: Sequence[Tombstone], run: Run) -> Run:
     """The run itself or, if its user is forgotten, a copy without them."""
     job = run.job

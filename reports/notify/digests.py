@@ -13,8 +13,10 @@ from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
 from gpueff.spool.mail import DIGEST, Ledger
 from gpueff.spool.snoozes import DAY_S, snoozed_uids
+from gpueff.spool.tombstones import read_tombstones
 from gpueff.store import mail_due
 from gpueff.store.database import Database, is_catching_up
+from gpueff.store.tombstones import are_done
 
 # A weekly timer fires a moment earlier one week than the last, which must not cost a week.
 _TIMER_SLACK = 0.005
@@ -25,7 +27,7 @@ def pause_s(notify: Notify) -> float:
 
 
 def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, now: float) -> None:
-    if is_catching_up(db):
+    if is_catching_up(db) or not are_done(db, read_tombstones(settings)):
         post.say("Digests wait until `gpueff collect` has brought the database up to date.")
         return
     notify = settings.notify

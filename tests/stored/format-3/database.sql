@@ -257,6 +257,11 @@ SELECT
     0, NULL, NULL, NULL, NULL, NULL, -- They have no verdict.
     workload, workload_label, source, seen_util_pct, seen_mem_mib, probably_fits
 FROM imported_run;
+CREATE TABLE tombstone (
+    salt TEXT PRIMARY KEY,
+    body BLOB NOT NULL,
+    is_done INTEGER NOT NULL DEFAULT 0 -- The person is gone from all files.
+) WITHOUT ROWID;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('due_history',1);
 COMMIT;
