@@ -88,7 +88,7 @@ class Site(StoredSite):
         outcomes = report["outcomes"]
         counts = {key: value for key, value in outcomes.items() if not isinstance(value, list)}
         groups = [(each["name"], each["wasted_gpu_hours"]) for each in report["groups"]]
-        return report["totals"], groups, counts
+        return report["total"], report["findings"], groups, counts
 
     def traces(self, words=TRACES):
         """Each word that is in a file's name, its bytes or its packed records, with the file."""
@@ -141,7 +141,7 @@ def site(empty):
 def test_nothing_of_the_person_is_left_and_the_totals_stay(site):
     before = site.totals()
     assert {word for word, _ in site.traces()} == set(TRACES)
-    assert before[2]["given"] > 0
+    assert before[-1]["given"] > 0
     site.forget()
     assert "20 runs" in site.out
     assert "Slurm's accounting" in site.out
