@@ -6,6 +6,7 @@ from gpueff.admin.collect import ship_and_collect
 from gpueff.base.log import warn
 from gpueff.cli.config import unknown_note, warn_of_unknown_keys
 from gpueff.settings.load import load_settings
+from gpueff.spool.reach import require_answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     warn_of_unknown_keys(settings)
     if mistake := unknown_note(settings):
         warn(mistake)  # No reason to leave runs unstored.
+    require_answer(settings)  # Else cron would add a hanging process each minute.
     summary, problems = ship_and_collect(settings, args.ship_only, args.take_over)
     if not args.quiet:
         print(summary)

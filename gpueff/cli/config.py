@@ -5,6 +5,7 @@ import os
 
 from gpueff.base.log import warn
 from gpueff.settings.load import ConfigError, Settings, describe_unknown, load_settings
+from gpueff.spool.reach import require_answer
 
 
 def unknown_note(settings: Settings) -> str | None:
@@ -33,6 +34,7 @@ def command_settings(config: str | None) -> Settings:
     settings = checked_settings(config)
     for sentence in named_unknown_keys(settings, config):
         warn(sentence)
+    require_answer(settings)
     return settings
 
 
@@ -40,6 +42,7 @@ def admin_settings(config: str | None) -> Settings:
     """The settings for an admin's command, which warns of unknown keys in any file."""
     settings = checked_settings(config)
     warn_of_unknown_keys(settings)
+    require_answer(settings)
     return settings
 
 

@@ -6,6 +6,7 @@ from gpueff.admin.notify import notify, refuse_misspelt_safeguards, replay_diges
 from gpueff.base.errors import UsageError
 from gpueff.cli.config import checked_settings, warn_of_unknown_keys
 from gpueff.cli.periods import add_period_arguments, period
+from gpueff.spool.reach import require_answer
 
 _REPLAY_DAYS = 30
 
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.send:
         refuse_misspelt_safeguards(settings)
     warn_of_unknown_keys(settings)
+    require_answer(settings)
     if args.replay:
         replay_digests(settings, *period(args, _REPLAY_DAYS))
         return 0

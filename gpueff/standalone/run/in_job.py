@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from gpueff.base.errors import GpueffError, cause_of
+from gpueff.base.patience import within
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import has_job_gpus
 from gpueff.spool.own import OwnDirectory
 from gpueff.standalone.record.others import OtherNodes
 from gpueff.standalone.record.place import Place, site_records
-from gpueff.standalone.run.keeping import HOME_PATIENCE_S, Keeper, within
+from gpueff.standalone.run.keeping import HOME_PATIENCE_S, Keeper
 from gpueff.standalone.run.outcome import Gathered
 from gpueff.standalone.run.tasks import START_SKEW_S, Meeting, Result, task_count
 
@@ -94,7 +95,7 @@ class InJob:
     def _at_home(self, work: Callable[[], T], consequence: str, more_s: float = 0.0) -> T | None:
         """What some work in the state directory returns; None, and one line, if it fails."""
         try:
-            return within(HOME_PATIENCE_S + more_s, work)
+            return within(HOME_PATIENCE_S + more_s, work, f"{OwnDirectory().root} does not answer")
         except (OSError, GpueffError) as error:
             if not self._has_warned:
                 self._warn(f"{cause_of(error)}; {consequence}")

@@ -2,46 +2,16 @@
 
 import contextlib
 import os
-import queue
-import signal
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from gpueff.base.errors import GpueffError
 from gpueff.model.record import NodeRecord
 from gpueff.spool.own import OwnDirectory
 from gpueff.standalone.record.place import Place
 
-T = TypeVar("T")
 HOME_PATIENCE_S = 2.0
-
-
-def within(seconds: float, work: Callable[[], T]) -> T:
-    """What `work` returns or raises, or GpueffError if it takes longer: a home on NFS can hang."""
-    answers: queue.SimpleQueue[T | Exception] = queue.SimpleQueue()
-
-    def answer() -> None:
-        try:
-            answers.put(work())
-        except Exception as error:
-            answers.put(error)
-
-    # A thread that is left behind must take none of the signals that are meant for the command.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
-        threading.Thread(target=answer, daemon=True).start()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    try:
-        found = answers.get(timeout=seconds)
-    except queue.Empty:
-        raise GpueffError(f"{OwnDirectory().root} does not answer") from None
-    if isinstance(found, Exception):
-        raise found
-    return found
 
 
 class Keeper:
