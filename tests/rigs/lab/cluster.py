@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from tests.rigs.lab import nvidia, slurm_conf
-from tests.rigs.lab.sandbox import LabError, Sandbox, why_no_sandbox
+from tests.rigs.lab.sandbox import UNSHARE, LabError, Sandbox, why_no_sandbox
 
 DEBIAN = Path("/usr")
 MUNGE_KEY = "/etc/lab-munge.key"
@@ -33,7 +33,8 @@ def slurm_prefix():
 @functools.cache
 def slurm_version():
     """Such as (22, 5)."""
-    output = subprocess.check_output([slurm_prefix() / "sbin/slurmctld", "-V"], text=True)
+    apart = UNSHARE if os.geteuid() == 0 else []
+    output = subprocess.check_output([*apart, slurm_prefix() / "sbin/slurmctld", "-V"], text=True)
     return tuple(map(int, output.split()[-1].split(".")[:2]))
 
 
