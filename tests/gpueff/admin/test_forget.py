@@ -210,8 +210,8 @@ def test_repeated_late_and_running_records_are_stored_without_the_name(site):
 
 
 def test_later_jobs_and_the_next_holder_of_the_uid_are_left_alone(empty):
-    heir = hers(IDLE, 1, user="link", name="quest", workload=None)
-    empty.add(hers(IDLE, 9), hers(IDLE, 8, user=str(UID)), heir)
+    heir, other = (hers(IDLE, day, user="link", name="quest", workload=None) for day in (1, 2))
+    empty.add(hers(IDLE, 9), hers(IDLE, 8, user=str(UID)), heir, other)
     empty.void(Void("why", "root", NOW - 9, job_id=heir.job.job_id, uid=UID))
     assert empty.gpueff("forget", UID, "--yes") == 1
     assert f"link and {NAME}; give the name" in empty.err
@@ -223,7 +223,7 @@ def test_later_jobs_and_the_next_holder_of_the_uid_are_left_alone(empty):
     empty.path.unlink()
     empty.collect()
     users = empty.rows("SELECT user FROM runs ORDER BY start")
-    assert users == [(FORGOTTEN,), (FORGOTTEN,), ("link",), (NAME,)]
+    assert users == [(FORGOTTEN,), (FORGOTTEN,), ("link",), ("link",), (NAME,)]
     assert len(list(Path(empty.shared.path("workloads", str(UID))).rglob("*.json"))) == 2
 
 
