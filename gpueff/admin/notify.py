@@ -3,22 +3,29 @@
 import os
 import sys
 import time
+from functools import partial
 
 from gpueff.admin.database import open_as_admin
 from gpueff.base.errors import GpueffError
 from gpueff.base.layout import for_stream
 from gpueff.base.retry import wait_until
 from gpueff.collector.mail_upgrade import move_mail_out
-from gpueff.collector.verdicts import refresh_verdicts
+from gpueff.collector.verdicts import judged_period, refresh_verdicts
+from gpueff.model.scope import Scope
 from gpueff.reports.notify.notify import make_pass
 from gpueff.reports.notify.post import Post
 from gpueff.reports.notify.replay import replay, replay_report
+from gpueff.reports.site.gather import compared_report
+from gpueff.reports.site.previous import previous_start
+from gpueff.reports.site.text import site_text
 from gpueff.settings.load import Settings, describe_unknown
 from gpueff.spool.inbox import records_wait
 from gpueff.spool.snoozes import DAY_S, remove_stray_folders
-from gpueff.store.database import is_catching_up
+from gpueff.store.accounts import load_tree
+from gpueff.store.database import Database, is_catching_up
 
 _COLLECTOR_WAIT_S = 10
+_LISTED_IN_MAIL = 5
 
 
 def refuse_misspelt_safeguards(settings: Settings) -> None:
@@ -42,7 +49,18 @@ def notify(settings: Settings, send: bool, only: str | None) -> bool:
         move_mail_out(settings, db)
         if only != "idle" and not is_catching_up(db):
             refresh_verdicts(db, settings, time.time() - settings.notify.lookback_days * DAY_S)
-        return make_pass(db, post, settings, only)
+        return make_pass(db, post, settings, only, partial(_account_text, db, settings))
+
+
+def _account_text(db: Database, settings: Settings, account: str, start: int, end: int) -> str:
+    """The report as the account's coordinators get it on a login node."""
+    refresh_verdicts(db, settings, previous_start(start, end), end)
+    scope = Scope((account,), tree=load_tree(db))
+    copy = partial(judged_period, db, settings, scope=scope)
+    report = compared_report(db, settings, copy, start, end, _LISTED_IN_MAIL)
+    if report.outcomes:
+        report.outcomes.snoozed = None
+    return site_text(report, _LISTED_IN_MAIL)
 
 
 def replay_digests(settings: Settings, start: int, end: int) -> None:

@@ -5,7 +5,7 @@ import fcntl
 import os
 import stat
 import struct
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.retry import attempts
@@ -51,12 +51,17 @@ def write_atomically(
 
 def let_read(descriptor: int, mode: int, uid: int, rights: int = 4) -> bool:
     """Whether the file system took an ACL that gives the user these rights."""
-    # The kernel's ACL format: (tag, permissions, id) for owner, user, group, mask and others.
+    return let_in(descriptor, mode, [uid], rights)
+
+
+def let_in(descriptor: int, mode: int, uids: Iterable[int], rights: int) -> bool:
+    """Whether the file system took an ACL that gives these users, and no others, these rights."""
+    # The kernel's ACL format: (tag, permissions, id) for owner, users, group, mask and others.
     no_id, group = 0xFFFFFFFF, mode >> 3 & 7
-    entries = [1, mode >> 6, no_id, 2, rights, uid, 4, group, no_id]
-    entries += [0x10, group | rights, no_id, 0x20, mode & 7, no_id]
+    entries = [(1, mode >> 6, no_id), *((2, rights, uid) for uid in sorted(uids))]
+    entries += [(4, group, no_id), (0x10, group | rights, no_id), (0x20, mode & 7, no_id)]
     try:
-        acl = struct.pack("<I" + "HHI" * 5, 2, *entries)
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
         os.setxattr(descriptor, "system.posix_acl_access", acl)
     except (OSError, struct.error):
         return False

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
+from gpueff.collector.account_copies import publish_accounts
 from gpueff.collector.commenter import write_due_comments
 from gpueff.collector.forgetting import erase_due, follow_tombstones
 from gpueff.collector.healing import Refill, follow_voids, notice_gap
@@ -19,7 +20,7 @@ from gpueff.collector.privacy import should_be_open
 from gpueff.collector.pruning import prune, pruned_until
 from gpueff.collector.retention import drop_old_timelines
 from gpueff.collector.unrecorded import store_unrecorded
-from gpueff.collector.verdicts import refresh_briefly
+from gpueff.collector.verdicts import refresh_briefly, refresh_small_arrays
 from gpueff.inventory.published import publish_inventory
 from gpueff.model.codec import encode
 from gpueff.settings.load import Settings
@@ -47,6 +48,8 @@ _LOCK_WAIT_S = 50  # Less than the minute between two passes, so that they canno
 _RECOMPUTE_BUDGET_S = 3  # About as many runs as a pass then judges.
 _HISTORIES_BUDGET_S = 10  # Some hundreds of workloads with full histories.
 _JUDGING_BUDGET_S = 3
+_SMALL_ARRAYS_BUDGET_S = 1
+_COPIES_BUDGET_S = 5
 _RETENTION_BUDGET_S = 5
 
 WriteMetrics = Callable[[Database, Settings, float], object]
@@ -129,6 +132,10 @@ class _Pass:
                 write_metrics(db, settings, now)
         with self._step():
             drop_old_timelines(db, settings, _RETENTION_BUDGET_S, status.time)
+        with self._step():
+            refresh_small_arrays(db, settings, _SMALL_ARRAYS_BUDGET_S)
+        with self._step():
+            publish_accounts(db, settings, status.time, _COPIES_BUDGET_S, sweep=is_survey_due)
         status.stored, status.rejected = merger.stored, inbox.rejected
         self._publish_status()
         return status

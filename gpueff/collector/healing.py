@@ -47,6 +47,7 @@ def notice_gap(settings: Settings, db: Database, last: Status | None, now: float
         set_bookmark(db, "first pass", first_pass)
         set_bookmark(db, "searched", max(bookmark(db, "searched") or first_pass, archived_from))
         set_bookmark(db, "surveyed", 0)
+        set_bookmark(db, "copied from", now)  # The accounts' copies are of another database.
         set_bookmark(db, "serial", last.serial)
 
 

@@ -16,6 +16,7 @@ from gpueff.advice.judge import totals_of
 from gpueff.advice.workload import InWorkload, judge_workload
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.log import failure_facts, log
+from gpueff.collector.account_copies import accounts_of, share_history
 from gpueff.collector.pruning import histories_since, limit_histories
 from gpueff.collector.verdicts import Judge
 from gpueff.inventory.catalog import slices_of
@@ -97,12 +98,15 @@ class _Keeper:
                 return
             history = _empty_history(runs[-1].job)
             self._users_with_new.add(history.uid)
+        former = accounts_of(history) if history.advice else set()
         history, verdict, fitting = self._advanced(history, runs)
         if history.runs or history.advice:
             write_history(settings, history)
             write_note(settings, history, self._make_note(history, verdict, settings))
         else:
             remove_history(settings, history.uid, key)
+        if history.advice or former:
+            share_history(settings, history, former)
         last_end = max((brief.end for brief in history.runs), default=0)
         state = store.State(key, last_end, self._judge.generation, _gist(history, verdict, fitting))
         self._written.append((state, due.ids))

@@ -37,6 +37,7 @@ _MAX_RUNS_PER_PASS = 20_000
 # that work to a fixed, small share of the time.
 _ARRAY_WAIT_S_PER_TASK = 6.0
 _MAX_ARRAY_TASKS_PER_PASS = 10_000
+_SMALL_ARRAY_TASKS = 100
 _UNINFORMED = " without inventory"
 # Findings that leave it open which GPU a run needs.
 _SIZE_NEUTRAL = ("idle-start", "idle-tail", "stalls", "excess-cpu-ram")
@@ -216,6 +217,15 @@ def refresh_briefly(db: Database, settings: Settings, budget_s: float, now: floa
     _save_in_cache(db, judge, in_time(cache.due_first(db, judge.generation, _MAX_RUNS_PER_PASS)))
     arrays = cache.quiet_arrays(db, now, _ARRAY_WAIT_S_PER_TASK, _MAX_ARRAY_TASKS_PER_PASS)
     _save_in_cache(db, judge, in_time(arrays))
+
+
+def refresh_small_arrays(db: Database, settings: Settings, budget_s: float) -> None:
+    """Judges these without waiting for more tasks, since a report on a login node cannot."""
+    deadline = time.monotonic() + budget_s
+    arrays = cache.quiet_arrays(db, math.inf, 0, _SMALL_ARRAY_TASKS)
+    if arrays and not (judge := Judge(db, settings, adopt=True)).lacks_inventory:
+        in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, arrays)
+        _save_in_cache(db, judge, in_time)
 
 
 def _save_in_cache(db: Database, judge: Judge, batches: Iterable[Batch]) -> None:

@@ -16,6 +16,7 @@ class Notify:
     trial: bool = False
     max_snooze_days: float = 90.0
     copy_coordinators_after: int = 0
+    monthly_report: bool = False
     exempt_users: list[str] = field(default_factory=list)
     exempt_accounts: list[str] = field(default_factory=list)
     exempt_partitions: list[str] = field(default_factory=list)

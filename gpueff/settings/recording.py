@@ -85,6 +85,7 @@ class Collector:
     node_wait_s: float = 900.0
     site_interval_s: float = 600.0
     archive_days: float = 90.0
+    account_days: float = 400.0
     timeline_days: float = 0.0  # 0 keeps them for ever.
 
 

@@ -22,6 +22,7 @@ T = TypeVar("T")
 DIGEST, IDLE_WARNING, IDLE_CANCELLED = "digest", "idle-warning", "idle-cancelled"
 HANG_WARNING = "hang-warning"  # A kind of its own, so that no cancellation can rest on it.
 COORDINATOR_COPY = "coordinator-copy"
+ACCOUNT_REPORT = "account-report"  # Its one `run_key` is the month.
 Fate = Literal["delivered", "refused", "unknown"]
 
 

@@ -15,6 +15,7 @@ VOIDS = "voids"
 SNOOZE = "snooze"
 MAIL = "mail"  # Each user's copies of their mail.
 WORKLOADS = "workloads"  # Each user's histories, and their notes for the time of submission.
+ACCOUNTS = "accounts"  # Each account's runs in brief, for its coordinators.
 LEDGER = "private/mail"
 CANCELLATIONS = "private/cancellations"
 TOMBSTONES = "private/forgotten"

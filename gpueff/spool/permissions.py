@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from gpueff.base.files import SQLITE_SIDE_FILES
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files
-from gpueff.spool.names import ARCHIVE, INBOX, LIVE, REJECTED, VOIDS, WORKLOADS
+from gpueff.spool.names import ACCOUNTS, ARCHIVE, INBOX, LIVE, REJECTED, VOIDS, WORKLOADS
 
 _Mends = Iterator[tuple[str, int]]  # Paths with a wrong mode, each with the right one.
 
@@ -36,6 +36,10 @@ def _all_mends(settings: Settings, is_open: bool) -> _Mends:
     yield from _others_read(workloads, is_open)
     for folder in glob.glob(os.path.join(glob.escape(workloads), "*")):
         yield from _mend(folder, stat.S_IRWXO, stat.S_IXOTH if is_open else 0)
+    if not is_open:  # The collector's next survey opens them.
+        accounts = glob.escape(os.path.join(settings.paths.shared_dir, ACCOUNTS))
+        for folder in glob.glob(os.path.join(accounts, "*", "")):
+            yield from _mend(folder, stat.S_IRWXO)
     yield from _tree(os.path.join(settings.paths.shared_dir, ARCHIVE), is_open)
 
 

@@ -28,6 +28,7 @@ Bookmark = Literal[
     "pruned",
     "expired",  # Runs that ended before it have lost their records.
     "workloads pruned",
+    "copied from",  # The runs that ended since are in account_day.
     "mail",  # Set while the file's unused space may still hold format 1's mail.
 ]
 Database = sqlite3.Connection
@@ -139,7 +140,7 @@ def _prepare(db: Database, path: str, seal: Seal, is_local: bool) -> None:
         db.execute("PRAGMA journal_mode = WAL")  # So that no reader holds up a writer.
     db.execute("PRAGMA wal_autocheckpoint = 1")  # The file itself follows each commit, if it can.
     if version < FORMAT:
-        _migrate(db)
+        migrate(db)
     if seal.is_replaced:
         db.execute("DELETE FROM bookmark WHERE name = 'serial'")
 
@@ -197,7 +198,7 @@ def stored_format(db: Database) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _migrate(db: Database) -> None:
+def migrate(db: Database) -> None:
     """Runs the scripts that the file lacks, all or none."""
     with transaction(db):
         # Read again under the lock, since another writer may have been quicker.

@@ -14,6 +14,7 @@ from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod
 from gpueff.reports.notify.idle.notices import tell_of_cancellations, warn_users
 from gpueff.reports.notify.idle.survey import find_idle_periods
+from gpueff.reports.notify.monthly import ReportText, send_monthly_reports
 from gpueff.reports.notify.post import Post
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
@@ -28,7 +29,9 @@ from gpueff.store.runs import uids_since
 _LOCK_WAIT_S = 300
 
 
-def make_pass(db: Database, post: Post, settings: Settings, only: str | None) -> bool:
+def make_pass(
+    db: Database, post: Post, settings: Settings, only: str | None, report_text: ReportText
+) -> bool:
     """Sends or shows all that is due; False if some of it did not happen."""
     periods: list[IdlePeriod] | None = []
     with _turn_to_mail(db, post, settings) as ledger:
@@ -40,6 +43,7 @@ def make_pass(db: Database, post: Post, settings: Settings, only: str | None) ->
             warn_of_hangs(ledger, post, hangs, settings, time.time())
         if only != "idle":
             send_digests(db, ledger, post, settings, time.time())
+            send_monthly_reports(db, ledger, post, settings, report_text, time.time())
     if only != "digests" and periods is not None and not settings.notify.trial:
         _cancel(db, post, periods, settings)
     if post.done and not post.sending:
