@@ -30,7 +30,12 @@ def judge_together(
     runs: Iterable[Run], inventory: Inventory, settings: Settings, unread_s: float = 0
 ) -> Verdict:
     """One verdict for an array, by its total time and largest peak. Reads the runs once."""
-    totals = totals_of(runs, inventory, settings)
+    return judge_totals(totals_of(runs, inventory, settings), inventory, settings, unread_s)
+
+
+def judge_totals(
+    totals: Totals | None, inventory: Inventory, settings: Settings, unread_s: float = 0
+) -> Verdict:
     if totals is None:
         return Verdict()
     case = Case(totals, inventory, settings)
@@ -74,9 +79,10 @@ def smallest_slice(
     return smallest_fit(slices_of(totals.hardware), totals, settings.advice)
 
 
-def totals_of(runs: Iterable[Run], inventory: Inventory, settings: Settings) -> Totals | None:
-    """The runs' sums; None if there is nothing to judge."""
-    totals = None
+def totals_of(
+    runs: Iterable[Run], inventory: Inventory, settings: Settings, totals: Totals | None = None
+) -> Totals | None:
+    """The runs' sums, added to `totals` if given; None if there is nothing to judge."""
     for run in runs:
         # One node's snapshot of a larger job: what the rest does is out of sight.
         if run.source is Source.ONE_NODE:

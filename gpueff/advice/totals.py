@@ -64,13 +64,13 @@ class Totals:
         self.job, self.source = first.job, first.source
         self._inventory, self._advice = inventory, advice
         self.loads: dict[Hardware, Load] = {}
-        self.patterns = Patterns(advice)
-        self._idle_nodes: list[str] = []
+        self.patterns = Patterns()
+        self.first_idle_nodes: list[str] = []
 
     @property
     def idle_nodes(self) -> list[str]:
         """One task's nodes where no GPU worked, if no task needed all of its nodes."""
-        return self._idle_nodes if self.needed_nodes < self.nodes else []
+        return self.first_idle_nodes if self.needed_nodes < self.nodes else []
 
     @property
     def coverage_pct(self) -> float:
@@ -185,7 +185,7 @@ class Totals:
             self.held_type = held_type(job, (working or gpus)[0], self._inventory)
             self.hardware = held_hardware((working or gpus)[0], self.held_type)
         if working:
-            stall_s = self.patterns.add(job, working, idle, held, elapsed_s)
+            stall_s = self.patterns.add(job, self._advice, working, idle, held, elapsed_s)
             self._add_work(job, working, all_read, elapsed_s, stall_s)
 
     def _add_nodes(self, job: Job, gpus: list[HeldGpu], kept_on_node: dict[str, int]) -> None:
@@ -195,7 +195,7 @@ class Totals:
         self.is_even &= all(held_on[node] * len(job.nodes) == len(gpus) for node in job.nodes)
         self.needed_nodes = max(self.needed_nodes, len(job.nodes) - len(idle))
         if kept_on_node:
-            self._idle_nodes = self._idle_nodes or idle
+            self.first_idle_nodes = self.first_idle_nodes or idle
 
     def _add_gpu(self, gpu: HeldGpu) -> bool:
         """Adds one GPU's faults and busy time, and returns whether it worked."""

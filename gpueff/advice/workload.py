@@ -86,7 +86,9 @@ class InWorkload:
 
     def judge_together(self, runs: Iterable[Run], unread_s: float = 0) -> Verdict:
         """One verdict for an array, or for several runs."""
-        totals = totals_of(runs, self._inventory, self._settings)
+        return self.judge_totals(totals_of(runs, self._inventory, self._settings), unread_s)
+
+    def judge_totals(self, totals: Totals | None, unread_s: float = 0) -> Verdict:
         if totals is None:
             return Verdict()
         like = _sketch(totals)

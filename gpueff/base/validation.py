@@ -36,6 +36,8 @@ def _check_for(shape: Any) -> Check:
     origin, parts = typing.get_origin(shape), typing.get_args(shape)
     if dataclasses.is_dataclass(shape):
         return _dataclass_check(shape)
+    if hasattr(shape, "_fields"):
+        return _named_tuple_check(shape)
     if origin in (types.UnionType, typing.Union):
         inner = _check_for(parts[0])  # Only `X | None` is in use.
         return lambda value: None if value is None else inner(value)
@@ -89,6 +91,17 @@ def _list_check(item_shape: Any) -> Check:
             item(max(known, default=0))
             return values
         return [item(value) for value in values]
+
+    return check
+
+
+def _named_tuple_check(shape: Any) -> Check:
+    checks = [_check_for(shape.__annotations__[name]) for name in shape._fields]
+
+    def check(values: Any) -> Any:
+        if type(values) is not list or len(values) != len(checks):
+            raise ShapeError(f"must be a list of {len(checks)} values, not {values!r:.40}")
+        return shape._make([item(value) for item, value in zip(checks, values, strict=True)])
 
     return check
 

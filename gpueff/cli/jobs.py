@@ -1,6 +1,7 @@
 """`gpueff JOBID...`, and plain `gpueff`."""
 
 import argparse
+import math
 import os
 import re
 import shutil
@@ -13,11 +14,9 @@ from gpueff.cli.list_options import add_list_arguments, listed_users, nothing_fo
 from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import period
-from gpueff.model.run import Run
-from gpueff.query.absence import Absences
-from gpueff.query.lookup import JobId, Lookup, parse_job_id, parse_step
-from gpueff.query.sources import recent_runs
+from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, parse_job_id, parse_step
 from gpueff.settings.load import Settings
+from gpueff.slurm.accounting import lines_in_period
 
 RECENT_DAYS = 7
 
@@ -57,31 +56,40 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     if any(step for _, step in asked) and (args.explain or args.plot or args.html):
         raise UsageError("--explain, --plot and --html are for a whole job: leave out the step")
     job_ids = list(dict.fromkeys(job_id for job_id, _ in asked))
-    lookup = Lookup(settings, job_ids, args.cluster)
+    output = chosen_output(args)
+    needs_each_run = output.is_data or args.explain or args.plot or args.html
+    needs_each_run = needs_each_run or any(step for _, step in asked)
+    lookup = Lookup(settings, job_ids, args.cluster, math.inf if needs_each_run else RUNS_AT_ONCE)
     # Only now, so that the rules and views load while sacct works.
     from gpueff.advice.findings import Verdict
+    from gpueff.query.arrays import looked_up_array
     from gpueff.query.judged import Group, Judged, judge_jobs
     from gpueff.query.steps import step_runs
     from gpueff.reports.formats.runs import group_text, show_groups
     from gpueff.reports.job.steps import step_report
 
     jobs, steps = [], []
+    arrays: dict[int, Group] = {}  # By their place among the reports.
     for job_id, step in asked:
         try:
             if step:
                 steps += step_runs(settings, lookup.runs(job_id), step, args.cluster)
+            elif lookup.large_array(job_id):
+                arrays[len(jobs) + len(arrays)] = looked_up_array(lookup, job_id, settings)
             else:
                 jobs.append(lookup.runs(job_id))
         except GpueffError as error:
             failures.append(str(error))
     try:
         groups, text = judge_jobs(jobs, settings), None
+        for place, array in arrays.items():
+            groups.insert(place, array)
         if steps:
             reports = [group_text(group, settings, explain=False) for group in groups]
             text = "\n\n\n".join([*reports, *map(step_report, steps)])
             groups += [Group([Judged(each, Verdict())]) for each in steps]
         if groups:
-            show_groups(groups, settings, chosen_output(args), text=text)
+            show_groups(groups, settings, output, text=text)
     finally:
         for message in dict.fromkeys(failures):  # Last, where they do not scroll away.
             warn(message)
@@ -105,29 +113,29 @@ def _job_ids(words: list[str]) -> tuple[list[tuple[JobId, str | None]], list[str
 
 
 def _list(args: argparse.Namespace, settings: Settings) -> int:
-    from gpueff.query.judged import judge_jobs
+    start, end = period(args, RECENT_DAYS)
+    users, accounts, output = listed_users(args), split_names(args.accounts), chosen_output(args)
+    lines = lines_in_period(settings.slurm, start, end, args.cluster, users, accounts)
+    # Only now, so that the rules and views load while sacct works.
+    from gpueff.query.absence import Absences
+    from gpueff.query.recent import RecentJobs
     from gpueff.reports.formats.runs import show_groups
-    from gpueff.reports.job.listing import job_list
+    from gpueff.reports.job.listing import list_text, listed_job
     from gpueff.reports.job.status import HOW_TO_RECORD
 
-    start, end = period(args, RECENT_DAYS)
-    reader = user_name(os.getuid())
-    users = listed_users(args)
-    jobs: dict[tuple[str, int, str | None], list[Run]] = {}
-    accounts, names = split_names(args.accounts), split_names(args.name)
-    for each in recent_runs(settings, users, accounts, start, end, args.cluster, names):
-        jobs.setdefault((each.job.cluster, each.job.base_id, each.job.user), []).append(each)
-    groups = judge_jobs(jobs.values(), settings, is_list=True)
-    output, text = chosen_output(args), None
-    if not groups:
+    recent = RecentJobs(settings, lines, args.cluster, split_names(args.name))
+    if output.is_data:
+        show_groups(recent.groups(), settings, output)
+        return 0
+    if jobs := recent.listed(listed_job):
+        text = list_text(jobs, user_name(os.getuid()), shutil.get_terminal_size().columns)
+    else:
         text = _no_jobs(args, users, start, end)
         if settings.file is None:
             if not Absences(settings).counts_gpus:
                 text += "\nThis site's accounting counts no GPUs, so only recorded jobs are listed."
             text += f"\n{HOW_TO_RECORD}"
-    elif not output.is_data:
-        text = job_list(groups, reader, shutil.get_terminal_size().columns)
-    show_groups(groups, settings, output, text=text)
+    show_groups([], settings, output, text=text)
     return 0
 
 

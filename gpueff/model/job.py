@@ -8,9 +8,10 @@ from gpueff.model.step import Step
 from gpueff.model.workload import Workload
 
 _NO_TIME_LIMIT_S = 365 * 86400  # Slurm writes this for many a job that has none.
+_ID_SEPARATOR = re.compile("[_+.]")
 
 
-@dataclass
+@dataclass(slots=True)
 class Job:
     cluster: str
     job_id: str  # As users write it: 123, 123_4 or 123+1.
@@ -57,7 +58,7 @@ class Job:
     @property
     def base_id(self) -> int:
         """The id of the whole array or heterogeneous job, else the job's own."""
-        return int(re.split("[_+.]", self.job_id)[0])
+        return base_id_of(self.job_id)
 
     @property
     def component(self) -> int:
@@ -94,6 +95,10 @@ class Job:
         if self.ram_used_mib is None or not self.ram_mib:
             return None
         return 100 * self.ram_used_mib / self.ram_mib
+
+
+def base_id_of(job_id: str) -> int:
+    return int(_ID_SEPARATOR.split(job_id, maxsplit=1)[0])
 
 
 def run_key(cluster: str, job_id_raw: int, start: int | None) -> str:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from gpueff.advice.findings import Verdict
-from gpueff.advice.judge import judge_together
+from gpueff.advice.judge import judge_totals, totals_of
 from gpueff.advice.workload import InWorkload
 from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload, workload_of
 from gpueff.query.histories import MAX_UNCOLLECTED, Histories, own_history
+from gpueff.query.sums import ArraySums, RunSums
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.voids import void_finder
@@ -38,20 +39,37 @@ class Group:
     members: list[Judged]
     array_verdict: Verdict | None = None  # Of an array as a whole; its tasks all carry this one.
     inventory: Inventory | None = None  # It tells the size of a shard, and so its price.
+    # Of all tasks of a large array. Its members are then the unrecorded, and a sample of the rest.
+    sums: ArraySums | None = None
 
     @property
     def runs(self) -> list[Run]:
         return [member.run for member in self.members]
+
+    def figures(self, settings: Settings) -> RunSums:
+        """The sums over all its runs."""
+        if self.sums:
+            return self.sums.figures
+        figures = RunSums()
+        for member in self.members:
+            figures.add_priced(member.run, member.voided, self.inventory or Inventory(), settings)
+        return figures
 
 
 def is_array(runs: list[Run]) -> bool:
     return len({run.job.job_id for run in runs if run.job.is_array_task}) > 1
 
 
-def judge_jobs(jobs: Iterable[list[Run]], settings: Settings, is_list: bool = False) -> list[Group]:
+def judge_jobs(
+    jobs: Iterable[list[Run]],
+    settings: Settings,
+    is_list: bool = False,
+    sums: ArraySums | None = None,
+) -> list[Group]:
     """A group for each job's runs, judged by its cluster's inventory and its workload's history.
 
     A list has its workloads' other runs at hand, so sacct is not asked for them.
+    With `sums`, the one job is a sample of that array.
     """
     jobs, histories = list(jobs), Histories(settings)
     runs_of: dict[Workload, list[Run]] = defaultdict(list)
@@ -63,10 +81,9 @@ def judge_jobs(jobs: Iterable[list[Run]], settings: Settings, is_list: bool = Fa
         if history := _history(histories, workload, runs, is_list):
             inventory = histories.inventory(history.cluster)
             judges[workload.key] = history, InWorkload(history, inventory, settings)
+    void_reason = histories.void_reason
     return [
-        _group(
-            runs, histories.inventory(runs[0].job.cluster), settings, judges, histories.void_reason
-        )
+        _group(runs, histories.inventory(runs[0].job.cluster), settings, judges, void_reason, sums)
         for runs in jobs
     ]
 
@@ -109,17 +126,19 @@ def _group(
     settings: Settings,
     judges: Mapping[str, tuple[History, InWorkload]],
     void_reason: Callable[[Run], str | None],
+    sums: ArraySums | None = None,
 ) -> Group:
     """An array's tasks are judged together. `judges` go by their workload's key."""
 
     def verdict_for(members: list[Judged]) -> Verdict:
         workload, own = members[0].workload, [member.run for member in members]
+        totals = sums.totals if sums else totals_of(own, inventory, settings)
         if not workload or workload.key not in judges:
-            return judge_together(own, inventory, settings)
+            return judge_totals(totals, inventory, settings)
         history, in_workload = judges[workload.key]
         for member in members:
             member.history = history
-        return in_workload.judge_together(own)
+        return in_workload.judge_totals(totals)
 
     members = [Judged(run, Verdict()) for run in runs]
     recorded = [member for member in members if member.run.is_recorded]
@@ -127,9 +146,9 @@ def _group(
         for member in recorded:
             member.voided = void_reason(member.run)
     together = None
-    if is_array(runs):
+    if sums or is_array(runs):
         counted = [member for member in recorded if member.voided is None]
         together = verdict_for(counted) if counted else Verdict()
     for member in recorded:
         member.verdict = together or verdict_for([member])
-    return Group(members, together, inventory)
+    return Group(members, together, inventory, sums)

@@ -1,15 +1,17 @@
 """Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures."""
 
 import contextlib
+import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpueff.base.errors import GpueffError, UsageError
+from gpueff.base.parts import in_parts
 from gpueff.model.job import Job
 from gpueff.model.matching import REQUEUE_STATES
 from gpueff.model.run import Run
@@ -27,6 +29,7 @@ _JOB_ID = re.compile(
 _OUTPUT_FILE = re.compile(r"(?:.*[^\d_+]|.*\D_)?(\d+(?:[_+]\d+)?)\.(?:out|err|log)", re.ASCII)
 _MAX_JOB_ID = 0xFFFFFFF0
 _REQUEUE_GAP_S = 3600
+RUNS_AT_ONCE = 500  # A longer list or array is read in parts.
 
 
 class JobId(NamedTuple):
@@ -60,9 +63,19 @@ def find_runs(settings: Settings, job_id: JobId, cluster: str | None = None) -> 
 
 
 class Lookup:
-    """Starts sacct at once, for all the jobs together, and waits for it only in `runs`."""
+    """Starts sacct at once, for all the jobs together, and waits for it only when asked.
 
-    def __init__(self, settings: Settings, job_ids: Sequence[JobId], cluster: str | None) -> None:
+    An array of more than `most_runs` is left to `large_array`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        job_ids: Sequence[JobId],
+        cluster: str | None,
+        most_runs: float = math.inf,
+    ) -> None:
+        self._most_runs = most_runs
         self._settings, self._job_ids, self._cluster = settings, job_ids, cluster
         self._failure: SlurmError | None = None
         try:
@@ -83,6 +96,37 @@ class Lookup:
         hidden = ", or it is another user's and private" if self._sources.hides_others else ""
         raise self._failure or GpueffError(f"there is no job {job_id}{where}{hidden}")
 
+    def large_array(self, job_id: JobId) -> list[Job]:
+        """The runs of an array that is too large to hold, in brief; none for any other job."""
+        jobs = [row.job for row in self._brief.get(job_id, ())]
+        return jobs if len(jobs) > self._most_runs and jobs[0].is_array_task else []
+
+    def task_runs(self, job_id: JobId, jobs: list[Job]) -> Iterator[Run]:
+        """The runs of some tasks of a large array, a few in memory at a time."""
+        unstored: dict[str, Job] = {}
+        for part in in_parts(jobs, lambda _: 1, RUNS_AT_ONCE):
+            stored = self._sources.stored_runs([job for job in part if job.start and job.end])
+            yield from stored.values()
+            unstored |= {job.job_id: job for job in part if id(job) not in stored}
+        # sacct finds queued tasks only by their array, and the brief row says enough of them.
+        yield from (Run(job) for job in unstored.values() if job.queued_tasks)
+        ids = [job.job_id for job in unstored.values() if not job.queued_tasks]
+        rows = accounting.rows_for_ids(self._settings.slurm, ids, self._cluster)
+        tasks: dict[str, list[Row]] = defaultdict(list)  # A requeued one's runs share its records.
+        for row in _rows_by_id([job_id], rows)[job_id]:
+            if row.job.job_id in unstored and not row.job.queued_tasks:
+                tasks[row.job.job_id].append(row)
+        for some in in_parts(tasks.values(), len, RUNS_AT_ONCE):
+            yield from self._sources.runs([row for task in some for row in task])
+
+    @cached_property
+    def _brief(self) -> dict[JobId, list[Row]]:
+        try:
+            return {} if self._failure else _rows_by_id(self._job_ids, self._brief_rows())
+        except SlurmError as error:
+            self._failure = error
+            return {}
+
     @cached_property
     def _sources(self) -> "Sources":
         from gpueff.query.sources import Sources  # Slow to load, so it loads while sacct works.
@@ -92,12 +136,12 @@ class Lookup:
     @cached_property
     def _accounted(self) -> dict[JobId, list[Run]]:
         """The runs that sacct knows. Its slow, full answer is asked only for those not stored."""
-        if self._failure:
-            return {}
         sources, found, unstored = self._sources, {}, {}
         stepless: list[Job] = []
         try:
-            for job_id, rows in _rows_by_id(self._job_ids, self._brief_rows()).items():
+            for job_id, rows in self._brief.items():
+                if self.large_array(job_id):
+                    continue
                 if runs := sources.finished_runs([row.job for row in rows]):
                     found[job_id] = runs
                     if len(runs) == 1 and _predates_steps(runs[0]):
@@ -167,9 +211,10 @@ def current_runs(job_id: JobId, jobs: Sequence[Job]) -> list[Job]:
     if not named:
         return []
     newest = max(named, key=lambda job: job.submit or 0)
+    family = _family(newest)
     by_raw_id: dict[int, list[Job]] = defaultdict(list)
     for job in sorted(named, key=lambda job: (job.submit or 0, job.start or float("inf"))):
-        if _family(job) == _family(newest):
+        if _family(job) == family:
             earlier = by_raw_id[job.job_id_raw]
             if earlier and not _was_requeued(earlier[-1], job):
                 earlier.clear()

@@ -1,10 +1,9 @@
 """Gives jobs their figures: from the shared directory, SQLite, the reader's own, or a comment."""
 
-import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from gpueff.model.comment import read_text_comment
 from gpueff.model.job import Job
@@ -12,10 +11,8 @@ from gpueff.model.js1 import read_js1_comment
 from gpueff.model.matching import records_of
 from gpueff.model.run import Run
 from gpueff.query.absence import Absences
-from gpueff.query.names import has_name
 from gpueff.query.own_runs import OwnRuns
 from gpueff.settings.load import Settings
-from gpueff.slurm import accounting
 from gpueff.slurm.cluster import local_cluster
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
@@ -24,27 +21,6 @@ from gpueff.spool.local import NodeDirectory
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import StoreError, open_database
 from gpueff.store.runs import load_run, runs_with_id
-
-
-def recent_runs(
-    settings: Settings,
-    users: Sequence[str],
-    accounts: Sequence[str],
-    start: float,
-    end: float,
-    cluster: str | None = None,
-    names: Sequence[str] = (),
-) -> list[Run]:
-    """GPU runs that have started, oldest first. With `names`, only the jobs of those names."""
-    rows = accounting.rows_in_period(settings.slurm, start, end, cluster, users, accounts)
-    if names:
-        rows = [row for row in rows if any(has_name(row.job, name) for name in names)]
-    runs = Sources(settings).runs([row for row in rows if row.job.start])
-    runs = [run for run in runs if run.records or run.job.gpu_count or run.job.gpu_shares]
-    with contextlib.suppress(SlurmError):  # The list is of use without them.
-        unrecorded = (run.job for run in runs if not run.is_recorded)
-        accounting.add_peaks(settings.slurm, unrecorded, cluster)
-    return sorted(runs, key=lambda run: (run.job.start or 0, run.job.job_id_raw))
 
 
 class Sources:
@@ -66,12 +42,17 @@ class Sources:
         """The jobs' runs as the collector stored them: all of them, or none."""
         if any(job.start is None or job.end is None for job in jobs):
             return []
+        stored = self.stored_runs(jobs)
+        return in_order(stored.values()) if len(stored) == len(jobs) else []
+
+    def stored_runs(self, jobs: list[Job]) -> dict[int, Run]:
+        """The runs that the collector has stored of these ended jobs, by the id() of their job."""
         archived = {id(job): run for job in jobs if (run := self._shared.archived_run(job))}
         stored = archived | self._from_database([job for job in jobs if id(job) not in archived])
         for job in jobs:
             if self._yields_to_own(stored.get(id(job))) and (own := self._own.finished(job)):
                 stored[id(job)] = own
-        return _in_order(stored.values()) if len(stored) == len(jobs) else []
+        return stored
 
     def runs(self, rows: list[Row]) -> list[Run]:
         """A run for each row, with whatever figures there are."""
@@ -84,7 +65,7 @@ class Sources:
         found |= {id(row.job): _from_comment(row) for row in rows if not found[id(row.job)]}
         yielding = [job for job in jobs if self._yields_to_own(found[id(job)])]
         found |= self._own.runs(yielding, runs_by_id)
-        return _in_order(found[id(job)] or self._absences.run(job) for job in jobs)
+        return in_order(found[id(job)] or self._absences.run(job) for job in jobs)
 
     def _yields_to_own(self, run: Run | None) -> bool:
         """Whether the reader's records are better. The site's records always are."""
@@ -127,7 +108,7 @@ class Sources:
         runs = runs or self._own.runs_with_id(number, cluster)
         if len({run.job.cluster for run in runs}) > 1:
             return []  # Without -M, the id could be any cluster's.
-        return _in_order(runs)
+        return in_order(runs)
 
     def queued_runs(self, job_id: str, cluster: str | None) -> list[Run]:
         """The job's runs as squeue has them, with figures only from the reader's records."""
@@ -149,7 +130,7 @@ def _from_comment(row: Row) -> Run | None:
     return read_text_comment(row.job, row.comment) or read_js1_comment(row.job, row.comment)
 
 
-def _in_order(runs: Iterable[Run]) -> list[Run]:
+def in_order(runs: Iterable[Run]) -> list[Run]:
     def place(run: Run) -> tuple[list[int], float]:
         numbers = [int(number) for number in re.findall(r"\d+", run.job.job_id)[:2]]
         return numbers, run.job.start or float("inf")

@@ -89,12 +89,30 @@ def rows_in_period(
     ended: bool = False,
 ) -> list[Row]:
     """The period's jobs or, with `ended`, those that ended in it; without CPU and RAM figures."""
-    # Always by sacct: pyslurm can neither leave out the steps nor choose by state.
-    options = ["-X", "-S", _sacct_time(start), "-E", _sacct_time(end)]
-    options.append(f"--user={','.join(users)}" if users else "-a")
-    options += [f"--accounts={','.join(accounts)}"] if accounts else []
+    options = _period_options(start, end, users, accounts)
     options += [f"--state={_ENDED_STATES}"] if ended else []
     return _Sacct(slurm, cluster, *options).rows()
+
+
+def lines_in_period(
+    slurm: Slurm,
+    start: float,
+    end: float,
+    cluster: str | None,
+    users: Sequence[str],
+    accounts: Sequence[str] = (),
+) -> Iterator[Fields]:
+    """The lines behind `rows_in_period`, as they come."""
+    return _Sacct(slurm, cluster, *_period_options(start, end, users, accounts)).lines()
+
+
+def _period_options(
+    start: float, end: float, users: Sequence[str], accounts: Sequence[str]
+) -> list[str]:
+    # Always for sacct: pyslurm can neither leave out the steps nor choose by state.
+    options = ["-X", "-S", _sacct_time(start), "-E", _sacct_time(end)]
+    options.append(f"--user={','.join(users)}" if users else "-a")
+    return options + ([f"--accounts={','.join(accounts)}"] if accounts else [])
 
 
 def ended_lines(

@@ -26,6 +26,7 @@ BRIEF_FIELDS = (
 )
 WATCH_STEP = "gpueff-watch"  # Our own step is no part of the job's figures.
 _MAX_TEXT = 256
+_BLANK = dict.fromkeys(FIELDS, "")
 
 Fields = dict[str, str]
 
@@ -79,7 +80,11 @@ def parse_rows(
     output: str | Iterable[str], delimiter: str, names: tuple[str, ...] = FIELDS
 ) -> list[Row]:
     """The jobs in sacct's output, which may come in pieces."""
-    lines = split_lines([output] if isinstance(output, str) else output, delimiter, names)
+    return rows_of(split_lines([output] if isinstance(output, str) else output, delimiter, names))
+
+
+def rows_of(lines: Iterable[Fields]) -> list[Row]:
+    """The jobs in these lines, in which each job's steps follow it."""
     rows: list[Row] = []
     job, steps = None, _Steps()
     for fields in lines:
@@ -110,13 +115,22 @@ def split_lines(pieces: Iterable[str], delimiter: str, names: tuple[str, ...]) -
         cells += complete
         whole = len(cells) - len(cells) % len(names)
         for first in range(0, whole, len(names)):
-            fields = dict.fromkeys(FIELDS, "")
+            fields = _BLANK.copy()
             fields.update(zip(names, cells[first : first + len(names)], strict=True))
             fields["JobID"] = fields["JobID"].strip()
             yield fields
         del cells[:whole]
     if cells or rest.strip():
         raise SlurmError("Slurm's sacct printed something that is not a list of jobs")
+
+
+def packed(fields: Fields) -> str:
+    """The line as one string, which takes a quarter of the memory. Slurm's text has no NUL."""
+    return "\0".join(fields.values())
+
+
+def unpacked(line: str) -> Fields:
+    return dict(zip(FIELDS, line.split("\0"), strict=False))
 
 
 def _step_name(fields: Fields) -> str:

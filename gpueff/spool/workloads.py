@@ -1,6 +1,7 @@
 """Each workload's history, and its note for the time of submission, in workloads/UID/own/.
 
 A key differs between users and clusters, so it alone names the files: KEY.json and KEY.note.
+Beside them lies the cache for the user's long lists and large arrays.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.user_folders import UserFolders
 
 _HISTORY, _NOTE = ".json", ".note"
+LINES, SUMS = ".lines", ".sums"
 
 
 def _folders(settings: Settings) -> UserFolders:
@@ -115,3 +117,25 @@ def write_note(settings: Settings, history: History, content: bytes | None) -> N
 def remove_history(settings: Settings, uid: int, key: str) -> None:
     remove(note_path(settings, uid, key))
     remove(history_path(settings, uid, key))
+
+
+def cache_path(settings: Settings, uid: int, name: str) -> str:
+    return os.path.join(_folders(settings).of(uid), name)
+
+
+def cache_names(settings: Settings, uid: int) -> list[str]:
+    """The names of the user's lines and sums; none if the reader may not see them."""
+    with contextlib.suppress(OSError):
+        names = os.listdir(_folders(settings).of(uid))
+        return [name for name in names if name.endswith((LINES, SUMS))]
+    return []
+
+
+def write_cache(settings: Settings, uid: int, name: str, content: bytes) -> None:
+    if not os.path.isdir(_folders(settings).of(uid)):
+        _make_folder(settings, uid)
+    write_atomically(cache_path(settings, uid, name), content)
+
+
+def remove_cache(settings: Settings, uid: int, name: str) -> None:
+    remove(cache_path(settings, uid, name))

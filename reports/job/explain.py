@@ -12,6 +12,7 @@ from gpueff.model.contradictions import MISSED_WORK, STRAY_WORK
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.record import NodeRecord, Span
 from gpueff.model.run import Run
+from gpueff.model.wall_time import gpu_wall_s
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
 from gpueff.reports.job.phrases import OBSTACLES, described
@@ -81,7 +82,7 @@ def _coverage_lines(run: Run) -> list[str]:
         "Time without readings counts as neither busy nor idle."
     )
     if coverage_pct is not None:
-        allocated = units.clock_time(measures.gpu_wall_s(run))
+        allocated = units.clock_time(gpu_wall_s(run))
         lines += _item(f"Readings cover {coverage_pct:.1f}% of the {allocated} of GPU time.")
     if run.missing_nodes:
         lines += _item(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")

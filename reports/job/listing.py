@@ -3,16 +3,18 @@
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import WIDTH, blocks, paragraph, shortened, table
-from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
+from gpueff.model.wall_time import wall_s
 from gpueff.query.judged import Group, Judged
+from gpueff.query.long_lists import Line, ListedJob
 from gpueff.query.names import shown_name
+from gpueff.query.sums import RunSums
 from gpueff.reports.job import measures
 from gpueff.reports.job.all_clear import verdict_word
 from gpueff.reports.job.array import task_states, totals
 from gpueff.reports.job.peaks import LEGEND, peak_cells, peaks_of
-from gpueff.reports.job.status import has_started, record_hint
+from gpueff.reports.job.status import HOW_TO_RECORD, has_started, record_hint
 from gpueff.reports.job.wording import label
 
 _HEADER = ("JobID", "Start", "Name", "State", "Elapsed", "GPUs", "Busy", "Held", "Advice")
@@ -22,26 +24,59 @@ _LONGEST_NAME, _SHORTEST_NAME = 200, 8
 
 
 def job_list(groups: list[Group], reader: str, width: int = WIDTH) -> str:
-    lines = job_table(groups, reader, width)
+    return list_text(list(map(listed_job, groups)), reader, width)
+
+
+def list_text(jobs: list[ListedJob], reader: str, width: int = WIDTH) -> str:
+    lines = _table(jobs, reader, width)
     hint = "`gpueff JOBID` explains a job, and says what to request next time."
     if any("<=" in line or ">=" in line for line in lines):
         hint = f"{LEGEND} {hint}"
     if any(" - " in f"{line} " for line in lines):
         hint = f"A dash means not measured, or not available here. {hint}"
-    how_to_record = record_hint(run for group in groups for run in group.runs)
-    return blocks(lines, paragraph(hint), paragraph(how_to_record), paragraph(_total(groups)))
+    how_to_record = HOW_TO_RECORD if any(job.can_record for job in jobs) else ""
+    return blocks(lines, paragraph(hint), paragraph(how_to_record), paragraph(_total(jobs)))
 
 
 def job_table(groups: list[Group], reader: str, width: int = WIDTH) -> list[str]:
+    return _table(list(map(listed_job, groups)), reader, width)
+
+
+def listed_job(group: Group) -> ListedJob:
+    """All that the list needs of a job or array."""
+    runs = group.runs
+    whole = group.sums.figures if group.sums else totals(runs)
+    for run in () if group.sums else runs:
+        whole.add_hours(run, group.inventory or Inventory())
+    if group.array_verdict:
+        lines = [_line(group.members, whole)]
+    else:
+        lines = [_line([member], None) for member in group.members]
+    return ListedJob(
+        runs=list(whole.states),
+        job_id_raw=runs[0].job.job_id_raw,
+        user=runs[0].job.user,
+        lines=lines,
+        gpu_hours=whole.allocated_gpu_hours,
+        lacks_hours=whole.lacks_hours,
+        knows_idle=whole.knows_idle,
+        wasted_gpu_hours=_wasted_hours(group),
+        can_record=bool(record_hint(runs)),
+    )
+
+
+def _table(jobs: list[ListedJob], reader: str, width: int) -> list[str]:
     """A line for each job or array. Users are named unless every job is the reader's."""
     rows, owners = [list(_HEADER)], ["User"]
-    for group in groups:
-        for members in [group.members] if group.array_verdict else [[m] for m in group.members]:
-            rows.append(_row(members, is_array=group.array_verdict is not None))
-            owners.append(shortened(members[0].run.job.user or "", 12))
+    for job in jobs:
+        for start, cells in job.lines:
+            job_id, *rest = cells.split("\t")
+            rows.append([job_id, units.local_date(start) if start else "-", *rest])
+            owners.append(job.user or "")
     align = _ALIGN
-    if any(run.job.user != reader for group in groups for run in group.runs):
-        rows = [[row[0], owner, *row[1:]] for row, owner in zip(rows, owners, strict=True)]
+    if any(job.user != reader for job in jobs):
+        for row, owner in zip(rows, owners, strict=True):
+            row.insert(1, shortened(owner, 12))
         align = "<" + align
     return fitted_table(rows, align, width, rows[0].index("Name"), rows[0].index("Start"))
 
@@ -65,20 +100,17 @@ def fitted_table(rows: list[list[str]], align: str, width: int, name: int, date:
     return table(rows, align, gap="  " if excess() <= 0 else " ")
 
 
-def _total(groups: list[Group]) -> str:
+def _total(jobs: list[ListedJob]) -> str:
     """How many jobs the list has, their GPU-hours, and the wasted ones where those are known."""
-    hours = [
-        gpu_hours(run, group.inventory or Inventory()) for group in groups for run in group.runs
-    ]
-    allocated = [each.allocated for each in hours if each.allocated is not None]
-    total = f"Total: {units.counted(len(groups), 'job')}"
+    allocated = [job.gpu_hours for job in jobs if job.gpu_hours is not None]
+    total = f"Total: {units.counted(len(jobs), 'job')}"
     if not allocated:
         return f"{total}."
-    at_least = "at least " if len(allocated) < len(hours) else ""
+    at_least = "at least " if any(job.lacks_hours for job in jobs) else ""
     total += f", {at_least}{units.gpu_hours(sum(allocated))} GPU-hours"
-    if all(each.idle is None for each in hours):
+    if not any(job.knows_idle for job in jobs):
         return f"{total}."
-    return f"{total}, {units.gpu_hours(sum(map(_wasted_hours, groups)))} of them wasted."
+    return f"{total}, {units.gpu_hours(sum(job.wasted_gpu_hours for job in jobs))} of them wasted."
 
 
 def _wasted_hours(group: Group) -> float:
@@ -87,22 +119,20 @@ def _wasted_hours(group: Group) -> float:
     return sum(each.verdict.wasted_gpu_hours for each in group.members if each.voided is None)
 
 
-def _row(members: list[Judged], is_array: bool) -> list[str]:
-    """The cells for one run, or for all of an array's."""
+def _line(members: list[Judged], array: RunSums | None) -> Line:
+    """The line for one run, or for all of an array's."""
     runs = [member.run for member in members]
-    job, figures = runs[0].job, totals(runs) if is_array else runs[0].figures
-    start = min((run.job.start for run in runs if run.job.start), default=None)
-    state, peaks = state_cell(job.state), peaks_of(runs)
-    return [
-        f"{job.base_id}_*" if is_array else job.job_id,
-        units.local_date(start) if start else "-",
+    job, figures, peaks = runs[0].job, array or runs[0].figures, peaks_of(runs)
+    cells = [
+        f"{job.base_id}_*" if array else job.job_id,
         shortened(shown_name(job), _LONGEST_NAME),
-        f"{sum(task_states(runs).values())} tasks" if is_array else state,
-        units.clock_time(sum(map(measures.wall_s, runs))),
+        f"{task_states(runs, array).total()} tasks" if array else state_cell(job.state),
+        units.clock_time(array.wall_s if array else wall_s(runs[0])),
         _gpus(next((run for run in runs if run.is_recorded), runs[0]), figures.gpu_name),
         *(peak_cells(peaks) if peaks else use_cells(figures.util_pct, figures.mem_peak_mib)),
         _advice(members),
     ]
+    return Line(array.first_start if array else job.start, "\t".join(cells))
 
 
 def state_cell(state: str | None) -> str:

@@ -7,10 +7,11 @@ from gpueff.base import units
 from gpueff.base.layout import WIDTH, paragraph, shortened, sparkline, table
 from gpueff.inventory.catalog import short_label
 from gpueff.inventory.prices import RunCost, co2_text, money_text
-from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, known_s, time_range
+from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, time_range
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.model.wall_time import gpu_wall_s, wall_s
 
 MAX_GPU_LINES = 8
 _FULL_COVERAGE_PCT = 95
@@ -37,17 +38,6 @@ def gpus_in_words(run: Run) -> str:
     if count > 1:
         return f"{count:,} GPUs" if label == "GPU" else f"{count:,} {label} GPUs"
     return units.with_article(label)
-
-
-def wall_s(run: Run) -> float:
-    recorded_s = max((record.elapsed_s for record in run.records), default=0.0)
-    return run.job.elapsed_s or recorded_s
-
-
-def gpu_wall_s(run: Run) -> float:
-    """The GPU time that the figures speak of: of a running job, up to its last record."""
-    seconds = known_s(run.job, run.records) if run.records else wall_s(run)
-    return seconds * (run.figures.gpu_count or 0)
 
 
 def efficiency_lines(run: Run) -> list[str]:

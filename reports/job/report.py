@@ -11,6 +11,7 @@ from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
 from gpueff.model.history import History
 from gpueff.model.run import Run
+from gpueff.model.wall_time import wall_s
 from gpueff.query.judged import Group, Judged
 from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
@@ -102,7 +103,7 @@ def _heading(run: Run) -> list[str]:
         **(identity if run.source.is_slurm_job else {"Name": shortened(job.name or "", 60)}),
         "User": job.user,
         "State": job.state,
-        "Wall-clock time": units.clock_time(measures.wall_s(run)) if started else None,
+        "Wall-clock time": units.clock_time(wall_s(run)) if started else None,
     }
     return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
 

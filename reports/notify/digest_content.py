@@ -11,6 +11,7 @@ from gpueff.base.text import printable
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import co2_kg, co2_text, money_text, price_per_gpu_hour
 from gpueff.model.job import Job
+from gpueff.model.wall_time import wall_s
 from gpueff.model.workload import Workload, workload_of
 from gpueff.reports.job.guidance import (
     Worded,
@@ -21,7 +22,7 @@ from gpueff.reports.job.guidance import (
     quoted,
     worded,
 )
-from gpueff.reports.job.measures import gpus_in_words, wall_s
+from gpueff.reports.job.measures import gpus_in_words
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name
 from gpueff.reports.notify.workload_advice import verdict_to_mail

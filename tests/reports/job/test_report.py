@@ -12,8 +12,8 @@ from gpueff.base.layout import as_ascii, for_stream, sparkline
 from gpueff.model.record import NodeRecord, Usage
 from gpueff.model.run import Run
 from gpueff.model.source import Source
+from gpueff.model.wall_time import gpu_wall_s
 from gpueff.reports.job.guidance import worded
-from gpueff.reports.job.measures import gpu_wall_s
 from gpueff.reports.job.report import job_report
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, screen, settings_with, words
