@@ -4,6 +4,7 @@ import functools
 import itertools
 import time
 from collections import defaultdict
+from typing import Final
 
 from gpueff.base.parts import in_parts
 from gpueff.model.job import Job
@@ -22,7 +23,8 @@ from gpueff.store.database import Database, bookmark, is_catching_up, set_bookma
 
 _DAYS = 31
 _BUDGET_S = 10
-_RENEWED, _RUNS = "long lists", "long lists' last run"
+_RENEWED: Final = "long lists"
+_RUNS: Final = "long lists' last run"
 
 
 def renew_long_lists(db: Database, settings: Settings, now: float) -> None:

@@ -14,6 +14,7 @@ from gpueff.cli.list_options import add_list_arguments, listed_users, nothing_fo
 from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import period
+from gpueff.model.run import Run
 from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, parse_job_id, parse_step
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import lines_in_period
@@ -68,7 +69,8 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     from gpueff.reports.formats.runs import group_text, show_groups
     from gpueff.reports.job.steps import step_report
 
-    jobs, steps = [], []
+    jobs: list[list[Run]] = []
+    steps = []
     arrays: dict[int, Group] = {}  # By their place among the reports.
     for job_id, step in asked:
         try:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
@@ -52,13 +52,16 @@ _SMALL_ARRAYS_BUDGET_S = 1
 _COPIES_BUDGET_S = 5
 _RETENTION_BUDGET_S = 5
 
-WriteMetrics = Callable[[Database, Settings, float], object]
+Step = Callable[[Database, Settings, float], object]
 
 
 def collect(
-    settings: Settings, write_metrics: WriteMetrics, make_note: MakeNote = lambda *_: None
+    settings: Settings,
+    write_metrics: Step,
+    make_note: MakeNote = lambda *_: None,
+    extras: Sequence[Step] = (),
 ) -> Status:
-    """Makes one pass, and returns how it went. Metrics and notes are reports, so the caller's."""
+    """Makes one pass, and returns how it went. Metrics, notes and extras are the caller's."""
     SharedDirectory(settings).require()
     require_role(settings)
     _require_writable(settings.paths.database)
@@ -67,7 +70,7 @@ def collect(
 
     def make_pass() -> Status:
         with open_database(settings.paths.database, write=True) as db:
-            return _Pass(settings, db).run(write_metrics, make_note)
+            return _Pass(settings, db).run(write_metrics, make_note, extras)
 
     with FileLock(database_files.lock_path(settings), _LOCK_WAIT_S) as held:
         if not held:
@@ -102,7 +105,7 @@ class _Pass:
         self._status = Status(time.time())
         self._last = read_status(self._shared)
 
-    def run(self, write_metrics: WriteMetrics, make_note: MakeNote) -> Status:
+    def run(self, write_metrics: Step, make_note: MakeNote, extras: Sequence[Step]) -> Status:
         settings, db, status = self._settings, self._db, self._status
         # Mend what has changed since the last pass.
         notice_gap(settings, db, self._last, status.time)
@@ -136,6 +139,9 @@ class _Pass:
             refresh_small_arrays(db, settings, _SMALL_ARRAYS_BUDGET_S)
         with self._step():
             publish_accounts(db, settings, status.time, _COPIES_BUDGET_S, sweep=is_survey_due)
+        for extra in extras:
+            with self._step():
+                extra(db, settings, time.time())
         status.stored, status.rejected = merger.stored, inbox.rejected
         self._publish_status()
         return status

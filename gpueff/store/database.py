@@ -29,6 +29,8 @@ Bookmark = Literal[
     "expired",  # Runs that ended before it have lost their records.
     "workloads pruned",
     "copied from",  # The runs that ended since are in account_day.
+    "long lists",
+    "long lists' last run",
     "mail",  # Set while the file's unused space may still hold format 1's mail.
 ]
 Database = sqlite3.Connection

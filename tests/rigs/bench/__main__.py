@@ -23,6 +23,7 @@ NAMES = (
     "past",
     "years",
     "lookup",
+    "busy",
     "log",
 )
 NEED_THE_LAB = {"recorder", "hooks", "note", "collector", "lookup"}
