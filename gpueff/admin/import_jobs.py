@@ -21,7 +21,7 @@ from gpueff.spool.collector_host import require_role
 from gpueff.spool.database_files import lock_path
 from gpueff.spool.service_account import as_account, become_service_account, collector_account
 from gpueff.store import imported
-from gpueff.store.database import DamagedError, Database, open_database, transaction
+from gpueff.store.database import DamagedError, Database, open_database, set_bookmark, transaction
 
 _SETTLED_S = 3600  # Accounting and comments come late, so the next import reads the last hour anew.
 
@@ -67,12 +67,15 @@ def adopt_own_import(settings: Settings) -> int:
     """Copies this user's own import, if any, into the site's database; how many runs were new."""
     if not os.path.exists(own := own_database()):
         return 0
+    written = os.path.getmtime(own)
     with (
         open_database(own) as source,
         as_account(collector_account(settings)),
         open_database(settings.paths.database, write=True) as db,
     ):
-        return imported.copy_imported(db, source)
+        count = imported.copy_imported(db, source)
+        set_bookmark(db, "adopted", written)
+        return count
 
 
 def import_jobs(

@@ -32,9 +32,13 @@ class _Probe:
 def jobs_are_private(settings: Settings) -> bool | None:
     """Whether sacct hides others' jobs; None if unknown. Raises SlurmError without an answer."""
     shown = private_jobs_setting(settings.slurm)
-    if shown is None and (probe := _last_probe(settings)):
-        return probe.private
-    return shown
+    return published_privacy(settings) if shown is None else shown
+
+
+def published_privacy(settings: Settings) -> bool | None:
+    """Whether jobs were private when root last found out; None if it never has."""
+    probe = _last_probe(settings)
+    return probe.private if probe else None
 
 
 def should_be_open(settings: Settings) -> bool:

@@ -31,6 +31,16 @@ def shared_folders(settings: Settings) -> dict[str, tuple[int, Account]]:
     }
 
 
+def has_shared_directory(settings: Settings) -> bool:
+    """Whether `make_shared_directory` would change nothing."""
+    root = settings.paths.shared_dir
+    for name, (mode, account) in shared_folders(settings).items():
+        path = os.path.join(root, name)
+        if not _has_folder(path, mode) or _is_to_hand_over(path, account):
+            return False
+    return not _is_to_hand_over(root, collector_account(settings))
+
+
 def make_shared_directory(settings: Settings) -> None:
     """Makes it closed. It opens once Slurm has said that jobs are not private."""
     root, collector = settings.paths.shared_dir, collector_account(settings)
@@ -48,18 +58,23 @@ def make_shared_directory(settings: Settings) -> None:
     _hand_over(root, collector)
 
 
-def _make_folder(path: str, mode: int) -> None:
+def _has_folder(path: str, mode: int) -> bool:
     if os.path.islink(path):
         raise GpueffError(f"{path} is a link; gpueff needs a directory there")
-    if os.path.isdir(path):
-        present = stat.S_IMODE(os.stat(path).st_mode)
-        if mode & stat.S_IXOTH and not mode & stat.S_IWOTH:
-            mode |= present & stat.S_IROTH  # That bit follows PrivateData.
-        if present == mode:
-            return
-    else:
-        os.mkdir(path, 0o700)
-    os.chmod(path, mode)
+    return os.path.isdir(path) and stat.S_IMODE(os.stat(path).st_mode) == _mode_to_have(path, mode)
+
+
+def _mode_to_have(folder: str, closed_mode: int) -> int:
+    if closed_mode & stat.S_IXOTH and not closed_mode & stat.S_IWOTH:
+        return closed_mode | os.stat(folder).st_mode & stat.S_IROTH  # That bit follows PrivateData.
+    return closed_mode
+
+
+def _make_folder(path: str, mode: int) -> None:
+    if not _has_folder(path, mode):
+        if not os.path.isdir(path):
+            os.mkdir(path, 0o700)
+        os.chmod(path, _mode_to_have(path, mode))
 
 
 def _is_to_hand_over(folder: str, account: Account) -> bool:
@@ -91,6 +106,13 @@ def _hand_over(top: str, account: Account) -> None:
                 os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
 
 
+def has_database_folder(settings: Settings) -> bool:
+    """Whether `make_database_folder` would change nothing for a database that exists."""
+    home = os.path.dirname(os.path.realpath(settings.paths.database))
+    is_for_everyone = bool(os.stat(home).st_mode & stat.S_IWOTH)
+    return is_for_everyone or not _is_to_hand_over(home, collector_account(settings))
+
+
 def make_database_folder(settings: Settings) -> None:
     """Gives the database a folder apart from the hooks, since SQLite writes beside its file."""
     path, account = settings.paths.database, collector_account(settings)
@@ -109,11 +131,16 @@ def make_database_folder(settings: Settings) -> None:
         _hand_over(home, account)
 
 
-def link_database(settings: Settings) -> None:
-    """Links the usual path to the database, since the packages' timer looks for that path."""
+def lacks_database_link(settings: Settings) -> bool:
     usual = os.path.join(SYSTEM_STATE_DIR, "gpueff.db")
     is_elsewhere = settings.state_dir == SYSTEM_STATE_DIR and settings.paths.database != usual
-    if is_elsewhere and os.geteuid() == 0 and not os.path.exists(usual):
+    return is_elsewhere and os.geteuid() == 0 and not os.path.exists(usual)
+
+
+def link_database(settings: Settings) -> None:
+    """Links the usual path to the database, since the packages' timer looks for that path."""
+    if lacks_database_link(settings):
+        usual = os.path.join(SYSTEM_STATE_DIR, "gpueff.db")
         os.makedirs(SYSTEM_STATE_DIR, exist_ok=True)
         remove(usual)
         os.symlink(settings.paths.database, usual)

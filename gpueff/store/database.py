@@ -75,6 +75,17 @@ def open_database(path: str, write: bool = False, is_local: bool = True) -> Iter
         raise store_error(path, error) from None
 
 
+@contextlib.contextmanager
+def peek_database(path: str) -> Iterator[Database]:
+    """A reader that touches no file, not even the log's. It may miss the latest commits."""
+    try:
+        with connect(path, "mode=ro&immutable=1") as db:
+            _known_version(db, path)
+            yield db
+    except sqlite3.Error as error:
+        raise store_error(path, error) from None
+
+
 def connect(path: str, options: str) -> AbstractContextManager[Database]:
     address = f"{Path(path).absolute().as_uri()}?{options}"
     return contextlib.closing(

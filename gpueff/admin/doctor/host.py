@@ -59,12 +59,12 @@ def survey_host(settings: Settings) -> Host:
             host.slurm_conf = running_slurm_conf(settings.slurm, host.slurm_conf.conf_path)
         except SlurmError as error:
             host.slurm_problem = f"{host.slurm_conf.conf_path} cannot be read, and {error}"
-    host.nodes = _own_nodes(host)
+    host.nodes = own_nodes(host)
     host.is_collector = settings.one_machine or os.path.exists(settings.paths.database)
     return host
 
 
-def _own_nodes(host: Host) -> list[str]:
+def own_nodes(host: Host) -> list[str]:
     hosts = {node: short_name(name) for node, name in host.slurm_conf.node_hosts().items()}
     if named := [node for node, name in hosts.items() if this_host() in (name, short_name(node))]:
         return named

@@ -46,18 +46,23 @@ def _lua_string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
-def write_filter(config: str, settings: Settings, cluster: str = "") -> None:
-    """Writes it beside the stubs. Without a cluster, it keeps the one that it was written for."""
+def due_filter_text(config: str, settings: Settings, cluster: str = "") -> str | None:
+    """The text to write, if any. Without a cluster, it keeps the one that the file names."""
     path = hook_path(config, FILE_NAME)
     present = script_text(path)
     if present and not present.startswith(_FIRST_WORDS):
-        return  # It is the site's own.
+        return None  # It is the site's own.
     if not cluster:
         named = re.search(r'^local cluster = "([\w.+-]*)"$', present, re.MULTILINE)
         cluster = named[1] if named else ""
     text = filter_text(config, settings, cluster)
-    if text != present or os.stat(path).st_mode & 0o777 != 0o644:
-        write_atomically(path, text.encode())
+    return text if text != present or os.stat(path).st_mode & 0o777 != 0o644 else None
+
+
+def write_filter(config: str, settings: Settings, cluster: str = "") -> None:
+    """Writes it beside the stubs."""
+    if text := due_filter_text(config, settings, cluster):
+        write_atomically(hook_path(config, FILE_NAME), text.encode())
 
 
 def has_filter(text: str, config: str) -> bool:

@@ -3,14 +3,16 @@
 import os
 import shutil
 from collections.abc import Iterator
+from functools import partial
 
-from gpueff.admin.import_jobs import adopt_own_import
-from gpueff.admin.setup import cli_filter, jobstats, layout, published_chain, safety
+from gpueff.admin.doctor.host import Host, own_nodes
+from gpueff.admin.setup import cli_filter, config_file, jobstats, layout, published_chain, safety
+from gpueff.admin.setup.changes import Changes
 from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
-from gpueff.admin.setup.config_file import add_setting, write_config
 from gpueff.admin.setup.hook_chaining import Plan, plan_hook
-from gpueff.admin.setup.steps import Outcome
+from gpueff.admin.setup.outcome import HostKind, Outcome
+from gpueff.admin.setup.state import make_state
 from gpueff.admin.setup.stubs import (
     chain_key,
     chained_program,
@@ -19,101 +21,97 @@ from gpueff.admin.setup.stubs import (
     own_files,
     stub_values,
 )
-from gpueff.base.errors import GpueffError
-from gpueff.base.units import counted
-from gpueff.collector.privacy import refresh_privacy
-from gpueff.settings.load import Settings, load_settings
+from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import admin_level
 from gpueff.slurm.command import SlurmError, impatient, is_usual_dir
 from gpueff.slurm.slurm_conf import HOOKS, SlurmConf, read_slurm_conf, script_text
-from gpueff.spool import creation
-from gpueff.spool.collector_host import claim_role, other_collector
-from gpueff.spool.service_account import as_account, collector_account
-from gpueff.spool.shared import SharedDirectory
+from gpueff.spool.collector_host import other_collector
+from gpueff.spool.service_account import collector_account
 
 
-def install(config: str, in_prefix: bool, with_database: bool) -> Outcome:
+def install(config: str, in_prefix: bool, kind: HostKind, is_check: bool) -> Outcome:
+    """What setup did on this host or, for a check, what it would do."""
     safety.refuse_others_hooks(config)
-    is_new = write_config(config, in_prefix)
-    done = [
-        f"{'Wrote' if is_new else 'Kept'} {config}, and wrote the hooks in {hooks_dir(config)}."
-    ]
-    settings = _load(config)
-    if with_database and (other := other_collector(settings)):
-        with_database = False
-        done.append(
-            f"The collector runs on {other}, so this host gets no database. To move it here, run "
-            f"`{own_command(settings, 'collect', '--take-over')}`."
-        )
-    slurm_conf = read_slurm_conf(settings.slurm)
-    outcome = Outcome(config, settings, slurm_conf, with_database, done)
-    if (account := collector_account(settings)) and account.pw_uid:
-        outcome.account = account.pw_name
-    if slurm_conf.release and with_database:  # A thousand nodes need not all ask slurmdbd.
-        try:
-            outcome.admin_level = admin_level(settings.slurm, outcome.account or "root")
-            outcome.accounting = "up"
-        except SlurmError:
-            outcome.accounting = "down"
-    is_accounting_up = outcome.accounting == "up"
-    for section, key, value, why in _settings_to_add(
-        config, settings, slurm_conf, is_new, is_accounting_up
-    ):
-        if add_setting(config, section, key, value) and why:
-            outcome.done.append(f'{why}, so gpueff.toml now has [{section}] {key} = "{value}".')
-    settings = outcome.settings = _load(config)
-    outcome.done += _dropped_chains(config, settings)
+    changes, is_new = Changes(is_check), not os.path.lexists(config)
+    text = config_file.config_text(config)
+    if is_new or (in_prefix and not os.path.exists(config_file.prefix_marker(config))):
+        changes.make(config, partial(config_file.write_first_files, config, in_prefix))
+    settings = _load(text, config, in_prefix)
+    outcome = Outcome(config, settings, read_slurm_conf(settings.slurm), kind, changes)
+    _find_kind(outcome)
+    _ask_accounting(outcome)
+    text = _add_settings(outcome, text, is_new)
+    settings = outcome.settings = _load(text, config, in_prefix)
+    slurm_conf, with_database = outcome.slurm_conf, outcome.with_database
+    outcome.notes += _dropped_chains(config, settings)
     safety.refuse_circles(config, settings, slurm_conf)
-    published_chain.refuse_lost_programs(config, settings, slurm_conf, with_database)
-    layout.write_stubs(config, settings)
-    cli_filter.write_filter(config, settings, slurm_conf.value("ClusterName"))
+    published_chain.refuse_lost_programs(config, text, settings, slurm_conf, with_database)
+    _write_hooks(outcome)
     outcome.cautions += safety.trust_cautions(config, slurm_conf)
-    outcome.cautions += safety.role_cautions(settings, with_database)
-    _make_state(settings, slurm_conf, with_database, is_accounting_up)
-    if with_database:
-        published_chain.publish_chain(settings, slurm_conf)
-        _keep_imported(outcome)
-    outcome.privacy = comment_privacy(settings) if is_accounting_up else None
+    if outcome.kind != "image":
+        outcome.cautions += safety.role_cautions(settings, with_database)
+    outcome.privacy = comment_privacy(settings) if outcome.accounting == "up" else None
+    make_state(outcome)
     outcome.plans = _plans(config, settings, slurm_conf)
     return outcome
 
 
-def _keep_imported(outcome: Outcome) -> None:
-    try:
-        if count := adopt_own_import(outcome.settings):
-            outcome.done.append(f"Copied {counted(count, 'imported run')} into the database.")
-    except GpueffError as error:
-        outcome.cautions.append(f"Your earlier import was not copied: {error}.")
-
-
-def _make_state(
-    settings: Settings, slurm_conf: SlurmConf, with_database: bool, is_accounting_up: bool
-) -> None:
-    # On a node, a new one would lie under an empty mount point, where no collector finds a record.
-    was_there = SharedDirectory(settings).exists()
-    has_shared = with_database or settings.one_machine or was_there
-    if has_shared:
-        creation.make_shared_directory(settings)
-    if with_database:
-        if not was_there:  # On an older site, the next pass shows which host collects.
-            with as_account(collector_account(settings)):
-                claim_role(settings)
-        creation.make_database_folder(settings)
-        layout.make_database(settings)
-        creation.link_database(settings)
-        if is_accounting_up:
-            refresh_privacy(settings, at_once=True)
-        if is_accounting_up or settings.service.access != "auto":
-            layout.follow_privacy(settings)
-    if has_shared and slurm_conf.lines:
-        layout.publish_first_inventory(settings)
-    creation.make_local_directory(settings)
-
-
-def _load(config: str) -> Settings:
-    settings = load_settings(config)
+def _load(text: str, config: str, in_prefix: bool) -> Settings:
+    settings = config_file.settings_in(text, config, in_prefix)
     settings.slurm = impatient(settings.slurm)
     return settings
+
+
+def _find_kind(outcome: Outcome) -> None:
+    """Corrects the kind of host that the command line gave by what the site says of this one."""
+    settings, slurm_conf = outcome.settings, outcome.slurm_conf
+    if outcome.kind == "collector" and (other := other_collector(settings)):
+        outcome.kind = "node"
+        outcome.notes.append(
+            f"The collector runs on {other}, so this host gets no database. To move it here, run "
+            f"`{own_command(settings, 'collect', '--take-over')}`."
+        )
+    if outcome.kind == "node" and slurm_conf.is_controller:
+        outcome.kind = "controller"
+    elif outcome.kind == "node" and slurm_conf.lines:
+        is_compute = own_nodes(Host(settings, outcome.config, slurm_conf))
+        outcome.kind = "compute" if is_compute else "login"
+
+
+def _ask_accounting(outcome: Outcome) -> None:
+    if (account := collector_account(outcome.settings)) and account.pw_uid:
+        outcome.account = account.pw_name
+    # A thousand nodes need not all ask slurmdbd.
+    if outcome.slurm_conf.release and outcome.with_database:
+        try:
+            outcome.admin_level = admin_level(outcome.settings.slurm, outcome.account or "root")
+            outcome.accounting = "up"
+        except SlurmError:
+            outcome.accounting = "down"
+
+
+def _add_settings(outcome: Outcome, text: str, is_new: bool) -> str:
+    """The file's text, with the keys that setup adds."""
+    config, changes = outcome.config, outcome.changes
+    for section, key, value, why in _settings_to_add(
+        config, outcome.settings, outcome.slurm_conf, is_new, outcome.accounting == "up"
+    ):
+        if edited := config_file.with_setting(text, section, key, value):
+            text = edited
+            changes.make(config, partial(config_file.add_setting, config, section, key, value))
+            if why:
+                has = "needs" if changes.is_check else "now has"
+                outcome.notes.append(f'{why}, so gpueff.toml {has} [{section}] {key} = "{value}".')
+    return text
+
+
+def _write_hooks(outcome: Outcome) -> None:
+    config, settings, changes = outcome.config, outcome.settings, outcome.changes
+    cluster = outcome.slurm_conf.value("ClusterName")
+    if layout.stale_stubs(config, settings):
+        changes.make(hooks_dir(config), partial(layout.write_stubs, config, settings))
+    if cli_filter.due_filter_text(config, settings, cluster):
+        changes.make(hooks_dir(config), partial(cli_filter.write_filter, config, settings, cluster))
 
 
 def _plans(config: str, settings: Settings, slurm_conf: SlurmConf) -> dict[str, Plan]:

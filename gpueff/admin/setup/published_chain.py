@@ -42,11 +42,18 @@ class LostProgram:
 
 
 def publish_chain(settings: Settings, slurm_conf: SlurmConf) -> None:
-    programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
-    content, shared = encode(_Chain(_cluster(slurm_conf), programs)), SharedDirectory(settings)
     with as_account(collector_account(settings)):
-        if shared.read(HOOKS_FILE) != content:
-            shared.publish(HOOKS_FILE, content)
+        SharedDirectory(settings).publish(HOOKS_FILE, _content(settings, slurm_conf))
+
+
+def is_chain_current(settings: Settings, slurm_conf: SlurmConf) -> bool:
+    with as_account(collector_account(settings)):
+        return SharedDirectory(settings).read(HOOKS_FILE) == _content(settings, slurm_conf)
+
+
+def _content(settings: Settings, slurm_conf: SlurmConf) -> bytes:
+    programs = {hook: program for hook in HOOKS if (program := chained_program(settings, hook))}
+    return encode(_Chain(_cluster(slurm_conf), programs))
 
 
 def is_chain_published(settings: Settings) -> bool:
@@ -74,13 +81,13 @@ def lost_programs(settings: Settings, slurm_conf: SlurmConf) -> Iterator[LostPro
 
 
 def refuse_lost_programs(
-    config: str, settings: Settings, slurm_conf: SlurmConf, with_database: bool
+    config: str, text: str, settings: Settings, slurm_conf: SlurmConf, with_database: bool
 ) -> None:
     """Raises for a lost program, unless the admin is ending it on the collector's host."""
     for lost in lost_programs(settings, slurm_conf):
         key = chain_key(lost.hook)
         is_bypassed = slurm_conf.lines and not own_files(slurm_conf, lost.hook, config)
-        if not (with_database and (is_bypassed or is_set(config, "hooks", key))):
+        if not (with_database and (is_bypassed or is_set(text, "hooks", key))):
             raise GpueffError(
                 f"{lost.cause}; put {lost.line} in [hooks] of {config} or, to change the site's "
                 f'chain, first set {key} on the collector\'s host ("" for none) and run setup there'

@@ -2,67 +2,64 @@
 
 import os
 import shlex
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable
 
 from gpueff.admin.setup import cli_filter
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
-from gpueff.admin.setup.comments import CommentPrivacy
-from gpueff.admin.setup.hook_chaining import Plan, conf_line
-from gpueff.admin.setup.stubs import NODE_HOOKS, hook_path, own_files
+from gpueff.admin.setup.hook_chaining import conf_line
+from gpueff.admin.setup.outcome import HostKind, Outcome
+from gpueff.admin.setup.stubs import hook_path
 from gpueff.base.layout import blocks, paragraph
 from gpueff.base.text import printable
-from gpueff.settings.load import Settings, users_config
+from gpueff.settings.load import users_config
 from gpueff.slurm.accounting import OPERATOR_LEVELS
-from gpueff.slurm.slurm_conf import SlurmConf, script_text
+from gpueff.slurm.slurm_conf import script_text
 
 _INDENT = "   "
 _RECONFIGURE = "scontrol reconfigure"
 
 Step = list[str]  # Its first line gets the number.
-
-
-@dataclass
-class Outcome:
-    """What setup did and found."""
-
-    config: str
-    settings: Settings
-    slurm_conf: SlurmConf
-    with_database: bool
-    done: list[str]  # A sentence for each thing that setup did.
-    cautions: list[str] = field(default_factory=list)
-    plans: dict[str, Plan] = field(default_factory=dict)  # Of hooks that no SPANK plugin runs.
-    account: str | None = None  # The collector's, if this host has it.
-    admin_level: str | None = None  # That account's; None also if slurmdbd does not know it.
-    accounting: Literal["not asked", "down", "up"] = "not asked"
-    privacy: CommentPrivacy | None = None  # None where Slurm was not asked, or did not answer.
-
-    @property
-    def line_plans(self) -> list[Plan]:
-        """Those whose lines are not optional."""
-        return [plan for hook, plan in self.plans.items() if hook in NODE_HOOKS]
-
-    @property
-    def is_in_slurm_conf(self) -> bool:
-        """Whether slurm.conf has all of the lines already."""
-        slurm_conf = self.slurm_conf
-        return "alloc" in map(str.lower, slurm_conf.prolog_flags) and all(
-            plan.programs == slurm_conf.programs(plan.hook)
-            if plan.programs
-            else own_files(slurm_conf, plan.hook, self.config)
-            for plan in self.line_plans
-        )
+_Maker = Callable[[Outcome], list[str]]
+_NAMES: dict[HostKind, str] = {
+    "collector": "the collector's host",
+    "controller": "slurmctld's host",
+    "compute": "a compute node",
+    "login": "a login node",
+    "node": "a compute or login node",
+    "image": "an image for diskless nodes",
+}
 
 
 def describe(outcome: Outcome) -> str:
-    done = [line for text in outcome.done for line in paragraph(text)]
-    cautions = (paragraph(f"Warning: {text}") for text in outcome.cautions)
-    makers = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
-    steps = [step for make in makers if (step := make(outcome))]
+    """What changed, and this host's steps. A check gives no steps while their files are missing."""
+    notes = [line for text in outcome.notes for line in paragraph(text)]
+    cautions = [paragraph(f"Warning: {text}") for text in outcome.cautions]
+    if outcome.changes.is_check and outcome.changes.subjects:
+        return blocks(_changes(outcome), notes, *cautions)
+    step_makers, extra_makers = _makers(outcome.kind)
+    steps = [step for make in step_makers if (step := make(outcome))]
     numbered = ([f"{n}. {first.lstrip()}", *rest] for n, (first, *rest) in enumerate(steps, 1))
-    notes = (_comments(outcome), _shipped_form(outcome), _mail(outcome), _filter(outcome))
-    return blocks(done, *cautions, *numbered, *notes)
+    heading = [f"Steps for {_NAMES[outcome.kind]}:"]
+    extras = (make(outcome) for make in extra_makers)
+    return blocks(_changes(outcome), notes, *cautions, heading, *numbered, *extras)
+
+
+def _changes(outcome: Outcome) -> list[str]:
+    changes = outcome.changes
+    if not changes.subjects:
+        return ["gpueff is unchanged: all that setup writes is up to date."]
+    heading = "Setup would change:" if changes.is_check else "Setup changed:"
+    return [heading, *(f"    {printable(subject)}" for subject in changes.subjects)]
+
+
+def _makers(kind: HostKind) -> tuple[list[_Maker], list[_Maker]]:
+    """What gives this host's numbered steps, and what gives the remarks after them."""
+    if kind in ("collector", "controller"):
+        steps = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
+        return [*steps], [_comments, _shipped_form, _mail, _filter]
+    if kind == "image":
+        return [_share, _link, _mount, _boot], []
+    return [_share, _link, _await_lines, _check], [] if kind == "compute" else [_filter]
 
 
 def _say(text: str, *commands: str) -> Step:
@@ -190,7 +187,36 @@ def _activate(outcome: Outcome) -> Step:
     return _say("Have Slurm read it:", _RECONFIGURE)
 
 
+def _mount(outcome: Outcome) -> Step:
+    settings = outcome.settings
+    if settings.one_machine:
+        return []
+    return _say(
+        f"Have the image mount {settings.paths.shared_dir}. If the collector's host has the "
+        f"account {settings.service.account}, give the image that too, with the same uid."
+    )
+
+
+def _boot(outcome: Outcome) -> Step:
+    return _say(
+        "Boot the nodes from this image before slurm.conf names the hooks: Slurm drains a node "
+        "that lacks one. Then check a node:",
+        own_command(outcome.settings, "doctor"),
+    )
+
+
+def _await_lines(outcome: Outcome) -> Step:
+    if outcome.is_in_slurm_conf or not outcome.slurm_conf.lines:
+        return []
+    return _say(
+        "This host's slurm.conf lacks gpueff's lines. Setup prints them on the collector's host. "
+        "Add them only once every compute node is set up."
+    )
+
+
 def _check(outcome: Outcome) -> Step:
+    if not outcome.with_database:
+        return _say("Check this host:", own_command(outcome.settings, "doctor"))
     command = own_command(outcome.settings, "doctor", "--submit")
     return _say("Check the installation with a job of a few seconds:", command)
 
