@@ -1,0 +1,6 @@
+- name: Set up gpueff
+  hosts: all
+  become: true
+  gather_facts: false
+  roles:
+    - gpueff
