@@ -13,14 +13,13 @@ from gpueff.inventory.published import known_inventory
 from gpueff.reports.site.capacity_model import Action, Occupancy, PlanStep
 from gpueff.reports.site.model import Fit, SiteReport
 from gpueff.reports.site.occupancy import site_occupancy
-from gpueff.reports.site.splits import plan_splits as plan_splits
+from gpueff.reports.site.splits import plan_splits
 from gpueff.settings.advice import Advice
 from gpueff.settings.load import Settings
 from gpueff.store.database import Database
 from gpueff.store.occupancy import remedy_sums
 from gpueff.store.totals import Period
 
-MIN_PERIOD_HOURS = 24
 _LONG_WAITS_IN_SHORTEST_PERIOD = 24
 _FEWEST_LONG_WAITS = 3
 _MIN_CARDS_FREED = 0.1
