@@ -25,9 +25,25 @@ def installed_counts(inventory: Inventory) -> dict[str, int | None]:
 
 def count_history(earlier: Inventory, fresh: Inventory, now: float) -> list[EarlierCounts]:
     """The fresh inventory's `earlier_counts`."""
-    if not earlier.types or not _has_changed(earlier, fresh):
-        return earlier.earlier_counts
-    return [*earlier.earlier_counts, EarlierCounts(now, installed_counts(earlier))][-_MAX_CHANGES:]
+    history = earlier.earlier_counts
+    if earlier.types and _has_changed(earlier, fresh):
+        history = [*history, EarlierCounts(now, installed_counts(earlier))][-_MAX_CHANGES:]
+    names = _new_names(earlier, fresh)
+    return [
+        EarlierCounts(each.until, {names.get(name, name): n for name, n in each.counts.items()})
+        for each in history
+    ]
+
+
+def _new_names(earlier: Inventory, fresh: Inventory) -> dict[str, str]:
+    """The names that recorders have given to types that were known only from Slurm."""
+    before, after, names = installed_counts(earlier), installed_counts(fresh), {}
+    for old in earlier.types:
+        heirs = {type_name(each) for each in fresh.types if each.gres == old.gres} - set(before)
+        was_guessed = old.hardware.mem_source != "recorder"
+        if was_guessed and type_name(old) not in after and len(heirs) == 1:
+            names[type_name(old)] = heirs.pop()
+    return names
 
 
 def _has_changed(earlier: Inventory, fresh: Inventory) -> bool:

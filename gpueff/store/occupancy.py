@@ -23,7 +23,7 @@ _HOLDING = """r.job_id_raw, p.gpu_label, r.gpu_type, r.start, r.end,
 
 def known_span(db: Database, cluster: str, start: int, end: int) -> tuple[int, int]:
     """The last stretch of a period in which all of the cluster's runs were recorded or imported."""
-    recorded_from = _recorded_from(db, cluster, start)
+    recorded_from = recording_start(db, cluster, start)
     if recorded_from is not None and recorded_from <= start:
         return start, end
     if stored_format(db) < 3 or cluster not in imported.clusters(db):
@@ -36,7 +36,7 @@ def known_span(db: Database, cluster: str, start: int, end: int) -> tuple[int, i
     return max(edges, default=start), end
 
 
-def _recorded_from(db: Database, cluster: str, start: int) -> int | None:
+def recording_start(db: Database, cluster: str, start: int) -> int | None:
     """When recording began on the cluster; any time up to `start` if it was before that."""
     first = first_start(db, cluster)
     if first is None or first <= start:

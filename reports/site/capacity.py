@@ -17,7 +17,7 @@ from gpueff.reports.site.splits import plan_splits
 from gpueff.settings.advice import Advice
 from gpueff.settings.load import Settings
 from gpueff.store.database import Database
-from gpueff.store.occupancy import remedy_sums
+from gpueff.store.occupancy import recording_start, remedy_sums
 from gpueff.store.totals import Period
 
 _LONG_WAITS_IN_SHORTEST_PERIOD = 24
@@ -48,7 +48,8 @@ def add_capacity(db: Database, settings: Settings, period: Period, report: SiteR
     is_whole = period.scope.is_whole_site  # Else it is not known what is full.
     for cluster in period.clusters:
         rows = [row for row in report.occupancy if row.cluster == cluster]
-        hours = (rows[0].end - rows[0].start) / 3600 if rows else 0
+        since = recording_start(db, cluster, period.start)  # Imported runs have no advice.
+        hours = max(0, rows[0].end - max(rows[0].start, since)) / 3600 if rows and since else 0
         inventory = known_inventory(settings, cluster, db) or Inventory(cluster)
         planner = _Planner(settings.advice, inventory, rows if is_whole else [], hours)
         steps = planner.plan([each for each in sums if each.cluster == cluster], report)
@@ -74,7 +75,7 @@ def _merged(fits: Iterable[Fit]) -> list[Fit]:
 
 
 class _Planner:
-    """Plans for one cluster, over `hours` of known runs."""
+    """Plans for one cluster, over `hours` of recorded runs."""
 
     def __init__(
         self, advice: Advice, inventory: Inventory, rows: list[Occupancy], hours: float
@@ -107,17 +108,20 @@ class _Planner:
             steps += splits
             if not splits:
                 idle[gpu] += sum(runs.freeable for runs in group if not runs.target)
-        if not self._hours:
-            return []
-        if self._hours < (needed := _shortest_period_hours(self._advice)):
-            return [PlanStep("too-early", None, hours_needed=needed)]
-        for (gpu, target), hours in moves.items():
-            steps.append(self._freeing("move", gpu, hours, target))
-        steps += [self._freeing("fix", gpu, hours) for gpu, hours in idle.items()]
+        needed = _shortest_period_hours(self._advice)
+        if self._hours and self._hours >= needed:
+            steps += [self._freeing("move", gpu, hours, to) for (gpu, to), hours in moves.items()]
+            steps += [self._freeing("fix", gpu, hours) for gpu, hours in idle.items()]
         steps = [step for step in steps if self._is_worthwhile(step)]
         steps.sort(key=lambda step: -(step.cards_freed or 0))
-        causes = [(self._why_jobs_wait(row, steps), row.gpu) for row in self._rows.values()]
-        return [*(PlanStep(action, gpu) for action, gpu in causes if action), *steps]
+        causes = [
+            PlanStep(action, row.gpu)
+            for row in self._rows.values()
+            if row.end - row.start >= 3600 * needed and (action := self._why_jobs_wait(row, steps))
+        ]
+        if 0 < self._hours < needed and not causes:
+            return [PlanStep("too-early", None, hours_needed=needed)]
+        return causes + steps
 
     def _freeing(self, action: Action, gpu: str, hours: float, to: str | None = None) -> PlanStep:
         return PlanStep(action, gpu, to=to, gpu_hours=hours, cards_freed=hours / self._hours)

@@ -49,6 +49,7 @@ class _Cluster:
         self._counts = installed_counts(inventory)
         self._listed = set(self._counts).union(*(each.counts for each in inventory.earlier_counts))
         self._found: dict[tuple[str | None, str | None], TypeTally] = {}
+        self._labels: dict[str, set[str]] = defaultdict(set)  # Of each type's runs.
 
     def occupancy(self, db: Database, period: Period) -> list[Occupancy]:
         self._add_stored(db, period)
@@ -61,7 +62,7 @@ class _Cluster:
             names = {*self._tallies, *filter(self._was_installed, self._listed)}
         rows = [self._row(name) for name in sorted(names)]
         # A run of a type that the inventory lacks may have held any.
-        if any(row.gpu not in self._listed for row in rows):
+        if names - self._listed:
             for row in rows:
                 row.is_complete = False
         return sorted(rows, key=lambda row: -(row.allocated_pct or 0))
@@ -72,7 +73,8 @@ class _Cluster:
 
     def _row(self, name: str) -> Occupancy:
         spans = installed_spans(self._inventory, name, self._start, self._end)
-        row = self._tallies[name].occupancy(name, spans)
+        labels = self._labels[name]
+        row = self._tallies[name].occupancy(min(labels) if len(labels) == 1 else name, spans)
         row.cluster = self._name
         row.installed_now = self._counts.get(name, 0 if name in self._listed else None)
         recorded = {
@@ -89,7 +91,8 @@ class _Cluster:
 
     def _tally(self, label: str | None, gres: str | None) -> TypeTally:
         if (label, gres) not in self._found:
-            self._found[label, gres] = self._tallies[self._type_name(label, gres)]
+            self._found[label, gres] = self._tallies[name := self._type_name(label, gres)]
+            self._labels[name].update(filter(None, [label]))
         return self._found[label, gres]
 
     def _type_name(self, label: str | None, gres: str | None) -> str:

@@ -51,7 +51,7 @@ class Habit:
     later: "Habit | None" = None  # Takes its place in the last third of the month.
 
 
-_AFTER_ADVICE = Habit("oscar", "biology", "segment", "l4", 0, 7.5, 30, 5000, spread=0.05)
+_AFTER_ADVICE = Habit("oscar", "biology", "segment", "l4", 0, 7.5, 30, 12_000, spread=0.05)
 HABITS = (
     Habit("alice", "vision", "train", "a100", 210, 22, 9, 4100),
     Habit("alice", "vision", "finetune", "h100", 20, 10, 85, 61_000),

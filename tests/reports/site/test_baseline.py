@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from gpueff.inventory.hours import gpu_hours, held_card
+from gpueff.inventory.model import Inventory
 from gpueff.model.js1 import js1_comment, read_js1_comment
 from gpueff.model.peaks import Peaks
 from gpueff.model.source import Source
@@ -107,12 +108,13 @@ def test_a_model_that_the_catalog_lacks_goes_by_its_gres_type(site):
 
 def test_imported_runs_change_no_waste_coverage_or_plan_of_the_recorded(site):
     late = START + 20 * DAY
+    site.publish(Inventory("lab"))  # It has no spare slices to move to.
     site.store(run(start=late), *(run(gpu(5, 48, 3000), start=late) for _ in range(40)))
     before = site.report()
     bring_in(site, light(), from_slurm(), from_jobstats(0))
     after = site.report()
     assert before["splits"]
-    for table in ("splits", "slices", "smaller_types", "findings", "worst_jobs", "nodes"):
+    for table in ("plan", "splits", "slices", "smaller_types", "findings", "worst_jobs", "nodes"):
         assert after[table] == before[table]
     for figure, more in (("wasted", 0), ("freeable", 0), ("allocated", 30), ("unmeasured", 20)):
         name = f"{figure}_gpu_hours"

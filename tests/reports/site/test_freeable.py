@@ -21,7 +21,7 @@ def test_every_form_has_the_freeable_hours(site):
     site.store(run(light()), run(gpu(95), user="bob"), unrecorded(user="carol"))
     report = site.report()
     freeable = report["total"]["freeable_gpu_hours"]
-    (fit,) = report["slices"]
+    (fit,) = report["smaller_types"]
     assert 3 <= freeable <= 10 * 6 / 7
     assert (fit["runs"], report["total"]["wasted_gpu_hours"]) == (1, pytest.approx(0, abs=0.2))
     by_user = {group["name"]: group["freeable_gpu_hours"] for group in report["groups"]}

@@ -12,7 +12,7 @@ from gpueff.model.limits import Partition
 from gpueff.reports.site.load import Load
 from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo import cluster as demo
-from tests.reports.site.stored_site import DAY, HOUR, SLICE, gpu, inventory, run, task, unrecorded
+from tests.reports.site.stored_site import HOUR, SLICE, gpu, inventory, run, task, unrecorded
 from tests.rigs.builders import START
 
 A100, A100_SLICE = "A100 80GB", "A100 80GB 1g.10gb slice"
@@ -141,9 +141,8 @@ def test_the_history_notes_new_cards_but_not_a_new_name():
     unnamed = two_types(4, 2)
     unnamed.types[1].hardware = replace(unnamed.types[1].hardware, card="A100", mem_source=None)
     assert count_history(unnamed, two_types(4, 2), 7) == []
-    assert count_history(two_types(4, 2), two_types(8, 2), 7) == [
-        EarlierCounts(7, {"L4": 2, A100: 4})
-    ]
+    for earlier in (two_types(4, 2), unnamed):
+        assert count_history(earlier, two_types(8, 2), 7) == [EarlierCounts(7, {"L4": 2, A100: 4})]
 
 
 def test_an_array_waits_once_with_its_first_task(site):
