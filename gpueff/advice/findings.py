@@ -88,8 +88,13 @@ class Verdict:
     withdrawn: GivenAdvice | None = None  # It hurt, and the request still follows it.
 
     @property
+    def leading_code(self) -> str | None:
+        """The code that the run is listed under, everywhere: the one its report opens with."""
+        return self.findings[0].code if self.findings else None
+
+    @property
     def main_code(self) -> str | None:
-        """The code to list the run under: the first that makes it waste, or else the first."""
+        """The code by which runs count as alike: the first that is waste, or else the first."""
         wasteful = [finding for finding in self.findings if finding.rule.is_waste]
         return next((finding.code for finding in wasteful or self.findings), None)
 

@@ -10,6 +10,7 @@ from gpueff.base.errors import GpueffError, cause_of, is_expected
 from gpueff.base.files import FileLock
 from gpueff.base.log import failure_facts, log
 from gpueff.collector.account_copies import publish_accounts
+from gpueff.collector.accounts import follow_accounts
 from gpueff.collector.commenter import write_due_comments
 from gpueff.collector.forgetting import erase_due, follow_tombstones
 from gpueff.collector.healing import Refill, follow_voids, notice_gap
@@ -123,6 +124,8 @@ class _Pass:
         if is_survey_due and not status.catching_up:
             with self._step():
                 store_unrecorded(merger)
+        with self._step():
+            follow_accounts(settings, db, is_survey_due, merger.stored)
         # From the store to histories, comments, verdicts and metrics.
         with self._step():
             advance_histories(db, settings, make_note, _HISTORIES_BUDGET_S, status.time)

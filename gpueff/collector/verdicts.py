@@ -156,7 +156,7 @@ def _apply(verdict: Verdict, rows: list[Judgement]) -> None:
     rest = [whole - part for whole, part in zip(allocated, overlap, strict=True)]
     beyond = _shared_out(max(0.0, verdict.freeable_gpu_hours - verdict.wasted_gpu_hours), rest)
     for index, row in enumerate(rows):
-        row.code = verdict.main_code
+        row.code = verdict.leading_code
         row.wasted_gpu_hours = wasted[index]
         row.freeable_gpu_hours = overlap[index] + beyond[index]
         row.target = verdict.advised_gpu.label if verdict.advised_gpu else None

@@ -42,7 +42,11 @@ class Scope:
 
     @property
     def is_whole_site(self) -> bool:
-        return not (self.narrows_accounts or self.users or self.partitions)
+        return not (self.narrows_places or self.users)
+
+    @property
+    def narrows_places(self) -> bool:
+        return self.narrows_accounts or bool(self.partitions)
 
     @property
     def narrows_accounts(self) -> bool:

@@ -25,3 +25,4 @@ class Metrics:
     file: str = ""
     interval_s: float = 900.0
     window_s: float = 86400.0
+    by_account: bool = False

@@ -16,6 +16,7 @@ SNOOZE = "snooze"
 MAIL = "mail"  # Each user's copies of their mail.
 WORKLOADS = "workloads"  # Each user's histories, and their notes for the time of submission.
 ACCOUNTS = "accounts"  # Each account's runs in brief, for its coordinators.
+PRIVATE = "private"
 LEDGER = "private/mail"
 CANCELLATIONS = "private/cancellations"
 TOMBSTONES = "private/forgotten"
@@ -27,6 +28,8 @@ COLLECTOR_HOST = "collector-host.json"
 HOOKS_FILE = "hooks.json"
 PRIVACY = "privacy.json"
 NODE_VOIDS = "node-voids.json"
+
+ACCOUNT_TREE = "accounts.json"  # In PRIVATE.
 
 _JOBS_PER_FOLDER = 1000
 _NAME = re.compile(r"\w[\w.-]{0,79}", re.ASCII)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpueff.model.scope import AccountTree, Scope
+from gpueff.model.scope import ROOT, AccountTree, Scope
 from gpueff.store.database import Database, stored_format, transaction
 
 
@@ -20,6 +20,13 @@ def save_tree(db: Database, tree: AccountTree) -> None:
     rows = [(cluster, *pair) for cluster, pairs in tree.parents.items() for pair in pairs.items()]
     with transaction(db):
         db.executemany("INSERT OR REPLACE INTO account_parent VALUES (?, ?, ?)", rows)
+
+
+def has_new_account(db: Database, latest: int) -> bool:
+    """Whether one of the runs that were stored last is of an account that the tree lacks."""
+    query = """SELECT 1 FROM (SELECT cluster, account FROM stored_run ORDER BY id DESC LIMIT ?)
+        LEFT JOIN account_parent USING (cluster, account) WHERE parent IS NULL AND account != ?"""
+    return db.execute(query, (latest, ROOT)).fetchone() is not None
 
 
 def in_scope(scope: Scope) -> str:

@@ -42,6 +42,8 @@ _SUMS = f"""count(*) AS runs, count(void_id) AS voided_runs,
     total(CASE WHEN NOT has_peaks THEN allocated_gpu_hours END) AS without_peaks,
     total(CASE WHEN p.probably_fits NOT NULL THEN allocated_gpu_hours END) AS probably_fit"""
 _NEW_IN_FORMAT_2 = ("gpu_card", "freeable_gpu_hours")
+_COPIED_IDS = f"""(SELECT min(run_id) FROM {COPY} WHERE run_id > 0)
+    AND (SELECT max(run_id) FROM {COPY})"""
 _ON_CLUSTER = "r.cluster = coalesce(:cluster, r.cluster)"
 _IN_PERIOD = f"r.end >= :start AND r.end < :end AND {_ON_CLUSTER}"
 
@@ -94,6 +96,13 @@ def copy_period(
         if with_imported:
             _copy_imported(db, period)
     return period
+
+
+def known_from(db: Database, period: Period) -> int | None:
+    """When the site's runs begin, recorded or imported; None if it has none."""
+    tables = ["stored_run", "imported_run"] if stored_format(db) >= 3 else ["stored_run"]
+    starts = (first_start(db, period.cluster, table) for table in tables)
+    return min((start for start in starts if start is not None), default=None)
 
 
 def first_start(db: Database, cluster: str | None, table: str = "stored_run") -> int | None:
@@ -178,29 +187,39 @@ def blank_due_verdicts(db: Database) -> int:
     ).rowcount
 
 
-def sums_by_group(db: Database, group: str, priced: bool) -> Iterator[sqlite3.Row]:
-    """Each group's sums, with its `name` and the `run_id` of the run that wasted the `most`."""
-    column = group_column(group)
+def sums_by_group(
+    db: Database, group: str, priced: bool, steps: Sequence[int] = ()
+) -> Iterator[sqlite3.Row]:
+    """Each group's sums, with its `name` and the `run_id` of the run that wasted the `most`.
+
+    They are split at those of the weeks' starts that `steps` has, and name one `week` of theirs.
+    """
+    column, step = group_column(group), " + ".join(f"(week >= {start})" for start in steps)
     # SQLite takes the bare run_id from the row that holds the maximum.
-    return _sums(db, [column], priced, "max(wasted_gpu_hours) AS most", column)
+    extra = "max(wasted_gpu_hours) AS most"
+    return _sums(db, [column], priced, extra, f"{column} AS name, week", step or "0")
 
 
 def sums_by_kind(db: Database, priced: bool) -> Iterator[sqlite3.Row]:
-    columns = ["week", "code", "gpu_label", "target", "slice", "not_measured"]
-    columns += ["is_imported", "probably_fits"]
-    return _sums(db, columns, priced, "total(slice_hours) AS slice_hours", "NULL")
+    columns = ["week", "code", "gpu_label", "not_measured", "is_imported", "probably_fits"]
+    return _sums(db, columns, priced)
 
 
 def _sums(
-    db: Database, columns: Sequence[str], priced: bool, extra: str, name: str
+    db: Database,
+    columns: Sequence[str],
+    priced: bool,
+    extra: str = "NULL",
+    shown: str = "NULL",
+    key: str = "0",
 ) -> Iterator[sqlite3.Row]:
-    """Sums by the columns. SQLite sorts much faster on one joined key than on its parts."""
+    """Sums by the columns and the key. SQLite sorts much faster on them joined than apart."""
     columns = list(dict.fromkeys([*columns, *(PRICED_BY if priced else ())]))
     parts = ", ".join(columns).replace("card_share", "CAST(card_share * 1e6 AS INTEGER)")
     return db.execute(
-        f"""SELECT sums.*, {name} AS name, {", ".join(columns)} FROM (
+        f"""SELECT sums.*, {shown}, {", ".join(columns)} FROM (
             SELECT run_id, {extra}, {_SUMS} FROM {COPY} AS p
-            GROUP BY printf('{"%Q," * len(columns)}', {parts})
+            GROUP BY printf('{"%Q," * len(columns)}%d', {parts}, {key})
         ) AS sums CROSS JOIN {COPY} USING (run_id)"""
     )
 
@@ -222,10 +241,11 @@ def worst_jobs(db: Database, limit: int) -> list[tuple[int, str | None]]:
     return [(row[0], row[1]) for row in db.execute(query, {"limit": limit})]
 
 
-def job_parts(db: Database, run_id: int, workload: str | None) -> list[sqlite3.Row]:
+def job_parts(db: Database, period: Period, run_id: int, workload: str | None) -> list[sqlite3.Row]:
     """The period's runs of that run's workload, else of its array, summed for pricing."""
     if workload:
-        label, together = "one.workload_label", "r.workload = one.workload"
+        label = "one.workload_label"
+        together = f"r.workload = one.workload AND r.end BETWEEN {period.start} AND {period.end}"
     else:
         label = "NULL"
         together = """r.base_id = one.base_id AND (r.id = one.id OR
@@ -245,11 +265,13 @@ def job_parts(db: Database, run_id: int, workload: str | None) -> list[sqlite3.R
     ).fetchall()
 
 
-def user_names(db: Database, uids: Sequence[int]) -> dict[int, str]:
-    """The names of those of the users who have a stored run."""
-    query = f"""SELECT uid, user FROM stored_run
-        WHERE uid IN ({",".join("?" for _ in uids)}) AND user NOT NULL GROUP BY uid"""
-    return dict(map(tuple, db.execute(query, uids))) if uids else {}
+def user_names(db: Database, period: Period, uids: Sequence[int]) -> dict[int, str]:
+    """The names of those of the users who have a run in the copy."""
+    if not (uids and period.week_edges):
+        return {}
+    query = f"""SELECT uid, user FROM {COPY} CROSS JOIN stored_run ON id = run_id
+        WHERE uid IN ({",".join(map(str, uids))}) AND user NOT NULL GROUP BY uid"""
+    return dict(map(tuple, db.execute(query)))
 
 
 def job_id_and_name(db: Database, run_id: int) -> tuple[str, str | None]:
@@ -274,11 +296,13 @@ def troubled_nodes(db: Database, throttled_pct: float) -> list[sqlite3.Row]:
         FROM (
             SELECT run_id, node, g.node IS NULL AS silent, g.node NOT NULL AS faulty, problem,
                 0 AS lost, 0 AS throttled_s
-            FROM silent_node LEFT JOIN stored_gpu AS g USING (run_id, node) GROUP BY run_id, node
+            FROM silent_node LEFT JOIN stored_gpu AS g USING (run_id, node)
+            WHERE run_id BETWEEN {_COPIED_IDS} GROUP BY run_id, node
             UNION ALL
             SELECT run_id, node, 0, 0, NULL, max(lost), total(throttled_s)
             FROM stored_gpu INDEXED BY stored_gpu_fault
             WHERE (lost OR throttled_s > 0) AND (lost OR 100 * throttled_s >= ? * covered_s)
+                AND run_id BETWEEN {_COPIED_IDS}
             GROUP BY run_id, node
         )
         CROSS JOIN {COPY} USING (run_id) CROSS JOIN stored_run ON id = run_id

@@ -1,19 +1,14 @@
-"""The site report's words on what accounting alone can tell: hours, waits and an estimate."""
+"""The site report's words on what accounting alone can tell: hours and an estimate."""
 
-from collections.abc import Sequence
-
-from gpueff.base.units import counted, gpu_hours, local_time, percent, rough_time
-from gpueff.reports.site.model import Group, SiteReport, Totals
+from gpueff.base.units import counted, gpu_hours, local_time, percent
+from gpueff.reports.site.model import SiteReport, Totals
 from gpueff.reports.site.tables import (
     Column,
     Section,
-    by_figure,
     fit_table,
     group_name,
     group_noun,
     hours_column,
-    known_cells,
-    money_column,
     name_cell,
     word_column,
 )
@@ -55,47 +50,6 @@ def missing(report: SiteReport) -> str:
         f"Jobs{where} that ended from {local_time(gap.start)} to {local_time(gap.end)}{more}"
         f"{',' if others else ''} are missing. `gpueff import` adds them."
     )
-
-
-def hours_and_waits(report: SiteReport, top: int) -> Section:
-    tables = [_waits_table(report, "GPU type", report.gpu_types, top)]
-    title = "Hours and waits by GPU type"
-    if report.by != "gpu-type":
-        tables.insert(0, _waits_table(report, report.by.capitalize(), report.groups, top))
-        title = f"Hours and waits by {report.by} and GPU type"
-    # The page draws its chart of the groups in the section of that name.
-    return Section("groups" if report.is_baseline else "waits", title, tables=tables)
-
-
-def hours_table(
-    report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
-) -> list[Column]:
-    """Runs and hours. Use has the hours that it rests on beside it: they may be very few."""
-    figures = by_figure(report, [totals for _, totals in named])
-    use = [
-        hours_column("Measured", [totals.measured or None for _, totals in named]),
-        Column("Use", known_cells(figures["util_pct"], percent)),
-    ]
-    return [
-        word_column(heading, [name for name, _ in named]),
-        Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
-        hours_column("Allocated", figures["allocated_gpu_hours"]),
-        *(use if report.total.measured else []),
-        *money_column(report, "Cost", figures["cost"], page_only=report.total.measured > 0),
-    ]
-
-
-def _waits_table(report: SiteReport, heading: str, groups: list[Group], top: int) -> list[Column]:
-    groups = sorted(groups, key=lambda group: -group.totals.allocated)
-    shown = groups[:top]
-    if rest := groups[top:]:
-        shown.append(Group(counted(len(rest), "other"), Totals.of(each.totals for each in rest)))
-    longer = known_cells([group.wait_p90_s for group in shown], rough_time)
-    return [
-        *hours_table(report, heading, [(group_name(group), group.totals) for group in shown]),
-        Column("Median wait", known_cells([group.wait_s for group in shown], rough_time)),
-        Column("9 in 10 within", longer, page_only=report.total.measured > 0),
-    ]
 
 
 def estimate(report: SiteReport, top: int) -> list[Section]:

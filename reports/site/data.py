@@ -23,10 +23,16 @@ from gpueff.reports.site.model import (
 
 Row = dict[str, object]
 SCHEMA = 1
+_COMPARED = (
+    *("runs", "allocated_gpu_hours", "used_gpu_hours", "wasted_gpu_hours"),
+    *("freeable_gpu_hours", "util_pct", "cost"),
+)
+_LISTS = ("advice", "ignoring", "snoozed")
 # These go last, for programs that read columns by position.
 _LATER_COLUMNS = (
     *("freeable_gpu_hours", "workload", "workload_name"),
     *("imported_runs", "probably_fit_gpu_hours", "wait_s", "wait_p90_s"),
+    *(f"previous_{name}" for name in _COMPARED),
 )
 
 
@@ -38,9 +44,37 @@ def _groups(report: SiteReport) -> list[Row]:
             "worst_job_id": group.worst_job_id,
             "worst_job_name": group.worst_job_name,
             **_waits(group),
+            **_before(report.previous_figures(group.previous)),
         }
         for group in report.groups
     ]
+
+
+def _before(figures: Row) -> Row:
+    return {f"previous_{name}": figures[name] for name in _COMPARED}
+
+
+def _trends(report: SiteReport) -> list[Row]:
+    steps, rows = report.trend, []
+    for group in report.groups:
+        for step in steps:
+            figures = report.figures(group.trend.get(step.start, Totals()))
+            place: Row = {"name": group.name, "start": step.start, "end": step.end}
+            rows.append(place | {name: figures[name] for name in _COMPARED})
+    return rows
+
+
+def _previous(report: SiteReport) -> Row:
+    """The period before, with the figures that have no place in this period's rows."""
+    outcomes = report.outcomes and _outcomes(report.outcomes)
+    return {
+        "start": report.start,
+        "end": report.end,
+        "complete": report.is_complete,
+        "total": _rounded(report.figures(report.total)),
+        "occupancy": [*map(_rounded, TABLES["occupancy"](report))],
+        "outcomes": outcomes and {key: outcomes[key] for key in outcomes if key not in _LISTS},
+    }
 
 
 def _waits(group: Group) -> Row:
@@ -89,7 +123,8 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     "groups": _groups,
     "worst_jobs": _jobs,
     "findings": lambda report: [
-        {"code": code, **report.figures(totals)} for code, totals in report.findings.items()
+        {"code": code, **report.figures(totals), **_before(report.finding_before(code))}
+        for code, totals in report.findings.items()
     ],
     "weeks": lambda report: [
         {"start": week.start, "end": week.end, **report.figures(week.totals)}
@@ -108,11 +143,13 @@ TABLES: dict[str, Callable[[SiteReport], list[Row]]] = {
     "outcomes": _advice_rows,
     "gpu_types": lambda report: [
         {"gpu": group.name, **report.figures(group.totals), **_waits(group)}
+        | _before(report.previous_figures(group.previous))
         for group in report.gpu_types
     ],
     "probable_fits": lambda report: [_fit(fit) for fit in report.probable_fits],
     "not_imported": lambda report: [asdict(gap) for gap in report.not_imported],
     "occupancy": lambda report: [asdict(row) for row in report.occupancy],
+    "trends": _trends,
     "plan": lambda report: [asdict(step) for step in report.plan],
 }
 
@@ -135,9 +172,14 @@ def write_json(report: SiteReport, stream: TextIO) -> None:
         "end": report.end,
         "by": report.by,
         "clusters": report.clusters,
+        "accounts": report.scope.accounts,
+        "users": report.scope.users,
+        "partitions": report.scope.partitions,
+        "depth": report.scope.depth,
         "currency": report.currency,
         **({"simulated": True} if report.simulated else {}),
         "total": _rounded(report.figures(report.total)),
+        "previous": report.previous and _previous(report.previous),
         **{name: [*map(_rounded, rows(report))] for name, rows in TABLES.items()},
         # In place of the table, which is a part of it.
         "outcomes": report.outcomes and _outcomes(report.outcomes),

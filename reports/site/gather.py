@@ -1,6 +1,7 @@
 """Builds the site report from the store's sums."""
 
 import time
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
@@ -43,10 +44,20 @@ def compared_report(
     histories: Sequence[History] | None = None,
 ) -> SiteReport:
     """The report on a period, with that on the one before. `copy` has the store copy either."""
-    earlier = copy(previous_start(start, end), start)
-    previous = site_report(db, settings, earlier, 0, histories) if earlier.week_edges else None
+    earlier, previous = copy(previous_start(start, end), start), None
+    known_from = store.known_from(db, earlier)
+    if known_from is not None and (earlier.week_edges or known_from <= earlier.start < start):
+        previous = site_report(db, settings, earlier, 0, histories)
     report = site_report(db, settings, copy(start, end), worst, histories)
-    report.previous = previous
+    if previous and (previous.total.runs or previous.is_complete):
+        report.previous = previous
+        for groups, old in (
+            (report.groups, previous.groups),
+            (report.gpu_types, previous.gpu_types),
+        ):
+            before = {group.name: group.totals for group in old}
+            for group in groups:
+                group.previous = before.get(group.name)
     return report
 
 
@@ -60,11 +71,9 @@ def site_report(
     """The report on a period that the store has copied, with its `worst` most wasteful jobs."""
     report = site_sums(db, settings, period)
     if period.week_edges:
-        jobs = store.worst_jobs(db, worst)
-        report.worst_jobs = [_worst_job(db, settings.cost, *job) for job in jobs]
+        jobs = store.worst_jobs(db, worst) if worst else []
+        report.worst_jobs = [_worst_job(db, settings.cost, period, *job) for job in jobs]
         _add_waits(db, report)
-    report.not_imported = _not_imported(db, period)
-    report.weeks = [week for week in report.weeks if _is_known(week, report.not_imported)]
     add_capacity(db, settings, period, report)
     report.outcomes = site_outcomes(db, settings, period, histories)
     return report
@@ -76,13 +85,18 @@ def site_sums(db: Database, settings: Settings, period: store.Period) -> SiteRep
     report.scope = period.scope
     report.currency = cost.currency if has_prices(cost) else None
     report.co2_g_per_kwh = cost.co2_g_per_kwh
+    report.not_imported = _not_imported(db, period)
+    known_from = store.known_from(db, period)
+    report.is_complete = known_from is not None and known_from <= period.start
+    report.is_complete &= not report.not_imported
     if not period.week_edges:
         return report
     report.unjudged_runs = store.blank_due_verdicts(db)
     report.recorded_from = period.recorded_from
     report.weeks = [Week(*span) for span in pairwise(period.week_edges)]
     _add_kinds(db, cost, report)
-    report.groups = _groups(db, cost, period.by)
+    report.weeks = [week for week in report.weeks if _is_known(week, report.not_imported)]
+    report.groups = _groups(db, cost, period.by, [step.start for step in report.trend])
     nodes = store.troubled_nodes(db, settings.advice.throttled_pct)
     report.nodes = [TroubledNode(**row) for row in nodes]
     return report
@@ -124,17 +138,29 @@ def _add_kinds(db: Database, cost: Cost, report: SiteReport) -> None:
     report.probable_fits = sorted(fits.values(), key=lambda fit: -fit.gpu_hours)
 
 
-def _groups(db: Database, cost: Cost, by: str) -> list[Group]:
+def _groups(db: Database, cost: Cost, by: str, steps: list[int]) -> list[Group]:
     groups: dict[str | None, Group] = {}
     worst: dict[str | None, tuple[float, int]] = {}
-    for sums in store.sums_by_group(db, by, has_prices(cost)):
+    for sums in store.sums_by_group(db, by, has_prices(cost), steps[1:]):
         name = sums["name"]
-        groups.setdefault(name, Group(name)).totals.add(sums, _price(cost, sums))
+        trend = groups.setdefault(name, Group(name)).trend
+        step = steps[bisect_right(steps, sums["week"]) - 1]
+        trend.setdefault(step, Totals()).add(sums, _price(cost, sums))
         if sums["most"] > worst.get(name, (0.0,))[0]:
             worst[name] = (sums["most"], sums["run_id"])
+    for group in groups.values():
+        group.totals = Totals.of(group.trend.values())
     for name, (_, run_id) in worst.items():
         groups[name].worst_job_id, groups[name].worst_job_name = store.job_id_and_name(db, run_id)
     return sorted(groups.values(), key=lambda group: _by_waste(group.name, group.totals))
+
+
+def partitions_by_account(db: Database, cost: Cost) -> dict[tuple[str, str], Totals]:
+    """The sums of a copy that was made by account, by partition and account."""
+    found: dict[tuple[str, str], Totals] = defaultdict(Totals)
+    for sums in store.sums_by_group(db, "account", priced=True):  # The partition sets a price.
+        found[sums["partition"] or "", sums["name"] or ""].add(sums, _price(cost, sums))
+    return found
 
 
 def _add_waits(db: Database, report: SiteReport) -> None:
@@ -166,8 +192,10 @@ def _by_waste(name: str | None, totals: Totals) -> tuple[float, float, str]:
     return -totals.wasted, -totals.allocated, name or ""
 
 
-def _worst_job(db: Database, cost: Cost, run_id: int, workload: str | None) -> WorstJob:
-    parts = store.job_parts(db, run_id, workload)
+def _worst_job(
+    db: Database, cost: Cost, period: store.Period, run_id: int, workload: str | None
+) -> WorstJob:
+    parts = store.job_parts(db, period, run_id, workload)
     columns = ("cluster", "job_id", "user", "name", "start", "gpu_label", "code", "target")
     job = WorstJob(*(parts[0][column] for column in columns))
     job.workload, job.workload_name = workload, parts[0]["label"]

@@ -2,12 +2,13 @@
 
 import importlib.util
 import os
+from dataclasses import dataclass
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import write_atomically
-from gpueff.reports.site.data import TABLES, significant
-from gpueff.reports.site.gather import site_sums
-from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.data import TABLES, Row, significant
+from gpueff.reports.site.gather import partitions_by_account, site_sums
+from gpueff.settings.cost import Metrics
 from gpueff.settings.load import Settings
 from gpueff.store.database import Database
 from gpueff.store.runs import clusters
@@ -37,6 +38,13 @@ METRICS = {
 }
 
 
+@dataclass
+class _Samples:
+    cluster: str
+    unjudged_runs: int
+    tables: dict[str, list[Row]]
+
+
 def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
     metrics = settings.metrics
     if not metrics.file:
@@ -47,17 +55,27 @@ def write_metrics_if_due(db: Database, settings: Settings, now: float) -> None:
     if importlib.util.find_spec("prometheus_client") is None:
         raise GpueffError("[metrics] file needs prometheus-client in gpueff's Python")
     start, end = max(0, int(now - metrics.window_s)), int(now) + 1
-    reports = [
-        site_sums(db, settings, copy_period(db, start, end, "partition", cluster))
-        for cluster in clusters(db)
-    ]
+    samples = [_samples(db, settings, start, end, cluster) for cluster in clusters(db)]
     try:
-        write_atomically(path, _rendered(reports, metrics.window_s, now))
+        write_atomically(path, _rendered(samples, metrics, now))
     except OSError as error:
         raise GpueffError(f"cannot write the metrics file {path}: {error.strerror}") from None
 
 
-def _rendered(reports: list[SiteReport], window_s: float, now: float) -> bytes:
+def _samples(db: Database, settings: Settings, start: int, end: int, cluster: str) -> _Samples:
+    by_account = settings.metrics.by_account
+    period = copy_period(db, start, end, "account" if by_account else "partition", cluster)
+    report = site_sums(db, settings, period)
+    tables = {table: TABLES[table](report) for table in _LABELS}
+    if by_account and period.week_edges:
+        tables["groups"] = [
+            {"name": partition, "account": account, **report.figures(totals)}
+            for (partition, account), totals in partitions_by_account(db, settings.cost).items()
+        ]
+    return _Samples(cluster, report.unjudged_runs, tables)
+
+
+def _rendered(samples: list[_Samples], metrics: Metrics, now: float) -> bytes:
     """The file's content. What is unknown has no sample."""
     import prometheus_client
 
@@ -67,16 +85,18 @@ def _rendered(reports: list[SiteReport], window_s: float, now: float) -> bytes:
         return prometheus_client.Gauge(f"gpueff_{name}", text, labels, registry=registry)
 
     gauge("written_timestamp_seconds", "When the collector wrote this file.").set(now)
-    gauge("window_seconds", "How far back the gpueff_recent metrics look.").set(window_s)
+    gauge("window_seconds", "How far back the gpueff_recent metrics look.").set(metrics.window_s)
     unjudged = gauge("recent_unjudged_runs", "Runs whose waste is not yet counted.", "cluster")
-    for report in reports:
-        unjudged.labels(*report.clusters).set(report.unjudged_runs)
+    for found in samples:
+        unjudged.labels(found.cluster).set(found.unjudged_runs)
     for name, (table, column, factor) in METRICS.items():
         key, label = _LABELS[table]
+        more = ["account"] if metrics.by_account and table == "groups" else []
         text = f"{name.replace('_', ' ').capitalize()}, over the runs that ended in the window."
-        each = gauge(f"recent_{name}", text, "cluster", label)
-        for report in reports:
-            for row in TABLES[table](report):
+        each = gauge(f"recent_{name}", text, "cluster", label, *more)
+        for found in samples:
+            for row in found.tables[table]:
                 if isinstance(value := row[column], int | float):
-                    each.labels(*report.clusters, row[key] or "").set(significant(value * factor))
+                    labels = (row[part] or "" for part in (key, *more))
+                    each.labels(found.cluster, *labels).set(significant(value * factor))
     return prometheus_client.generate_latest(registry)

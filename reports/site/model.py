@@ -1,6 +1,7 @@
 """What a site report consists of. GPU-hours count whole cards; unknown is None."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from gpueff.model.scope import WHOLE_SITE, Scope
 from gpueff.reports.site.capacity_model import Occupancy, PlanStep
 
 NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
+_TREND_STEPS = 6
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
 _HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable")
 _ESTIMATE = ("without_peaks", "with_peaks", "probably_fit")
@@ -97,6 +99,18 @@ class Group:
     worst_job_name: str | None = None
     wait_s: float | None = None  # The median,
     wait_p90_s: int | None = None  # and the wait that 9 in 10 runs did not exceed.
+    trend: dict[int, Totals] = field(default_factory=dict)  # By the start of each of its steps.
+    previous: Totals | None = None  # None if it had no run in the period before.
+
+    @classmethod
+    def of(cls, name: str, parts: Sequence["Group"]) -> "Group":
+        """The groups as one, without what cannot be summed."""
+        whole = cls(name, Totals.of(part.totals for part in parts))
+        for start in {start for part in parts for start in part.trend}:
+            whole.trend[start] = Totals.of(p.trend[start] for p in parts if start in p.trend)
+        if earlier := [part.previous for part in parts if part.previous]:
+            whole.previous = Totals.of(earlier)
+        return whole
 
 
 @dataclass
@@ -251,6 +265,18 @@ class SiteReport:
     plan: list[PlanStep] = field(default_factory=list)
     scope: Scope = WHOLE_SITE
     previous: "SiteReport | None" = None  # None if nothing was recorded or imported by then.
+    is_complete: bool = True  # The known runs reach back to its start, with no gap.
+
+    @property
+    def weeks_per_step(self) -> int:
+        return max(1, math.ceil(len(self.weeks) / _TREND_STEPS))
+
+    @property
+    def trend(self) -> list[Week]:
+        """The weeks, joined into a few steps."""
+        size = self.weeks_per_step
+        steps = (self.weeks[first : first + size] for first in range(0, len(self.weeks), size))
+        return [Week(s[0].start, s[-1].end, Totals.of(week.totals for week in s)) for s in steps]
 
     @property
     def is_baseline(self) -> bool:
@@ -261,6 +287,18 @@ class SiteReport:
     def lacks_waste(self) -> bool:
         """Whether it has imported runs, and no run whose waste is known."""
         return self.imported.runs > 0 and not self.total.judged_runs
+
+    def previous_figures(self, totals: Totals | None) -> dict[str, Any]:
+        """A row's figures in the period before. No runs then mean 0 only if all of it is known."""
+        if totals or (self.previous and self.previous.is_complete):
+            return self.figures(totals or Totals())
+        return dict.fromkeys(self.figures(Totals()))
+
+    def finding_before(self, code: str | None) -> dict[str, Any]:
+        """A finding's figures in the period before; unknown if that had runs that none judged."""
+        if not self.previous or self.previous.imported.runs:
+            return dict.fromkeys(self.figures(Totals()))
+        return self.previous_figures(self.previous.findings.get(code))
 
     def figures(self, totals: Totals) -> dict[str, Any]:
         """The totals by their public names, with None for what is not known."""

@@ -22,17 +22,24 @@ def outcome_sections(report: SiteReport, top: int) -> list[Section]:
     # A loss or a withdrawal tells an admin as much as a saving does.
     tried.sort(key=lambda advice: (not advice.harm, -abs(advice.given_back_gpu_hours or 0)))
     tables = [_tried_table(report, tried[:top])] if tried else []
+    sentences = outcome_sentences(outcomes)
+    if report.previous and (old := report.previous.outcomes) and old.advice:
+        sentences.insert(1, f"Before: {_counts(old)}.")
     return [
-        Section("outcomes", _TITLE, outcome_sentences(outcomes), tables),
+        Section("outcomes", _TITLE, sentences, tables),
         _not_acting(outcomes, top),
     ]
 
 
+def _counts(outcomes: Outcomes) -> str:
+    return (
+        f"{outcomes.given:,} given, {outcomes.followed:,} followed,"
+        f" {outcomes.ignored:,} ignored, {outcomes.withdrawn:,} withdrawn"
+    )
+
+
 def outcome_sentences(outcomes: Outcomes) -> list[str]:
-    sentences = [
-        f"Advice to change a request: {outcomes.given:,} given, {outcomes.followed:,} followed,"
-        f" {outcomes.ignored:,} ignored, {outcomes.withdrawn:,} withdrawn."
-    ]
+    sentences = [f"Advice to change a request: {_counts(outcomes)}."]
     hours = outcomes.given_back_gpu_hours
     if hours is None:
         sentences.append("No run shows a saving yet.")

@@ -3,11 +3,14 @@
 import pwd
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 from gpueff.advice.outcomes import Outcome, advice_outcome, backtest
 from gpueff.model.history import GivenAdvice, History, Status
+from gpueff.model.history_parts import part_of
+from gpueff.model.scope import Scope
+from gpueff.model.tombstone import FORGOTTEN
 from gpueff.reports.site.model import AdviceOutcome, Ignorer, Outcomes, Snooze
 from gpueff.settings.load import Settings
 from gpueff.spool.snoozes import snooze_ends
@@ -23,12 +26,25 @@ def site_outcomes(
     if histories is None:
         histories = all_histories(settings, since=period.start)
     try:
-        chosen = (history for history in histories if history.cluster in period.clusters)
-        outcomes = outcomes_of(chosen, period.start, period.end)
+        outcomes = outcomes_of(_chosen(histories, period), period.start, period.end)
     except PermissionError:
         return None
-    outcomes.snoozed = _snoozed(db, settings)
+    outcomes.snoozed = _snoozed(db, settings, period)
     return outcomes
+
+
+def _chosen(histories: Iterable[History], period: Period) -> Iterator[History]:
+    """What the histories hold of the period's clusters and scope."""
+    scope = period.scope
+    for history in histories:
+        if history.cluster in period.clusters and scope.has_user(history.user, history.uid):
+            yield _in_places(history, scope) if scope.narrows_places else history
+
+
+def _in_places(history: History, scope: Scope) -> History:
+    return part_of(
+        history, lambda run: scope.has_place(history.cluster, run.account, run.request.partition)
+    )
 
 
 def outcomes_of(histories: Iterable[History], start: int, end: int) -> Outcomes:
@@ -60,6 +76,7 @@ def outcomes_of(histories: Iterable[History], start: int, end: int) -> Outcomes:
     outcomes.ignoring = [
         Ignorer(user, runs.total(), [name for name, _ in runs.most_common()])
         for user, runs in ignoring.items()
+        if user != FORGOTTEN
     ]
     outcomes.ignoring.sort(key=lambda each: (-each.runs, each.user or ""))
     return outcomes
@@ -113,14 +130,17 @@ def _add_sums(outcomes: Outcomes) -> None:
         outcomes.real_slowdown = median(real for _, real in slowdowns)
 
 
-def _snoozed(db: Database, settings: Settings) -> list[Snooze] | None:
+def _snoozed(db: Database, settings: Settings, period: Period) -> list[Snooze] | None:
     """The pauses that hold now, the longest first; None for a reader who may not list them."""
     try:
         ends = snooze_ends(settings, time.time())
     except PermissionError:
         return None
-    names = user_names(db, list(ends))
+    names = user_names(db, period, list(ends))
     snoozed = [Snooze(names.get(uid) or _login(uid), uid, int(end)) for uid, end in ends.items()]
+    snoozed = [each for each in snoozed if period.scope.has_user(each.user, each.uid)]
+    if period.scope.narrows_places:  # Only their runs tell who belongs there.
+        snoozed = [each for each in snoozed if each.uid in names]
     return sorted(snoozed, key=lambda each: (-each.until, each.uid))
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from gpueff.base.layout import shortened
 from gpueff.base.units import gpu_hours
 from gpueff.reports.charts.html import render_page
+from gpueff.reports.site import headline
 from gpueff.reports.site import sections as content
+from gpueff.reports.site.hours import allocated_text, parts, shown_parts
 from gpueff.reports.site.model import SiteReport, Totals
-from gpueff.reports.site.tables import UNKNOWN
+from gpueff.reports.site.tables import UNKNOWN, group_name
 
 # Blue against orange stays distinct for the colour-blind.
 COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}
@@ -32,7 +34,7 @@ def _bars(
     bars = []
     for label, caption, totals in named:
         pieces, offset = [], 0.0
-        for part, hours in content.parts(report, totals).items():
+        for part, hours in parts(report, totals).items():
             length = 100 * hours / longest
             pieces.append((part, round(offset, 3), round(length, 3), gpu_hours(hours)))
             offset += length
@@ -43,10 +45,8 @@ def _bars(
 def _group_bars(report: SiteReport, top: int) -> list[Bar]:
     """A bar for each top group. The sum of the others has none, as it would dwarf them."""
     count = min(top, _MAX_BARS)
-    groups = content.top_groups(report, count)[:count]
-    return _bars(
-        report, [(shortened(name, 20), _caption(totals), totals) for name, totals in groups]
-    )
+    groups = [(shortened(group_name(each), 20), each.totals) for each in report.groups[:count]]
+    return _bars(report, [(name, _caption(totals), totals) for name, totals in groups])
 
 
 def _caption(totals: Totals) -> str:
@@ -75,6 +75,9 @@ def site_page(report: SiteReport, top: int) -> str:
         "site/templates/site.html",
         report=report,
         content=content,
+        opening=headline,
+        allocated=allocated_text(report),
+        parts=shown_parts(report),
         gpu_hours=gpu_hours,
         colors=COLORS,
         sections=content.sections(report, top),

@@ -1,15 +1,17 @@
 """The site report's sentences and tables, which the terminal and the page share."""
 
 import time
-from collections.abc import Sequence
+from dataclasses import replace
 
-from gpueff.base.units import counted, energy, gpu_hours, local_time, percent, rough_time
-from gpueff.inventory.prices import co2_kg, co2_text, money_text
+from gpueff.base.units import counted, gpu_hours, local_time, percent, rough_time
 from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site import baseline
+from gpueff.reports.site.baseline_hours import baseline_table, hours_and_waits, wait_columns
 from gpueff.reports.site.capacity_sections import capacity_sections
-from gpueff.reports.site.model import NOT_RECORDED, SiteReport, Totals, TroubledNode, Week
+from gpueff.reports.site.hours import hours_columns, hours_table
+from gpueff.reports.site.model import NOT_RECORDED, SiteReport, TroubledNode, Week
 from gpueff.reports.site.outcome_sections import outcome_sections
+from gpueff.reports.site.rounding import Unit
 from gpueff.reports.site.tables import (
     UNKNOWN,
     Column,
@@ -22,82 +24,10 @@ from gpueff.reports.site.tables import (
     known_cells,
     money_column,
     name_cell,
+    top_groups,
     word_column,
 )
-
-
-def title(report: SiteReport) -> str:
-    where = f" on {', '.join(report.clusters)}" if report.clusters else ""
-    return f"GPU use{where}{' (simulated)' if report.simulated else ''}"
-
-
-def period(report: SiteReport) -> str:
-    return f"Runs that ended from {local_time(report.start)} to {local_time(report.end)}"
-
-
-def headline(report: SiteReport) -> str:
-    return f"{_outline(report)} {baseline.missing(report)}".rstrip()
-
-
-def _outline(report: SiteReport) -> str:
-    total = report.total
-    if not total.runs:
-        if report.not_imported:
-            return "No GPU run is stored for this period."
-        return "No GPU run ended in this period."
-    if not total.hours_are_known:
-        return f"{counted(total.runs, 'run')} held GPUs, for GPU-hours that are not known."
-    held = f"{counted(total.runs, 'run')} held {gpu_hours(total.allocated)} GPU-hours"
-    if report.is_baseline:
-        return f"{held}. {baseline.real_use(report.imported)}"
-    if report.imported.runs:
-        imported = baseline.imported_share(report.imported)
-        return f"{_use_and_waste(report, held)} {imported}"
-    return _use_and_waste(report, held)
-
-
-def _use_and_waste(report: SiteReport, held: str) -> str:
-    total = report.total
-    if total.util_pct is not None:
-        used = f"{held}. The GPUs were busy {percent(total.util_pct)} of the measured time."
-    elif total.wasted:
-        used = f"{held}, whose use was not measured."
-    else:
-        return f"{held}, none of which were measured."
-    freeable = f" Following the advice would free {gpu_hours(total.freeable)} GPU-hours."
-    if not total.freeable:
-        freeable = ""
-    if not total.wasted:
-        if report.lacks_waste:
-            return used
-        return f"{used} None count as wasted.{freeable}"
-    share = percent(100 * total.wasted / (total.allocated - report.imported.allocated))
-    if report.imported.runs:
-        share += " of the recorded hours"
-    worth = f", worth {_money(report, total.wasted_money)}" if total.wasted_money else ""
-    return f"{used} {gpu_hours(total.wasted)} GPU-hours ({share}) were wasted{worth}.{freeable}"
-
-
-def parts(report: SiteReport, totals: Totals) -> dict[str, float]:
-    """The parts of the allocated hours, by name."""
-    if report.lacks_waste:
-        return {"Used": totals.used, "Idle": totals.idle, "Unmeasured": totals.unmeasured}
-    return {
-        "Used": totals.used,
-        "Wasted": totals.wasted,
-        "Other idle": totals.other_idle,
-        "Unmeasured": totals.unmeasured,
-    }
-
-
-def costs(report: SiteReport) -> dict[str, str]:
-    total = report.total
-    kg = co2_kg(report.co2_g_per_kwh, total.energy_wh)
-    return {
-        "GPU energy": "not measured" if total.energy_wh is None else energy(total.energy_wh),
-        **({} if kg is None else {"CO2": co2_text(kg)}),
-        **({} if total.money is None else {"Cost": _money(report, total.money)}),
-    }
+from gpueff.reports.site.trend import trend_columns, trend_legend, trend_section
 
 
 def notes(report: SiteReport) -> list[str]:
@@ -130,13 +60,6 @@ def notes(report: SiteReport) -> list[str]:
     return lines
 
 
-def top_groups(report: SiteReport, top: int) -> list[tuple[str, Totals]]:
-    shown = [(group_name(group), group.totals) for group in report.groups[:top]]
-    if rest := report.groups[top:]:
-        shown.append((counted(len(rest), "other"), Totals.of(group.totals for group in rest)))
-    return shown
-
-
 def week_name(week: Week) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(week.start))
 
@@ -148,63 +71,57 @@ def week_days(week: Week) -> str | None:
 
 
 def sections(report: SiteReport, top: int) -> list[Section]:
+    """What a director asks comes first: the trend, how full the GPUs were, and what to do."""
     if not report.total.runs:
         return []
-    weeks = [(week_name(w) + ("*" if week_days(w) else ""), w.totals) for w in report.weeks]
-    by_week = "By week (* not a whole week)" if any(map(week_days, report.weeks)) else "By week"
+    opening = [trend_section(report), *capacity_sections(report, top)]
     if report.is_baseline:
-        return [
-            baseline.hours_and_waits(report, top),
-            Section("weeks", by_week, tables=[baseline.hours_table(report, "From", weeks)]),
-            *capacity_sections(report, top),
-            *baseline.estimate(report, top),
-        ]
-    noun = group_noun(report)
-    groups = _totals_table(report, noun[0].upper() + noun[1:], top_groups(report, top))
+        hours = [hours_and_waits(report, top), _weeks(report)]
+        return [*opening, *hours, *baseline.estimate(report, top)]
     return [
-        Section("groups", f"GPU-hours by {noun}, most waste first", tables=[groups]),
-        Section("weeks", by_week, tables=[_totals_table(report, "From", weeks)]),
-        baseline.hours_and_waits(report, top),
+        *opening,
+        _groups(report, top),
+        _weeks(report),
         _worst_jobs(report),
         _findings(report),
         *outcome_sections(report, top),
-        *capacity_sections(report, top),
         *baseline.estimate(report, top),
         _coverage(report, top),
     ]
 
 
+def _groups(report: SiteReport, top: int) -> Section:
+    groups, noun = top_groups(report.groups, top), group_noun(report)
+    heading, names = noun[0].upper() + noun[1:], list(map(group_name, groups))
+    hours = hours_table(report, heading, [(group_name(g), g.totals) for g in groups])
+    figures = by_figure(report, [group.totals for group in groups])
+    more = [
+        Column("Use", known_cells(figures["util_pct"], percent)),
+        hours_column("Freeable", figures["freeable_gpu_hours"]),
+        Column("kWh", known_cells(figures["energy_wh"], lambda wh: gpu_hours(wh / 1000))),
+        *([hours_column("kg CO2", figures["co2_kg"])] if any(figures["co2_kg"]) else []),
+        *money_column(report, "Wasted", figures["wasted_cost"]),
+        *wait_columns(groups),
+    ]
+    tables = [
+        hours + trend_columns(report, groups),
+        [replace(column, page_only=True) for column in (word_column(heading, names), *more)],
+    ]
+    return Section("groups", f"GPU-hours by {noun}, most waste first", trend_legend(report), tables)
+
+
+def _weeks(report: SiteReport) -> Section:
+    weeks = [(week_name(w) + ("*" if week_days(w) else ""), w.totals) for w in report.weeks]
+    title = "By week (* not a whole week)" if any(map(week_days, report.weeks)) else "By week"
+    if report.is_baseline:
+        return Section("weeks", title, tables=[baseline_table(report, "From", weeks)])
+    # In a terminal, the trend's one line stands for it.
+    table = [replace(column, page_only=True) for column in hours_table(report, "From", weeks)]
+    return Section("weeks", title, tables=[table])
+
+
 def _run_noun(report: SiteReport) -> str:
     return "recorded run" if report.imported.runs else "run"
-
-
-def _money(report: SiteReport, amount: float) -> str:
-    return money_text(amount, report.currency or "")
-
-
-def _totals_table(
-    report: SiteReport, heading: str, named: Sequence[tuple[str, Totals]]
-) -> list[Column]:
-    figures = by_figure(report, [totals for _, totals in named])
-    has_cost = report.total.money is not None
-    return [
-        word_column(heading, [name for name, _ in named]),
-        Column("Runs", [f"{runs:,}" for runs in figures["runs"]], page_only=has_cost),
-        hours_column("Allocated", figures["allocated_gpu_hours"]),
-        hours_column("Used", figures["used_gpu_hours"]),
-        hours_column("Wasted", figures["wasted_gpu_hours"]),
-        hours_column("Other idle", figures["other_idle_gpu_hours"], page_only=True),
-        hours_column("Unmeasured", figures["unmeasured_gpu_hours"]),
-        Column("Use", known_cells(figures["util_pct"], percent)),
-        Column("kWh", known_cells(figures["energy_wh"], lambda wh: gpu_hours(wh / 1000))),
-        *(
-            [hours_column("kg CO2", figures["co2_kg"], page_only=True)]
-            if any(figures["co2_kg"])
-            else []
-        ),
-        *money_column(report, "Cost", figures["cost"]),
-        *money_column(report, "Wasted", figures["wasted_cost"], page_only=True),
-    ]
 
 
 def _worst_jobs(report: SiteReport) -> Section:
@@ -233,19 +150,22 @@ def _worst_jobs(report: SiteReport) -> Section:
 
 
 def _findings(report: SiteReport) -> Section:
-    figures = by_figure(report, list(report.findings.values()))
+    rows, codes = list(report.findings.values()), list(report.findings)
+    figures = by_figure(report, rows)
+    # With the imported runs, the rows make up the total.
+    hours = hours_columns(report, [*rows, report.imported])
+    wasted = hours["Wasted"].cells[:-1] if "Wasted" in hours else [UNKNOWN for _ in rows]
+    before = [report.finding_before(code)["wasted_gpu_hours"] for code in codes]
     table = [
-        word_column("Finding", [code or UNKNOWN for code in report.findings]),
-        word_column(
-            "Meaning", [meaning(code) if code else "no finding" for code in report.findings]
-        ),
+        word_column("Finding", [code or UNKNOWN for code in codes]),
+        word_column("Meaning", [meaning(code) if code else "no finding" for code in codes]),
         Column("Runs", [f"{runs:,}" for runs in figures["runs"]]),
-        hours_column("Allocated", figures["allocated_gpu_hours"], page_only=True),
-        hours_column("Wasted", figures["wasted_gpu_hours"]),
+        Column("Allocated", hours["Allocated"].cells[:-1], page_only=True),
+        Column("Wasted", wasted),
+        *([hours_column("Wasted before", before, page_only=True)] if report.previous else []),
         hours_column("Freeable", figures["freeable_gpu_hours"], page_only=True),
     ]
-    run = _run_noun(report)
-    sentence = f"Each {run} is under one finding. Some, such as a fault, do not count as waste."
+    sentence = f"Each {_run_noun(report)} is under its first finding, with all its waste."
     return Section("findings", "Findings", [sentence], [table])
 
 
@@ -255,9 +175,12 @@ def _coverage(report: SiteReport, top: int) -> Section:
         whose = "recorded runs'" if report.imported.runs else "allocated"
         section.sentences.append(f"{percent(pct)} of the {whose} GPU-hours were measured.")
     faults = [item for item in report.unmeasured_by_reason.items() if item[0] != NOT_RECORDED]
-    if reasons := faults[:top]:
-        why = word_column("Not measured, because", [name_cell(reason, 68) for reason, _ in reasons])
-        section.tables.append([why, hours_column("GPU-hours", [hours for _, hours in reasons])])
+    if rest := faults[top:]:
+        faults[top:] = [(counted(len(rest), "other reason"), sum(hours for _, hours in rest))]
+    if faults:
+        why = word_column("Not measured, because", [name_cell(reason, 68) for reason, _ in faults])
+        lengths = Unit.of_hours(report.total.allocated).texts([hours for _, hours in faults])
+        section.tables.append([why, Column("GPU-hours", lengths)])
     count = counted(len(report.nodes), "node") if nodes else "No node"
     worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
     section.sentences.append(f"{count} had a missing record or a fault{worst}.")

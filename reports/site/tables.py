@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpueff.base.layout import shortened
-from gpueff.base.units import gpu_hours
+from gpueff.base.units import counted, gpu_hours
 from gpueff.reports.site.model import Fit, Group, SiteReport, Totals
 
 UNKNOWN = "-"
@@ -76,6 +76,12 @@ def fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
         Column("Runs", [f"{fit.runs:,}" for fit in fits]),
         hours_column("GPU-hours", [fit.gpu_hours for fit in fits]),
     ]
+
+
+def top_groups(groups: Sequence[Group], top: int) -> list[Group]:
+    """The first groups, and all others as one."""
+    rest = groups[top:]
+    return [*groups[:top], *([Group.of(counted(len(rest), "other"), rest)] if rest else [])]
 
 
 def group_noun(report: SiteReport) -> str:

@@ -1,39 +1,44 @@
 """The site report in a terminal."""
 
-from gpueff.base.layout import blocks, flow, paragraph, table
-from gpueff.base.units import gpu_hours
-from gpueff.reports.site import sections as content
+from gpueff.base.layout import WIDTH, blocks, flow, paragraph, table
+from gpueff.reports.site.headline import costs, headline, period, title
+from gpueff.reports.site.hours import shown_parts
 from gpueff.reports.site.model import SiteReport
-from gpueff.reports.site.tables import Section
+from gpueff.reports.site.sections import notes, sections
+from gpueff.reports.site.tables import Column, Section
 
 
 def site_text(report: SiteReport, top: int) -> str:
-    opening = [*paragraph(content.title(report)), content.period(report)]
+    opening = [*paragraph(title(report)), period(report)]
     if not report.total.runs:
-        return blocks(opening, [content.headline(report)])
-    parts = content.parts(report, report.total).items()
+        return blocks(opening, paragraph(headline(report)))
     figures = [
-        *flow((f"{name}: {gpu_hours(hours)}" for name, hours in parts), "   "),
-        *flow((f"{name}: {text}" for name, text in content.costs(report).items()), "   "),
+        *flow((f"{name}: {hours}" for name, (hours, _) in shown_parts(report).items()), "   "),
+        *flow((f"{name}: {text}" for name, text in costs(report).items()), "   "),
     ]
     return blocks(
         opening,
-        paragraph(content.headline(report)),
-        figures if report.total.measured else [],
-        *map(_section, content.sections(report, top)),
-        [line for note in content.notes(report) for line in paragraph(note)],
+        paragraph(headline(report)),
+        figures if report.total.measured and not report.previous else [],  # The trend has them.
+        *map(_section, sections(report, top)),
+        [line for note in notes(report) for line in paragraph(note)],
     )
 
 
 def _section(section: Section) -> list[str]:
-    lines = [section.title]
-    for sentence in section.sentences:
-        lines += paragraph(sentence, "  ")
+    lines = [line for sentence in section.sentences for line in paragraph(sentence, "  ")]
     for columns in section.tables:
-        shown = [column for column in columns if not column.page_only]
-        rows = list(zip(*([column.title, *column.cells] for column in shown), strict=True))
-        align = "".join(">" if column.is_number else "<" for column in shown)
-        if len(lines) > 1:
-            lines.append("")
-        lines += table(rows, align, "  ")
-    return lines
+        if shown := [column for column in columns if not column.page_only]:
+            lines += [*([""] if lines else []), *_table(shown)]
+    return [section.title, *lines] if lines else []
+
+
+def _table(columns: list[Column]) -> list[str]:
+    """The table's lines. If it is too wide, its titles take two."""
+    align = "".join(">" if column.is_number else "<" for column in columns)
+    body = list(zip(*(column.cells for column in columns), strict=True))
+    lines = table([[column.title for column in columns], *body], align, "  ")
+    if max(map(len, lines)) <= WIDTH:
+        return lines
+    titles = [column.title.rpartition(" ")[::2] for column in columns]
+    return table([*zip(*titles, strict=True), *body], align, "  ")
