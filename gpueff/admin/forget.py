@@ -26,6 +26,7 @@ from gpueff.spool.tombstones import read_tombstones, write_tombstones
 from gpueff.spool.workloads import user_histories
 from gpueff.store import people
 from gpueff.store.database import Database, is_catching_up
+from gpueff.store.tombstones import add_tombstones
 
 _LOCK_WAIT_S = 120
 
@@ -60,12 +61,12 @@ def _whole_database(settings: Settings) -> Iterator[Database]:
         if not held:
             raise GpueffError("a pass of the collector is still running; try again")
         with open_as_admin(settings, "forget a user") as db:
+            follow_tombstones(db, settings)
             if is_catching_up(db) or has_missed_a_pass(db, read_status(shared)):
                 raise GpueffError(
-                    "the database is behind the shared directory; run `gpueff collect` first"
+                    "the database and the shared directory differ; run `gpueff collect` first"
                 )
             move_mail_out(settings, db)
-            follow_tombstones(db, settings)
             yield db
 
 
@@ -117,9 +118,10 @@ def _identify(user: str, seen: list[tuple[str, int | None]]) -> Person:
 def forget(settings: Settings, person: Person) -> bool:
     """Erases the person. False if an open query still keeps the database's old pages."""
     with _whole_database(settings) as db:
-        write_tombstones(settings, [person.tombstone()])
+        tombstone = person.tombstone()
+        write_tombstones(settings, [tombstone])
         try:
-            follow_tombstones(db, settings)
+            add_tombstones(db, [tombstone])
             erase_due(db, settings)
         except (GpueffError, OSError, sqlite3.OperationalError) as error:
             raise GpueffError(

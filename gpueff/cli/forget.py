@@ -47,10 +47,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _plan(person: Person) -> list[str]:
     lines = [
-        f"This removes from gpueff, for {person.name}:",
+        f"This removes {person.name} from gpueff:",
         f"- their name, uid and job names from {counted(person.runs, 'run')}",
         f"- the history of {counted(person.workloads, 'workload')}",
-        f"- {counted(person.mails, 'mail')}, their name in other mail, and any pause or void",
+        f"- {counted(person.mails, 'mail')}, and their name in other people's mail",
+        "- any pause of their mail, and the reasons for voiding their jobs",
     ]
     if person.damaged_copies:
         lines.append(f"- {counted(person.damaged_copies, 'damaged database')}, set aside earlier")
@@ -69,7 +70,7 @@ def _also_remains(person: Person) -> list[str]:
     lines = []
     if person.unfinished_jobs:
         jobs = counted(person.unfinished_jobs, "job")
-        lines.append(f"- {jobs} still running or not yet stored. The same goes for those.")
+        lines.append(f"- {jobs} still running or not yet stored. Each loses the name once stored.")
     if person.has_account_of_name:
         lines.append(f"- The Slurm account {person.name}. Its name stays in the totals.")
     if person.other_names:

@@ -5,20 +5,25 @@ off, and does it all again for a database that was restored.
 """
 
 import functools
+import math
 import os
+import time
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock, remove
+from gpueff.collector.account_copies import publish_accounts, share_history
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.codec import encode
 from gpueff.model.tombstone import NO_UID, Tombstone, anonymous_run
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files, erasing, names
+from gpueff.spool.collector_status import read_status
 from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.snoozes import remove_snoozes
 from gpueff.spool.tombstones import read_tombstones, write_tombstones
-from gpueff.store import people, refills
-from gpueff.store.database import Database, is_catching_up, set_bookmark, transaction
+from gpueff.spool.workloads import user_histories
+from gpueff.store import extracts, people, refills
+from gpueff.store.database import Database, bookmark, is_catching_up, set_bookmark, transaction
 from gpueff.store.tombstones import add_tombstones, load_tombstones, mark_done
 from gpueff.store.voids import load_voids
 
@@ -30,11 +35,21 @@ def follow_tombstones(db: Database, settings: Settings) -> None:
     """Gives the database and the shared directory each the tombstones that only the other has."""
     stored, published = load_tombstones(db), read_tombstones(settings)
     add_tombstones(db, [each for each in published if each not in stored])
-    if lost := [each for each in stored if each not in published]:
-        # The directory is an older copy, so the person may be back in its files.
-        db.execute("UPDATE tombstone SET is_done = 0")
-        refills.plan(db, [names.ARCHIVE])
+    lost = [each for each in stored if each not in published]
+    if lost or _predates(db, settings, stored):  # The people may be back in the files.
+        with transaction(db):
+            db.execute("UPDATE tombstone SET is_done = 0")
+            refills.plan(db, [names.ARCHIVE])
+            extracts.mark_all_due(db, 0)
         write_tombstones(settings, lost)
+
+
+def _predates(db: Database, settings: Settings, tombstones: list[Tombstone]) -> bool:
+    """Whether the shared directory was restored from a time before one of the tombstones."""
+    last = read_status(SharedDirectory(settings))
+    if last is None or last.serial >= (bookmark(db, "serial") or 0):
+        return False
+    return any(last.time < each.time for each in tombstones)
 
 
 def erase_due(db: Database, settings: Settings) -> None:
@@ -47,6 +62,9 @@ def erase_due(db: Database, settings: Settings) -> None:
             raise GpueffError("`gpueff notify` is still sending")
         for tombstone in due:
             _erase(db, settings, tombstone)
+    for history in user_histories(settings, NO_UID):
+        share_history(settings, history)
+    publish_accounts(db, settings, time.time(), math.inf, sweep=True)
     remove(database_files.backup_scratch(settings))
     people.drop_unused_workloads(db)
     set_bookmark(db, "surveyed", 0)  # The inventory names the users whom Slurm restricts.

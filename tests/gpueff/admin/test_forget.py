@@ -154,7 +154,9 @@ def test_nothing_of_the_person_is_left_and_the_totals_stay(site):
     site.forget()
 
 
-@pytest.mark.parametrize("mishap", ["lost", "restored", "all restored", "directory restored"])
+@pytest.mark.parametrize(
+    "mishap", ["lost", "restored", "all restored", "directory restored", "files restored"]
+)
 def test_no_restoring_or_healing_brings_them_back(site, mishap, tmp_path):
     before, backup = site.totals(), tmp_path / "backup"
     with connect(site.path, "mode=ro") as db, connect(backup, "mode=rwc") as copy:
@@ -166,7 +168,7 @@ def test_no_restoring_or_healing_brings_them_back(site, mishap, tmp_path):
         shutil.rmtree(site.shared.root)
     elif mishap == "lost":
         site.path.unlink()
-    else:
+    elif mishap != "files restored":
         backup.rename(site.path)
         assert site.gpueff("notify", "--only", "digests") == 0
         assert "Digests wait" in site.out
@@ -239,6 +241,15 @@ def test_an_import_does_not_bring_them_back(empty):
     assert empty.gpueff("import", *period, "--again") == 0, empty.err
     assert empty.rows(query) == [(runs, hours, 0)]
     assert empty.traces(["user3"]) == set()
+
+
+def test_runs_whose_timelines_were_dropped_are_forgotten_too(site):
+    site.configure('\n[comment]\nformat = "off"\n[collector]\ntimeline_days = 5\n')
+    site.collect()
+    before = site.totals()
+    assert site.rows("SELECT count(*) FROM expired_run") == [(3,)]
+    site.forget()
+    assert (site.traces(), site.totals()) == (set(), before)
 
 
 def test_a_pause_goes_with_its_user(empty):
