@@ -37,10 +37,9 @@ def follow_tombstones(db: Database, settings: Settings) -> None:
     add_tombstones(db, [each for each in published if each not in stored])
     lost = [each for each in stored if each not in published]
     if lost or _predates(db, settings, stored):  # The people may be back in the files.
-        with transaction(db):
-            db.execute("UPDATE tombstone SET is_done = 0")
-            refills.plan(db, [names.ARCHIVE])
-            extracts.mark_all_due(db, 0)
+        db.execute("UPDATE tombstone SET is_done = 0")
+        refills.plan(db, [names.ARCHIVE])
+        extracts.mark_all_due(db, 0)
         write_tombstones(settings, lost)
 
 
