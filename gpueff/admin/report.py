@@ -1,20 +1,26 @@
 """Brings the cached verdicts up to date, and gathers the site report from them."""
 
 import os
+from dataclasses import replace
+from functools import partial
 
 from gpueff.admin.database import is_writable
 from gpueff.base.errors import GpueffError
 from gpueff.base.log import warn
 from gpueff.collector.healing import has_missed_a_pass
 from gpueff.collector.verdicts import judged_period, refresh_verdicts
-from gpueff.reports.site.gather import site_report
+from gpueff.model.scope import ROOT, WHOLE_SITE, AccountTree, Scope
+from gpueff.reports.site.gather import compared_report
 from gpueff.reports.site.model import SiteReport
+from gpueff.reports.site.previous import previous_start
 from gpueff.settings.load import Settings
+from gpueff.slurm.account_tree import ask_account_tree
 from gpueff.spool.collector_host import other_collector
 from gpueff.spool.collector_status import read_status
 from gpueff.spool.service_account import become_service_account
 from gpueff.spool.shared import SharedDirectory
-from gpueff.store.database import is_catching_up, open_database
+from gpueff.store.accounts import load_tree
+from gpueff.store.database import Database, is_catching_up, open_database
 from gpueff.store.totals import all_clusters
 
 
@@ -26,6 +32,7 @@ def gather_report(
     cluster: str | None,
     top: int,
     is_sites: bool = True,
+    scope: Scope = WHOLE_SITE,
 ) -> SiteReport:
     """The report on a period. If the database is the site's, it gives up root."""
     path = settings.paths.database
@@ -53,5 +60,20 @@ def gather_report(
                 raise GpueffError(f"no run of cluster {cluster} is stored; there are: {listed}")
             cluster = cluster.lower()  # As Slurm and `gpueff import` take it.
         if writable:
-            refresh_verdicts(db, settings, start, end)
-        return site_report(db, settings, judged_period(db, settings, start, end, by, cluster), top)
+            refresh_verdicts(db, settings, previous_start(start, end), end)
+        if scope.narrows_accounts or scope.depth:
+            scope = replace(scope, tree=_account_tree(db, settings, scope))
+        copy = partial(judged_period, db, settings, by=by, cluster=cluster, scope=scope)
+        return compared_report(db, settings, copy, start, end, top)
+
+
+def _account_tree(db: Database, settings: Settings, scope: Scope) -> AccountTree:
+    """The collector's tree or, as for an import that has no collector, Slurm's."""
+    tree = load_tree(db)
+    if not tree.parents:
+        tree = ask_account_tree(settings.slurm)
+    if not tree.parents:
+        warn("Slurm did not tell which accounts are below others, so each counts by itself")
+    elif unknown := set(scope.accounts).difference([ROOT], *tree.parents.values()):
+        warn(f"no account is known by the name {', '.join(sorted(unknown))}")
+    return tree
