@@ -2,6 +2,7 @@
 
 import os
 
+from gpueff.admin.long_lists import renew_long_lists
 from gpueff.base.accounts import find_account
 from gpueff.base.errors import GpueffError
 from gpueff.base.units import counted
@@ -38,7 +39,7 @@ def ship_and_collect(settings: Settings, ship_only: bool, take_over: bool) -> tu
     else:
         host.prepare_to_collect(settings)
         become_service_account(settings)
-        status = collect(settings, write_metrics_if_due, submission_note)
+        status = collect(settings, write_metrics_if_due, submission_note, [renew_long_lists])
         summary, problems = _summary(status), problems + status.problems
     for node in nodes:
         refresh_inventory(node, SharedDirectory(settings))
