@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -193,3 +194,31 @@ def test_the_file_shrinks_after_a_backlog(tmp_path):
     site.retain()
     assert site.with_records() == []
     assert os.path.getsize(site.settings.paths.database) < size / 3
+
+
+def test_a_months_report_does_the_same_work_however_old_the_site_is(site, monkeypatch):
+    steps, connect = [], sqlite3.connect
+
+    def counting(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_progress_handler(lambda: steps.append(1), 10)
+        return db
+
+    def work():
+        steps.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(sqlite3, "connect", counting)
+            assert site.gpueff("report") == 0, site.err
+        return len(steps)
+
+    site.retain()
+    young = work()
+    throttled = replace(gpu(50), throttled_s=HOUR)
+    for year in range(2, 5):
+        start = NOW - 365 * DAY * year
+        site.store(
+            *(run(throttled, start=start + n, nodes=["n1", "n2"], gpu_count=2) for n in range(100))
+        )
+    site.collect()
+    site.add(run(job_id_raw=9, start=RECENT))
+    assert work() < young + 30  # Reading each old run would add 10 steps or more, so 300 in all.
