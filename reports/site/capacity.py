@@ -158,7 +158,8 @@ class _Planner:
         if self._has_long_waits(row) or row.installed_now == 0:
             return 0.0
         if row.installed is None or row.allocated_pct is None:
-            return math.inf  # Nothing speaks against the runs' own advice.
+            # Where runs held more than the inventory has, none is spare.
+            return 0.0 if row.installed_now else math.inf
         most = self._advice.full_pct * (row.installed_now or row.installed)
         return max(0.0, most - row.allocated_pct * row.installed) / 100 * self._hours
 
@@ -186,7 +187,9 @@ class _Planner:
             return None  # Those waits were for other hardware than today's.
         full_pct = self._advice.full_pct
         if row.allocated_pct < full_pct and (row.full_wait_pct or 0) < 50:
-            return "not-full" if row.full_wait_pct is not None and row.is_complete else None
+            # An import has only the jobs that its user may see, and none that still ran.
+            is_known = row.is_complete and self._hours and row.full_wait_pct is not None
+            return "not-full" if is_known else None
         if row.used_pct is None:
             return "full"
         share = self._hardware[row.gpu].card_share if row.gpu in self._hardware else 1

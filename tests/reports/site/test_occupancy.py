@@ -206,3 +206,10 @@ def test_a_part_of_the_site_has_its_own_share_and_no_plan(site):
     store(site, *back_to_back(3, gpu(90), account="ours"), *back_to_back(1, gpu(90), account="x"))
     assert occupancy(site, "-A", "ours")["allocated_pct"] == approx(75, abs=0.01)
     assert plan(site, "-A", "ours") == []
+
+
+def test_nothing_moves_to_a_type_that_held_more_than_it_has(site):
+    site.publish(two_types(8, 1))
+    on_l4 = back_to_back(2, gpu(90, 10, 20_000, **L4), wait=0, partition="l4", nodes=["l4-01"])
+    store(site, *back_to_back(4, gpu(10, mem_mib=4096), wait=0), *on_l4)
+    assert plan(site) == [("split", A100)]
