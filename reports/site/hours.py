@@ -46,7 +46,7 @@ def shown_parts(report: SiteReport) -> dict[str, tuple[str, str]]:
             ">99%" if share == "100" and max(hours.values()) < 0.9999 * whole else f"{share}%",
         )
         for name, text, share in zip(hours, texts, shares, strict=True)
-        if figures[_FIGURES[name]] is not None
+        if hours[name] or figures[_FIGURES[name]] is not None
     }
 
 
@@ -62,6 +62,15 @@ def hours_columns(report: SiteReport, rows: Sequence[Totals]) -> dict[str, Colum
         name: Column(name, _cells(unit, column, figures[names[name]]))
         for name, column in units.items()
     }
+
+
+def unmeasured_column(report: SiteReport, hours: Sequence[float]) -> Column:
+    """Parts of the unmeasured hours, which add up to the figure that the total shows."""
+    unit = Unit.of_hours(report.total.allocated)
+    shown = unit.split(list(parts(report, report.total).values()))[-1]
+    rest = max(0.0, report.total.unmeasured - sum(hours))
+    units = apportion(unit.scaled([*hours, rest]), shown)[:-1]
+    return Column("GPU-hours", _cells(unit, units, hours))
 
 
 def cost_column(report: SiteReport, rows: Sequence[Totals]) -> list[Column]:
@@ -84,7 +93,7 @@ def hours_table(
     rows = [totals for _, totals in named]
     return [
         word_column(heading, [name for name, _ in named]),
-        Column("Runs", [f"{row.runs:,}" for row in rows], page_only=True),
+        Column("Runs", [f"{row.runs:,}" for row in rows], page_only=report.total.money is not None),
         *hours_columns(report, rows).values(),
         *cost_column(report, rows),
     ]

@@ -45,9 +45,13 @@ class Unit:
         return [value * 10.0**self._decimals for value in values]
 
     def split(self, parts: Sequence[float]) -> list[int]:
-        """The parts in units, which add up to the rounded whole."""
+        """The parts in units, which add up to the rounded whole.
+
+        The first two are quoted in sentences, so they go to the nearest unit if the rest allow it.
+        """
         scaled = self.scaled(parts)
-        return apportion(scaled, round(sum(scaled)))
+        pull = [1.0 if round(part) > part else -1.0 for part in scaled[:2]]
+        return apportion(scaled, round(sum(scaled)), pull + [0.0 for _ in scaled[2:]])
 
     def text(self, units: int, true_value: float) -> str:
         """The figure as shown. What is rounded away is not shown as none."""

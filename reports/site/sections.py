@@ -8,10 +8,9 @@ from gpueff.reports.job.guidance import meaning
 from gpueff.reports.site import baseline
 from gpueff.reports.site.baseline_hours import baseline_table, hours_and_waits, wait_columns
 from gpueff.reports.site.capacity_sections import capacity_sections
-from gpueff.reports.site.hours import hours_columns, hours_table
+from gpueff.reports.site.hours import hours_columns, hours_table, unmeasured_column
 from gpueff.reports.site.model import NOT_RECORDED, SiteReport, TroubledNode, Week
 from gpueff.reports.site.outcome_sections import outcome_sections
-from gpueff.reports.site.rounding import Unit
 from gpueff.reports.site.tables import (
     UNKNOWN,
     Column,
@@ -179,8 +178,7 @@ def _coverage(report: SiteReport, top: int) -> Section:
         faults[top:] = [(counted(len(rest), "other reason"), sum(hours for _, hours in rest))]
     if faults:
         why = word_column("Not measured, because", [name_cell(reason, 68) for reason, _ in faults])
-        lengths = Unit.of_hours(report.total.allocated).texts([hours for _, hours in faults])
-        section.tables.append([why, Column("GPU-hours", lengths)])
+        section.tables.append([why, unmeasured_column(report, [hours for _, hours in faults])])
     count = counted(len(report.nodes), "node") if nodes else "No node"
     worst = f"; these are the worst {top}" if len(report.nodes) > top else ""
     section.sentences.append(f"{count} had a missing record or a fault{worst}.")

@@ -26,7 +26,10 @@ def site_text(report: SiteReport, top: int) -> str:
 
 
 def _section(section: Section) -> list[str]:
-    lines = [line for sentence in section.sentences for line in paragraph(sentence, "  ")]
+    # Only a numbered list needs a line for each sentence.
+    is_list = section.key == "capacity"
+    texts = section.sentences if is_list else [" ".join(section.sentences)]
+    lines = [line for text in texts for line in paragraph(text, "  ")]
     for columns in section.tables:
         if shown := [column for column in columns if not column.page_only]:
             lines += [*([""] if lines else []), *_table(shown)]

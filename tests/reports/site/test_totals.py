@@ -91,7 +91,9 @@ def test_unmeasured_hours_are_not_shown_as_idle(site):
     assert site.report()["total"]["util_pct"] is None
     text = site.text()
     assert "none of which were measured" in text
-    assert ["alice", "1", "10.0", "-", "-", "10.0", "-", "-"] in map(str.split, text.splitlines())
+    assert ["alice", "1", "10.0", "-", "-", "-", "10.0"] in [
+        line.split()[:7] for line in text.splitlines()
+    ]
 
 
 def test_every_run_of_a_requeued_job_counts(site):

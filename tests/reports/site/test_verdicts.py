@@ -57,11 +57,11 @@ def test_a_late_record_outdates_the_verdict(site):
 
 
 def test_new_thresholds_apply_at_once(site):
-    site.store(run(), run(start=START - 9 * DAY))
+    site.store(run(), run(start=START - 39 * DAY))
     assert len(refreshed(site)) == 2
     site.configure(LENIENT)
     assert site.report()["total"]["wasted_gpu_hours"] == 0
-    # The run outside the period keeps its hours, and has no verdict until one is needed.
+    # A run before both periods keeps its hours, and has no verdict until one is needed.
     rows = site.rows("SELECT finding, allocated_gpu_hours FROM runs ORDER BY run_id")
     assert rows == [("too-little-data", 10), (None, 10)]
     with site.open() as db:
