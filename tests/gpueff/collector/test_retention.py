@@ -50,6 +50,12 @@ class Site(StoredSite):
         self.configure(RETENTION + LONG_ARCHIVE + more)
         self.collect()
 
+    def damage(self):
+        ((page,),) = self.rows("SELECT rootpage FROM sqlite_master WHERE name = 'bookmark'")
+        with open(self.settings.paths.database, "r+b") as stream:
+            stream.seek((page - 1) * 4096)
+            stream.write(bytes(4096))
+
     def with_records(self):
         query = "SELECT job_id FROM stored_run JOIN stored_record ON run_id = id ORDER BY 1"
         return [job_id for (job_id,) in self.rows(query)]
@@ -162,12 +168,7 @@ def test_healing_from_an_older_archive_does_not_bring_timelines_back(site):
 def test_a_damaged_database_gives_up_its_totals(site):
     site.retain()
     before = site.old_figures()
-    ((page, size),) = site.rows(
-        "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'bookmark'"
-    )
-    with Path(site.settings.paths.database).open("r+b") as stream:
-        stream.seek((page - 1) * size)
-        stream.write(bytes(size))
+    site.damage()
     site.collect()
     assert "Read 9 runs back" in site.out
     assert site.with_records() == ["9"]
@@ -222,3 +223,19 @@ def test_a_months_report_does_the_same_work_however_old_the_site_is(site, monkey
     site.collect()
     site.add(run(job_id_raw=9, start=RECENT))
     assert work() < young + 30  # Reading each old run would add 10 steps or more, so 300 in all.
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_forgotten_person_stays_out_of_a_backups_totals(site, is_damaged):
+    site.retain()
+    wasted = "SELECT count(*), total(wasted_gpu_hours) FROM runs"
+    before = site.rows(wasted)
+    assert site.gpueff("backup", site.root / "backup") == 0
+    assert site.gpueff("forget", "alice", "--yes") == 0, site.err
+    os.replace(site.root / "backup", site.settings.paths.database)
+    if is_damaged:
+        site.damage()
+    site.collect()
+    site.collect()
+    assert site.rows(wasted) == before
+    assert b"alice" not in Path(site.settings.paths.database).read_bytes()
