@@ -39,6 +39,11 @@ def gather_report(
     if is_sites:
         become_service_account(settings)
     if not os.path.exists(path):
+        if is_sites and SharedDirectory(settings).exists() and not settings.one_machine:
+            raise GpueffError(
+                f"there is no database at {path}; give -A ACCOUNT for one group's report, "
+                "or run this where `gpueff collect` runs"
+            )
         collected = "run this where `gpueff collect` runs, or " if is_sites else ""
         raise GpueffError(
             f"there is no database at {path}; {collected}read past jobs from Slurm first,"

@@ -6,6 +6,7 @@ size and times, so every account has one, and nothing in it changes.
 
 import contextlib
 import gzip
+import hashlib
 import json
 import os
 import stat
@@ -24,6 +25,7 @@ from gpueff.spool.shared import SharedDirectory
 
 _FACTS, _TREE, _DAY, _ADVICE = "site.json", "tree.json", ".json.gz", ".advice"
 _INNER = "own"
+_LONGEST_NAME = 255
 
 
 def _day_name(day: int) -> str:
@@ -41,6 +43,8 @@ class AccountFolders:
 
     def of(self, place: Place) -> "AccountFolder":
         name = "+".join(quote(part, safe="", errors="replace") for part in place)
+        if len(name) > _LONGEST_NAME:
+            name = hashlib.sha256(name.encode()).hexdigest()
         return AccountFolder(os.path.join(self._top, name, _INNER), self._shared)
 
     def places(self) -> list[Place]:
