@@ -20,7 +20,8 @@ from gpueff.slurm.step import queued
 from gpueff.spool.local import NodeDirectory
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import StoreError, open_database
-from gpueff.store.runs import load_run, runs_with_id
+from gpueff.store.expired import expired_with_id, load_expired
+from gpueff.store.runs import clusters, load_run, runs_with_id
 
 
 class Sources:
@@ -61,7 +62,9 @@ class Sources:
             runs_by_id[row.job.job_id_raw].append(row.job)
         jobs = [row.job for row in rows]
         found = {id(job): self._from_files(job, runs_by_id[job.job_id_raw]) for job in jobs}
-        found |= self._from_database([job for job in jobs if job.end and not found[id(job)]])
+        found |= self._from_database(
+            [job for job in jobs if job.end and not found[id(job)]], with_expired=True
+        )
         found |= {id(row.job): _from_comment(row) for row in rows if not found[id(row.job)]}
         yielding = [job for job in jobs if self._yields_to_own(found[id(job)])]
         found |= self._own.runs(yielding, runs_by_id)
@@ -89,12 +92,16 @@ class Sources:
         records = records_of(job, records, runs)
         return Run(job, records) if records else None
 
-    def _from_database(self, jobs: list[Job]) -> dict[int, Run]:
+    def _from_database(self, jobs: list[Job], with_expired: bool = False) -> dict[int, Run]:
+        """The runs by the id() of their job. An expired one needs its job in full from sacct."""
         if not jobs or not os.access(self._settings.paths.database, os.R_OK):
             return {}
         try:
             with open_database(self._settings.paths.database) as db:
-                return {id(job): run for job in jobs if (run := load_run(db, job)) and run.records}
+                runs = {id(job): load_run(db, job) for job in jobs}
+                if with_expired:
+                    runs |= {id(job): load_expired(db, job) for job in jobs if not runs[id(job)]}
+                return {key: run for key, run in runs.items() if run and run.is_recorded}
         except StoreError as error:
             self._absences.database_error = error
             return {}  # The comment is still there.
@@ -105,6 +112,7 @@ class Sources:
         if not runs and os.access(self._settings.paths.database, os.R_OK):
             with open_database(self._settings.paths.database) as db:
                 runs = runs_with_id(db, number, cluster)
+                runs += expired_with_id(db, number, [cluster] if cluster else clusters(db))
         runs = runs or self._own.runs_with_id(number, cluster)
         if len({run.job.cluster for run in runs}) > 1:
             return []  # Without -M, the id could be any cluster's.

@@ -16,6 +16,7 @@ from gpueff.base.people import user_name
 from gpueff.inventory.model import Inventory
 from gpueff.model.history import History, empty_history
 from gpueff.model.run import Run
+from gpueff.model.tombstone import NO_UID
 from gpueff.model.workload import Workload, workload_of
 from gpueff.query.histories import (
     MAX_UNCOLLECTED,
@@ -114,6 +115,7 @@ def _stored(
         with contextlib.suppress(KeyError, ValueError):
             uids.add(int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid)
     found = [] if users else list(all_histories(settings, since=since))
+    found = [history for history in found if history.uid != NO_UID]
     for uid in uids - {history.uid for history in found}:
         found += user_histories(settings, uid, since=since)
     if os.getuid() in uids:

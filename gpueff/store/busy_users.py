@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpueff.model.job import Job
+from gpueff.model.tombstone import NO_UID
 from gpueff.store.database import Database
 
 
@@ -21,9 +22,9 @@ def busy_pages(db: Database, since: float, most_runs: int, ids_per_page: int) ->
                 json_array(count(*), sum(r.revision), total(start), group_concat(DISTINCT gist))
                     AS stamp
             FROM stored_run AS r LEFT JOIN workload_state USING (workload)
-            WHERE end >= :since AND uid NOT NULL GROUP BY 1, 2, 3
+            WHERE end >= :since AND uid != :nobody GROUP BY 1, 2, 3
         ) WHERE runs > :most ORDER BY last_end DESC"""
-    values = {"ids": ids_per_page, "since": since, "most": most_runs}
+    values = {"ids": ids_per_page, "since": since, "most": most_runs, "nobody": NO_UID}
     return [Page(*row) for row in db.execute(query, values)]
 
 
