@@ -110,9 +110,16 @@ def test_no_command_gives_her_away(site):
         "report",
         "report --json",
         "void --list",
+        "workloads -a",
+        f"compare {site.mailed} {site.voided}",
+        f"fix job.sh --job {site.mailed}",
+        "import -S now-1hours",
+        "backup copy.db",
+        "forget alice --yes",
     ]
     # The rest read nothing that the site has stored.
-    assert COMMANDS.keys() - {words.split()[0] for words in tries} == {"run", "log", "demo"}
+    untried = COMMANDS.keys() - {words.split()[0] for words in tries}
+    assert untried == {"run", "record", "log", "demo"}
     found = {}
     for words in tries:
         done = site.gpueff(*words.split(), user="bob", host="admin", check=False)
