@@ -19,7 +19,9 @@ from gpueff.reports.site.trend import trend_columns, trend_legend
 
 
 def hours_and_waits(report: SiteReport, top: int) -> Section:
-    groups = top_groups(sorted(report.groups, key=lambda group: -group.totals.allocated), top)
+    groups = top_groups(
+        report, sorted(report.groups, key=lambda group: -group.totals.allocated), top
+    )
     noun, named = group_noun(report), [(group_name(group), group.totals) for group in groups]
     median, longer = wait_columns(groups)
     longer.page_only = report.total.measured > 0

@@ -33,10 +33,7 @@ def notes(report: SiteReport) -> list[str]:
     total = report.total
     terms = ["GPU-hours count whole cards: a slice or a shard counts by its share."]
     if not report.is_baseline:
-        terms.append(
-            "Wasted hours are the idle hours of runs with a finding that their owner can act on;"
-            " those of all other runs are other idle."
-        )
+        terms.append("Idle hours are wasted if their run has a finding that its owner can act on.")
     if total.measured or not report.is_baseline:
         terms.append("Use is the share of measured time in which a GPU ran anything.")
     lines = [" ".join(terms)]
@@ -44,8 +41,8 @@ def notes(report: SiteReport) -> list[str]:
         lines.append(baseline.HOW_TO_MEASURE)
     if total.freeable:
         lines.append(
-            "Freeable hours are those that following the advice would give back, also by moving a"
-            " busy job to a smaller GPU. They overlap the wasted hours: do not add the two."
+            "Freeable hours are what following the advice would give back. They overlap the wasted"
+            " hours: do not add the two."
         )
     if total.voided_runs:
         runs = counted(total.voided_runs, "run")
@@ -90,7 +87,7 @@ def sections(report: SiteReport, top: int) -> list[Section]:
 
 
 def _groups(report: SiteReport, top: int) -> Section:
-    groups, noun = top_groups(report.groups, top), group_noun(report)
+    groups, noun = top_groups(report, report.groups, top), group_noun(report)
     heading, names = noun[0].upper() + noun[1:], list(map(group_name, groups))
     hours = hours_table(report, heading, [(group_name(g), g.totals) for g in groups])
     figures = by_figure(report, [group.totals for group in groups])

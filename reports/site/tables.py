@@ -78,9 +78,12 @@ def fit_table(fits: Sequence[Fit], heading: str) -> list[Column]:
     ]
 
 
-def top_groups(groups: Sequence[Group], top: int) -> list[Group]:
-    """The first groups, and all others as one."""
-    rest = groups[top:]
+def top_groups(report: SiteReport, groups: Sequence[Group], top: int) -> list[Group]:
+    """The first groups, and all others as one, with those that had runs only the period before."""
+    names = {group.name for group in groups}
+    earlier = report.previous.groups if report.previous else []
+    gone = [Group(each.name, previous=each.totals) for each in earlier if each.name not in names]
+    rest = [*groups[top:], *gone]
     return [*groups[:top], *([Group.of(counted(len(rest), "other"), rest)] if rest else [])]
 
 

@@ -44,4 +44,5 @@ def _table(columns: list[Column]) -> list[str]:
     if max(map(len, lines)) <= WIDTH:
         return lines
     titles = [column.title.rpartition(" ")[::2] for column in columns]
-    return table([*zip(*titles, strict=True), *body], align, "  ")
+    narrow = table([*zip(*titles, strict=True), *body], align, "  ")
+    return narrow if max(map(len, narrow)) < max(map(len, lines)) else lines

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from gpueff.base.layout import sparkline
 from gpueff.base.units import gpu_hours, local_time, percent
 from gpueff.reports.site.headline import costs
-from gpueff.reports.site.hours import allocated_text, shown_parts
+from gpueff.reports.site.hours import allocated_text, hours_columns, shown_parts
 from gpueff.reports.site.model import Group, SiteReport, Totals
-from gpueff.reports.site.tables import UNKNOWN, Column, Section, hours_column, word_column
+from gpueff.reports.site.tables import UNKNOWN, Column, Section, word_column
 
 # Waste shows only in judged hours, so its share moves when theirs does.
 _COMPARABLE_PCT = 10
@@ -27,8 +27,9 @@ def trend_section(report: SiteReport) -> Section:
             section.sentences.append("This period is not over, so compare shares, not hours.")
         section.tables.append(_comparison(report, previous))
     shares = [_wasted_pct(step.totals) for step in report.trend]
-    if len(shares) > 1 and any(shares):
+    if any(shares) and len(shares) - shares.count(None) > 1:
         listed = ", ".join(UNKNOWN if share is None else percent(share) for share in shares)
+        listed = listed.strip(f"{UNKNOWN}, ")  # The period's ends often cut off a few empty hours.
         section.sentences.append(f"Wasted, {steps_text(report)}: {listed}.")
     return section
 
@@ -86,10 +87,14 @@ def _figures(report: SiteReport) -> dict[str, str]:
 
 def trend_columns(report: SiteReport, groups: Sequence[Group]) -> list[Column]:
     """Each group's waste before, and through the period. Without waste, its hours."""
-    columns, part = [], "allocated" if report.lacks_waste else "wasted"
-    if report.previous:
-        hours = [report.previous_figures(each.previous)[f"{part}_gpu_hours"] for each in groups]
-        columns.append(hours_column(f"{part.capitalize()} before", hours))
+    columns, part = [], "Allocated" if report.lacks_waste else "Wasted"
+    if (previous := report.previous) and not (part == "Wasted" and previous.lacks_waste):
+        cells = hours_columns(previous, [each.previous or Totals() for each in groups])[part].cells
+        known = [
+            cell if group.previous or previous.is_complete else UNKNOWN
+            for group, cell in zip(groups, cells, strict=True)
+        ]
+        columns.append(Column(f"{part} before", known))
     if len(report.trend) > 1:
         columns.append(word_column("Trend", [_bars(report, group) for group in groups]))
     return columns

@@ -49,6 +49,11 @@ def test_figures_stand_beside_the_earlier_ones(site):
     assert site.report("-u", "bob")["previous"]["total"]["runs"] == 0
 
 
+def test_those_who_no_longer_run_are_among_the_others(site):
+    site.store(run(start=START - 50 * DAY), run(start=START - 9 * DAY, user="bob"), run())
+    assert "1 other 0 0 0 0 0 0 10.0" in words(site)
+
+
 def test_what_was_not_yet_recorded_is_unknown(site):
     site.store(run(user="bob"))
     report = site.report()
