@@ -1,11 +1,12 @@
 """Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures."""
 
 import contextlib
+import glob
 import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +20,7 @@ from gpueff.settings.load import Settings
 from gpueff.slurm import accounting, pyslurm_backend
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
+from gpueff.spool.names import LIVE, live_name
 
 if TYPE_CHECKING:
     from gpueff.query.sources import Sources
@@ -78,9 +80,14 @@ class Lookup:
         self._most_runs = most_runs
         self._settings, self._job_ids, self._cluster = settings, job_ids, cluster
         self._failure: SlurmError | None = None
+        self._full_rows: Callable[[], list[Row]] | None = None
+        slurm, ids = settings.slurm, list(map(str, job_ids))
         try:
-            ids = list(map(str, job_ids))
-            self._brief_rows = accounting.start_brief_rows(settings.slurm, ids, cluster)
+            if len(ids) == 1 and _seems_to_run(settings, ids[0]):
+                both = accounting.start_both_rows(slurm, ids[0], cluster)
+                self._brief_rows, self._full_rows = both
+            else:
+                self._brief_rows = accounting.start_brief_rows(slurm, ids, cluster)
         except SlurmError as error:
             self._failure = error
 
@@ -151,7 +158,10 @@ class Lookup:
                 elif job_id.part:  # sacct finds a queued task only by its array.
                     unstored[job_id] = str(job_id.number)
             ids = list(dict.fromkeys([*unstored.values(), *(job.job_id for job in stepless)]))
-            full_rows = accounting.rows_for_ids(self._settings.slurm, ids, self._cluster)
+            if self._full_rows and self._brief:
+                full_rows = self._full_rows()
+            else:
+                full_rows = accounting.rows_for_ids(self._settings.slurm, ids, self._cluster)
         except SlurmError as error:
             self._failure = error
             return found
@@ -168,6 +178,12 @@ class Lookup:
         runs = self._sources.runs_with_id(job_id.number, self._cluster)
         chosen = {id(job) for job in current_runs(job_id, [run.job for run in runs])}
         return [run for run in runs if id(run.job) in chosen]
+
+
+def _seems_to_run(settings: Settings, job_id: str) -> bool:
+    """Whether a node has sent a live record of it. A closed site does not tell."""
+    folder = os.path.join(settings.paths.shared_dir, LIVE)
+    return job_id.isdecimal() and any(glob.iglob(live_name("*", int(job_id), "*"), root_dir=folder))
 
 
 def _rows_by_id(job_ids: Sequence[JobId], rows: list[Row]) -> dict[JobId, list[Row]]:

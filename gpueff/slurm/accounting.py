@@ -1,5 +1,6 @@
 """Reads jobs from Slurm's accounting, and writes their comments."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +69,28 @@ def start_brief_rows(
     calls = map(start, _batches(ids))  # Each later one starts when the one before it has ended.
     started = list(itertools.islice(calls, 1))
     return lambda: _distinct(row for call in itertools.chain(started, calls) for row in call.rows())
+
+
+def start_both_rows(
+    slurm: Slurm, job_id: str, cluster: str | None
+) -> tuple[Callable[[], list[Row]], Callable[[], list[Row]]]:
+    """Starts sacct for a job's brief rows and for its full ones; each result waits for its own.
+
+    QOS and TRES each cost a slow exchange with slurmdbd, so each call makes one of the two.
+    """
+    others = tuple(name for name in FIELDS if name != "QOS")
+    with_qos = _Sacct(slurm, cluster, "-X", "-a", "-j", job_id, fields=(*BRIEF_FIELDS, "QOS"))
+    with_tres = _Sacct(slurm, cluster, "-a", "-j", job_id, fields=others)
+    brief_rows = functools.cache(lambda: _distinct(with_qos.rows()))
+
+    def full_rows() -> list[Row]:
+        rows = _distinct(with_tres.rows())
+        qos = {(row.job.job_id_raw, row.job.submit): row.job.qos for row in brief_rows()}
+        for row in rows:
+            row.job.qos = qos.get((row.job.job_id_raw, row.job.submit))
+        return rows
+
+    return brief_rows, full_rows
 
 
 def _batches(ids: Sequence[str]) -> list[Sequence[str]]:

@@ -28,7 +28,7 @@ words = sys.argv[1:]
 if "-o" not in words:
     sys.exit("there is no Slurm")
 delimiter = next(word[12:] for word in words if word.startswith("--delimiter="))
-lines = open("{folder}/" + ("full" if "QOS" in words[words.index("-o") + 1] else "brief"))
+lines = open("{folder}/" + "fields-%d" % len(words[words.index("-o") + 1].split(",")))
 if "-j" in words:
     ids = set(words[words.index("-j") + 1].split(","))
     named = ((line.partition("|")[0], line) for line in lines)
@@ -80,10 +80,11 @@ class BusySite:
 
     def account(self, jobs):
         self.jobs += jobs
-        for name, fields in (("full", FIELDS), ("brief", BRIEF_FIELDS)):
+        without_qos = [name for name in FIELDS if name != "QOS"]
+        for fields in (FIELDS, BRIEF_FIELDS, without_qos, (*BRIEF_FIELDS, "QOS")):
             lines = ([known.get(key) or "" for key in fields] for known in map(_fields, self.jobs))
             text = "".join("".join(f"{cell}|" for cell in line) + "\n" for line in lines)
-            (self.folder / name).write_text(text)
+            (self.folder / f"fields-{len(fields)}").write_text(text)
 
     def renew(self):
         """As many of the collector's passes as its long lists need."""

@@ -127,6 +127,20 @@ def test_damaged_files_only_cost_time_and_old_ones_go(site, shown):
     assert cache_names(site.settings, UID) == []
 
 
+def test_a_running_job_needs_no_call_after_the_first_two(site, shown, monkeypatch):
+    (run,) = many_runs(1, is_array=False)
+    site.account([replace(run.job, state="RUNNING", end=None)])
+    record = replace(run.records[0], cluster=run.job.cluster, ended_by=None)
+    SharedDirectory(site.settings).publish_live(record, encode(record))
+    with monkeypatch.context() as patch:
+        patch.setattr(lookup, "_seems_to_run", lambda *_: False)
+        in_turn, _ = shown(*REPORT, "--json")
+    monkeypatch.delattr(lookup.accounting, "rows_for_ids")
+    (entry,) = json.loads(shown(*REPORT, "--json")[0])["runs"]
+    assert (entry["qos"], entry["gpu_count"], entry["status"]) == ("normal", 1, "recorded")
+    assert [entry] == json.loads(in_turn)["runs"]
+
+
 def test_saved_totals_lose_nothing():
     inventory, settings = month_inventory(), settings_from({})
     runs = [run for run in month(int(time.time())) if run.records]
