@@ -63,7 +63,6 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     lookup = Lookup(settings, job_ids, args.cluster, math.inf if needs_each_run else RUNS_AT_ONCE)
     # Only now, so that the rules and views load while sacct works.
     from gpueff.advice.findings import Verdict
-    from gpueff.query.arrays import looked_up_array
     from gpueff.query.judged import Group, Judged, judge_jobs
     from gpueff.query.steps import step_runs
     from gpueff.reports.formats.runs import group_text, show_groups
@@ -77,6 +76,8 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
             if step:
                 steps += step_runs(settings, lookup.runs(job_id), step, args.cluster)
             elif lookup.large_array(job_id):
+                from gpueff.query.arrays import looked_up_array
+
                 arrays[len(jobs) + len(arrays)] = looked_up_array(lookup, job_id, settings)
             else:
                 jobs.append(lookup.runs(job_id))
@@ -121,13 +122,13 @@ def _list(args: argparse.Namespace, settings: Settings) -> int:
     # Only now, so that the rules and views load while sacct works.
     from gpueff.query.absence import Absences
     from gpueff.query.recent import RecentJobs
-    from gpueff.reports.formats.runs import show_groups
+    from gpueff.reports.formats.runs import show_groups, show_recent_data
     from gpueff.reports.job.listing import list_text, listed_job
     from gpueff.reports.job.status import HOW_TO_RECORD
 
     recent = RecentJobs(settings, lines, args.cluster, split_names(args.name))
     if output.is_data:
-        show_groups(recent.groups(), settings, output)
+        show_recent_data(recent, settings, output)
         return 0
     if jobs := recent.listed(listed_job):
         text = list_text(jobs, user_name(os.getuid()), shutil.get_terminal_size().columns)

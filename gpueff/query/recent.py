@@ -5,7 +5,8 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 from gpueff.base.parts import in_parts
 from gpueff.model.job import Job, base_id_of
@@ -23,6 +24,8 @@ from gpueff.slurm import accounting
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Fields, packed, rows_of, unpacked
 from gpueff.slurm.values import whole_number
+
+T = TypeVar("T")
 
 
 class _Key(NamedTuple):
@@ -51,24 +54,28 @@ class RecentJobs:
             line = run_name(job_id, fields["Start"]), packed(fields)
             self._jobs[_Key(fields["Cluster"], uid, base_id_of(job_id))].append(line)
 
-    def groups(self) -> list[Group]:
-        """Each job with all its runs, oldest first."""
-        groups = self._judged(self._jobs.values())
-        self._add_peaks(groups)
-        return sorted(groups, key=lambda group: _age(group.members[0].run))
+    def rendered(self, render: Callable[[Group], T]) -> list[T]:
+        """What `render` makes of each job with all its runs, oldest first."""
+        found = [(_age(group.runs[0]), render(group)) for group in self._groups(sums_arrays=False)]
+        return [each for _, each in sorted(found, key=itemgetter(0))]
 
     def listed(self, listed_job: Callable[[Group], ListedJob]) -> list[ListedJob]:
         """Each job as the collector listed it, or else as `listed_job` does; oldest first."""
         is_long = sum(map(len, self._jobs.values())) > RUNS_AT_ONCE
-        listed, unrecorded = list(self._take_cached()) if is_long else [], []
-        for group in self._streamed():
-            if any(run.is_recorded for run in group.runs):
-                listed.append(listed_job(group))
+        listed = list(self._take_cached()) if is_long else []
+        listed += map(listed_job, self._groups(sums_arrays=True))
+        return sorted(listed, key=lambda job: (job.lines[0].start or 0, job.job_id_raw))
+
+    def _groups(self, sums_arrays: bool) -> Iterator[Group]:
+        """The jobs in no order. Those that lack a record come last, with Slurm's peaks."""
+        unrecorded = []
+        for group in self._streamed(sums_arrays):
+            if all(run.is_recorded for run in group.runs):
+                yield group
             else:
                 unrecorded.append(group)
         self._add_peaks(unrecorded)
-        listed += map(listed_job, unrecorded)
-        return sorted(listed, key=lambda job: (job.lines[0].start or 0, job.job_id_raw))
+        yield from unrecorded
 
     def _take_cached(self) -> Iterator[ListedJob]:
         cache_of = functools.cache(functools.partial(UserCache, self._settings))
@@ -83,12 +90,12 @@ class RecentJobs:
                 del self._jobs[key]
                 yield job
 
-    def _streamed(self) -> Iterator[Group]:
+    def _streamed(self, sums_arrays: bool) -> Iterator[Group]:
         workloads: dict[object, list[_Lines]] = defaultdict(list)
         while self._jobs:
             lines = self._jobs.popitem()[1]
             job = _first_job(lines)
-            if len(lines) > RUNS_AT_ONCE:
+            if sums_arrays and len(lines) > RUNS_AT_ONCE:
                 load = functools.partial(self._task_runs, lines)
                 names = {name for name, _ in lines}
                 yield from summed_array(job, names, load, self._settings, is_list=True)

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from gpueff.base.layout import for_stream
 from gpueff.base.log import warn
@@ -10,9 +10,18 @@ from gpueff.inventory.model import Inventory
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, judge_group
 from gpueff.reports.formats.output import Output
-from gpueff.reports.job.data import write_json, write_runs_csv
+from gpueff.reports.job.data import (
+    job_data,
+    write_jobs_csv,
+    write_jobs_json,
+    write_json,
+    write_runs_csv,
+)
 from gpueff.reports.job.report import group_report
 from gpueff.settings.load import Settings
+
+if TYPE_CHECKING:
+    from gpueff.query.recent import RecentJobs
 
 
 def show(
@@ -40,9 +49,7 @@ def show_groups(
         if output.json:
             write_json(groups, settings, stream, more_json)
         elif output.csv:
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
-            write_runs_csv(groups, settings, stream)
+            write_runs_csv(groups, settings, _for_any_text(stream))
         else:
             text = text or "\n\n\n".join(
                 group_text(group, settings, output.explain) for group in groups
@@ -51,6 +58,21 @@ def show_groups(
         stream.flush()
     finally:  # A reader who closes the pipe still wants the files.
         _save_pictures(groups, settings, output)
+
+
+def show_recent_data(recent: "RecentJobs", settings: Settings, output: Output) -> None:
+    """Prints a list as JSON or CSV, without holding all its runs."""
+    jobs = recent.rendered(lambda group: job_data(group, settings, with_detail=output.json))
+    if output.json:
+        write_jobs_json(jobs, sys.stdout)
+    else:
+        write_jobs_csv(jobs, _for_any_text(sys.stdout))
+
+
+def _for_any_text(stream: TextIO) -> TextIO:
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    return stream
 
 
 def group_text(group: Group, settings: Settings, explain: bool) -> str:

@@ -1,7 +1,8 @@
 """Runs as JSON and as CSV. Released keys and columns stay for ever; docs/users.md lists them."""
 
 import json
-from typing import Any, TextIO
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TextIO
 
 from gpueff.advice.findings import Verdict
 from gpueff.base.spreadsheet import write_csv
@@ -21,6 +22,7 @@ from gpueff.reports.job.steps import steps_data
 from gpueff.settings.load import Settings
 
 SCHEMA = 1
+_MOST_INDENTED = 100  # Indenting is done in Python, too slowly for thousands of runs.
 _JOB_KEYS = (
     *("cluster", "job_id", "job_id_raw", "user", "name", "account", "partition", "qos"),
     *("state", "start", "end", "elapsed_s"),
@@ -41,23 +43,48 @@ CSV_COLUMNS = (
 Entry = dict[str, Any]
 
 
+class JobData(NamedTuple):
+    """A job's entries as JSON, which takes a fraction of the memory of its runs."""
+
+    runs: list[str]
+    arrays: list[str]
+
+
+def job_data(group: Group, settings: Settings, with_detail: bool) -> JobData:
+    """The job's entries. CSV has no use for the detail."""
+    runs = (
+        _run(member, group, settings) | (_detail(member, settings) if with_detail else {})
+        for member in group.members
+    )
+    arrays = [_array(group, group.array_verdict)] if group.array_verdict else []
+    return JobData(list(map(json.dumps, runs)), list(map(json.dumps, arrays)))
+
+
 def write_json(
     groups: list[Group], settings: Settings, stream: TextIO, more: Entry | None = None
 ) -> None:
-    runs = [_run(m, g, settings) | _detail(m, settings) for g in groups for m in g.members]
-    content = {
-        "schema": SCHEMA,
-        **(more or {}),
-        "runs": runs,
-        "arrays": [_array(group, group.array_verdict) for group in groups if group.array_verdict],
-    }
-    # Indenting is done in Python, too slowly for an array of thousands.
-    stream.write(json.dumps(content, indent=2 if len(runs) < 100 else None) + "\n")
+    write_jobs_json([job_data(group, settings, with_detail=True) for group in groups], stream, more)
+
+
+def write_jobs_json(jobs: list[JobData], stream: TextIO, more: Entry | None = None) -> None:
+    runs = [entry for job in jobs for entry in job.runs]
+    arrays = [json.loads(entry) for job in jobs for entry in job.arrays]
+    head = {"schema": SCHEMA, **(more or {})}
+    if len(runs) < _MOST_INDENTED:
+        content = {**head, "runs": list(map(json.loads, runs)), "arrays": arrays}
+        stream.write(json.dumps(content, indent=2) + "\n")
+        return
+    stream.write(f'{json.dumps(head).removesuffix("}")}, "runs": [{runs[0]}')
+    stream.writelines(f", {entry}" for entry in runs[1:])
+    stream.write(f'], "arrays": {json.dumps(arrays)}}}\n')
 
 
 def write_runs_csv(groups: list[Group], settings: Settings, stream: TextIO) -> None:
-    runs = (_run(member, group, settings) for group in groups for member in group.members)
-    write_csv(stream, CSV_COLUMNS, map(_flat, runs))
+    write_jobs_csv((job_data(group, settings, with_detail=False) for group in groups), stream)
+
+
+def write_jobs_csv(jobs: Iterable[JobData], stream: TextIO) -> None:
+    write_csv(stream, CSV_COLUMNS, (_flat(json.loads(entry)) for job in jobs for entry in job.runs))
 
 
 def _flat(entry: Entry) -> Entry:
