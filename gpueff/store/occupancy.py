@@ -13,7 +13,8 @@ from gpueff.store.totals import COPY, Period, first_start
 from gpueff.store.verdicts import CACHE, HOURS_DUE
 
 _SHORTEST_GAP_S = 86400  # Some time always passes between an import and the first record.
-_ENDED_LATER = "r.cluster = :cluster AND r.end >= :end AND r.start < :end"
+# The plus keeps SQLite from walking all of the cluster's runs, by the index that starts with it.
+_ENDED_LATER = "+r.cluster = :cluster AND r.end >= :end AND r.start < :end"
 _OF_CLUSTER = "WHERE +r.cluster = :cluster"
 _HOLDING = """r.job_id_raw, p.gpu_label, r.gpu_type, r.start, r.end,
     CASE WHEN instr(r.job_id, '_') THEN r.base_id END, r.wait_s,
@@ -75,7 +76,7 @@ def holdings(db: Database, period: Period, cluster: str) -> Iterator[sqlite3.Row
 def uncounted_later_runs(db: Database, period: Period, cluster: str) -> Iterator[Run]:
     """The runs that `holdings` lacks: they ended after the period, and have no hours yet."""
     condition = f"""id IN (SELECT id FROM stored_run AS r CROSS JOIN {CACHE} ON run_id = id
-        WHERE cluster = ?1 AND end >= ?2 AND start < ?2 AND +generation = {HOURS_DUE}
+        WHERE +cluster = ?1 AND end >= ?2 AND start < ?2 AND +generation = {HOURS_DUE}
         AND {in_scope(period.scope)})"""
     return (run for _, run in select_runs(db, condition, (cluster, period.end)))
 
