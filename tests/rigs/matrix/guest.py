@@ -11,7 +11,11 @@ from tests.rigs.matrix.tree import PYTHON
 
 TIME_LIMIT_S = 3600
 # A lab changes its guest for good, so each file gets a boot of its own.
-CHECKS = {"hooks": "guest_checks.py", "no-admin": "guest_checks_without_admin.py"}
+CHECKS = {
+    "hooks": "guest_checks.py",
+    "no-admin": "guest_checks_without_admin.py",
+    "nfs": "guest_checks_on_nfs.py",
+}
 # The checkout arrives as a tar file on the second disk. Output and status leave by serial ports.
 UNIT = f"""\
 [Unit]
@@ -29,20 +33,21 @@ ExecStart=sh -c 'cd /opt/checkout; {PYTHON} -m pytest @/opt/arguments; echo $$? 
 """
 
 
-def _image(tree):
+def image(tree):
+    """The path of the tree's disk image, which is made anew if the tree has changed."""
     unit = tree.path / "etc/systemd/system/gpueff-checks.service"
     if not unit.exists() or unit.read_text() != UNIT:
         unit.write_text(UNIT)
-    image = tree.path.with_suffix(".img")
+    disk = tree.path.with_suffix(".img")
     changed = max(path.stat().st_mtime for path in (unit, tree.stamp))
-    if not image.exists() or image.stat().st_mtime < changed:
+    if not disk.exists() or disk.stat().st_mtime < changed:
         # A first lab fills the cache of MariaDB's files, which takes minutes under emulation.
         tree.run(PYTHON, "-m", "tests.rigs.lab", "--", "true")
-        draft = image.with_suffix(".draft")
+        draft = disk.with_suffix(".draft")
         draft.unlink(missing_ok=True)
         subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", tree.path, draft, "8G"], check=True)
-        draft.rename(image)
-    return image
+        draft.rename(disk)
+    return disk
 
 
 def _pack_checkout(tree, path, options):
@@ -50,10 +55,9 @@ def _pack_checkout(tree, path, options):
     with tempfile.TemporaryDirectory(dir=tree.path / "tmp") as directory:
         opt = Path(directory)
         skip = shutil.ignore_patterns("__pycache__")
-        for name in ("etc", "gpueff", "reports", "slurm_hooks", "tests/rigs"):
+        for name in ("etc", "gpueff", "reports", "slurm_hooks", "tests"):
             shutil.copytree(CHECKOUT / name, opt / "checkout" / name, symlinks=True, ignore=skip)
-        for name in ("pyproject.toml", "tests/__init__.py", "tests/conftest.py"):
-            shutil.copy(CHECKOUT / name, opt / "checkout" / name)
+        shutil.copy(CHECKOUT / "pyproject.toml", opt / "checkout")
         tree.run(PYTHON, "-m", "compileall", "-q", Path("/tmp", opt.name))
         (opt / "arguments").write_text("\n".join(["-v", "--tb=short", "--color=no", *options]))
         with tarfile.open(path, "w") as archive:
@@ -61,8 +65,8 @@ def _pack_checkout(tree, path, options):
                 archive.add(each, each.name)
 
 
-def run_checks(tree, site, cgroup_version, accelerator, options):
-    """Returns the exit status of pytest, which is given the options."""
+def run_checks(tree, site, cgroup_version, accelerator, options, log):
+    """Returns the exit status of pytest, which is given the options and writes to the log."""
     kernel_line = (
         "root=/dev/vda rw console=ttyS0 panic=-1 tsc=reliable systemd.hostname=n1 "
         "systemd.wants=gpueff-checks.service "
@@ -77,13 +81,13 @@ def run_checks(tree, site, cgroup_version, accelerator, options):
             *("-cpu", "Nehalem"),  # NumPy, which matplotlib loads, needs SSE4.
             *("-kernel", tree.path / "vmlinuz", "-initrd", tree.path / "initrd.img"),
             *("-append", kernel_line),
-            *("-drive", f"file={_image(tree)},format=raw,if=virtio,snapshot=on"),
+            *("-drive", f"file={image(tree)},format=raw,if=virtio,snapshot=on"),
             *("-drive", f"file={checkout},format=raw,if=virtio"),
             *("-serial", f"file:{console}", "-serial", "stdio", "-serial", f"file:{status}"),
         ]
-        subprocess.run(qemu, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT_S)
+        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, stderr=log, timeout=TIME_LIMIT_S)
         if status.exists() and status.read_text().strip():
             return int(status.read_text())
         if console.exists():
-            print(*console.read_text(errors="replace").splitlines()[-40:], sep="\n")
+            print(*console.read_text(errors="replace").splitlines()[-40:], sep="\n", file=log)
         return 1

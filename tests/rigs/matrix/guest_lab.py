@@ -47,7 +47,7 @@ class GuestLab(Lab):
         return Path(path)
 
     def isolate(self, visible):
-        Path("/etc/hosts").write_text("127.0.0.1 localhost n1 n2\n")
+        Path("/etc/hosts").write_text("127.0.0.1 localhost n1 n2 admin login\n")
         self.run("ip address add 127.0.0.2/8 dev lo", host=None)
 
     def boot_host(self, host):

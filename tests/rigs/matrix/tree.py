@@ -10,7 +10,7 @@ from tests.rigs.lab.install import CHECKOUT
 CACHE = Path.home() / ".cache" / "gpueff-matrix"
 OLDEST_SUITE = "bookworm"
 PYTHON = "/opt/venv/bin/python"
-GUEST_PACKAGES = ["dbus", "linux-image-cloud-amd64", "systemd-sysv", "udev"]
+GUEST_PACKAGES = ["dbus", "linux-image-cloud-amd64", "nfs-kernel-server", "systemd-sysv", "udev"]
 PACKAGE_LIST = CHECKOUT / "tests" / "system-packages.txt"
 REQUIREMENTS = CHECKOUT / "requirements-dev.txt"
 # What the tree needs of this machine to reach the same package sources.
@@ -40,15 +40,17 @@ class Tree:
         self.path = CACHE / suite
         self.stamp = self.path / "prepared"
 
-    def run(self, *command, check=True):
+    def run(self, *command, check=True, log=None):
         """Run a command in the tree, in a read-only view of the checkout."""
         unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
         script = ["sh", "-euc", ENTER, "enter", self.path, CHECKOUT]
-        return subprocess.run([*unshare, *script, *command], check=check).returncode
+        argv = [*unshare, *script, *command]
+        return subprocess.run(argv, check=check, stdout=log, stderr=log).returncode
 
     def prepare(self):
         """Build the tree, or bring it up to date with the lists of packages."""
-        wanted = hashlib.sha256(PACKAGE_LIST.read_bytes() + REQUIREMENTS.read_bytes()).hexdigest()
+        lists = (PACKAGE_LIST.read_text(), REQUIREMENTS.read_text(), *GUEST_PACKAGES)
+        wanted = hashlib.sha256("\n".join(lists).encode()).hexdigest()
         if self.stamp.exists() and self.stamp.read_text() == wanted:
             return
         if not self.path.exists():
@@ -56,6 +58,7 @@ class Tree:
         self._borrow_files()
         packages = [line for line in PACKAGE_LIST.read_text().splitlines() if line[:1].isalnum()]
         self.run("packaging/apt-install", "python3-venv", *packages, *GUEST_PACKAGES)
+        self.run("systemctl", "--quiet", "disable", "nfs-server")  # Most guests need none.
         self._borrow_files()  # Installing ca-certificates rewrites one.
         self.run("python3", "-m", "venv", Path(PYTHON).parents[1])
         self.run(PYTHON, "-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS)
