@@ -55,6 +55,7 @@ def main():
         page.goto(job.as_uri())
         save("job-page", page.screenshot(full_page=True))
         demo("--site-report", "--html", site)
+        page.set_viewport_size({"width": 1000, "height": 900})  # Down to the plan.
         page.goto(site.as_uri())
         save("site-report", page.screenshot())
 
