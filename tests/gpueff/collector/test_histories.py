@@ -129,7 +129,7 @@ def test_the_cache_agrees_with_a_jobs_own_report(site):
     runs = [site.add(site.run(gpu))[0] for gpu in (LIGHT, LIGHT, large)]
     own = [judge_jobs([[each]], site.settings)[0].members[0].verdict for each in runs]
     cached = site.rows("SELECT finding, freeable_gpu_hours FROM runs ORDER BY start")
-    assert cached == [(each.main_code, pytest.approx(each.freeable_gpu_hours)) for each in own]
+    assert cached == [(each.leading_code, pytest.approx(each.freeable_gpu_hours)) for each in own]
     assert site.rows("SELECT DISTINCT fits FROM runs") == [(None,)]
 
 
