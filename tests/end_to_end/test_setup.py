@@ -106,6 +106,7 @@ def test_a_collector_with_an_account_of_its_own(make_lab):
     assert lab.comment(job).startswith("gpueff1 ")
     for host in ("admin", "n1"):
         lab.gpueff("doctor", user="root", host=host)
+        lab.gpueff("setup", "--check", "--prefix", lab.prefix, user="root", host=host)
 
 
 def test_a_configless_cluster(make_lab):
