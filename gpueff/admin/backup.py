@@ -24,7 +24,8 @@ from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import DamagedError, Database, connect, is_catching_up, open_database
 
-_SQLITE_HEADER = b"SQLite format 3\0"
+# SQLite's application id, and its place in the file. It tells a backup from any other database.
+_MARK, _MARK_OFFSET = b"gpuB", 68
 _LOCK_WAIT_S = 50
 
 
@@ -36,10 +37,11 @@ def back_up(settings: Settings, target: str) -> int:
     if not is_writable(path):
         raise GpueffError(f"only an admin can make a backup: {path} cannot be written")
     _check_target(target, os.path.realpath(path))
+    replaces_backup = os.path.exists(target) and os.path.getsize(target) > 0
     database_files.reclaim(settings, account)
     try:
         with _private_file(target) as stream, as_account(account):
-            return _copy(settings, stream)
+            return _copy(settings, stream, replaces_backup)
     except OSError as error:
         raise GpueffError(f"no backup was written to {target}: {error.strerror}") from None
 
@@ -56,7 +58,8 @@ def _check_target(target: str, database: str) -> None:
     if not stat.S_ISREG(os.lstat(target).st_mode):
         raise UsageError(f"{target} is a link or a special file; choose another name")
     with open(os.open(target, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
-        if stream.read(len(_SQLITE_HEADER)) not in (b"", _SQLITE_HEADER):
+        header = stream.read(_MARK_OFFSET + len(_MARK))
+        if header and header[_MARK_OFFSET:] != _MARK:
             raise UsageError(f"{target} exists and is no backup; choose another name")
 
 
@@ -80,7 +83,7 @@ def _private_file(target: str) -> Iterator[BinaryIO]:
         os.close(folder)
 
 
-def _copy(settings: Settings, stream: BinaryIO) -> int:
+def _copy(settings: Settings, stream: BinaryIO, replaces_backup: bool) -> int:
     path, scratch = settings.paths.database, database_files.backup_scratch(settings)
     with FileLock(database_files.lock_path(settings, "backup"), _LOCK_WAIT_S) as held:
         if not held:
@@ -90,7 +93,7 @@ def _copy(settings: Settings, stream: BinaryIO) -> int:
         try:
             with open(os.open(scratch, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600), "rb") as made:
                 with open_database(path) as db, connect(scratch, "mode=rw") as copy:
-                    _warn_if_incomplete(settings, db)
+                    _check_complete(settings, db, replaces_backup)
                     runs = _snapshot(db, copy, path)
                 shutil.copyfileobj(made, stream)
         finally:
@@ -110,16 +113,23 @@ def _require_room(path: str, folder: str) -> None:
         raise GpueffError(f"a backup needs {needed_mib:,.0f} MiB free in {folder} while it runs")
 
 
-def _warn_if_incomplete(settings: Settings, db: Database) -> None:
+def _check_complete(settings: Settings, db: Database, replaces_backup: bool) -> None:
+    """Warns of a database that may lack runs, or raises if an earlier backup would be lost."""
     if host := other_collector(settings):
-        warn(f"the collector runs on {host}, so this host's database may be out of date")
+        doubt = f"the collector runs on {host}, so this host's database may lack runs"
     elif is_catching_up(db) or has_missed_a_pass(db, read_status(SharedDirectory(settings))):
-        warn("the database is being refilled, so this backup may lack runs; keep the older one")
+        doubt = "the database is being refilled, so it may lack runs"
+    else:
+        return
+    if replaces_backup:
+        raise GpueffError(f"{doubt}; the earlier backup stays, so choose another name")
+    warn(f"{doubt}; keep your earlier backups")
 
 
 def _snapshot(db: Database, copy: Database, path: str) -> int:
     db.backup(copy)  # In one step, and so of one moment.
     copy.execute("PRAGMA journal_mode = DELETE")  # One file, which opens on any disk.
+    copy.execute(f"PRAGMA application_id = {int.from_bytes(_MARK, 'big')}")
     if copy.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
         raise DamagedError(path, "it fails SQLite's integrity check")
     # Wherever it is restored, the next pass then compares it with the shared directory.

@@ -14,9 +14,11 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import coordinators
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.mail import ACCOUNT_REPORT, Ledger
+from gpueff.spool.tombstones import read_tombstones
 from gpueff.store.accounts import load_tree
 from gpueff.store.database import Database, is_catching_up
 from gpueff.store.extracts import places_with_runs
+from gpueff.store.tombstones import are_done
 
 ReportText = Callable[[str, int, int], str]  # An account's report, from a start to an end.
 
@@ -32,6 +34,8 @@ def send_monthly_reports(
 ) -> None:
     """Sends one mail to each coordinator who has not had the month's."""
     if not settings.notify.monthly_report or is_catching_up(db):
+        return
+    if not are_done(db, read_tombstones(settings)):  # A restored database may name them.
         return
     # By then the month's last runs are stored.
     first, following = _month_before(now - settings.collector.node_wait_s)

@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from gpueff.store.database import connect
+from gpueff.spool.names import ARCHIVE
+from gpueff.store import refills
+from gpueff.store.database import connect, open_database
 from tests.reports.site.stored_site import StoredSite, run
 
 
@@ -80,3 +82,24 @@ def test_a_damaged_database_does_not_replace_a_good_backup(site, tmp_path):
     assert "damaged" in site.err
     assert counts(tmp_path / "copy") == {2}
     assert set(os.listdir(tmp_path)) == {"site", "copy"}
+
+
+def test_another_database_is_not_taken_for_a_backup(site, tmp_path):
+    with connect(tmp_path / "theirs.db", "mode=rwc") as db:
+        db.execute("CREATE TABLE precious (x)")
+    before = (tmp_path / "theirs.db").read_bytes()
+    assert site.gpueff("backup", tmp_path / "theirs.db") == 2
+    assert "is no backup" in site.err
+    assert (tmp_path / "theirs.db").read_bytes() == before
+
+
+def test_a_database_that_is_being_refilled_does_not_replace_a_backup(site, tmp_path):
+    assert site.gpueff("backup", tmp_path / "copy") == 0
+    os.remove(site.settings.paths.database)
+    with open_database(site.settings.paths.database, write=True) as db:
+        refills.plan(db, [ARCHIVE])
+    assert site.gpueff("backup", tmp_path / "copy") == 1
+    assert "being refilled" in site.err
+    assert counts(tmp_path / "copy") == {2}
+    assert site.gpueff("backup", tmp_path / "new") == 0
+    assert "keep your earlier backups" in site.err

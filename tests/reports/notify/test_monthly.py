@@ -6,8 +6,10 @@ from datetime import datetime
 import pytest
 
 from gpueff.model.scope import AccountTree
+from gpueff.model.tombstone import new_tombstone
 from gpueff.reports.notify.transport import Smtp
 from gpueff.settings.mail import Notify
+from gpueff.spool.tombstones import write_tombstones
 from gpueff.store.accounts import save_tree
 from gpueff.store.database import open_database
 from tests.reports.notify.mail_site import DAY
@@ -75,3 +77,8 @@ def test_it_waits_while_slurm_names_no_coordinators(site):
     assert site.send() == []
     site.program("sacctmgr", "echo 'vision|dave'")
     assert site.send_to() == ["dave@example.org"]
+
+
+def test_it_waits_while_the_database_may_name_a_forgotten_person(site):
+    write_tombstones(site.settings, [new_tombstone("alice", [], [], time.time())])
+    assert site.send() == []
