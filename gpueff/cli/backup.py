@@ -7,6 +7,7 @@ from gpueff.base.text import printable
 from gpueff.base.units import counted
 from gpueff.cli.config import warn_of_unknown_keys
 from gpueff.settings.load import load_settings
+from gpueff.spool.reach import require_answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(args.config)
     warn_of_unknown_keys(settings)
+    require_answer(settings)
     runs = counted(back_up(settings, args.file), "run")
     print(f"Saved {runs} in {printable(args.file)}. Only you can read it.")
     print("These are not in it, so back them up too:")

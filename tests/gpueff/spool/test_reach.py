@@ -19,7 +19,7 @@ def config(tmp_path):
     return str(path)
 
 
-@pytest.mark.parametrize("command", ["41", "workloads", "report", "collect", "notify"])
+@pytest.mark.parametrize("command", ["41", "workloads", "report", "collect", "notify", "backup x"])
 def test_a_command_gives_up_in_one_line(config, tmp_path, monkeypatch, capsys, command):
     shared, is_back, real_open = str(tmp_path / "nfs"), threading.Event(), os.open
 
@@ -30,7 +30,7 @@ def test_a_command_gives_up_in_one_line(config, tmp_path, monkeypatch, capsys, c
 
     monkeypatch.setattr(os, "open", hanging_open)
     monkeypatch.setattr(reach, "PATIENCE_S", 0.01)
-    status = main([command, "--config", config])
+    status = main([*command.split(), "--config", config])
     is_back.set()
     assert status == 1
     assert capsys.readouterr().err.splitlines() == [

@@ -27,6 +27,7 @@ SITE = Site(
     cgroup_conf=CONSTRAINTS,
     several_hosts=True,
     setup=False,
+    sacctmgr=["add coordinator account=physics names=alice"],
     settings={
         "hooks": {"deadline_s": 60},  # An emulated CPU takes seconds to start Python.
         "recorder": {"interval_s": 2, "live_interval_s": 20, "partitions": ["gpu"]},
@@ -47,7 +48,7 @@ def booted(pytestconfig):
         yield lab
 
 
-@pytest.fixture(scope="module", params=["3", "4.2"])
+@pytest.fixture(scope="module", params=["4.2", "3"])
 def guest(booted, request):
     booted.configure(service={"access": "closed"})
     booted.serve(request.param)
@@ -146,9 +147,25 @@ def test_a_closed_site_lets_the_owner_in_by_acl_or_says_why_not(guest, job):
     assert readable_by(guest, "bob", "alice") == []
 
 
-def test_the_admins_commands_work_as_root(guest, job):
-    for command in (["report"], ["notify"], ["setup", "--prefix", guest.prefix]):
-        guest.gpueff(*command, user="root")
+def test_a_coordinator_gets_in_by_acl_or_is_told_why_not(guest, job):
+    hers, his = (
+        guest.gpueff("report", "-A", "physics", user=user, check=False) for user in ("alice", "bob")
+    )
+    assert (his.returncode, his.stdout) == (1, "")
+    if guest.has_acls:
+        assert "physics" in hers.stdout, hers.stderr
+    else:
+        assert "has no ACLs" in hers.stderr
+
+
+def test_setup_finds_nothing_to_change(guest, job):
+    check = guest.gpueff("setup", "--check", "--prefix", guest.prefix, user="root", check=False)
+    assert check.returncode == 0, check.stdout + check.stderr
+
+
+def test_root_makes_a_private_backup_on_the_server(guest, job):
+    assert "Saved 1 run" in guest.gpueff("backup", guest.nfs / "backups/db", user="root").stdout
+    assert (guest.export / "backups/db").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +186,8 @@ def test_sbatch_prints_the_note(guest, script, opened):
 
 
 def shippers(guest):
-    return [process for process in guest.gpueff_processes() if "shipper" in process.command]
+    """Without the `timeout` above each."""
+    return [p for p in guest.processes() if re.match(r"\S+ -I -m gpueff.hook shipper", p.command)]
 
 
 def outcome(child):
@@ -237,3 +255,9 @@ def test_record_keeps_what_it_saved_before_its_home_went_away(guest, outage):
     assert_measured(guest, outage.own_before, env=home)
     print(guest.output(outage.own_during), guest.gpueff(outage.own_before, env=home).stdout)
     assert util_pct(guest, outage.own_during, env=home) in ([], [None])
+
+
+def test_root_has_a_person_forgotten(guest, outage):
+    guest.gpueff("forget", "alice", "--yes", user="root")
+    found = guest.run(["grep", "-rl", "alice", guest.export / guest.shared.name], check=False)
+    assert (found.returncode, found.stdout) == (1, "")

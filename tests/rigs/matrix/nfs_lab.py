@@ -65,9 +65,10 @@ class NfsLab(GuestLab):
 
     def _make_export(self, version):
         self.export = Path(f"/srv/nfs-{version}")
-        for folder, owner in ((self.shared.name, "gpueff"), (self.nfs_home.name, "alice")):
+        owners = {self.shared.name: "gpueff", self.nfs_home.name: "alice", "backups": "nobody"}
+        for folder, owner in owners.items():
             (self.export / folder).mkdir(parents=True)
-            shutil.chown(self.export / folder, owner, owner)
+            shutil.chown(self.export / folder, owner)
         with open("/etc/exports", "a") as exports:
             exports.write(f"{self.export} 127.0.0.1(rw,sync,root_squash,no_subtree_check)\n")
         self.run("exportfs -r", host=None)
