@@ -23,10 +23,6 @@ _STATES = {"OUT_OF_MEMORY": "RAM_FULL"}
 _LONGEST_NAME, _SHORTEST_NAME = 200, 8
 
 
-def job_list(groups: list[Group], reader: str, width: int = WIDTH) -> str:
-    return list_text(list(map(listed_job, groups)), reader, width)
-
-
 def list_text(jobs: list[ListedJob], reader: str, width: int = WIDTH) -> str:
     lines = _table(jobs, reader, width)
     hint = "`gpueff JOBID` explains a job, and says what to request next time."

@@ -3,11 +3,15 @@ import time
 import pytest
 
 from gpueff.reports.job.array import task_states
-from gpueff.reports.job.listing import job_list
+from gpueff.reports.job.listing import list_text, listed_job
 from gpueff.reports.job.wording import label
 from tests.reports.job import samples
 from tests.reports.job.samples import SLICE_OPTION, group_of, screen, task, words
 from tests.rigs.builders import START, make_gpu, make_run
+
+
+def job_list(groups, reader):
+    return list_text([listed_job(group) for group in groups], reader)
 
 
 def test_thousands_of_short_idle_tasks_are_one_screen_judged_as_a_whole():
