@@ -13,10 +13,10 @@ from gpueff.model.tombstone import FORGOTTEN
 _REMAINS = """\
 What remains, out of gpueff's reach:
 - Slurm's accounting has their name and jobs, with gpueff's figures in AdminComment.
-  While Slurm limits them to some partitions, inventory.json repeats that.
 - Backups made before now. If you restore one, the next `gpueff collect` forgets them again.
-- Mail that was sent, reports that were saved, and the system's logs.
+- Mail that was sent, reports that were saved, and the system's logs, with gpueff's lines.
 - Their home: jobs' output, ~/.local/state/gpueff and ~/.gpueff-snooze.
+- Copies of inventory.json in each host's local_dir, if Slurm has rules for this person.
 - Records that still wait on a node. They lose the name when they are stored."""
 
 

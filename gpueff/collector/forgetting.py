@@ -13,6 +13,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock, remove
 from gpueff.collector.account_copies import publish_accounts, share_history
 from gpueff.collector.verdicts import refresh_verdicts
+from gpueff.inventory.published import hide_forgotten
 from gpueff.model.codec import encode
 from gpueff.model.tombstone import NO_UID, Tombstone, anonymous_run
 from gpueff.settings.load import Settings
@@ -23,7 +24,7 @@ from gpueff.spool.snoozes import remove_snoozes
 from gpueff.spool.tombstones import read_tombstones, write_tombstones
 from gpueff.spool.workloads import user_histories
 from gpueff.store import extracts, people, refills
-from gpueff.store.database import Database, bookmark, is_catching_up, set_bookmark, transaction
+from gpueff.store.database import Database, bookmark, is_catching_up, transaction
 from gpueff.store.tombstones import add_tombstones, load_tombstones, mark_done
 from gpueff.store.voids import load_voids
 
@@ -66,7 +67,7 @@ def erase_due(db: Database, settings: Settings) -> None:
     publish_accounts(db, settings, time.time(), math.inf, sweep=True)
     remove(database_files.backup_scratch(settings))
     people.drop_unused_workloads(db)
-    set_bookmark(db, "surveyed", 0)  # The inventory names the users whom Slurm restricts.
+    hide_forgotten(settings)
     db.execute("VACUUM")  # Free pages, and the unused parts of others, hold old rows.
     mark_done(db, due)
 

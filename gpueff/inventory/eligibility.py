@@ -87,7 +87,7 @@ def may_move(job: Job, name: str, inventory: Inventory, settings: Settings) -> b
         and not partition.hidden
         and partition.min_nodes <= 1
         and bool(job.reservation or not partition.needs_reservation)
-        and _admitted(job.user, partition.users, [])
+        and any(_admitted(user, partition.users, []) for user in inventory.names_for(job.user))
         and _admitted(job.account, partition.allow_accounts, partition.deny_accounts)
         and _admitted(job.qos, partition.allow_qos, partition.deny_qos)
         and _associated(job, name, inventory)
@@ -103,5 +103,6 @@ def _admitted(name: str | None, allowed: list[str] | None, denied: list[str]) ->
 def _associated(job: Job, partition: str, inventory: Inventory) -> bool:
     if inventory.barred is None or (inventory.barred and not (job.user and job.account)):
         return False
-    barred = inventory.barred.get(f"{job.user}/{job.account}", "").split(",")
+    keys = (f"{user}/{job.account}" for user in inventory.names_for(job.user))
+    barred = ",".join(inventory.barred.get(key, "") for key in keys).split(",")
     return partition not in barred and f"{partition}:{job.qos}" not in barred

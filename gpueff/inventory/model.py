@@ -71,6 +71,17 @@ class Inventory:
     barred: dict[str, str] | None = field(default_factory=dict)
     bills_largest_tres: bool = False  # PriorityFlags=MAX_TRES
     earlier_counts: list[EarlierCounts] = field(default_factory=list)  # The oldest first.
+    salt: str = ""  # Set if a forgotten person's alias stands for their name.
+
+    def alias(self, user: str) -> str:
+        import hashlib  # Late: it loads OpenSSL, which most reports never need.
+
+        digest = hashlib.sha256(f"{self.salt} {user}".encode(errors="replace"))
+        return f"#{digest.hexdigest()[:24]}"
+
+    def names_for(self, user: str | None) -> list[str | None]:
+        """The names under which the rules of access may list the user."""
+        return [user, self.alias(user)] if user and self.salt else [user]
 
     def type_on(self, node: str, profile: str | None, gres: Collection[str]) -> GpuType | None:
         """The type of a device on a node, given the job's GRES types where Slurm tracks them."""

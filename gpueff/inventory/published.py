@@ -84,8 +84,23 @@ def publish_inventory(settings: Settings, db: "Database | None") -> None:
         with contextlib.suppress(GpueffError):
             fresh[name] = current_inventory(settings, name, db)
     unreachable = [each for each in earlier.clusters if each.cluster not in fresh]
-    published = Published([*fresh.values(), *unreachable])
-    SharedDirectory(settings).publish(INVENTORY, encode(published))
+    _publish(settings, [*fresh.values(), *unreachable])
+
+
+def hide_forgotten(settings: Settings) -> None:
+    """Rewrites inventory.json without forgotten people's names. It asks Slurm nothing."""
+    if clusters := _read(SharedDirectory(settings).inventory).clusters:
+        _publish(settings, clusters)
+
+
+def _publish(settings: Settings, clusters: list[Inventory]) -> None:
+    from gpueff.inventory.aliases import without_forgotten
+    from gpueff.spool.tombstones import read_tombstones
+
+    shared = SharedDirectory(settings)
+    tombstones = read_tombstones(settings) if shared.exists() else []
+    published = Published([without_forgotten(each, tombstones) for each in clusters])
+    shared.publish(INVENTORY, encode(published))
 
 
 def _read(path: str) -> Published:

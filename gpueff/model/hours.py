@@ -32,7 +32,7 @@ def count_hours(
         return hours
     each = [_measured(run.job, *pair) for pair in zip(run.gpus, shares, strict=True)]
     measured, used, video = (sum(part[at] for part in each) for at in range(3))
-    if run.source is Source.COMMENT:  # It lists only a few GPUs, but has the totals of all.
+    if run.source in (Source.COMMENT, Source.TOTALS):  # They list a few GPUs, but total all.
         measured = hours.allocated * (figures.coverage_pct or 0) / 100
         used = measured * figures.util_pct / 100
     if measured:

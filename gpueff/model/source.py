@@ -8,6 +8,7 @@ class Source(str, Enum):
     ONE_NODE = "one-node"  # This node's recorder, of a job that has other nodes too.
     COMMENT = "comment"  # gpueff's line in sacct's comment.
     JS1 = "js1"  # A comment in Jobstats' format.
+    TOTALS = "totals"  # What the database keeps once it has dropped the timelines.
     SLURM = "slurm"  # Nobody recorded the job: there is only what sacct says.
     RUN_AS_JOB = "run-as-job"  # `gpueff run`, where the command had all of its job's GPUs.
     RUN = "run"  # Any other `gpueff run`.
@@ -17,7 +18,7 @@ class Source(str, Enum):
     @property
     def is_comment(self) -> bool:
         """Whether there are only totals, without the readings behind them."""
-        return self in (Source.COMMENT, Source.JS1)
+        return self in (Source.COMMENT, Source.JS1, Source.TOTALS)
 
     @property
     def is_partial(self) -> bool:

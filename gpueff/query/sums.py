@@ -124,7 +124,7 @@ class ArraySums:
 
 
 def _covered_s(run: Run) -> float:
-    if run.source is Source.COMMENT:
+    if run.source in (Source.COMMENT, Source.TOTALS):
         return gpu_wall_s(run) * (run.figures.coverage_pct or 100) / 100
     return sum(gpu.usage.covered_s for gpu in run.gpus)
 

@@ -18,7 +18,15 @@ from gpueff.model.tombstone import FORGOTTEN, Tombstone, anonymous_history
 from gpueff.settings.load import Settings
 from gpueff.spool import names
 from gpueff.spool.idle_warnings import Cancellation
-from gpueff.spool.mail import Entry, Ledger, PrivateFolder, StoredMail
+from gpueff.spool.mail import (
+    HANG_WARNING,
+    IDLE_CANCELLED,
+    IDLE_WARNING,
+    Entry,
+    Ledger,
+    PrivateFolder,
+    StoredMail,
+)
 from gpueff.spool.mail_copies import copies_folder
 from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.workloads import (
@@ -29,6 +37,7 @@ from gpueff.spool.workloads import (
     write_history,
 )
 
+_ABOUT_RUNNING_JOBS = (IDLE_WARNING, HANG_WARNING, IDLE_CANCELLED)
 _WORD = re.compile(r"\w(?:[\w.@-]*\w)?")
 _OWNER = re.compile(rb'"(user|uid)":\s*"?([^",}]*)')
 
@@ -76,6 +85,35 @@ def erase_mail(settings: Settings, tombstone: Tombstone) -> None:
         if tombstone.covers(each.user, each.uid, each.time):
             cancellations.remove(name)
     remove_drafts(cancellations.path)
+
+
+def erase_late_mail(
+    settings: Settings, tombstone: Tombstone, is_forgotten: Callable[[str], bool]
+) -> None:
+    """Removes the person's mail about jobs that ran on, once all of a mail's runs are forgotten.
+
+    Until then the ledger must have it, or a warning would go again. It needs mail's lock.
+    """
+    shared, ledger = SharedDirectory(settings), Ledger(settings)
+    cancellations = PrivateFolder(settings, names.CANCELLATIONS)
+    for entry in ledger.entries():
+        if entry.kind not in _ABOUT_RUNNING_JOBS or not tombstone.is_person(entry.user, entry.uid):
+            continue
+        mail = ledger.read(entry)
+        if not all(map(is_forgotten, mail.run_keys)):
+            continue
+        if mail.kind == IDLE_CANCELLED and mail.is_due_again:
+            continue
+        # First, since a cancellation without its mail would be told again.
+        for name in cancellations.names():
+            each = cancellations.read(Cancellation, name)
+            is_settled = mail.kind == IDLE_CANCELLED or each.state == "dry-run"
+            if is_settled and each.run_key in mail.run_keys:
+                cancellations.remove(name)
+        remove(os.path.join(copies_folder(shared, entry.uid), entry.name))
+        if entry.uid is not None:
+            _erase_copies(copies_folder(shared, entry.uid), tombstone)
+        ledger.discard(mail)
 
 
 def _mail_without(mail: StoredMail, is_name: Callable[[str], bool]) -> StoredMail:

@@ -3,12 +3,14 @@
 import contextlib
 import sqlite3
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gpueff.model.comment import facts_in, run_from_facts, text_comment
 from gpueff.model.figures import Figures
 from gpueff.model.from_comment import idle_ends
 from gpueff.model.job import Job
 from gpueff.model.run import Run
+from gpueff.model.source import Source
 from gpueff.store.database import Database, connect, put, stored_format, transaction
 from gpueff.store.runs import FIGURE_COLUMNS, is_stored, select_runs
 from gpueff.store.verdicts import FINAL, cached_generation, whole_array
@@ -123,7 +125,7 @@ def _rows(db: Database, condition: str, values: Sequence[object]) -> list[sqlite
 
 def _rebuilt(job: Job, row: sqlite3.Row) -> Run:
     figures = Figures(**{column: row[column] for column in _FIGURES})
-    return run_from_facts(job, figures, facts_in(row["facts"]))
+    return replace(run_from_facts(job, figures, facts_in(row["facts"])), source=Source.TOTALS)
 
 
 def salvage(db: Database, path: str, run_ids: range) -> int:

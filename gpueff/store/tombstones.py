@@ -40,6 +40,13 @@ def are_done(db: Database, tombstones: Iterable[Tombstone]) -> bool:
     return all(each.salt in done for each in tombstones)
 
 
+def is_forgotten_run(db: Database, run_key: str) -> bool:
+    """Whether the run is stored, and without its user."""
+    query = """SELECT 1 FROM stored_run
+        WHERE cluster = ? AND job_id_raw = ? AND start = ? AND uid = ?"""
+    return db.execute(query, (*run_key.rsplit(" ", 2), NO_UID)).fetchone() is not None
+
+
 def as_storable(db: Database, tombstones: Sequence[Tombstone], run: Run) -> Run:
     """The run itself or, if its user is forgotten, a copy without them."""
     job = run.job

@@ -135,7 +135,7 @@ def _notes(runs: list[Run], whole: RunSums, settings: Settings) -> list[str]:
     counts = {
         "Not measured": started - len(whole.utils_pct) - words["not-available"],
         "Not available here": words["not-available"],
-        "Partial, from the summary in Slurm's accounting": whole.partial_runs,
+        "Partial, with totals only": whole.partial_runs,
         "Voided by an admin": len(whole.voided),
     }
     return [

@@ -15,7 +15,7 @@ from gpueff.model.run import Run
 from gpueff.model.wall_time import gpu_wall_s
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import measures
-from gpueff.reports.job.phrases import OBSTACLES, described
+from gpueff.reports.job.phrases import OBSTACLES, described, why_partial
 from gpueff.reports.job.report import group_report
 from gpueff.reports.job.wording import wording_of
 from gpueff.settings.load import Settings
@@ -87,7 +87,7 @@ def _coverage_lines(run: Run) -> list[str]:
     if run.missing_nodes:
         lines += _item(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")
     if run.source.is_partial:
-        lines += _item("The record is partial: only the summary in Slurm's accounting is at hand.")
+        lines += _item(f"The record is partial: {why_partial(run.source)}.")
     return lines
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import memory, percent, rough_time, with_article
 from gpueff.inventory.hardware import Hardware
+from gpueff.model.source import Source
 
 Comparison = tuple[str, str, str]  # For --explain: what was compared, its figure, and its limit.
 
@@ -113,3 +114,11 @@ def idle_comparison(threshold: Threshold, when: str) -> Comparison:
     share = f"{threshold.details['limit_pct']:g}% of the run"
     limit = f"under {rough_time(threshold.limit)} or under {share}"
     return f"Idle {when} the work", rough_time(threshold.figure), limit
+
+
+def why_partial(source: Source) -> str:
+    if source is Source.TOTALS:
+        return "the site has dropped this old run's timelines, and kept its totals"
+    if source is Source.ONE_NODE:
+        return "only this node's readings are at hand"
+    return "only the summary in Slurm's accounting is at hand"

@@ -19,7 +19,7 @@ from gpueff.reports.job.array import array_report
 from gpueff.reports.job.closing import closing_blocks
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.peaks import peak_lines, peak_note
-from gpueff.reports.job.phrases import some_of
+from gpueff.reports.job.phrases import some_of, why_partial
 from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.reports.job.steps import step_lines
 from gpueff.settings.load import Settings
@@ -118,7 +118,7 @@ def _caveats(run: Run, voided: str | None) -> list[str]:
     if run.records and (missing := run.missing_nodes):
         notes.append(f"No record has come from {some_of(missing)}.")
     if run.source.is_partial:
-        notes.append("This is a partial record: only the summary in Slurm's accounting is at hand.")
+        notes.append(f"This is a partial record: {why_partial(run.source)}.")
     if voided is not None:
         because = f": {voided.rstrip('.')}" if voided else ""
         notes.append(f"Voided: an admin left this run out of mail and waste figures{because}.")

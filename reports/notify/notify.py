@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
@@ -19,12 +20,14 @@ from gpueff.reports.notify.post import Post
 from gpueff.settings.load import Settings
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.database_files import lock_path
+from gpueff.spool.erasing import erase_late_mail
 from gpueff.spool.mail import Ledger
 from gpueff.spool.mail_copies import update_copies
 from gpueff.spool.shared import archived_since
 from gpueff.spool.snoozes import tidy_snoozes
 from gpueff.store.database import Database
 from gpueff.store.runs import uids_since
+from gpueff.store.tombstones import is_forgotten_run, load_tombstones
 
 _LOCK_WAIT_S = 300
 
@@ -70,6 +73,8 @@ def _turn_to_mail(db: Database, post: Post, settings: Settings) -> Iterator[Ledg
             since = archived_since(settings, time.time())
             update_copies(settings, uids_since(db, since), since)
             tidy_snoozes(settings, time.time())
+            for tombstone in load_tombstones(db):
+                erase_late_mail(settings, tombstone, partial(is_forgotten_run, db))
 
 
 def _survey(settings: Settings) -> tuple[list[IdlePeriod] | None, list[Hang]]:

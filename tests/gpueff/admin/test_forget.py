@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import time
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,11 @@ import pytest
 from gpueff.collector import forgetting
 from gpueff.collector.collect import collect
 from gpueff.collector.merge import Merger
+from gpueff.inventory import published
+from gpueff.inventory.eligibility import may_move
+from gpueff.inventory.model import Inventory
 from gpueff.model.codec import encode
+from gpueff.model.limits import Partition
 from gpueff.model.step import Step
 from gpueff.model.tombstone import FORGOTTEN
 from gpueff.model.void import Void
@@ -23,7 +28,16 @@ from gpueff.model.workload import script_workload
 from gpueff.slurm.sacct import Row
 from gpueff.spool.idle_warnings import Cancellation, Cancellations
 from gpueff.spool.inbox import Inbox
-from gpueff.spool.mail import COORDINATOR_COPY, DIGEST, Ledger, StoredMail
+from gpueff.spool.mail import (
+    COORDINATOR_COPY,
+    DIGEST,
+    HANG_WARNING,
+    IDLE_CANCELLED,
+    IDLE_WARNING,
+    Ledger,
+    StoredMail,
+    key_of,
+)
 from gpueff.spool.mail_copies import update_copies
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store import people
@@ -37,6 +51,7 @@ NOW = int(time.time())
 NAME, UID = "zelda.q", 73_519_463
 SCRIPT = script_workload("lab", UID, "/home/zq/moonshot.sh")
 TRACES = (NAME, str(UID), "moonshot", "stepsecret", SCRIPT.key)
+UNUSED_RELAY = '[mail]\nsender = "gpueff@example.org"\nsendmail = "/bin/false"\n'
 IDLE, SMALL, SHORT = gpu(0), gpu(10, mem_mib=4096), gpu(0, hours=0.05)
 
 
@@ -211,6 +226,46 @@ def test_repeated_late_and_running_records_are_stored_without_the_name(site):
     assert FORGOTTEN not in site.out
 
 
+def test_mail_about_a_running_job_goes_once_it_is_stored(site):
+    site.configure(f'\n[comment]\nformat = "off"\n{UNUSED_RELAY}')
+    running = hers(IDLE, 1, workload=None)
+    job = running.job
+    site.forget()
+    later = time.time() + 1
+    for kind in (IDLE_WARNING, HANG_WARNING, IDLE_CANCELLED):
+        sent = replace(mail(NAME, UID, "moonshot", kind), time=later, runs=key_of(job))
+        Ledger(site.settings).save(sent)
+    ids = (job.cluster, job.job_id_raw, job.start, job.job_id)
+    Cancellations(site.settings).save(
+        Cancellation(later, "done", *ids, NAME, UID, "moonshot", 9, 9)
+    )
+    assert site.gpueff("notify", "--only", "idle", "--send") == 0, site.err
+    assert len(Ledger(site.settings).entries()) == 5
+    site.arrive(running)
+    site.collect()
+    assert site.gpueff("notify", "--only", "idle", "--send") == 0, site.err
+    assert (site.traces(), len(Ledger(site.settings).entries())) == (set(), 2)
+
+
+def test_the_inventory_loses_the_name_and_keeps_the_rules(empty, monkeypatch):
+    partitions = {"vip": Partition(users=[NAME]), "small": Partition()}
+    surveyed = Inventory("lab", partitions=partitions, barred={f"{NAME}/physics": "small"})
+    monkeypatch.setattr(published, "current_inventory", lambda *_: surveyed)
+    empty.add(own := hers(IDLE, 1, account="physics"))
+    published.publish_inventory(empty.settings, None)
+
+    def moves():
+        inventory = published.published_inventory(empty.settings, "lab")
+        jobs = (own.job, replace(own.job, user="bob"))
+        return [may_move(job, to, inventory, empty.settings) for job in jobs for to in partitions]
+
+    assert (NAME, "inventory.json") in empty.traces()
+    empty.forget()
+    assert (empty.traces(), moves()) == (set(), [True, False, False, True])
+    published.publish_inventory(empty.settings, None)
+    assert (empty.traces(), moves()) == (set(), [True, False, False, True])
+
+
 def test_later_jobs_and_the_next_holder_of_the_uid_are_left_alone(empty):
     heir, other = (hers(IDLE, day, user="link", name="quest", workload=None) for day in (1, 2))
     empty.add(hers(IDLE, 9), hers(IDLE, 8, user=str(UID)), heir, other)
@@ -248,6 +303,8 @@ def test_runs_whose_timelines_were_dropped_are_forgotten_too(site):
     site.collect()
     before = site.totals()
     assert site.rows("SELECT count(*) FROM expired_run") == [(3,)]
+    assert site.gpueff(site.runs[0].job.job_id) == 0, site.err
+    assert "dropped this old run's timelines" in " ".join(site.out.split())
     site.forget()
     assert (site.traces(), site.totals()) == (set(), before)
 
