@@ -18,13 +18,15 @@ def held_type(job: Job, gpu: HeldGpu, inventory: Inventory) -> GpuType | None:
 
 def requested_type(job: Job, inventory: Inventory) -> GpuType | None:
     """The one type that fits Slurm's facts, for a run without records."""
-    found = [
+    fitting = [
         each
         for each in inventory.types
         if (each.is_one_of(job.gpu_types) or not job.gpu_types)
         and (not (job.nodes and each.nodes) or job.nodes[0] in each.node_names)
-        and any(offer.partition == job.partition for offer in each.offers)
     ]
+    offered = [e for e in fitting if any(offer.partition == job.partition for offer in e.offers)]
+    # A past run's partition may be gone, while its node still tells the type.
+    found = offered or [each for each in fitting if job.nodes and each.nodes]
     return found[0] if len(found) == 1 else None
 
 

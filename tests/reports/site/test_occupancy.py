@@ -213,3 +213,12 @@ def test_nothing_moves_to_a_type_that_held_more_than_it_has(site):
     on_l4 = back_to_back(2, gpu(90, 10, 20_000, **L4), wait=0, partition="l4", nodes=["l4-01"])
     store(site, *back_to_back(4, gpu(10, mem_mib=4096), wait=0), *on_l4)
     assert plan(site) == [("split", A100)]
+
+
+def test_a_run_without_a_record_in_a_partition_that_is_gone_keeps_its_nodes_type(site):
+    site.store(run(), unrecorded(partition="retired"))
+    report = site.report(*PERIOD)
+    assert [row["gpu"] for row in report["gpu_types"]] == [A100]
+    assert {row["gpu"] for row in report["occupancy"]} == {A100, A100_SLICE}
+    row = occupancy(site)
+    assert (row["allocated_pct"], row["is_complete"]) == (approx(5), True)
