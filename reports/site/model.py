@@ -11,6 +11,7 @@ from gpueff.reports.site.capacity_model import Occupancy, PlanStep
 
 NOT_RECORDED = "imported from Slurm, not recorded"  # A reason for unmeasured hours.
 _TREND_STEPS = 6
+_SHORTEST_STEP_S = 3.5 * 86400
 _COUNTS = ("runs", "voided_runs", "uncounted_runs", "judged_runs", "imported_runs")
 _HOURS = ("allocated", "used", "idle", "vacant", "wasted", "freeable")
 _ESTIMATE = ("without_peaks", "with_peaks", "probably_fit")
@@ -275,7 +276,12 @@ class SiteReport:
     def trend(self) -> list[Week]:
         """The weeks, joined into a few steps."""
         size = self.weeks_per_step
-        steps = (self.weeks[first : first + size] for first in range(0, len(self.weeks), size))
+        steps = [self.weeks[first : first + size] for first in range(0, len(self.weeks), size)]
+        # The few runs of a cut-off week would look like a rise or a fall.
+        if len(steps) > 1 and steps[0][-1].end - steps[0][0].start < _SHORTEST_STEP_S:
+            steps[:2] = [steps[0] + steps[1]]
+        if len(steps) > 1 and steps[-1][-1].end - steps[-1][0].start < _SHORTEST_STEP_S:
+            steps[-2:] = [steps[-2] + steps[-1]]
         return [Week(s[0].start, s[-1].end, Totals.of(week.totals for week in s)) for s in steps]
 
     @property

@@ -41,7 +41,7 @@ def test_figures_stand_beside_the_earlier_ones(site):
     assert report["previous"]["total"]["wasted_gpu_hours"] == 10
     assert [row["previous_wasted_gpu_hours"] for row in report["groups"]] == [10, 0]
     trend = [row["wasted_gpu_hours"] for row in report["trends"] if row["name"] == "alice"]
-    assert (len(trend), sum(trend), trend[-1]) == (len(report["weeks"]), 5, 0)
+    assert trend == [5, 0, 0, 0]
     assert "Waste fell from 100% to 25% of the hours." in words(site)
     assert "Wasted 5.0 (25%) 10.0 (100%)" in words(site)
     rows = csv.DictReader(io.StringIO(site.text("--csv")))
@@ -74,6 +74,20 @@ def test_a_long_period_has_few_steps(site):
     site.store(run(), run(start=START - 300 * DAY))
     report = site.report("-S", START - 365 * DAY)
     assert [row["runs"] for row in report["trends"]] == [1, 0, 0, 0, 0, 1]
+
+
+def test_a_few_hours_at_the_periods_ends_make_no_trend(site):
+    monday = int(datetime(2026, 9, 21).timestamp())
+    idle_first = run(gpu(0, 1), start=monday - 2 * HOUR)
+    busy_last = run(gpu(100, 1), start=monday + 14 * DAY)
+    site.store(idle_first, busy_last)
+    site.store(run(gpu(0, 4), start=monday), run(gpu(100, 5), start=monday))
+    site.store(run(gpu(0, 5), start=monday + 7 * DAY), run(gpu(100, 4), start=monday + 7 * DAY))
+    period = ("-S", monday - 3 * HOUR, "-E", monday + 14 * DAY + 3 * HOUR)
+    assert "Wasted, week by week: 50%, 50%." in words(site, *period)
+    report = site.report(*period)
+    assert [row["runs"] for row in report["trends"]] == [3, 3]
+    assert [row["runs"] for row in report["weeks"]] == [1, 2, 2, 1]
 
 
 def test_a_run_has_one_leading_finding(site):
