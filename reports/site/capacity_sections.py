@@ -111,6 +111,8 @@ def _plan(report: SiteReport, top: int) -> list[Section]:
         sentences.append("No run is in two steps. Cards freed are averages over the period.")
     if not sentences and report.is_baseline:
         return []
+    if not sentences and any(row.long_waits and row.installed is None for row in rows.values()):
+        sentences = ["Some jobs waited long. To tell why, the number of GPUs must be known."]
     return [Section("capacity", "Plan", sentences or ["The runs show nothing to split or to buy."])]
 
 

@@ -222,3 +222,11 @@ def test_a_run_without_a_record_in_a_partition_that_is_gone_keeps_its_nodes_type
     assert {row["gpu"] for row in report["occupancy"]} == {A100, A100_SLICE}
     row = occupancy(site)
     assert (row["allocated_pct"], row["is_complete"]) == (approx(5), True)
+
+
+def test_long_waits_for_an_unknown_number_of_gpus_are_no_reason_not_to_buy(site):
+    site.publish(two_types(2, 4))
+    store(site, *back_to_back(4, gpu(95)))
+    text = prose(site)
+    assert "Some jobs waited long." in text
+    assert "nothing to split or to buy" not in text
