@@ -48,7 +48,8 @@ class NfsLab(GuestLab):
         is_first = self.export is None
         if is_first:
             self.nfs.mkdir()
-            Path("/etc/nfs.conf").write_text(SERVER_CONF)
+            with open("/etc/nfs.conf", "a") as conf:
+                conf.write(SERVER_CONF)
             self.run("systemctl restart nfs-server", host=None)
         self._make_export(version)
         for host in (*OTHER_HOSTS, *self.nodes):
