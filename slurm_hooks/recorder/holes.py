@@ -78,4 +78,6 @@ def _with_zeros(
             zeros = min(missing, round(steps_s[index] / period_s) - 1)
             filled[index:index] = [0] * zeros
             missing -= zeros
-    return filled + [0] * missing if idle_now else filled
+    # Among other holes the rest is one too, though work has just begun: the ring lags a point.
+    ends_in_hole = idle_now or (len(filled) > len(samples) and missing >= 2)
+    return filled + [0] * missing if ends_in_hole else filled

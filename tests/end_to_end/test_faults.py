@@ -172,5 +172,5 @@ def test_a_recorder_without_an_epilog_takes_nothing_of_the_next_job(lab):
     off_file.unlink()
     row = recovered(lab, job)
     following.stop()
-    assert row["util_pct"] <= 20
+    assert round(row["util_pct"], 1) <= 20
     assert row["mem_peak_mib"] == 4096

@@ -188,6 +188,7 @@ def test_slurms_coordinator_hears_of_an_ignored_digest(lab):
         lab.wait(job := lab.sbatch("sleep 7", "--gres=gpu:1", "-J", "dock", user="bob"))
         lab.comment(job)
         lab.gpueff("notify", "--send", user="root")
+        lab.run("sleep 1")  # Slurm has whole seconds, and the next job must follow the mail.
     (copy,) = [mail for mail in lab.mails() if "Jobs of bob" in mail["Subject"]]
     assert copy["X-RcptTo"] == "alice@example.org"
     assert f"dock (job {job})" in words_of(copy)

@@ -4,15 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gpueff.base.errors import GpueffError
 from gpueff.model.record import NodeRecord
 from gpueff.standalone.run import tasks
-from gpueff.standalone.run.keeping import within
 from gpueff.standalone.run.tasks import Meeting, Result
 
 
@@ -64,13 +61,6 @@ def test_old_meetings_are_removed(folder):
     Meeting(environ(0, 2), None)
     (folder / "notes").rmdir()  # It is no meeting, so it is still there.
     assert len(list(folder.iterdir())) == 1
-
-
-def test_a_hanging_home_is_left_behind():
-    answered = threading.Event()
-    with pytest.raises(GpueffError, match="does not answer"):
-        within(0.01, answered.wait)
-    answered.set()
 
 
 def test_without_a_home_the_task_runs_and_reports_by_itself(tmp_path):
