@@ -29,7 +29,9 @@ class Holes:
         points: Sequence[int],
     ) -> list[int]:
         """The samples, with zeros where the GPU was idle. A step is the time before its sample."""
-        filled = _with_zeros(samples, steps_s, period_s, elapsed_s, points[-1:] == [0])
+        # The ring lags a point, which may already show the work that ends a hole.
+        ends_idle = bool(self._are_idle) or points[-1:] == [0]
+        filled = _with_zeros(samples, steps_s, period_s, elapsed_s, ends_idle)
         if len(filled) == len(samples) or not any(samples):
             return filled
         self._has_holes = True
@@ -64,7 +66,7 @@ def _breaks_off(samples: Sequence[int], steps_s: Sequence[float], period_s: floa
 
 
 def _with_zeros(
-    samples: list[int], steps_s: Sequence[float], period_s: float, elapsed_s: float, idle_now: bool
+    samples: list[int], steps_s: Sequence[float], period_s: float, elapsed_s: float, ends_idle: bool
 ) -> list[int]:
     longest_s = HOLE_PERIODS * period_s
     spanned_s = sum(step_s if step_s <= longest_s else period_s for step_s in steps_s)
@@ -78,6 +80,4 @@ def _with_zeros(
             zeros = min(missing, round(steps_s[index] / period_s) - 1)
             filled[index:index] = [0] * zeros
             missing -= zeros
-    # Among other holes the rest is one too, though work has just begun: the ring lags a point.
-    ends_in_hole = idle_now or (len(filled) > len(samples) and missing >= 2)
-    return filled + [0] * missing if ends_in_hole else filled
+    return filled + [0] * missing if ends_idle else filled

@@ -89,7 +89,7 @@ class Utilization:
                 entries.steps_s += later.steps_s
                 entries.percents += later.percents
             elapsed_s += catch_up_s
-            fell_quiet = points[-1] == 0 and not later
+            fell_quiet = not later and points[-1] <= min(entries.percents, default=0)
             if not fell_quiet and not self._agrees(points[-1], entries):
                 self._strikes += 1
                 return points, "poll"

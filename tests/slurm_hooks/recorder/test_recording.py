@@ -97,6 +97,8 @@ def test_half_second_bursts_are_counted_within_a_point(shift_s, seconds):
 
 @given(st.floats(0.2, 30), st.floats(0.3, 30), st.floats(0, 5), st.sampled_from(["tiled", "quiet"]))
 @example(1.5, 1.5, 2.0, "quiet")  # Every third poll meets the start of a burst.
+@example(7.5, 2.5, 1.0, "quiet")
+@example(10.0, 0.5, 0.0, "quiet")  # A poll meets the start of a short pause.
 def test_any_duty_cycle_is_measured_within_a_point(on_s, off_s, shift_s, ring):
     gpu, truth_pct = record(600, on_s, on_s + off_s, shift_s, ring=ring)
     # A quiet ring's pauses of one entry cannot be told from jitter.
