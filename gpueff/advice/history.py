@@ -271,6 +271,8 @@ def _trim(history: History, settings: Settings) -> None:
             if (shown := tally(history, advice, run)) != Tally():
                 advice.days[day] = summed([advice.days.get(day, Tally()), shown])
         history.summed_until = list(run.order)
+        if run.account not in history.summed_accounts:
+            history.summed_accounts = [*history.summed_accounts, run.account]
     history.days = dict(list(history.days.items())[-_MAX_DAYS:])
     for advice in history.advice:
         advice.days = dict(list(advice.days.items())[-_MAX_DAYS:])

@@ -162,6 +162,7 @@ class History:
     # The `order` up to which runs are summed by day, here and in the advice. A few stay in `runs`.
     summed_until: list[int] = field(default_factory=list)
     days: dict[str, Use] = field(default_factory=dict)
+    summed_accounts: list[str | None] = field(default_factory=list)  # Whose runs are in the sums.
 
     @property
     def unsummed_runs(self) -> list[RunBrief]:
