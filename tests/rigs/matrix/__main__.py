@@ -20,7 +20,7 @@ LAB_WORKERS = 8
 GUEST_SITES = {
     "cgroup-v2": ("hooks", "no-admin"),
     "cgroup-v1": ("hooks", "no-admin"),
-    "nfs": ("nfs",),
+    "nfs": ("nfs-3", "nfs-4.2"),
 }
 # The longest come first. Later kernels in Debian have no memory controller for cgroup v1.
 DEFAULT_PARTS = (
@@ -72,7 +72,7 @@ def run_tests(part, accelerator, options, log):
 
 def passes(part, args):
     """Whether the part's tests pass. It prints a line on them."""
-    name, began = "-".join(dict.fromkeys(filter(None, part))), time.monotonic()
+    name, began = "_".join(filter(None, part)), time.monotonic()
     path = LOGS / f"{name}.log"
     with path.open("w", buffering=1) as log:
         status = run_tests(part, args.accel, ["-k", args.k] if args.k else [], log)

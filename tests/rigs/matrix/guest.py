@@ -10,11 +10,12 @@ from tests.rigs.lab.install import CHECKOUT
 from tests.rigs.matrix.tree import PYTHON
 
 TIME_LIMIT_S = 3600
-# A lab changes its guest for good, so each file gets a boot of its own.
+# A lab changes its guest for good, so each site gets a boot of its own.
 CHECKS = {
     "hooks": "guest_checks.py",
     "no-admin": "guest_checks_without_admin.py",
-    "nfs": "guest_checks_on_nfs.py",
+    "nfs-3": "guest_checks_on_nfs.py",
+    "nfs-4.2": "guest_checks_on_nfs.py",
 }
 # The checkout arrives as a tar file on the second disk. Output and status leave by serial ports.
 UNIT = f"""\
@@ -69,7 +70,7 @@ def run_checks(tree, site, cgroup_version, accelerator, options, log):
     """Returns the exit status of pytest, which is given the options and writes to the log."""
     kernel_line = (
         "root=/dev/vda rw console=ttyS0 panic=-1 tsc=reliable systemd.hostname=n1 "
-        "systemd.wants=gpueff-checks.service "
+        f"systemd.wants=gpueff-checks.service systemd.setenv=GUEST_SITE={site} "
         f"systemd.unified_cgroup_hierarchy={int(cgroup_version == 2)}"
     )
     with tempfile.TemporaryDirectory() as directory:

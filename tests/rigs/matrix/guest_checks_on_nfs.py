@@ -1,6 +1,7 @@
 """The cluster layout on real NFS with root squash. Version 3 has POSIX ACLs, and 4.2 has none."""
 
 import contextlib
+import os
 import pwd
 import re
 import subprocess
@@ -26,9 +27,9 @@ SITE = Site(
     slurm_conf=[*CGROUP_PLUGINS, "DefMemPerCPU=300"],
     cgroup_conf=CONSTRAINTS,
     several_hosts=True,
-    setup=False,
     sacctmgr=["add coordinator account=physics names=alice"],
     settings={
+        "service": {"access": "closed"},
         "hooks": {"deadline_s": 60},  # An emulated CPU takes seconds to start Python.
         "recorder": {"interval_s": 2, "live_interval_s": 20, "partitions": ["gpu"]},
     },
@@ -39,24 +40,13 @@ BUSY = re.compile(r"\b(39|40|41)%")
 
 
 @pytest.fixture(scope="module")
-def booted(pytestconfig):
-    with NfsLab(SITE) as lab:
+def guest(pytestconfig):
+    with NfsLab(SITE, os.environ.get("GUEST_SITE", "").removeprefix("nfs-")) as lab:
         pytestconfig.stash[RUNNING] = [lab]
         machine = lab.machine("n1")
         for gpu in machine.positions:
             machine.load(gpu, UTIL_PCT, 1024)
         yield lab
-
-
-@pytest.fixture(scope="module", params=["4.2", "3"])
-def guest(booted, request):
-    booted.configure(service={"access": "closed"})
-    booted.serve(request.param)
-    booted.has_acls = request.param == "3"
-    yield booted
-    booted.run("scancel -u alice")
-    booted.settle()
-    assert booted.drained_nodes() == {}
 
 
 def end(guest, *jobs):
@@ -119,7 +109,7 @@ def job(guest):
 @pytest.fixture(scope="module")
 def script(guest, opened):
     """A script that has a note."""
-    path = guest.home("alice") / f"on-{guest.export.name}.sh"
+    path = guest.home("alice") / "train.sh"
     path.write_text(SCRIPT)
     with as_account(pwd.getpwnam("gpueff")):
         publish_note(load_settings(str(guest.config)), runs_of(path, USERS["alice"]))
@@ -131,7 +121,6 @@ def test_root_is_squashed_and_doctor_finds_the_directory_usable(guest, job):
     assert {path.owner() for path in (guest.export / "gpueff").rglob("*")} == {"gpueff"}
     for host in ("admin", "n1"):
         said = guest.gpueff("doctor", user="root", host=host, check=False).stdout
-        print(said)
         assert f"The shared directory {guest.shared} is usable" in " ".join(said.split()), said
         assert "Permission denied" not in said
 
@@ -242,7 +231,7 @@ def test_a_command_gives_up_in_one_line_while_the_server_is_away(guest, outage, 
 def test_each_run_is_stored_once_when_the_server_is_back(guest, outage):
     guest.settle()
     # A shipper waits for 5 minutes, and an emulated CPU can make the outage longer.
-    print(guest.gpueff("collect", "--ship-only", user="root", host="n1").stdout)
+    guest.gpueff("collect", "--ship-only", user="root", host="n1")
     for job in (outage.before, outage.during):
         collected(guest, job)
         assert len(stored(guest, job)) == 1
@@ -253,7 +242,6 @@ def test_each_run_is_stored_once_when_the_server_is_back(guest, outage):
 def test_record_keeps_what_it_saved_before_its_home_went_away(guest, outage):
     home = {"HOME": guest.nfs_home}
     assert_measured(guest, outage.own_before, env=home)
-    print(guest.output(outage.own_during), guest.gpueff(outage.own_before, env=home).stdout)
     assert util_pct(guest, outage.own_during, env=home) in ([], [None])
 
 

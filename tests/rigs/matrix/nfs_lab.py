@@ -4,7 +4,6 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from tests.rigs.lab.lab import HOOK_LINE
 from tests.rigs.matrix.guest_lab import GuestLab
 
 # After a restart the server takes no new opens or locks for its grace time, by default 90 s.
@@ -22,12 +21,14 @@ exec sleep infinity
 class NfsLab(GuestLab):
     """Each host has a mount of its own, and so its own caches. The node is the guest itself."""
 
-    def __init__(self, site):
+    def __init__(self, site, version):
         super().__init__(site)
+        self.version = version
+        self.has_acls = version == "3"
         self.nfs = self.root / "nfs"
         self.shared = self.nfs / "gpueff"
         self.nfs_home = self.nfs / "alice"
-        self.export = None  # What the hosts see as `nfs`, on the server's disk.
+        self.export = Path("/srv/nfs")  # What the hosts see as `nfs`, on the server's disk.
         self._namespaces = {}
 
     def _enter(self, host):
@@ -43,36 +44,24 @@ class NfsLab(GuestLab):
             self.wait_for(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n", host)
             self._namespaces[host] = pid
 
-    def serve(self, version):
-        """Mounts a new export with root squash on every host, and sets gpueff up on it anew."""
-        is_first = self.export is None
-        if is_first:
-            self.nfs.mkdir()
-            with open("/etc/nfs.conf", "a") as conf:
-                conf.write(SERVER_CONF)
-            self.run("systemctl restart nfs-server", host=None)
-        self._make_export(version)
+    def _set_up_gpueff(self):
+        self._start_server()
+        self.nfs.mkdir()
+        mount = ["mount", "-t", "nfs", "-o", f"vers={self.version},hard,nosharecache"]
         for host in (*OTHER_HOSTS, *self.nodes):
-            if not is_first:
-                self.run(f"umount {self.nfs} && rm -rf /var/lib/gpueff/*", host=host)
-            options = f"vers={version},hard,nosharecache"
-            self.run(f"mount -t nfs -o {options} 127.0.0.1:{self.export} {self.nfs}", host=host)
-        setup = ("setup", "--prefix", self.prefix)
-        self.setup_output = self.gpueff(*setup, user="root").stdout
-        for node in self.nodes:
-            self.gpueff(*setup, "--no-database", user="root", host=node)
-        if is_first:
-            self.edit_slurm_conf(HOOK_LINE.findall(self.setup_output))
+            self.run([*mount, f"127.0.0.1:{self.export}", self.nfs], host=host)
+        super()._set_up_gpueff()
 
-    def _make_export(self, version):
-        self.export = Path(f"/srv/nfs-{version}")
+    def _start_server(self):
         owners = {self.shared.name: "gpueff", self.nfs_home.name: "alice", "backups": "nobody"}
         for folder, owner in owners.items():
             (self.export / folder).mkdir(parents=True)
             shutil.chown(self.export / folder, owner)
-        with open("/etc/exports", "a") as exports:
-            exports.write(f"{self.export} 127.0.0.1(rw,sync,root_squash,no_subtree_check)\n")
-        self.run("exportfs -r", host=None)
+        options = "rw,sync,root_squash,no_subtree_check"
+        Path("/etc/exports").write_text(f"{self.export} 127.0.0.1({options})\n")
+        with open("/etc/nfs.conf", "a") as conf:
+            conf.write(SERVER_CONF)
+        self.run("systemctl restart nfs-server", host=None)
 
     @contextlib.contextmanager
     def server_away(self):
