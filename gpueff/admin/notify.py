@@ -7,6 +7,7 @@ from functools import partial
 
 from gpueff.admin.database import open_as_admin
 from gpueff.base.errors import GpueffError
+from gpueff.base.files import FileLock
 from gpueff.base.layout import for_stream
 from gpueff.base.retry import wait_until
 from gpueff.collector.mail_upgrade import move_mail_out
@@ -19,12 +20,14 @@ from gpueff.reports.site.gather import compared_report
 from gpueff.reports.site.previous import previous_start
 from gpueff.reports.site.text import site_text
 from gpueff.settings.load import Settings, describe_unknown
+from gpueff.spool.database_files import lock_path
 from gpueff.spool.inbox import records_wait
 from gpueff.spool.snoozes import DAY_S, remove_stray_folders
 from gpueff.store.accounts import load_tree
 from gpueff.store.database import Database, is_catching_up
 
 _COLLECTOR_WAIT_S = 10
+_PASS_WAIT_S = 30
 _LISTED_IN_MAIL = 5
 
 
@@ -48,8 +51,15 @@ def notify(settings: Settings, send: bool, only: str | None) -> bool:
             wait_until(lambda: not records_wait(settings), _COLLECTOR_WAIT_S, pause_s=0.1)
         move_mail_out(settings, db)
         if only != "idle" and not is_catching_up(db):
+            _wait_for_pass(settings)
             refresh_verdicts(db, settings, time.time() - settings.notify.lookback_days * DAY_S)
         return make_pass(db, post, settings, only, partial(_account_text, db, settings))
+
+
+def _wait_for_pass(settings: Settings) -> None:
+    """Lets a running pass end. Its histories outdate verdicts, which digests would then miss."""
+    with FileLock(lock_path(settings), _PASS_WAIT_S):
+        pass
 
 
 def _account_text(db: Database, settings: Settings, account: str, start: int, end: int) -> str:

@@ -19,7 +19,9 @@ def codes(run):
 def copy_database(source, target):
     """As `sqlite3 SOURCE ".backup TARGET"` does."""
     with (
-        contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", 60, uri=True)) as db,
+        contextlib.closing(
+            sqlite3.connect(f"{source.as_uri()}?mode=ro", timeout=60, uri=True)
+        ) as db,
         contextlib.closing(sqlite3.connect(target)) as copy,
     ):
         db.backup(copy)
@@ -30,7 +32,9 @@ def query(lab, sql, *values):
     path = lab.prefix / paths.get("database", "gpueff.db")
     if not path.is_relative_to(lab.root):
         path = lab.path(path, "admin")
-    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 60, uri=True)) as db:
+    with contextlib.closing(
+        sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=60, uri=True)
+    ) as db:
         db.row_factory = sqlite3.Row
         return [dict(row) for row in db.execute(sql, values)]
 
