@@ -1,5 +1,6 @@
 """Brings the database and its verdicts up to date, then sends or replays the mail."""
 
+import contextlib
 import os
 import sys
 import time
@@ -58,7 +59,7 @@ def notify(settings: Settings, send: bool, only: str | None) -> bool:
 
 def _wait_for_pass(settings: Settings) -> None:
     """Lets a running pass end. Its histories outdate verdicts, which digests would then miss."""
-    with FileLock(lock_path(settings), _PASS_WAIT_S):
+    with contextlib.suppress(PermissionError), FileLock(lock_path(settings), _PASS_WAIT_S):
         pass
 
 
