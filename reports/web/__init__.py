@@ -1,0 +1,1 @@
+"""The pages in a browser: one WSGI app, which only reads."""
