@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gpueff.advice.findings import Verdict
-from gpueff.base.layout import paragraph
 from gpueff.model.run import Run
+from gpueff.reports.job.parts import Passage, passage_lines
 from gpueff.reports.job.phrases import noun
 from gpueff.reports.job.wording import checked_for
 
@@ -12,16 +12,20 @@ _SOUND_STATES = (None, "COMPLETED", "CANCELLED", "PENDING", "RUNNING", "SUSPENDE
 
 
 def without_findings(verdict: Verdict, runs: Sequence[Run]) -> list[str]:
+    return passage_lines(all_clear_passages(verdict, runs))
+
+
+def all_clear_passages(verdict: Verdict, runs: Sequence[Run]) -> list[Passage]:
     """The all-clear with what was checked, or why there is none. Empty if nothing was judged."""
     if not verdict.thresholds:
         return []
     if failure := _failure(verdict, runs):
-        return paragraph(failure)
+        return [Passage([failure], title="It ended early")]
     codes = (threshold.code for threshold in verdict.thresholds)
     checks = list(dict.fromkeys(filter(None, map(checked_for, codes))))
     so_far = " so far" if any(run.job.end is None for run in runs) else ""
     checked = f" gpueff checked for {listed(checks, 'and')}." if checks else ""
-    return paragraph(f"No problem found{so_far}.{checked}")
+    return [Passage([f"No problem found{so_far}.{checked}"], title="Nothing to change")]
 
 
 def verdict_word(verdict: Verdict, runs: Sequence[Run]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
-from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.base.layout import shortened
 from gpueff.inventory.prices import RunCost
 from gpueff.model.run import Run
 from gpueff.query.absence import AbsentRun
@@ -12,10 +12,10 @@ from gpueff.query.judged import Group
 from gpueff.query.names import shown_name
 from gpueff.query.sums import RunSums, job_id_in
 from gpueff.reports.job import measures
-from gpueff.reports.job.closing import closing_blocks
+from gpueff.reports.job.closing import closing_passages
 from gpueff.reports.job.headline import busy_and_held
-from gpueff.reports.job.measures import labelled
-from gpueff.reports.job.peaks import peak_lines, peak_note
+from gpueff.reports.job.parts import Figure, Report
+from gpueff.reports.job.peaks import peak_figures, peak_note
 from gpueff.reports.job.status import record_hint, status
 from gpueff.settings.load import Settings
 
@@ -44,24 +44,24 @@ def task_states(runs: list[Run], sums: RunSums | None = None) -> Counter[str]:
     return +states
 
 
-def array_report(group: Group, verdict: Verdict, settings: Settings) -> str:
+def array_report(group: Group, verdict: Verdict, settings: Settings) -> Report:
     runs, whole = group.runs, group.figures(settings)
     job, states = runs[0].job, task_states(runs, whole)
-    tasks = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     name = f" ({shortened(shown_name(job), 40)})" if job.name else ""
-    user = [f"User: {shortened(job.user, 32)}"] if job.user else []
-    heading = flow([f"Array Job ID: {job.base_id}{name}", *user])
-    heading += paragraph(f"Tasks: {tasks}", "  ", "")
+    heading = {"Array Job ID": f"{job.base_id}{name}"}
+    if job.user:
+        heading["User"] = shortened(job.user, 32)
+    heading["Tasks"] = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     if not any(run.is_recorded for run in runs):
-        why = paragraph(f"{_why_no_figures(runs, settings)} {record_hint(runs)}".rstrip())
-        return blocks(heading, why, peak_lines(runs), peak_note(runs))
+        why = f"{_why_no_figures(runs, settings)} {record_hint(runs)}".rstrip()
+        return Report(heading, why, peak_figures(runs), peak_note(runs))
     history = next((member.history for member in group.members if member.history), None)
-    return blocks(
+    return Report(
         heading,
-        paragraph(_headline(runs, whole)),
-        _gpu_lines(runs, whole) + _sum_lines(whole, settings),
-        paragraph(" ".join(_notes(runs, whole, settings))),
-        *closing_blocks(runs, verdict, history, settings),
+        _headline(runs, whole),
+        _gpu_figures(runs, whole) + _sum_figures(whole, settings),
+        " ".join(_notes(runs, whole, settings)),
+        closing_passages(runs, verdict, history, settings),
     )
 
 
@@ -95,37 +95,37 @@ def _measured_s(whole: RunSums) -> float | None:
     return measures.measured_s(whole.gpu_s, coverage_pct, whole.wall_s / (whole.timed_runs or 1))
 
 
-def _gpu_lines(runs: list[Run], whole: RunSums) -> list[str]:
+def _gpu_figures(runs: list[Run], whole: RunSums) -> list[Figure]:
     if whole.util_pct is None:
         reason = next(run.figures.not_measured for run in runs if run.is_recorded)
-        lines = labelled("GPU Efficiency", measures.not_measured(reason))
+        busy = [Figure("GPU Efficiency", measures.not_measured(reason))]
     else:
         text = measures.efficiency(whole.util_pct, _measured_s(whole))
-        lines = labelled("GPU Efficiency", text) + _spread_lines(whole)
+        busy = [Figure("GPU Efficiency", text), *_spread_figures(whole)]
     if whole.mem_peak_mib is None:
-        return lines + labelled("GPU Memory", "not measured")
+        return [*busy, Figure("GPU Memory", "not measured")]
     peak = measures.share_of_memory(whole.mem_peak_mib, whole.mem_total_mib)
-    return lines + labelled("GPU Memory", f"{peak} in the fullest task, {whole.fullest_id}")
+    return [*busy, Figure("GPU Memory", f"{peak} in the fullest task, {whole.fullest_id}")]
 
 
-def _spread_lines(whole: RunSums) -> list[str]:
+def _spread_figures(whole: RunSums) -> list[Figure]:
     ranked = sorted((pct, job_id_in(name)) for name, pct in whole.utils_pct.items())
     if len(ranked) < 2:
         return []
     (least, idlest), (median, _), (most, busiest) = ranked[0], ranked[len(ranked) // 2], ranked[-1]
     middle = f", median {median:.1f}%" if len(ranked) > 2 else ""
-    return labelled("By task", f"{least:.1f}% ({idlest}) to {most:.1f}% ({busiest}){middle}")
+    return [Figure("By task", f"{least:.1f}% ({idlest}) to {most:.1f}% ({busiest}){middle}")]
 
 
-def _sum_lines(whole: RunSums, settings: Settings) -> list[str]:
+def _sum_figures(whole: RunSums, settings: Settings) -> list[Figure]:
     energy_wh, ram_pct = whole.energy_wh, whole.ram_pct
     cpu = units.percent(100 * whole.cpu_s / whole.core_s) if whole.core_s else "not measured"
     ram = f"{units.percent(ram_pct)} in the fullest task" if ram_pct else "not measured"
     return [
-        *labelled("GPU Time", f"{units.clock_time(whole.gpu_s)} in all tasks"),
-        *labelled("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
-        *measures.cost_lines(RunCost(whole.money, settings.cost.currency, whole.co2_kg)),
-        *measures.cpu_and_ram_lines(cpu, ram),
+        Figure("GPU Time", f"{units.clock_time(whole.gpu_s)} in all tasks"),
+        Figure("GPU Energy", "not measured" if energy_wh is None else units.energy(energy_wh)),
+        *measures.cost_figures(RunCost(whole.money, settings.cost.currency, whole.co2_kg)),
+        *measures.cpu_and_ram_figures(cpu, ram),
     ]
 
 

@@ -8,13 +8,13 @@ from gpueff.advice.outcome import cut_short
 from gpueff.advice.outcomes import Change, change_of, summed, tally, usual, way_back
 from gpueff.advice.workload import judge_in_workload
 from gpueff.base import units
-from gpueff.base.layout import paragraph
 from gpueff.inventory.model import Inventory
 from gpueff.model.history import GivenAdvice, History, RunBrief
 from gpueff.model.run import Run
 from gpueff.model.workload import Workload
 from gpueff.reports.job import difference
-from gpueff.reports.job.guidance import fix_offer, option_lines, pasted_lines
+from gpueff.reports.job.guidance import fix_command, fix_offer, option_lines, pasted_lines
+from gpueff.reports.job.parts import Passage, passage_lines
 from gpueff.settings.load import Settings
 
 _HARMS = {
@@ -26,9 +26,9 @@ _HARMS = {
 _WAIT_NEWS_S = 60
 
 
-def change_lines(
+def change_passages(
     run: Run, history: History | None, verdict: Verdict, settings: Settings
-) -> list[str]:
+) -> list[Passage]:
     """What a change gave or cost, to stand before the advice. Empty for most runs."""
     if history is None:
         return []
@@ -37,23 +37,23 @@ def change_lines(
         own = (b for b in history.runs if (b.job_id_raw, b.start) == (job.job_id_raw, job.start))
         brief = next(own, None) or brief_of(run, Inventory(job.cluster), settings)
         if change := change_of(brief, history, settings):
-            said = _first_run_lines(brief, change, history.workload)
-    return _spaced(said, withdrawn_lines(verdict, history.workload))
+            said = _first_run(brief, change, history.workload)
+    return said + withdrawn_passages(verdict, history.workload)
 
 
-def array_change_lines(
+def array_change_passages(
     array_id: int, history: History | None, verdict: Verdict, settings: Settings
-) -> list[str]:
-    """Like `change_lines`, for all of an array's tasks that have ended."""
+) -> list[Passage]:
+    """Like `change_passages`, for all of an array's tasks that have ended."""
     if history is None:
         return []
     tasks, said = [each for each in history.runs if each.submission == str(array_id)], []
     if tasks and (change := change_of(min(tasks, key=submit_order), history, settings)):
-        said = _first_array_lines(tasks, change, history)
-    return _spaced(said, withdrawn_lines(verdict, history.workload))
+        said = _first_array(tasks, change, history)
+    return said + withdrawn_passages(verdict, history.workload)
 
 
-def _first_array_lines(tasks: list[RunBrief], change: Change, history: History) -> list[str]:
+def _first_array(tasks: list[RunBrief], change: Change, history: History) -> list[Passage]:
     last, first, advice = change.before[-1], min(tasks, key=submit_order), change.followed
     if not (differs := difference.request_difference(last, first)):
         return []
@@ -67,8 +67,12 @@ def _first_array_lines(tasks: list[RunBrief], change: Change, history: History) 
             if saved > 0 and difference.same_card(last, first):
                 pace = f"saved {units.gpu_hours(saved)} card-hours, and {pace}"
             text += f" {units.counted(shown.runs, 'finished task')} {pace}."
-    pointer = f"Side by side: gpueff compare {last.submission} {first.submission}"
-    return paragraph(text) + paragraph(pointer)
+    return _with_comparison(text, last.submission, first.submission)
+
+
+def _with_comparison(text: str, before: str, after: str) -> list[Passage]:
+    pointer = f"Side by side: gpueff compare {before} {after}"
+    return [Passage([text, pointer], title="The request has changed")]
 
 
 def judge_ending_run(
@@ -88,23 +92,20 @@ def judge_ending_run(
     if advice and change.harm and not verdict.withdrawn:
         verdict.withdrawn = replace(advice, harm=change.harm, status_job_id=brief.job_id)
         verdict.findings = [replace(each, change=None) for each in verdict.findings]
-    back = withdrawn_lines(verdict, workload)
+    back = withdrawn_passages(verdict, workload)
     if advice and shows_error and not (back or pasted_lines(verdict)):
-        back = paragraph("If the new request is the cause, go back.") + _options(advice, verdict)
-    return verdict, _spaced(_first_run_lines(brief, change, workload, assumes_success), back)
+        lead_in, options = option_lines(way_back(advice), verdict)
+        back = [Passage(["If the new request is the cause, go back.", lead_in], options)]
+    return verdict, passage_lines(_first_run(brief, change, workload, assumes_success) + back)
 
 
 def _has_other_gpus_or_cpus(before: RunBrief, run: RunBrief) -> bool:
     return not (same_gpus(before, run) and agree((before.request.cpus, run.request.cpus)))
 
 
-def _spaced(first: list[str], second: list[str]) -> list[str]:
-    return [*first, "", *second] if first and second else first + second
-
-
-def _first_run_lines(
+def _first_run(
     run: RunBrief, change: Change, workload: Workload, assumes_success: bool = False
-) -> list[str]:
+) -> list[Passage]:
     """What differs from the runs before, and what that gave."""
     last = change.before[-1]
     if not (differs := difference.request_difference(last, run)):
@@ -120,8 +121,7 @@ def _first_run_lines(
         sentences.append("It seems to have done other work, so its hours cannot be compared.")
     else:
         sentences.append(f"It finished, and job {last.job_id} did not.")
-    pointer = f"Side by side: gpueff compare {last.job_id} {run.job_id}"
-    return paragraph(" ".join(sentences)) + paragraph(pointer)
+    return _with_comparison(" ".join(sentences), last.job_id, run.job_id)
 
 
 def _result(run: RunBrief, change: Change) -> str:
@@ -147,18 +147,19 @@ def _wait(run: RunBrief, change: Change) -> str:
 
 
 def withdrawn_lines(verdict: Verdict, workload: Workload | None) -> list[str]:
+    return passage_lines(withdrawn_passages(verdict, workload))
+
+
+def withdrawn_passages(verdict: Verdict, workload: Workload | None) -> list[Passage]:
     """That the advice which this request follows has hurt, and the way back. Else nothing."""
     if (advice := verdict.withdrawn) is None:
         return []
-    lines = paragraph(f"{withdrawn_text(advice)} Go back to the old request.")
+    said, command = [f"{withdrawn_text(advice)} Go back to the old request."], ""
     if workload and workload.kind == "script" and not verdict.interactive:
-        lines += paragraph(fix_offer(workload))
-    return lines + _options(advice, verdict)
-
-
-def _options(advice: GivenAdvice, verdict: Verdict) -> list[str]:
+        said.append(fix_offer(workload))
+        command = fix_command(workload)
     lead_in, options = option_lines(way_back(advice), verdict)
-    return paragraph(lead_in) + options
+    return [Passage([*said, lead_in], options, "Change back", command)]
 
 
 def withdrawn_text(advice: GivenAdvice) -> str:

@@ -1,6 +1,7 @@
 """Everything behind a verdict, to settle a dispute."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from gpueff.advice.findings import Verdict
 from gpueff.advice.rules import RULE_FILES
@@ -41,78 +42,97 @@ _ENDINGS = {
 }
 
 
-def explained_report(
-    group: Group, settings: Settings, mail_about: Callable[[Run], str | None]
-) -> str:
-    recorded = [run for run in group.runs if run.is_recorded]
-    if group.array_verdict is None or not recorded:
-        return group_report(group, settings, lambda member: _explanation(member, mail_about))
-    return blocks(
-        [group_report(group, settings)],
-        _check_lines(group.array_verdict),
-        _estimate_lines(group.array_verdict),
-        _mail_lines(recorded[0], mail_about),
-        [f"`gpueff {recorded[0].job.job_id} --explain` says how a task was measured."],
-    )
+MailAbout = Callable[[Run], str | None]
 
 
-def _explanation(member: Judged, mail_about: Callable[[Run], str | None]) -> str:
+class Item(NamedTuple):
+    text: str
+    depth: int = 1  # 2 lies under the last item of depth 1.
+
+
+class Topic(NamedTuple):
+    title: str
+    items: Sequence[Item] = ()
+    quoted: Sequence[str] = ()  # Lines to show as they are.
+
+
+def explained_report(group: Group, settings: Settings, mail_about: MailAbout) -> str:
+    if group.array_verdict is None:
+        return group_report(group, settings, lambda each: _as_text(run_topics(each, mail_about)))
+    explanation = _as_text(array_topics(group, group.array_verdict, mail_about))
+    return "\n\n".join(filter(None, (group_report(group, settings), explanation)))
+
+
+def _as_text(topics: list[Topic]) -> str:
+    return blocks(*map(_topic_lines, topics))
+
+
+def _topic_lines(topic: Topic) -> list[str]:
+    lines = paragraph(topic.title)
+    for text, depth in topic.items:
+        lines += paragraph(text, "  " * (depth + 1), "  " * depth)
+    return [*lines, "", *topic.quoted] if topic.quoted else lines
+
+
+def array_topics(group: Group, verdict: Verdict, mail_about: MailAbout | None) -> list[Topic]:
+    """The reasons for an array's verdict; none if no task was recorded."""
+    first = next((run for run in group.runs if run.is_recorded), None)
+    if first is None:
+        return []
+    pointer = Topic(f"`gpueff {first.job.job_id} --explain` says how a task was measured.")
+    return [*_checks(verdict), *_estimates(verdict), *_mail(first, mail_about), pointer]
+
+
+def run_topics(member: Judged, mail_about: MailAbout | None) -> list[Topic]:
+    """How a run was measured and judged; nothing if it was not recorded."""
     run = member.run
     if not run.is_recorded:
-        return ""
-    mail = _mail_lines(run, mail_about) if run.source.is_slurm_job else []
+        return []
+    mail = _mail(run, mail_about) if run.source.is_slurm_job else []
     names = iter(zip(measures.gpu_names(run), run.gpus, strict=True))
     nodes = [
-        _node_lines(record) + [line for _ in record.gpus for line in _gpu_lines(*next(names))]
+        _node(record, [item for _ in record.gpus for item in _gpu_items(*next(names))])
         for record in run.records
         if not run.source.is_partial  # A comment's figures are all in the report.
     ]
-    checks, estimates = _check_lines(member.verdict), _estimate_lines(member.verdict)
-    return blocks(_coverage_lines(run), *nodes, checks, estimates, mail)
+    return [_coverage(run), *nodes, *_checks(member.verdict), *_estimates(member.verdict), *mail]
 
 
-def _item(text: str, depth: int = 1) -> list[str]:
-    return paragraph(text, "  " * (depth + 1), "  " * depth)
-
-
-def _coverage_lines(run: Run) -> list[str]:
-    lines, coverage_pct = ["How this was measured"], run.figures.coverage_pct
-    lines += _item(
+def _coverage(run: Run) -> Topic:
+    facts = [
         "A GPU is busy while any kernel runs on it. GPU Efficiency is the busy share of the time. "
         "Time without readings counts as neither busy nor idle."
-    )
-    if coverage_pct is not None:
+    ]
+    if (coverage_pct := run.figures.coverage_pct) is not None:
         allocated = units.clock_time(gpu_wall_s(run))
-        lines += _item(f"Readings cover {coverage_pct:.1f}% of the {allocated} of GPU time.")
+        facts.append(f"Readings cover {coverage_pct:.1f}% of the {allocated} of GPU time.")
     if run.missing_nodes:
-        lines += _item(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")
+        facts.append(f"Missing nodes, which sent no record: {', '.join(run.missing_nodes)}.")
     if run.source.is_partial:
-        lines += _item(f"The record is partial: {why_partial(run.source)}.")
-    return lines
+        facts.append(f"The record is partial: {why_partial(run.source)}.")
+    return Topic("How this was measured", list(map(Item, facts)))
 
 
-def _node_lines(record: NodeRecord) -> list[str]:
+def _node(record: NodeRecord, gpu_items: list[Item]) -> Topic:
     title = f"Node {record.node}" if record.node else "The log"
-    lines = paragraph(title + (f", driver {record.driver}" if record.driver else ""))
+    driver = f", driver {record.driver}" if record.driver else ""
     since = f" from {units.local_time(record.start, True)}" if record.start else ""
     length = units.clock_time(record.elapsed_s)
     ending = _ENDINGS.get(record.ended_by)
-    lines += _item(f"Recorded{since} for {length}{f'; {ending}' if ending else ''}.")
+    facts = [f"Recorded{since} for {length}{f'; {ending}' if ending else ''}."]
     if record.identified_by:
-        lines += _item(f"GPUs identified: {record.identified_by}.")
+        facts.append(f"GPUs identified: {record.identified_by}.")
     if record.problem:
-        lines += _item(f"Not measured: {record.problem}.")
+        facts.append(f"Not measured: {record.problem}.")
     if record.worked_elsewhere:
-        lines += _item("The job also had a process on a GPU that Slurm did not give it.")
-    return lines
+        facts.append("The job also had a process on a GPU that Slurm did not give it.")
+    return Topic(title + driver, [*map(Item, facts), *gpu_items])
 
 
-def _gpu_lines(name: str, gpu: HeldGpu) -> list[str]:
+def _gpu_items(name: str, gpu: HeldGpu) -> list[Item]:
     uuid = f", {gpu.device.uuid}" if gpu.device.uuid else ""
-    lines = _item(f"{name}: {gpu.device.name or 'unknown model'}{uuid}")
-    for fact in (*_utilization_facts(gpu), *_other_facts(gpu)):
-        lines += _item(fact, 2)
-    return lines
+    facts = (Item(fact, 2) for fact in (*_utilization_facts(gpu), *_other_facts(gpu)))
+    return [Item(f"{name}: {gpu.device.name or 'unknown model'}{uuid}"), *facts]
 
 
 def _utilization_facts(gpu: HeldGpu) -> list[str]:
@@ -182,42 +202,48 @@ def _spans(spans: list[Span]) -> str:
     return ", ".join(texts) or "none"
 
 
-def _check_lines(verdict: Verdict) -> list[str]:
+def _checks(verdict: Verdict) -> list[Topic]:
     """Each rule in its order: its figures beside their limits, and then its outcome."""
     if not verdict.thresholds:
         return []
     found = {finding.code for finding in verdict.findings}
-    lines, others = ["The checks, in order"], []
+    items, others = [], []
     for rule in (file.RULE for file in RULE_FILES):
         thresholds = [each for each in verdict.thresholds if each.code == rule.code]
         if not thresholds and rule.code not in found:
             others.append(rule.code)
             continue
         wording = wording_of(rule.code)
-        lines += _item(f"{rule.code}: {wording.MEANING}?")
+        items.append(Item(f"{rule.code}: {wording.MEANING}?"))
         for threshold in thresholds:
             what, figure, limit = wording.comparison(threshold)
-            lines += _item(f"{what}: {figure} (fine: {limit})", 2)
-        lines += _item("Result: found." if rule.code in found else "Result: not found.", 2)
+            items.append(Item(f"{what}: {figure} (fine: {limit})", 2))
+        items.append(Item("Result: found." if rule.code in found else "Result: not found.", 2))
         if rule.is_final and rule.code in found:
-            return lines + _item("That ends the checks.")
-    return lines + (_item(f"These did not apply: {', '.join(others)}.") if others else [])
+            items.append(Item("That ends the checks."))
+            break
+    else:
+        items += [Item(f"These did not apply: {', '.join(others)}.")] if others else []
+    return [Topic("The checks, in order", items)]
 
 
-def _estimate_lines(verdict: Verdict) -> list[str]:
-    lines = ["Smaller GPUs, and how long the run would take on each (estimates)"]
+def _estimates(verdict: Verdict) -> list[Topic]:
+    items = []
     for each in verdict.estimates:
         outcome = f"Ruled out: {OBSTACLES[each.obstacle]}" if each.obstacle else "It fits"
         name = described(each.gpu).partition(" ")[2]
-        lines += _item(f"{name}: {each.slowdown:.1f} times as long. {outcome}.")
-    return lines if verdict.estimates else []
+        items.append(Item(f"{name}: {each.slowdown:.1f} times as long. {outcome}."))
+    title = "Smaller GPUs, and how long the run would take on each (estimates)"
+    return [Topic(title, items)] if items else []
 
 
-def _mail_lines(run: Run, mail_about: Callable[[Run], str | None]) -> list[str]:
+def _mail(run: Run, mail_about: MailAbout | None) -> list[Topic]:
+    if mail_about is None:
+        return []
     try:
         mail = mail_about(run)
     except GpueffError as error:  # It may be hidden from this reader.
-        return [f"Mail: {error}."]
+        return [Topic(f"Mail: {error}.")]
     if mail is None:
-        return ["Mail: none on record."]
-    return ["The mail, as it was sent:", "", *map(printable, mail.splitlines())]
+        return [Topic("Mail: none on record.")]
+    return [Topic("The mail, as it was sent:", quoted=list(map(printable, mail.splitlines())))]

@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 
 from gpueff.advice.findings import Verdict
 from gpueff.advice.request import RequestChange
-from gpueff.base.layout import paragraph
 from gpueff.base.text import printable
 from gpueff.model.workload import Workload
 from gpueff.reports.job.all_clear import listed
+from gpueff.reports.job.parts import Passage, passage_lines
 from gpueff.reports.job.sbatch import replaced_options, sbatch_options
 from gpueff.reports.job.tool_terms import tool_advice
-from gpueff.reports.job.wording import has_wording, wording_of
+from gpueff.reports.job.wording import has_wording, label, wording_of
 
 _CONDITIONS = {
     "done-when-cancelled": "If the session had done its work when it was cancelled:",
@@ -157,25 +157,41 @@ def quoted(option: str) -> str:
 def advice_lines(
     verdict: Verdict, workload: Workload | None = None, command_line_options: Sequence[str] = ()
 ) -> list[str]:
+    return passage_lines(advice_passages(verdict, workload, command_line_options))
+
+
+def advice_passages(
+    verdict: Verdict, workload: Workload | None = None, command_line_options: Sequence[str] = ()
+) -> list[Passage]:
     """The findings and their options, to stand beneath the run's figures."""
-    lines: list[str] = []
+    passages = []
     # What holds for a failed run too stands before the condition.
     first = next((each for each in verdict.findings if each.rule.needs_success), None)
     about_script = _about_script(verdict, workload, command_line_options)
+    is_fixable = can_fix(verdict, workload, command_line_options)
+    command = fix_command(workload) if workload and is_fixable else ""
     all_words = worded(verdict, has_script="wrap" not in command_line_options)
     for finding, words in zip(verdict.findings, all_words, strict=True):
-        lines += [""] if lines else []
-        lines += paragraph(condition_text(verdict)) if finding is first else []
         text = words.brief
         if finding is verdict.findings[0] and workload and verdict.alike_runs > 1:
-            label = printable(workload.label)
-            text += f" The last {verdict.alike_runs} runs of {label} were alike."
-        lines += paragraph(text)
-        if words.paste:
-            lines += [""] if about_script else []
-            lines += paragraph(about_script) + paragraph(words.lead_in) + words.paste
+            name = printable(workload.label)
+            text += f" The last {verdict.alike_runs} runs of {name} were alike."
+        said = [condition_text(verdict), text] if finding is first and verdict.condition else [text]
+        title = _title(finding.code)
+        if not words.paste:
+            passages.append(Passage(said, title=title))
+        elif about_script:
+            passages.append(Passage(said, title=title))
+            passages.append(Passage([about_script, words.lead_in], words.paste, command=command))
             about_script = ""
-    return lines
+        else:
+            passages.append(Passage([*said, words.lead_in], words.paste, title))
+    return passages
+
+
+def _title(code: str) -> str:
+    words = label(code)
+    return words[0].upper() + words[1:]
 
 
 def pasted_lines(verdict: Verdict) -> list[str]:

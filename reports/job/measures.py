@@ -1,10 +1,10 @@
-"""A run's figures as labelled lines, with seff's labels for efficiency."""
+"""A run's figures in words, with seff's labels for efficiency."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gpueff.base import units
-from gpueff.base.layout import WIDTH, paragraph, shortened, sparkline, table
+from gpueff.base.layout import WIDTH, shortened, sparkline, table
 from gpueff.inventory.catalog import short_label
 from gpueff.inventory.prices import RunCost, co2_text, money_text
 from gpueff.model.figures import COARSE_BUCKETS, coarse_timeline, time_range
@@ -12,20 +12,13 @@ from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.model.wall_time import gpu_wall_s, wall_s
+from gpueff.reports.job.parts import Figure
 
 MAX_GPU_LINES = 8
 _FULL_COVERAGE_PCT = 95
 _START_S = 3
-_LABEL_WIDTH = len("GPU Efficiency: ")
 _SPARKLINE_COLUMN = 40
 _ACTIVITIES = {"sm_pct": "SM", "tensor_pct": "tensor cores", "dram_pct": "DRAM"}
-
-
-def labelled(label: str, text: str, beside: str = "") -> list[str]:
-    lines = paragraph(text, " " * _LABEL_WIDTH, f"{label}: ".ljust(_LABEL_WIDTH))
-    if beside:
-        lines[-1] = f"{lines[-1]} ".ljust(_SPARKLINE_COLUMN) + beside
-    return lines
 
 
 def gpu_label(name: str | None) -> str:
@@ -40,13 +33,13 @@ def gpus_in_words(run: Run) -> str:
     return units.with_article(label)
 
 
-def efficiency_lines(run: Run) -> list[str]:
+def efficiency_figures(run: Run) -> list[Figure]:
     figures = run.figures
     if figures.util_pct is None:
-        return labelled("GPU Efficiency", not_measured(figures.not_measured))
+        return [Figure("GPU Efficiency", not_measured(figures.not_measured))]
     part_s = measured_s(gpu_wall_s(run), figures.coverage_pct, wall_s(run))
     text = efficiency(figures.util_pct, part_s)
-    return labelled("GPU Efficiency", text, sparkline(run.timeline))
+    return [Figure("GPU Efficiency", text, sparkline(run.timeline))]
 
 
 def _has_gaps(coverage_pct: float | None, run_s: float) -> bool:
@@ -74,15 +67,15 @@ def not_measured(reason: str | None) -> str:
     return f"not measured: {reason}" if reason else "not measured"
 
 
-def memory_lines(run: Run) -> list[str]:
+def memory_figures(run: Run) -> list[Figure]:
     peak_mib, total_mib = run.figures.mem_peak_mib, run.figures.mem_total_mib
     if peak_mib is None:
-        return labelled("GPU Memory", not_measured(_why_unmeasured(run, "memory")))
+        return [Figure("GPU Memory", not_measured(_why_unmeasured(run, "memory")))]
     picture = ""
     if total_mib and any(gpu.usage.timeline.mem_mib for gpu in run.gpus):
         span = time_range(run.job, run.records)
         picture = sparkline(coarse_timeline(run.gpus, *span, "mem_mib"), total_mib)
-    return labelled("GPU Memory", share_of_memory(peak_mib, total_mib), picture)
+    return [Figure("GPU Memory", share_of_memory(peak_mib, total_mib), picture)]
 
 
 def _why_unmeasured(run: Run, counter: str) -> str | None:
@@ -96,12 +89,12 @@ def share_of_memory(used_mib: float, total_mib: float | None) -> str:
     return f"{units.memory(used_mib)} of {units.memory(total_mib)}"
 
 
-def activity_lines(run: Run) -> list[str]:
+def activity_figures(run: Run) -> list[Figure]:
     parts = []
     for field, word in _ACTIVITIES.items():
         if (pct := mean(device_figure(gpu, field) for gpu in run.gpus)) is not None:
             parts.append(f"{word} {units.percent(pct)}")
-    return labelled("GPU Activity", ", ".join(parts)) if parts else []
+    return [Figure("GPU Activity", ", ".join(parts))] if parts else []
 
 
 def device_figure(gpu: HeldGpu, field: str) -> float | None:
@@ -115,21 +108,21 @@ def mean(values: Iterable[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
-def host_lines(job: Job) -> list[str]:
+def host_figures(job: Job) -> list[Figure]:
     if not job.cpus:
         return []
     if job.end is None:  # Slurm accounts for a step only once it has ended.
-        return labelled("CPU Efficiency", "not measured until the job ends")
+        return [Figure("CPU Efficiency", "not measured until the job ends")]
     cpu = ram = "not measured"
     if job.cpu_efficiency_pct is not None:
         cpu = f"{units.percent(job.cpu_efficiency_pct)} of {units.counted(job.cpus, 'CPU')}"
     if job.ram_efficiency_pct is not None and job.ram_mib:
         ram = share_of_memory(job.ram_used_mib or 0, job.ram_mib)
-    return cpu_and_ram_lines(cpu, ram)
+    return cpu_and_ram_figures(cpu, ram)
 
 
-def cpu_and_ram_lines(cpu: str, ram: str) -> list[str]:
-    return labelled("CPU Efficiency", cpu, f"RAM: {ram}")
+def cpu_and_ram_figures(cpu: str, ram: str) -> list[Figure]:
+    return [Figure("CPU Efficiency", cpu, beside=("RAM", ram))]
 
 
 def gpu_names(run: Run) -> list[str]:
@@ -192,7 +185,7 @@ def _gpu_table(run: Run, named: Sequence[tuple[str, HeldGpu]]) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def energy_lines(run: Run, cost: RunCost) -> list[str]:
+def energy_figures(run: Run, cost: RunCost) -> list[Figure]:
     if run.figures.energy_wh is None:
         shared = "the GPU is shared" if any(gpu.shared for gpu in run.gpus) else None
         text = not_measured(_why_unmeasured(run, "power") or shared)
@@ -203,12 +196,12 @@ def energy_lines(run: Run, cost: RunCost) -> list[str]:
             limit = f" of {limit_w:.0f} W" if limit_w else ""
             each = " for each GPU" if len(run.gpus) > 1 else ""
             text += f", on average {power_w:.0f} W{limit}{each}"
-    return labelled("GPU Energy", text) + cost_lines(cost)
+    return [Figure("GPU Energy", text), *cost_figures(cost)]
 
 
-def cost_lines(cost: RunCost) -> list[str]:
+def cost_figures(cost: RunCost) -> list[Figure]:
     co2 = None if cost.co2_kg is None else co2_text(cost.co2_kg)
     if cost.money is None:
-        return labelled("CO2", co2) if co2 else []
+        return [Figure("CO2", co2)] if co2 else []
     money = money_text(cost.money, cost.currency)
-    return labelled("Cost", f"{money}, and {co2} of CO2" if co2 else money)
+    return [Figure("Cost", f"{money}, and {co2} of CO2" if co2 else money)]

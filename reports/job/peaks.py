@@ -1,10 +1,9 @@
 """Slurm's peaks of jobs that nobody recorded, worded as bounds. They are never an efficiency."""
 
 from gpueff.base import units
-from gpueff.base.layout import paragraph
 from gpueff.model.peaks import Peaks
 from gpueff.model.run import Run
-from gpueff.reports.job.measures import labelled
+from gpueff.reports.job.parts import Figure
 
 KEYS = ("util_ceiling_pct", "mem_floor_mib")  # In JSON and CSV.
 LEGEND = "<= and >= are limits from Slurm's own readings, not averages."
@@ -25,8 +24,8 @@ def peaks_of(runs: list[Run]) -> Peaks | None:
     )
 
 
-def peak_lines(runs: list[Run]) -> list[str]:
-    """The bounds of a run or an array, a line each."""
+def peak_figures(runs: list[Run]) -> list[Figure]:
+    """The bounds of a run or an array."""
     peaks = peaks_of(runs)
     if peaks is None:
         return []
@@ -41,18 +40,18 @@ def peak_lines(runs: list[Run]) -> list[str]:
             held += " in the fullest task"
         if any(run.job.gpu_count != 1 for run in runs if run.job.peaks):
             held += ", on all its GPUs together"
-    return labelled("GPU Busy", busy) + labelled("GPU Memory", held)
+    return [Figure("GPU Busy", busy), Figure("GPU Memory", held)]
 
 
-def peak_note(runs: list[Run]) -> list[str]:
-    """A paragraph on how far `peak_lines` can be trusted."""
+def peak_note(runs: list[Run]) -> str:
+    """How far `peak_figures` can be trusted."""
     peaks = peaks_of(runs)
     if peaks is None:
-        return []
+        return ""
     note = "The GPU lines are Slurm's peaks, not averages. Slurm looks only now and then."
     if peaks.polls < _FEW_POLLS:
         note += " The work was short, so Slurm may have missed most of it."
-    return paragraph(note)
+    return note
 
 
 def peak_cells(peaks: Peaks) -> list[str]:

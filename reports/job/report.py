@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
-from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.base.layout import blocks, paragraph, shortened
 from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
@@ -16,9 +16,10 @@ from gpueff.query.judged import Group, Judged
 from gpueff.query.names import shown_name
 from gpueff.reports.job import measures
 from gpueff.reports.job.array import array_report
-from gpueff.reports.job.closing import closing_blocks
+from gpueff.reports.job.closing import closing_passages
 from gpueff.reports.job.headline import headline, measurement_caveats
-from gpueff.reports.job.peaks import peak_lines, peak_note
+from gpueff.reports.job.parts import Report, figure_lines, heading_lines, passage_lines
+from gpueff.reports.job.peaks import peak_figures, peak_note
 from gpueff.reports.job.phrases import some_of, why_partial
 from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.reports.job.steps import step_lines
@@ -30,25 +31,43 @@ def group_report(
 ) -> str:
     """An array on one screen; else a report for each run and component, and its appendix."""
     if group.array_verdict is not None:
-        return array_report(group, group.array_verdict, settings)
-    runs, parts = group.runs, []
-    counts, so_far = Counter(run.job.job_id for run in runs), Counter[str]()
-    for member in group.members:
-        job = member.run.job
-        so_far[job.job_id] += 1
+        return _as_text(array_report(group, group.array_verdict, settings))
+    parts = []
+    for member, title in zip(group.members, run_titles(group.runs), strict=True):
         report = job_report(
             member.run, member.verdict, settings, member.voided, group.inventory, member.history
         )
-        if counts[job.job_id] > 1:
-            started = f", started {units.local_time(job.start)}" if job.start else ""
-            report = f"Run {so_far[job.job_id]} of {counts[job.job_id]}{started}\n{report}"
+        report = f"{title}\n{report}" if title else report
         parts.append("\n\n".join(filter(None, (report, appendix(member)))))
-    if runs[0].job.is_array_task and any(member.verdict.findings for member in group.members):
-        whole = f"`gpueff {runs[0].job.base_id}`"
-        parts[-1] += f"\n\nThis is one task. {whole} gives advice that suits the whole array."
-    if len(runs) > 1 and (hours := _allocated_hours(group)):
-        parts.append(f"In all, job {runs[0].job.base_id} held GPUs for {hours:,.2f} GPU-hours.")
-    return "\n\n\n".join(parts)
+    if note := task_note(group):
+        parts[-1] += f"\n\n{note}"
+    return "\n\n\n".join(filter(None, [*parts, total_note(group)]))
+
+
+def run_titles(runs: list[Run]) -> list[str]:
+    """For each run, what tells it from the other runs of a requeued job; else an empty text."""
+    counts, so_far, titles = Counter(run.job.job_id for run in runs), Counter[str](), []
+    for job in (run.job for run in runs):
+        so_far[job.job_id] += 1
+        started = f", started {units.local_time(job.start)}" if job.start else ""
+        title = f"Run {so_far[job.job_id]} of {counts[job.job_id]}{started}"
+        titles.append(title if counts[job.job_id] > 1 else "")
+    return titles
+
+
+def task_note(group: Group) -> str:
+    """That the advice is for one task of an array; else nothing."""
+    job = group.runs[0].job
+    if not (job.is_array_task and any(member.verdict.findings for member in group.members)):
+        return ""
+    return f"This is one task. `gpueff {job.base_id}` gives advice that suits the whole array."
+
+
+def total_note(group: Group) -> str:
+    """The GPU-hours of several runs together; else nothing."""
+    if len(group.runs) < 2 or not (hours := _allocated_hours(group)):
+        return ""
+    return f"In all, job {group.runs[0].job.base_id} held GPUs for {hours:,.2f} GPU-hours."
 
 
 def _allocated_hours(group: Group) -> float | None:
@@ -70,31 +89,41 @@ def job_report(
     history: History | None = None,
 ) -> str:
     """One run's report, with no line break at its end. `voided` is an admin's reason."""
-    if sentence := no_figures_reason(run, settings):
-        ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
-        host = measures.host_lines(run.job) if ran else []
-        return blocks(
-            _heading(run), paragraph(sentence), peak_lines([run]) + host, peak_note([run])
-        )
-    figures = [
-        *measures.efficiency_lines(run),
-        *measures.memory_lines(run),
-        *measures.activity_lines(run),
-        *measures.energy_lines(run, run_cost(run, settings, inventory)),
-        *measures.host_lines(run.job),
-    ]
+    judged = Judged(run, verdict, voided, history)
+    return _as_text(report_on_run(judged, settings, inventory))
+
+
+def _as_text(report: Report) -> str:
     return blocks(
-        _heading(run),
-        paragraph(headline(run)),
-        figures,
-        measures.per_gpu_lines(run),
-        step_lines(run),
-        paragraph(" ".join(_caveats(run, voided))),
-        *closing_blocks([run], verdict, history, settings),
+        heading_lines(report.heading),
+        paragraph(report.headline),
+        figure_lines(report.figures),
+        measures.per_gpu_lines(report.run) if report.run else [],
+        step_lines(report.run) if report.run else [],
+        paragraph(report.notes),
+        passage_lines(report.closing),
     )
 
 
-def _heading(run: Run) -> list[str]:
+def report_on_run(judged: Judged, settings: Settings, inventory: Inventory | None) -> Report:
+    run = judged.run
+    if sentence := no_figures_reason(run, settings):
+        ran = status(run, settings) not in ("pending", "never-ran") and run.job.end is not None
+        host = measures.host_figures(run.job) if ran else []
+        return Report(_heading(run), sentence, peak_figures([run]) + host, peak_note([run]))
+    figures = [
+        *measures.efficiency_figures(run),
+        *measures.memory_figures(run),
+        *measures.activity_figures(run),
+        *measures.energy_figures(run, run_cost(run, settings, inventory)),
+        *measures.host_figures(run.job),
+    ]
+    notes = " ".join(_caveats(run, judged.voided))
+    closing = closing_passages([run], judged.verdict, judged.history, settings)
+    return Report(_heading(run), headline(run), figures, notes, closing, run)
+
+
+def _heading(run: Run) -> dict[str, str]:
     job = run.job
     name = shortened(shown_name(job), 40)
     started = run.is_recorded or (job.start and job.state != "PENDING")
@@ -105,7 +134,7 @@ def _heading(run: Run) -> list[str]:
         "State": job.state,
         "Wall-clock time": units.clock_time(wall_s(run)) if started else None,
     }
-    return flow(f"{label}: {shortened(text, 70)}" for label, text in fields.items() if text)
+    return {label: shortened(text, 70) for label, text in fields.items() if text}
 
 
 def _caveats(run: Run, voided: str | None) -> list[str]:

@@ -4,31 +4,45 @@ from typing import Any
 
 from gpueff.advice.findings import Finding
 from gpueff.base import units
-from gpueff.base.layout import blocks, flow, paragraph, shortened
+from gpueff.base.layout import blocks, paragraph, shortened
 from gpueff.model.run import Run
 from gpueff.model.step import StepFigures
+from gpueff.reports.job.parts import (
+    Figure,
+    Passage,
+    Report,
+    figure_lines,
+    heading_lines,
+    passage_lines,
+)
 
 _MAX_LINES = 10
 _UNKNOWN = "unknown"
+STEP_HEADER = ("Step", "Name", "Time", "GPU busy", "Memory held")
 
 
 def step_lines(run: Run) -> list[str]:
     """A table of the longest steps; nothing unless there are several."""
-    steps = run.steps
-    if len(steps) < 2:
+    if len(run.steps) < 2:
         return []
-    longest = sorted(steps, key=lambda step: -(step.elapsed_s or 0))[:_MAX_LINES]
-    rows = [("Step", "Name", "Time", "GPU busy", "Memory held")]
-    rows += [_cells(run, step) for step in steps if step in longest]
+    cells, note = step_rows(run, _MAX_LINES)
+    rows = [STEP_HEADER, *cells]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return lines + paragraph(note)
+
+
+def step_rows(run: Run, at_most: int) -> tuple[list[tuple[str, ...]], str]:
+    """The cells of the longest steps, and a sentence if there are others."""
+    steps = run.steps
+    longest = sorted(steps, key=lambda step: -(step.elapsed_s or 0))[:at_most]
     count = len(steps) - len(run.job.steps) + (run.job.step_count or 0)
-    if count > len(longest):
-        lines.append(f"These are the {len(longest)} longest of {count:,} steps.")
-    return lines
+    note = f"These are the {len(longest)} longest of {count:,} steps."
+    rows = [_cells(run, step) for step in steps if step in longest]
+    return rows, note if count > len(longest) else ""
 
 
-def _cells(run: Run, step: StepFigures) -> tuple[str, str, str, str, str]:
+def _cells(run: Run, step: StepFigures) -> tuple[str, ...]:
     return (
         f"{run.job.job_id}.{step.step}",
         shortened(step.name or "", 20),
@@ -60,6 +74,16 @@ def steps_data(run: Run) -> list[dict[str, Any]]:
 
 
 def step_report(run: Run) -> str:
+    report = report_on_step(run)
+    return blocks(
+        heading_lines(report.heading),
+        paragraph(report.headline),
+        figure_lines(report.figures),
+        passage_lines(report.closing),
+    )
+
+
+def report_on_step(run: Run) -> Report:
     """The report of a run that is one step of a job."""
     job, figures = run.job, run.figures
     heading = {
@@ -69,17 +93,14 @@ def step_report(run: Run) -> str:
         "Wall-clock time": units.clock_time(job.elapsed_s or 0),
     }
     if figures.util_pct is None:
-        sentence, lines = f"Not measured: {figures.not_measured}.", []
+        sentence, shown = f"Not measured: {figures.not_measured}.", []
     else:
         subject = "GPUs were" if (figures.gpu_count or 0) > 1 else "GPU was"
         sentence = f"In this step the {subject} busy {units.percent(figures.util_pct)} of the time."
-        lines = [f"GPU Efficiency: {figures.util_pct:.1f}%"]
+        shown = [Figure("GPU Efficiency", f"{figures.util_pct:.1f}%")]
     if figures.mem_peak_mib is not None:
         total = f" of {units.memory(figures.mem_total_mib)}" if figures.mem_total_mib else ""
-        lines.append(f"GPU Memory:     {units.memory(figures.mem_peak_mib)}{total}")
-    return blocks(
-        flow(f"{label}: {shortened(text, 70)}" for label, text in heading.items() if text),
-        paragraph(sentence),
-        lines,
-        paragraph(f"For advice, see the whole job: `gpueff {job.job_id.partition('.')[0]}`."),
-    )
+        shown.append(Figure("GPU Memory", f"{units.memory(figures.mem_peak_mib)}{total}"))
+    pointer = f"For advice, see the whole job: `gpueff {job.job_id.partition('.')[0]}`."
+    fields = {label: shortened(text, 70) for label, text in heading.items() if text}
+    return Report(fields, sentence, shown, closing=[Passage([pointer])])

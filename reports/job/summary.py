@@ -14,6 +14,7 @@ from gpueff.reports.job import measures
 from gpueff.reports.job.guidance import advice_lines
 from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.job_output import ends_out_of_memory, ends_with_error, holds_data
+from gpueff.reports.job.parts import Figure, figure_lines
 from gpueff.settings.load import Settings
 from gpueff.slurm.job_environment import job_from, job_id_from, node_name, number, was_given_gpus
 from gpueff.spool.local import NodeDirectory
@@ -95,8 +96,7 @@ def _short_report(run: Run, verdict: Verdict, change: Sequence[str] = ()) -> str
     figures = [
         _RULE,
         *paragraph(headline(run, node)),
-        *measures.efficiency_lines(run),
-        *measures.memory_lines(run),
+        *figure_lines(measures.efficiency_figures(run) + measures.memory_figures(run)),
         *measures.per_gpu_lines(run),
         *paragraph(" ".join(measurement_caveats(run))),
     ]
@@ -110,5 +110,5 @@ def _short_report(run: Run, verdict: Verdict, change: Sequence[str] = ()) -> str
 
 def _without_readings(job_id: str) -> str:
     reason = measures.not_measured("no reading had arrived when the job ended")
-    lines = [_RULE, *measures.labelled("GPU Efficiency", reason)]
+    lines = [_RULE, *figure_lines([Figure("GPU Efficiency", reason)])]
     return "\n".join([*lines, f"Full report: gpueff {job_id}"])

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpueff.model.contradictions import MISSED_WORK, STRAY_WORK
-from gpueff.reports.job.measures import activity_lines
+from gpueff.reports.job.measures import activity_figures
+from gpueff.reports.job.parts import figure_lines
 from tests.rigs.builders import make_gpu, make_run
 
 HOUR = 3600
@@ -62,7 +63,7 @@ def test_graces_memory_and_module_energy_are_unknown(name, has_energy):
 
 def test_a_short_suspension_keeps_the_sm_figures():
     run = make_run(replace(make_gpu((HOUR, 90, 4096), **H100), sm_pct=72), suspended_s=5)
-    assert activity_lines(run) == ["GPU Activity:   SM 72%"]
+    assert figure_lines(activity_figures(run)) == ["GPU Activity:   SM 72%"]
 
 
 def a_slice(*phases):

@@ -6,8 +6,13 @@ import json
 from gpueff.model.job import Job
 from gpueff.model.peaks import Peaks
 from gpueff.model.run import Run
-from gpueff.reports.job.peaks import peak_cells, peak_lines, peak_note
+from gpueff.reports.job.parts import figure_lines
+from gpueff.reports.job.peaks import peak_cells, peak_figures, peak_note
 from tests.rigs.builders import make_run
+
+
+def peak_lines(runs):
+    return figure_lines(peak_figures(runs))
 
 
 def unrecorded(peaks, gpus=1):
@@ -47,4 +52,4 @@ def test_an_array_has_a_ceiling_only_if_every_task_has_one():
 
 def test_a_record_hides_the_peaks():
     run = make_run(peaks=Peaks(12, 3072))
-    assert peak_lines([run]) == peak_note([run]) == []
+    assert (peak_lines([run]), peak_note([run])) == ([], "")
