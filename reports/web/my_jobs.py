@@ -1,0 +1,10 @@
+"""The reader's jobs."""
+
+from flask import Blueprint, abort
+
+blueprint = Blueprint("my_jobs", __name__)
+
+
+@blueprint.get("/")
+def show() -> str:
+    abort(501)
