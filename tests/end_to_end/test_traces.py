@@ -49,6 +49,15 @@ def rescaled(text, pattern):
     return "timestamp, utilization.gpu, memory.used\n" + "".join(rows)
 
 
+def mean_of_replay(run):
+    """The run's mean without the idle seconds in which gpu-load starts, which vary with the load.
+
+    Only Slurm's elapsed time is allowed for, so time after the job's end would still show.
+    """
+    covered_s = run["elapsed_s"] * min(run["coverage_pct"], 100) / 100
+    return run["util_pct"] * covered_s / REPLAY_S
+
+
 def test_real_logs_give_their_own_means_and_only_the_wasteful_are_mailed(shared_data, make_lab):
     settings = {
         "advice": {"min_elapsed_s": 60, "min_idle_s": 20},
@@ -65,7 +74,7 @@ def test_real_logs_give_their_own_means_and_only_the_wasteful_are_mailed(shared_
             jobs[name] = lab.sbatch(f"gpu-load --replay {name}", "--gres=gpu:1")
         busy = lab.sbatch("gpu-load --util 90 --seconds 70", "--gres=gpu:1", user="bob")
         lab.wait_for(lambda: not lab.run("squeue -h").stdout, "the replays", timeout_s=300)
-    means = {name: collected(lab, job)[0]["util_pct"] for name, job in jobs.items()}
+    means = {name: mean_of_replay(collected(lab, job)[0]) for name, job in jobs.items()}
     print(means)
     assert means == pytest.approx({name: mean for name, (_, mean) in TRACES.items()}, abs=1)
     assert collected(lab, busy)[0]["finding"] is None
