@@ -5,6 +5,7 @@ import random
 import sys
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from gpueff.standalone.log.files import file_lines
 from gpueff.standalone.log.formats import read_samples
@@ -21,30 +22,42 @@ SAMPLER_S = 30
 BURSTY_S = 600  # The shortest job that gets advice.
 
 
+class Errors(NamedTuple):
+    ours: float
+    without_ring: float
+    sampler: float
+    peak: float
+
+
 def measure(bench):
-    loads = _bursty_loads()
+    kinds = {"bursty loads": _bursty_loads()}
     if TRACES.is_dir():
         paths = (path for path in TRACES.iterdir() if path.suffix in (".csv", ".log", ".dmon"))
-        loads |= {path.stem: _trace(path) for path in sorted(paths)}
+        kinds["real logs"] = {path.stem: _trace(path) for path in sorted(paths)}
     else:
         print(f"  {TRACES} is absent, so no trace is replayed", file=sys.stderr)
-    without_ring = {}
-    for name, (rows, seconds) in loads.items():
-        machine = Machine(bench.scratch / "accuracy", [A100(), A100()])
-        machine.fail("nvmlDeviceGetSamples", device=1)
-        start_s = machine.replay(0, rows, seconds=seconds, pid=os.getpid()).start_s
-        machine.replay(1, rows, seconds=seconds, pid=os.getpid(), start=start_s)
-        means, points = record_fast(bench, "replay", machine, start_s, seconds)
-        truth = machine.truth(0, start_s, start_s + seconds).util_pct
-        without_ring[name] = abs(means.pop("poll") - truth)
-        (mean,) = means.values()
-        sampled, peak = (_sampler_error(points, method, truth) for method in (fmean, max))
-        note = f"{SAMPLER_S} s sampler: {sampled:.2f}; peak: {peak:.1f}"
-        what = f"Error, {name} ({seconds:,.0f} s at {truth:.1f}%)"
-        yield Figure(what, abs(mean - truth), "points", at_most=1, note=note)
-    worst = max(without_ring, key=without_ring.get)
-    what = "Largest error on a GPU without a sample ring"
-    yield Figure(what, without_ring[worst], "points", at_most=1, note=worst)
+    for kind, loads in kinds.items():
+        errors = [_errors(bench, name, *load) for name, load in loads.items()]
+        worst = Errors(*map(max, zip(*errors, strict=True)))
+        what = f"Largest error over {len(loads)} {kind}"
+        note = f"{SAMPLER_S} s sampler: {worst.sampler:.1f}; peak: {worst.peak:.1f}"
+        yield Figure(what, worst.ours, "points", at_most=1, note=note)
+        yield Figure("The same without a sample ring", worst.without_ring, "points", at_most=1)
+
+
+def _errors(bench, name, rows, seconds):
+    machine = Machine(bench.scratch / "accuracy", [A100(), A100()])
+    machine.fail("nvmlDeviceGetSamples", device=1)
+    start_s = machine.replay(0, rows, seconds=seconds, pid=os.getpid()).start_s
+    machine.replay(1, rows, seconds=seconds, pid=os.getpid(), start=start_s)
+    means, points = record_fast(bench, "replay", machine, start_s, seconds)
+    truth = machine.truth(0, start_s, start_s + seconds).util_pct
+    polled = means.pop("poll")
+    (mean,) = means.values()
+    rivals = (_sampler_error(points, method, truth) for method in (fmean, max))
+    errors = Errors(abs(mean - truth), abs(polled - truth), *rivals)
+    print(f"  {name}, at {truth:.1f}%: {errors.ours:.2f} points", file=sys.stderr)
+    return errors
 
 
 def _sampler_error(points, method, truth):

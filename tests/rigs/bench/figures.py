@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.rigs.bench.bench import PEERS
 from tests.rigs.lab.cluster import slurm_version, why_no_lab
 
-HEADINGS = ("What", "gpueff", "Beside it", "Ratio", "Target", "Holds")
+HEADINGS = ("What", "gpueff", "Beside it", "Ratio", "Limit")
 
 
 @dataclass
@@ -36,14 +36,13 @@ class Figure:
 
     def cells(self):
         rival = self.rival and f"{self.rival}: {number(self.rival_value)} {self.unit}"
-        target = f"at most {self.at_most:,g}" if self.at_most else ""
+        limit = f"{self.at_most:,g}" if self.at_most else ""
         return (
             self.what,
             f"{number(self.value)} {self.unit}",
             "; ".join(filter(None, (rival, self.note))),
             f"{self.ratio:.2f}" if self.rival else "",
-            target,
-            {True: "yes", False: "**no**", None: ""}[self.holds],
+            f"{limit}, **missed**" if self.holds is False else limit,
         )
 
 
