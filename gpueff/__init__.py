@@ -1,3 +1,3 @@
 """Tells every Slurm GPU job how much of its GPUs it used. All modules but `hook` are internal."""
 
-__version__ = "0.1.2"
+__version__ = "0.2.0"
