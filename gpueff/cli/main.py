@@ -12,27 +12,39 @@ from gpueff.base.errors import GpueffError, UsageError, cause_of
 from gpueff.base.log import warn
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`, loaded when needed.
-COMMANDS = {
-    "workloads": "see your repeated jobs, with their trend and advice",
-    "fix": "show the advice as a change to your script, and apply it",
-    "watch": "see a running job's GPUs, live",
-    "compare": "see two jobs side by side, and whether a change helped",
-    "gpus": "list this site's GPU types and how to request each",
-    "record": "in a batch script: record this job, without root or hooks",
-    "run": "record any command, without root or hooks",
-    "log": "report on an nvidia-smi log",
-    "demo": "try gpueff on simulated GPUs",
-    "snooze": "pause your own mail",
-    "setup": "admins: write the configuration and hooks",
-    "doctor": "admins: check the installation",
-    "collect": "admins: store finished runs and write their comments",
-    "notify": "admins: mail users about wasteful and idle jobs",
-    "import": "admins: bring in past GPU jobs from sacct, for the report",
-    "report": "admins: the whole site's use and waste",
-    "forget": "admins: remove a person from all that gpueff stores",
-    "void": "admins: keep a run or a node out of mail and waste figures",
-    "backup": "admins: write a private copy of the database",
+_COMMANDS_BY_READER = {
+    "for users": {
+        "workloads": "see your repeated jobs, with their trend and advice",
+        "fix": "show the advice as a change to your script, and apply it",
+        "compare": "see two jobs side by side, and whether a change helped",
+        "watch": "see a running job's GPUs, live",
+        "gpus": "list this site's GPU types and how to request each",
+        "snooze": "pause your own mail",
+    },
+    "for anyone, with no admin": {
+        "demo": "try gpueff on simulated GPUs",
+        "record": "in a batch script: record this job, without root or hooks",
+        "run": "record any command, without root or hooks",
+        "log": "report on an nvidia-smi log",
+    },
+    "for group leaders and admins": {
+        "report": "see the use and waste of a group, or of the whole site",
+        "import": "bring in past GPU jobs from sacct, for the report",
+    },
+    "for admins": {
+        "setup": "write the configuration and hooks",
+        "doctor": "check the installation",
+        "collect": "store finished runs and write their comments",
+        "notify": "mail users about wasteful and idle jobs",
+        "void": "keep a run or a node out of mail and waste figures",
+        "backup": "write a private copy of the database",
+        "forget": "remove a person from all that gpueff stores",
+    },
 }
+COMMANDS = {name: text for group in _COMMANDS_BY_READER.values() for name, text in group.items()}
+_USAGE = """gpueff JOBID ...      report on a job
+       gpueff                list your recent GPU jobs
+       gpueff COMMAND ...    each command has its own --help"""
 _DESCRIPTION = "How much of its GPUs a Slurm job used, and what to request next time."
 
 
@@ -41,18 +53,25 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
+def _command_list() -> str:
+    return "\n\n".join(
+        "\n".join([f"{readers}:", *(f"  gpueff {name:<11}{text}" for name, text in group.items())])
+        for readers, group in _COMMANDS_BY_READER.items()
+    )
+
+
 def parser_for(command: str | None) -> Parser:
     """The parser of a subcommand or, for None, of plain `gpueff [JOBID...]`."""
     if command:
-        summary = COMMANDS[command].removeprefix("admins: ")
+        summary = COMMANDS[command]
         description = f"{summary[0].upper()}{summary[1:]}."
         parser = Parser(prog=f"gpueff {command}", description=description, allow_abbrev=False)
     else:
-        listing = "".join(f"\n  gpueff {name:<11}{text}" for name, text in COMMANDS.items())
         parser = Parser(
             prog="gpueff",
+            usage=_USAGE,
             description=_DESCRIPTION,
-            epilog=f"other commands, each with its own --help:{listing}",
+            epilog=_command_list(),
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )

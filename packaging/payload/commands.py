@@ -11,7 +11,7 @@ _COMPLETIONS = {"FILE": shtab.FILE, "DIR": shtab.DIRECTORY}
 
 def whole_parser(for_manual: bool = False) -> argparse.ArgumentParser:
     top = parser_for(None)
-    top.epilog = None  # It lists the commands.
+    top.usage = top.epilog = None  # They tell of the commands.
     if not for_manual:  # A shell would offer no command in a job id's place.
         top._actions[:] = [action for action in top._actions if action.option_strings]
     commands = top.add_subparsers(title="commands", metavar="COMMAND")
