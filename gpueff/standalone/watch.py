@@ -1,4 +1,8 @@
-"""`gpueff watch`: finds what to watch, on the cluster or on this machine."""
+"""`gpueff watch`: finds what to watch, on the cluster or on this machine.
+
+Without an id: the job that the caller is in, else the user's running GPU job, else a pending one,
+else this machine's GPUs. Several jobs give a list to choose from, and another user's is refused.
+"""
 
 import os
 from contextlib import closing

@@ -18,7 +18,7 @@ from tests.rigs.builders import make_gpu, make_run
 
 HOUR = 3600
 CODES = ("stalls", "waiting", "uneven", "memory-growing")
-DOCS = (Path(__file__).parents[3] / "docs/findings.md").read_text()
+DOCS = (Path(__file__).parents[3] / "docs/output.md").read_text()
 LAB = {"min_elapsed_s": 3, "min_idle_s": 3}
 SEEDS = range(6)
 

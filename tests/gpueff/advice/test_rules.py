@@ -16,6 +16,7 @@ from tests.gpueff.advice.test_scenarios import SCENARIOS
 from tests.rigs.builders import make_run
 
 DOCS = (Path(__file__).parents[3] / "docs/findings.md").read_text()
+OUTPUT_DOCS = (Path(__file__).parents[3] / "docs/output.md").read_text()
 
 
 def lacks(code):
@@ -46,7 +47,7 @@ def test_evidence_is_documented_numbers_and_every_threshold_has_words(name):
         for key, value in json.loads(json.dumps(finding.evidence)).items():
             assert type(value) in (int, float)
             assert math.isfinite(value)
-            assert f"`{key}`" in DOCS
+            assert f"`{key}`" in OUTPUT_DOCS
     assert all(all(wording_of(each.code).comparison(each)) for each in verdict.thresholds)
 
 

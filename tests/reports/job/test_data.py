@@ -93,7 +93,7 @@ def test_no_text_becomes_a_formula_or_another_row(text):
 
 
 def test_every_key_and_column_is_documented():
-    manual = (Path(__file__).parents[3] / "docs/users.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/output.md").read_text(encoding="utf-8")
     content = as_json(task(0, (3600, 10, 99)), task(1, (3600, 10, 99)))
     run = content["runs"][0]
     keys = {*run, *run["gpus"][0], *run["findings"][0], *content["arrays"][0], *CSV_COLUMNS}
