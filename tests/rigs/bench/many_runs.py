@@ -5,6 +5,8 @@ under new job ids, users and times, which is far faster than judging every copy.
 """
 
 import argparse
+import contextlib
+import functools
 import json
 import random
 import time
@@ -26,6 +28,9 @@ from tests.rigs.lab.install import toml_text, write_program
 
 USERS, ACCOUNTS, DAYS = 2000, 200, 29
 _TABLES = ("stored_run", "stored_record", "stored_gpu", "silent_node", "judgement")
+# What the triggers would have counted.
+_ACCOUNT_DAYS = """INSERT INTO account_day (day, cluster, account, changes)
+    SELECT end / 86400, cluster, account, count(*) FROM stored_run GROUP BY 1, 2, 3"""
 _PRICES = """\
 [cost]
 gpu_types = { l4 = 0.4, a100 = 1.5, h100 = 2.8 }
@@ -56,8 +61,8 @@ def make_site(directory, count):
         db.execute("PRAGMA cache_size = -100000")
         jobs = _patterns(db, settings, end)
         chance, made = random.Random(1), 0
-        with transaction(db):
-            for table in _TABLES:
+        with _bulk_load(db):
+            for table in (*_TABLES, "due_history", "account_day"):
                 db.execute(f"DELETE FROM {table}")
             while made < count:
                 rows = {table: [] for table in _TABLES}
@@ -67,12 +72,25 @@ def make_site(directory, count):
                     for pattern in job[: count - made]:
                         made += 1
                         _copy(pattern, rows, made, base_id, user, job_end)
-                _insert(db, rows)
-            db.execute("DELETE FROM due_history")
+                with transaction(db):  # One for all would make a log as large as the database.
+                    _insert(db, rows)
+            db.execute(_ACCOUNT_DAYS)
     database = Path(settings.paths.database)
     for path in database.parent.glob(f"{database.name}*"):
         path.chmod(0o644)  # As a pass leaves it on an open site, with its log.
     return config
+
+
+@contextlib.contextmanager
+def _bulk_load(db):
+    """Takes the triggers and indexes away, and puts them back afterwards."""
+    query = "SELECT type, name, sql FROM sqlite_master WHERE type IN ('trigger', 'index')"
+    parts = db.execute(f"{query} AND sql NOT NULL").fetchall()
+    for kind, name, _ in parts:
+        db.execute(f"DROP {kind} {name}")
+    yield
+    for *_, definition in parts:
+        db.execute(definition)
 
 
 def _patterns(db, settings, end):
@@ -121,10 +139,7 @@ def _copy(pattern, rows, run_id, base_id, user, end):
         "start": end - run["elapsed_s"],
         "end": end,
     }
-    workload = named_workload(run["cluster"], run["uid"], run["name"])
-    run["workload"], run["workload_label"] = (
-        (workload.key, workload.label) if workload else (None, None)
-    )
+    run["workload"], run["workload_label"] = _workload(run["cluster"], run["uid"], run["name"])
     packer = zlib.compressobj(1, wbits=11, memLevel=4)
     body = packer.compress((pattern["record"] % run).encode()) + packer.flush()
     rows["stored_run"].append(run)
@@ -134,12 +149,17 @@ def _copy(pattern, rows, run_id, base_id, user, end):
         rows[table] += [{**row, "run_id": run_id} for row in pattern[table]]
 
 
+@functools.cache
+def _workload(cluster, uid, name):
+    workload = named_workload(cluster, uid, name)
+    return (workload.key, workload.label) if workload else (None, None)
+
+
 def _insert(db, rows):
-    """The judgements come last, and replace those that the trigger made."""
     for table, made in rows.items():
         if made:
             marks = ", ".join("?" * len(made[0]))
-            statement = f"INSERT OR REPLACE INTO {table} VALUES ({marks})"
+            statement = f"INSERT INTO {table} VALUES ({marks})"
             db.executemany(statement, (tuple(row.values()) for row in made))
 
 
