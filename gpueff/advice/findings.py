@@ -74,6 +74,7 @@ class Verdict:
     freeable_gpu_hours: float = 0.0  # The card-hours that following the advice would give back.
     estimates: list[Estimate] = field(default_factory=list)  # From the smallest GPU up.
     interactive: bool = False  # There is no script to paste `#SBATCH` lines into.
+    is_wrapped: bool = False  # Nor is there for `sbatch --wrap`.
     condition: Condition | None = None  # What the findings assume, where success is unknown.
     thresholds: list[Threshold] = field(default_factory=list)
     notes: Mapping[str, Note] = field(default_factory=dict)  # The admins' own words, by code.

@@ -55,6 +55,7 @@ def verdict_of(case: Case) -> Verdict:
         freeable_gpu_hours=freeable_hours(case),
         estimates=estimates(case),
         interactive=case.interactive,
+        is_wrapped="wrap" in case.job.command_line_options,
         condition=totals.condition if is_conditional else None,
         thresholds=case.thresholds,
         notes=case.advice.notes,
