@@ -18,6 +18,7 @@ _COMMANDS_BY_READER = {
         "fix": "show the advice as a change to your script, and apply it",
         "compare": "see two jobs side by side, and whether a change helped",
         "watch": "see a running job's GPUs, live",
+        "web": "see your jobs in a browser, through an ssh tunnel",
         "gpus": "list this site's GPU types and how to request each",
         "snooze": "pause your own mail",
     },

@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import threading
 
+from gpueff.base.errors import GpueffError
 from gpueff.base.patience import within
 from gpueff.settings.load import Settings
 
 PATIENCE_S = 15
+_knocking = threading.Lock()
 
 
 def require_answer(settings: Settings) -> None:
@@ -15,9 +18,13 @@ def require_answer(settings: Settings) -> None:
 
     def knock() -> None:
         # NFS answers stat from its cache, but asks the server at each open.
-        with contextlib.suppress(OSError):  # A refusal is an answer.
+        with _knocking, contextlib.suppress(OSError):  # A refusal is an answer.
             os.close(os.open(root, os.O_RDONLY | os.O_DIRECTORY))
 
     if not settings.one_machine:
         complaint = f"the shared directory {root} does not answer; try again later"
+        # A server would else leave one more hanging thread behind with each request.
+        if not _knocking.acquire(timeout=PATIENCE_S):
+            raise GpueffError(complaint)
+        _knocking.release()
         within(PATIENCE_S, knock, complaint)

@@ -4,10 +4,12 @@ import os
 from abc import ABC, abstractmethod
 from functools import cached_property
 
-from flask import g
+from flask import abort, g
 
+from gpueff.base.errors import GpueffError
 from gpueff.base.people import user_name
 from gpueff.settings.load import Settings, load_settings
+from gpueff.spool.reach import require_answer
 
 
 class Source(ABC):
@@ -44,7 +46,13 @@ class ClusterSource(Source):
 
     def for_request(self) -> "ClusterSource":
         """A new one, so that what it caches lasts for one request."""
-        return ClusterSource(self._config)
+        source = ClusterSource(self._config)
+        settings = source.settings
+        try:
+            require_answer(settings)
+        except GpueffError:
+            abort(503, f"The shared directory {settings.paths.shared_dir} does not answer.")
+        return source
 
     @cached_property
     def settings(self) -> Settings:

@@ -117,9 +117,9 @@ def test_no_command_gives_her_away(site):
         "backup copy.db",
         "forget alice --yes",
     ]
-    # The rest read nothing that the site has stored.
+    # `web` has its own test. The rest read nothing that the site has stored.
     untried = COMMANDS.keys() - {words.split()[0] for words in tries}
-    assert untried == {"run", "record", "log", "demo"}
+    assert untried == {"web", "run", "record", "log", "demo"}
     found = {}
     for words in tries:
         done = site.gpueff(*words.split(), user="bob", host="admin", check=False)
