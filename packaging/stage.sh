@@ -19,6 +19,7 @@ stage() {
     PYTHONPATH=$packaging "$python" -m payload "$root" "$1"
     PYTHONPATH=$packaging "$python" -m payload.libraries "$root"
     find "$root" -type d -exec chmod 755 {} + -o -type f -exec chmod 644 {} +
-    find "$root/usr/lib/gpueff/bin" -type f -exec chmod 755 {} +
+    find "$root/usr/lib/gpueff/bin" "$root/usr/share/gpueff/ondemand/bin" \
+        -type f -exec chmod 755 {} +
     gzip -9n "$root"/usr/share/man/man?/*
 }

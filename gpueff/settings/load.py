@@ -27,6 +27,7 @@ from gpueff.settings.recording import (
     Slurm,
     Summary,
 )
+from gpueff.settings.web import Web
 
 SYSTEM_CONFIG = "/etc/gpueff/gpueff.toml"
 SYSTEM_STATE_DIR = "/var/lib/gpueff"
@@ -56,6 +57,7 @@ class Sections:
     idle: Idle = field(default_factory=Idle)
     cost: Cost = field(default_factory=Cost)
     metrics: Metrics = field(default_factory=Metrics)
+    web: Web = field(default_factory=Web)
 
 
 class Settings(Sections):

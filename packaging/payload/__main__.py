@@ -7,6 +7,8 @@ from pathlib import Path
 
 import shtab
 
+from gpueff.admin.setup.ondemand import PACKAGED_APP, write_app
+from gpueff.settings.load import SYSTEM_CONFIG
 from payload.commands import whole_parser
 from payload.manual import command_page, settings_page
 from payload.places import CHECKOUT, HOME, SITE_PACKAGES, pip_install
@@ -45,6 +47,7 @@ def add_help(share: Path) -> None:
 def main(root: Path, python: str) -> None:
     make_environment(root, python)
     add_help(root / "usr/share")
+    write_app(f"{root}{PACKAGED_APP}", SYSTEM_CONFIG, f"/{HOME}/bin/python")
     shutil.copytree(CHECKOUT / "etc/systemd", root / "usr/lib/systemd/system")
 
 

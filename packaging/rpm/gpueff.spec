@@ -65,6 +65,7 @@ fi
 /usr/lib/gpueff
 /usr/lib/systemd/system/gpueff-*
 /usr/share/bash-completion/completions/gpueff
+/usr/share/gpueff
 /usr/share/zsh/site-functions/_gpueff
 %doc /usr/share/doc/gpueff
 %doc /usr/share/man/man1/gpueff.1.gz

@@ -9,6 +9,7 @@ from gpueff.base.log import log
 from gpueff.base.text import printable
 from gpueff.model.job import Job
 from gpueff.reports.job.guidance import meaning
+from gpueff.reports.notify.links import group_url
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.render import job_name
 from gpueff.settings.load import Settings
@@ -39,6 +40,7 @@ class Copy:
     account: str
     coordinators: list[str]
     entries: list[IgnoredJobs]
+    url: str  # Of the account's page. Empty without [web] url.
 
 
 class Coordinators:
@@ -78,7 +80,7 @@ class Coordinators:
                         entry = _entry(topic, latest.job.job_id, counts[topic.key])
                         ignored[topic.account].append(entry)
         copies = [
-            Copy(printable(account), others, entries)
+            Copy(printable(account), others, entries, group_url(self._settings.web, account))
             for account, entries in ignored.items()
             if (others := [name for name in self._by_account.get(account, []) if name != user])
         ]

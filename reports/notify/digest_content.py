@@ -23,6 +23,7 @@ from gpueff.reports.job.guidance import (
     worded,
 )
 from gpueff.reports.job.measures import gpus_in_words
+from gpueff.reports.notify.links import job_url
 from gpueff.reports.notify.message import Letter
 from gpueff.reports.notify.render import Templates, job_name
 from gpueff.reports.notify.workload_advice import verdict_to_mail
@@ -53,6 +54,7 @@ class Entry:
     alike_runs: int  # 0 unless several of its latest runs were alike.
     fix: str | None  # The command that writes the advice into its script.
     way_back: list[str]  # If advice hurt it: the sentence on what to edit, then the lines to paste.
+    url: str  # Of its page. Empty without [web] url.
 
 
 def digest_context(
@@ -106,9 +108,10 @@ def _entry(
     findings = [_for_mail(finding, verdict) for finding in worded(verdict)]
     if findings and (condition := condition_text(verdict)):
         findings[0].text = f"{condition} {findings[0].text}"
+    job_id = str(job.base_id) if fold.runs > 1 else job.job_id
     return Entry(
         name=job_name(_name(job, workload, fold)),
-        job_id=str(job.base_id) if fold.runs > 1 else job.job_id,
+        job_id=job_id,
         tasks=tasks if fold.runs > 1 else 0,
         repeats=fold.jobs - 1,
         wasted_gpu_hours=fold.wasted_gpu_hours,
@@ -122,6 +125,7 @@ def _entry(
         alike_runs=verdict.alike_runs,
         fix=_fix_command(job, workload, verdict),
         way_back=_way_back(verdict),
+        url=job_url(settings.web, job_id, job.cluster),
     )
 
 

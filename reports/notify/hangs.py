@@ -12,6 +12,7 @@ from gpueff.reports.job.phrases import some_of
 from gpueff.reports.job.places import named
 from gpueff.reports.notify.idle.idle_periods import is_complete
 from gpueff.reports.notify.idle.survey import is_live, unless_exempt
+from gpueff.reports.notify.links import job_url
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.render import job_name
 from gpueff.settings.load import Settings
@@ -97,6 +98,7 @@ def _warning(user: str, hangs: list[Hang], settings: Settings) -> Draft:
             "cluster": hang.job.cluster,
             "job_id": hang.job.job_id,
             "name": job_name(hang.job.name),
+            "url": job_url(settings.web, hang.job.job_id, hang.job.cluster),
             "since": hang.since,
             "waiting_s": hang.wait.last_s,
             "gpu_count": hang.gpu_count,

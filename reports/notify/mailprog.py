@@ -11,6 +11,7 @@ from gpueff.query.judged import judge_jobs
 from gpueff.query.lookup import JobId, find_runs, parse_job_id
 from gpueff.reports.job.report import group_report
 from gpueff.reports.job.status import status
+from gpueff.reports.notify.links import job_url
 from gpueff.settings.load import Settings
 from gpueff.slurm.control import asked_for_gpus
 from gpueff.spool.shared import SharedDirectory
@@ -39,6 +40,11 @@ def addition(settings: Settings, subject: str, environ: Mapping[str, str]) -> st
     runs = _await_runs(settings, job_id, environ)
     if runs and all(status(run, settings) == "never-ran" for run in runs):
         return ""
+    url = job_url(settings.web, str(job_id), environ.get("SLURM_CLUSTER_NAME"))
+    return _report(job_id, runs, settings) + (f"\nSee it in your browser:\n{url}\n" if url else "")
+
+
+def _report(job_id: JobId, runs: list[Run], settings: Settings) -> str:
     if _stay_hidden(runs, settings):
         return f"This site keeps GPU reports private. For yours, run: gpueff {job_id}\n"
     if not any(run.is_final for run in runs):

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from gpueff.base.log import log
 from gpueff.base.text import printable
 from gpueff.model.scope import ROOT, AccountTree
+from gpueff.reports.notify.links import group_url
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import coordinators
@@ -27,6 +28,7 @@ ReportText = Callable[[str, int, int], str]  # An account's report, from a start
 class AccountReport:
     account: str
     lines: list[str]
+    url: str  # Of its page. Empty without [web] url.
 
 
 def send_monthly_reports(
@@ -40,6 +42,7 @@ def send_monthly_reports(
     # By then the month's last runs are stored.
     first, following = _month_before(now - settings.collector.node_wait_s)
     start, end, key = int(first.timestamp()), int(following.timestamp()), f"{first:%Y-%m}"
+    days = {"start": f"{first:%Y-%m-%d}", "end": f"{following:%Y-%m-%d}"}
     tree, text_of = load_tree(db), functools.cache(text_of)
     places = places_with_runs(db, start, end)
     active = {name for place in places for name in (*tree.lineage(*place), ROOT)}
@@ -47,11 +50,14 @@ def send_monthly_reports(
         sent = ledger.sent(ACCOUNT_REPORT, user, settings.notify.trial, since=end)
         if not any(key in mail.run_keys for mail in sent) and post.has_room():
             reports = [
-                AccountReport(printable(account), text_of(account, start, end).splitlines())
+                AccountReport(
+                    printable(account),
+                    text_of(account, start, end).splitlines(),
+                    group_url(settings.web, account, **days),
+                )
                 for account in accounts
             ]
-            context: dict[str, object] = {"month": f"{first:%B %Y}", "reports": reports}
-            context |= {"start": f"{first:%Y-%m-%d}", "end": f"{following:%Y-%m-%d}"}
+            context: dict[str, object] = {"month": f"{first:%B %Y}", "reports": reports, **days}
             post.deliver(ledger, Draft(ACCOUNT_REPORT, user, None, context, [key]), now)
 
 

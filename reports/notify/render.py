@@ -29,7 +29,14 @@ def gpu_time(hours: float) -> str:
     return units.counted(max(1, round(hours * 3600)), "GPU-second")
 
 
+@jinja2.pass_eval_context
+def _link(context: jinja2.nodes.EvalContext, url: str) -> str:
+    """A link in HTML, and the address in text. No macro, since a site may have its own of those."""
+    return Markup('<a href="{0}">{0}</a>').format(url) if context.autoescape else url
+
+
 _FILTERS = {
+    "link": _link,
     "gpu_time": gpu_time,
     "counted": units.counted,
     "percent": units.percent,

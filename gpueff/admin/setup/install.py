@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from gpueff.admin.doctor.host import Host, own_nodes
-from gpueff.admin.setup import cli_filter, config_file, jobstats, layout, published_chain, safety
+from gpueff.admin.setup import (
+    cli_filter,
+    config_file,
+    jobstats,
+    layout,
+    ondemand,
+    published_chain,
+    safety,
+)
 from gpueff.admin.setup.changes import Changes
 from gpueff.admin.setup.commands import own_command
 from gpueff.admin.setup.comments import comment_privacy
@@ -47,6 +55,8 @@ def install(config: str, in_prefix: bool, kind: HostKind, is_check: bool) -> Out
     safety.refuse_circles(config, settings, slurm_conf)
     published_chain.refuse_lost_programs(config, text, settings, slurm_conf, with_database)
     _write_hooks(outcome)
+    if ondemand.stale_files(app := ondemand.app_dir(config), config):
+        changes.make(app, partial(ondemand.write_app, app, config))
     outcome.cautions += safety.trust_cautions(config, slurm_conf)
     if outcome.kind != "image":
         outcome.cautions += safety.role_cautions(settings, with_database)

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Callable
 
-from gpueff.admin.setup import cli_filter
+from gpueff.admin.setup import cli_filter, ondemand
 from gpueff.admin.setup.commands import link_line, operator_line, own_command, timer_line
 from gpueff.admin.setup.hook_chaining import conf_line
 from gpueff.admin.setup.outcome import HostKind, Outcome
@@ -56,10 +56,10 @@ def _makers(kind: HostKind) -> tuple[list[_Maker], list[_Maker]]:
     """What gives this host's numbered steps, and what gives the remarks after them."""
     if kind in ("collector", "controller"):
         steps = (_share, _install, _privacy, _operator, _timer, _link, _edit, _activate, _check)
-        return [*steps], [_comments, _shipped_form, _mail, _filter]
+        return [*steps], [_comments, _shipped_form, _mail, _filter, _ondemand]
     if kind == "image":
         return [_share, _link, _mount, _boot], []
-    return [_share, _link, _await_lines, _check], [] if kind == "compute" else [_filter]
+    return [_share, _link, _await_lines, _check], [] if kind == "compute" else [_filter, _ondemand]
 
 
 def _say(text: str, *commands: str) -> Step:
@@ -278,3 +278,18 @@ def _filter(outcome: Outcome) -> list[str]:
     lines = [*paragraph(text), f"    {printable(command)}"]
     then = 'Then add this line to slurm.conf, without the "#":'
     return lines if is_on else [*lines, then, f"#{printable(cli_filter.plugins_line(slurm_conf))}"]
+
+
+def _ondemand(outcome: Outcome) -> list[str]:
+    links = (
+        "For links in mail, set [web] url in gpueff.toml, as in "
+        "https://ondemand.example.edu/pun/sys/gpueff"
+    )
+    then = [] if outcome.settings.web.url else paragraph(links)
+    if ondemand.is_installed():
+        return then
+    text = (
+        "Optional: gpueff's pages in Open OnDemand. Set up its web host like a login node, "
+        "and run this there:"
+    )
+    return [*paragraph(text), f"    {printable(ondemand.link_command(outcome.config))}", *then]

@@ -49,7 +49,12 @@ def stub_text(name: str, config: str, settings: Settings) -> str:
         "WHOLE_NODE_PARTITIONS": ",".join(settings.recorder.whole_node_partitions),
     }
     parts = [(ETC / "hooks" / f"{part}.sh").read_text("utf-8") for part in ("common", name)]
-    return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), "\n".join(parts))
+    return filled_in("\n".join(parts), values)
+
+
+def filled_in(script: str, values: dict[str, str]) -> str:
+    """The script with a value, quoted for the shell, in place of each @NAME@."""
+    return re.sub("@([A-Z_]+)@", lambda mark: shlex.quote(values[mark[1]]), script)
 
 
 def stub_values(text: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod, can_be_cancelled, needs_warning
+from gpueff.reports.notify.links import job_url
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.render import job_name
 from gpueff.settings.load import Settings
@@ -47,6 +48,7 @@ def _warning(user: str, periods: list[IdlePeriod], settings: Settings) -> Draft:
         {
             "job_id": period.job.job_id,
             "name": job_name(period.job.name),
+            "url": job_url(settings.web, period.job.job_id, period.job.cluster),
             "gpu_count": len(period.run.gpus),
             "idle_s": period.idle_s,
         }
@@ -70,6 +72,10 @@ def tell_of_cancellations(ledger: Ledger, post: Post, settings: Settings, now: f
         if each.state == "done" and not any(each.run_key in mail.run_keys for mail in mails):
             untold[each.user].append(replace(each, name=job_name(each.name)))
     for user, jobs in untold.items():
-        context = {"cluster": " and ".join(sorted({job.cluster for job in jobs})), "jobs": jobs}
+        context: dict[str, object] = {
+            "cluster": " and ".join(sorted({job.cluster for job in jobs})),
+            "jobs": jobs,
+            "url": job_url(settings.web, jobs[0].job_id, jobs[0].cluster),
+        }
         runs = [job.run_key for job in jobs]
-        post.deliver(ledger, Draft(IDLE_CANCELLED, user, jobs[0].uid, dict(context), runs), now)
+        post.deliver(ledger, Draft(IDLE_CANCELLED, user, jobs[0].uid, context, runs), now)
