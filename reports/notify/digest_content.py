@@ -50,6 +50,7 @@ class Entry:
     elapsed_s: float
     findings: list[Worded]
     interactive: bool
+    is_wrapped: bool  # From `sbatch --wrap`, so it has no script.
     workload: str | None  # Its name.
     alike_runs: int  # 0 unless several of its latest runs were alike.
     fix: str | None  # The command that writes the advice into its script.
@@ -121,6 +122,7 @@ def _entry(
         elapsed_s=wall_s(worst),
         findings=findings,
         interactive=verdict.interactive,
+        is_wrapped=verdict.is_wrapped,
         workload=job_name(workload.label) if workload else None,
         alike_runs=verdict.alike_runs,
         fix=_fix_command(job, workload, verdict),

@@ -42,7 +42,6 @@ def send_monthly_reports(
     # By then the month's last runs are stored.
     first, following = _month_before(now - settings.collector.node_wait_s)
     start, end, key = int(first.timestamp()), int(following.timestamp()), f"{first:%Y-%m}"
-    days = {"start": f"{first:%Y-%m-%d}", "end": f"{following:%Y-%m-%d}"}
     tree, text_of = load_tree(db), functools.cache(text_of)
     places = places_with_runs(db, start, end)
     active = {name for place in places for name in (*tree.lineage(*place), ROOT)}
@@ -53,11 +52,12 @@ def send_monthly_reports(
                 AccountReport(
                     printable(account),
                     text_of(account, start, end).splitlines(),
-                    group_url(settings.web, account, **days),
+                    group_url(settings.web, account, period=key),
                 )
                 for account in accounts
             ]
-            context: dict[str, object] = {"month": f"{first:%B %Y}", "reports": reports, **days}
+            context: dict[str, object] = {"month": f"{first:%B %Y}", "reports": reports}
+            context |= {"start": f"{first:%Y-%m-%d}", "end": f"{following:%Y-%m-%d}"}
             post.deliver(ledger, Draft(ACCOUNT_REPORT, user, None, context, [key]), now)
 
 

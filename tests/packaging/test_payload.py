@@ -54,6 +54,14 @@ def test_an_isolated_python_finds_gpueff(root):
     assert (root / "usr/bin/gpueff").resolve() == root / HOME / "bin/gpueff"
 
 
+def test_the_ondemand_app_is_ready_and_not_switched_on(root):
+    app = root / "usr/share/gpueff/ondemand"
+    assert f"exec /{HOME}/bin/python -I" in (app / "bin/python").read_text()
+    assert [path.name for path in root.iterdir()] == ["usr"]
+    source = f"import runpy; runpy.run_path('{app}/passenger_wsgi.py')['application']"
+    run(root / HOME / "bin/python", "-I", "-c", source)
+
+
 @needs("man")
 def test_the_command_page_has_every_command_and_flag(root):
     text = rendered(root / "usr/share/man/man1/gpueff.1")

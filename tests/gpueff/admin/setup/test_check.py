@@ -94,6 +94,8 @@ DUE = {
     "stub edited": lambda m: append(m.prefix / "hooks/epilog", "# mine\n"),
     "stub not executable": lambda m: (m.prefix / "hooks/prolog").chmod(0o644),
     "filter gone": lambda m: (m.prefix / "hooks/cli_filter.lua").unlink(),
+    "app gone": lambda m: shutil.rmtree(m.prefix / "ondemand-app"),
+    "app not executable": lambda m: (m.prefix / "ondemand-app/bin/python").chmod(0o644),
     "hook setting": lambda m: append(m.config, "[hooks]\ndeadline_s = 9\n"),
     "site opened": lambda m: m.configure(f'{m.settings}access = "open"\n'),
     "new hook in Slurm": lambda m: m.has_slurm("23.02", "Epilog=/site/e"),

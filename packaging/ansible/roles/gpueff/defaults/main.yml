@@ -14,6 +14,8 @@ gpueff_command: /usr/bin/gpueff
 gpueff_uid: 60900
 # Run the sacctmgr line that setup prints, which lets the account write comments.
 gpueff_make_operator: true
+# On Open OnDemand's web host, which is a login host here: add gpueff's app.
+gpueff_ondemand: false
 
 # Put setup's lines in each host's slurm.conf, and run `scontrol reconfigure`.
 # Leave it off if something else writes that file: the role then prints the lines.

@@ -20,6 +20,12 @@
   ansible.builtin.include_tasks: node.yml
   when: gpueff_host != 'collector'
 
+- name: Add the app to Open OnDemand
+  ansible.builtin.command: "{{ item }}"
+  loop: "{{ gpueff_output | regex_findall('(?m)^ +(ln .* /var/www/ood/.*)') }}"
+  changed_when: true
+  when: gpueff_ondemand | bool
+
 - name: Show the lines that slurm.conf lacks
   ansible.builtin.debug:
     msg: "{{ ['Once every node is set up, put these lines in slurm.conf:'] + gpueff_slurm_lines }}"
