@@ -19,7 +19,7 @@ from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.merge import Merger
 from gpueff.collector.privacy import should_be_open
 from gpueff.collector.pruning import prune, pruned_until
-from gpueff.collector.retention import drop_old_timelines
+from gpueff.collector.retention import drop_old_timelines, steady_time
 from gpueff.collector.unrecorded import store_unrecorded
 from gpueff.collector.verdicts import refresh_briefly, refresh_small_arrays
 from gpueff.inventory.published import publish_inventory
@@ -137,7 +137,7 @@ class _Pass:
             if not is_catching_up(db):
                 write_metrics(db, settings, now)
         with self._step():
-            drop_old_timelines(db, settings, _RETENTION_BUDGET_S, status.time)
+            drop_old_timelines(db, settings, _RETENTION_BUDGET_S, steady_time(db, status.time))
         with self._step():
             refresh_small_arrays(db, settings, _SMALL_ARRAYS_BUDGET_S)
         with self._step():

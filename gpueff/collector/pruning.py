@@ -3,6 +3,7 @@
 import contextlib
 
 from gpueff.base.errors import GpueffError
+from gpueff.collector.retention import steady_time
 from gpueff.settings.load import Settings
 from gpueff.spool.shared import SharedDirectory, archived_since
 from gpueff.spool.tidying import remove_archived, tidy
@@ -17,14 +18,15 @@ _MAX_HISTORIES = 1000  # Of one user.
 
 
 def prune(settings: Settings, db: Database, shared: SharedDirectory, now: float) -> None:
+    steady = steady_time(db, now)
     if not is_catching_up(db):
-        until = archived_since(settings, now)
+        until = archived_since(settings, steady)
         # The database names the files, which spares a walk over millions.
         remove_archived(shared, ended_between(db, min(pruned_until(db), until), until))
         set_bookmark(db, "pruned", until)
     tidy(settings, shared, now)
     if not 0 <= now - (bookmark(db, "workloads pruned") or 0) < _DAY_S:
-        _prune_histories(settings, db, now)
+        _prune_histories(settings, db, steady)
         set_bookmark(db, "workloads pruned", now)
 
 

@@ -27,6 +27,8 @@ Bookmark = Literal[
     "searched",  # Up to when sacct was searched for runs without a record.
     "pruned",
     "expired",  # Runs that ended before it have lost their records.
+    "clock",  # What the clock said at the last pass,
+    "steady clock",  # and how much of that was believed.
     "workloads pruned",
     "copied from",  # The runs that ended since are in account_day.
     "long lists",

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from gpueff.collector.merge import Merger
+from gpueff.collector.retention import steady_time
 from gpueff.spool.shared import SharedDirectory
 from tests.reports.site.stored_site import DAY, HOUR, StoredSite, gpu, run, task, unrecorded
 from tests.rigs.builders import make_gpu
@@ -138,6 +139,34 @@ def test_an_array_waits_for_its_last_task(site):
     site.configure("[collector]\ntimeline_days = 1\n")
     site.collect()
     assert site.with_records() == []
+
+
+@pytest.mark.parametrize("error_s", [3650 * DAY, -3650 * DAY])
+def test_a_clock_that_jumps_drops_no_timeline_before_its_time(site, monkeypatch, error_s):
+    site.retain()
+    for later_s in (error_s, error_s + HOUR, 2 * HOUR):
+        monkeypatch.setattr(time, "time", lambda later_s=later_s: NOW + later_s)
+        site.collect()
+        assert site.with_records() == archived(site) == ["9"]
+    site.configure("[collector]\ntimeline_days = 1\n")
+    site.collect()
+    assert site.with_records() == []
+
+
+def test_ageing_catches_up_after_a_long_pause_of_the_collector(tmp_path):
+    with Site(tmp_path).open() as db:
+        steady_time(db, NOW)
+        behind = [NOW + day * DAY - steady_time(db, NOW + day * DAY) for day in range(5, 11)]
+    assert behind == [3 * DAY, 2 * DAY, DAY, 0, 0, 0]
+
+
+def test_a_run_without_a_record_has_one_finding_everywhere(site):
+    tasks = [task(number, start=RECENT, name="sweep") for number in range(3, 12)]
+    site.add(*(replace(each, records=[]) for each in tasks))
+    assert site.gpueff("report", "-S", OLD - DAY) == 0, site.err
+    findings = dict(site.rows("SELECT job_id, finding FROM runs"))
+    assert findings["5"] == findings["200_3"] == "too-little-data"
+    assert findings["200_0"] == site.job("200")["findings"][0]["code"] == "unused"
 
 
 def test_a_late_record_and_a_void_leave_it_alone(site):
