@@ -115,6 +115,10 @@ class Judge:
             rows[-1].gpu_card = held_card(run, inventory)
             if void is None and run.kept_verdict:
                 kept.append(_with_kept_verdict(rows.pop(), run.kept_verdict))
+            elif void is None and batch.array_cluster is not None and not run.is_recorded:
+                # As in its user's report, an array is judged by the tasks that have a record.
+                kept.append(rows.pop())
+                _apply(self._judge([run], run.job.cluster, None), kept[-1:])
             elif void is None:
                 yield rows[-1], run
 

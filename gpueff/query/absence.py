@@ -22,7 +22,12 @@ _ASK = "An admin can show it on the collector's host."
 
 
 @dataclass
-class AbsentRun(Run):
+class UnrecordedRun(Run):
+    is_counted: bool = False  # The collector stores it even so, and the site report has it.
+
+
+@dataclass
+class AbsentRun(UnrecordedRun):
     """A run without figures, for a known reason."""
 
     why: str = ""  # Continues "Job 41".
@@ -55,11 +60,18 @@ class Absences:
         if why := self._left_archive(job):
             return AbsentRun(job, why=why, is_out_of_reach=True)
         if why := self._not_recording(job):
-            return AbsentRun(job, why=why, can_record=True)
+            is_counted = self._status is not None and self._is_overdue(job)
+            return AbsentRun(job, why=why, can_record=True, is_counted=is_counted)
         if why := self._out_of_sight:
             why, is_unset = f"has no figures on this host: {why}", self._settings.file is None
             return AbsentRun(job, why=why, is_out_of_reach=True, can_record=is_unset)
-        return Run(job)
+        return UnrecordedRun(job, is_counted=self._is_overdue(job))
+
+    def _is_overdue(self, job: Job) -> bool:
+        """Whether it ran under the collector, which has stopped waiting for its record."""
+        if job.end is None or time.time() - job.end < self._settings.collector.node_wait_s:
+            return False
+        return self._status is None or (job.start or 0) >= int(self._status.first_pass)
 
     def _unreadable_record(self, job: Job) -> str | None:
         files: dict[str, type] = {self._shared.archive_file(job): Run}

@@ -1,10 +1,11 @@
-"""Runs as JSON and as CSV. Released keys and columns stay for ever; docs/users.md lists them."""
+"""Runs as JSON and as CSV. Released keys and columns stay for ever; docs/output.md lists them."""
 
 import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TextIO
 
 from gpueff.advice.findings import Verdict
+from gpueff.advice.judge import judge
 from gpueff.base.spreadsheet import write_csv
 from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
@@ -12,6 +13,7 @@ from gpueff.inventory.prices import run_cost
 from gpueff.model.held_gpu import HeldGpu
 from gpueff.model.run import Run
 from gpueff.model.source import Source
+from gpueff.query.absence import UnrecordedRun
 from gpueff.query.judged import Group, Judged
 from gpueff.reports.job import peaks
 from gpueff.reports.job.array import task_states, totals
@@ -126,11 +128,18 @@ def _run(member: Judged, group: Group, settings: Settings) -> Entry:
         "freeable_gpu_hours": None if in_array else _freeable(member.verdict, member.voided),
         "partial": run.source.is_partial,
         "voided": member.voided,
-        "findings": findings_data(member.verdict),
+        "findings": findings_data(_listed_verdict(member, group, settings)),
         "workload": workload.key if (workload := member.workload) else None,
         **peaks.peak_data(run),
     }
     return rounded(entry)
+
+
+def _listed_verdict(member: Judged, group: Group, settings: Settings) -> Verdict:
+    """The run's verdict. One whose record never came has the finding that the site report shows."""
+    if isinstance(member.run, UnrecordedRun) and member.run.is_counted:
+        return judge(member.run, group.inventory or Inventory(), settings)
+    return member.verdict
 
 
 def _waste(hours: float, runs: list[Run], group: Group) -> float | None:
