@@ -14,7 +14,6 @@ from gpueff.cli.list_options import add_list_arguments, listed_users, nothing_fo
 from gpueff.cli.main import COMMANDS
 from gpueff.cli.output_options import add_output_arguments, chosen_output
 from gpueff.cli.periods import period
-from gpueff.model.run import Run
 from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, parse_job_id, parse_step
 from gpueff.settings.load import Settings
 from gpueff.slurm.accounting import lines_in_period
@@ -63,6 +62,7 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
     lookup = Lookup(settings, job_ids, args.cluster, math.inf if needs_each_run else RUNS_AT_ONCE)
     # Only now, so that the rules and views load while sacct works.
     from gpueff.advice.findings import Verdict
+    from gpueff.model.run import Run
     from gpueff.query.judged import Group, Judged, judge_jobs
     from gpueff.query.steps import step_runs
     from gpueff.reports.formats.runs import group_text, show_groups

@@ -1,5 +1,7 @@
 """Finds the runs that a job id stands for. sacct says which they are; `sources` has the figures."""
 
+from __future__ import annotations
+
 import contextlib
 import glob
 import math
@@ -15,14 +17,14 @@ from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.parts import in_parts
 from gpueff.model.job import Job
 from gpueff.model.matching import REQUEUE_STATES
-from gpueff.model.run import Run
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting, pyslurm_backend
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.sacct import Row
 from gpueff.spool.names import LIVE, live_name
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Slow to load, so they load while sacct works.
+    from gpueff.model.run import Run
     from gpueff.query.sources import Sources
 
 _JOB_ID = re.compile(
@@ -110,6 +112,8 @@ class Lookup:
 
     def task_runs(self, job_id: JobId, jobs: list[Job]) -> Iterator[Run]:
         """The runs of some tasks of a large array, a few in memory at a time."""
+        from gpueff.model.run import Run
+
         unstored: dict[str, Job] = {}
         for part in in_parts(jobs, lambda _: 1, RUNS_AT_ONCE):
             stored = self._sources.stored_runs([job for job in part if job.start and job.end])
@@ -135,8 +139,8 @@ class Lookup:
             return {}
 
     @cached_property
-    def _sources(self) -> "Sources":
-        from gpueff.query.sources import Sources  # Slow to load, so it loads while sacct works.
+    def _sources(self) -> Sources:
+        from gpueff.query.sources import Sources
 
         return Sources(self._settings)
 
