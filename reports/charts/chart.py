@@ -38,7 +38,11 @@ class Level(NamedTuple):
 
     value: float
     label: str
-    color: str = _CAPACITY_COLOR
+    is_advice: bool = False
+
+    @property
+    def color(self) -> str:
+        return _ADVICE_COLOR if self.is_advice else _CAPACITY_COLOR
 
 
 class Box(NamedTuple):
@@ -59,6 +63,7 @@ class Panel:
     levels: list[Level] = field(default_factory=list)
     idle: list[Box] = field(default_factory=list)
     gaps: list[Box] = field(default_factory=list)
+    unit: str = ""  # To follow a value.
 
     @property
     def measured(self) -> bool:
@@ -164,11 +169,12 @@ def chart_of(runs: list[Run], verdicts: list[Verdict]) -> Chart | None:
         "SM activity (% of the GPU's cores at work)": [row.sm_pct for row in rows],
         "Tensor activity (% of its tensor cores at work)": [row.tensor_pct for row in rows],
     }
+    memory = capacity + _advised(verdicts)
     panels = [
-        _panel("Busy (% of the time)", [row.util_pct for row in rows], [], 100),
-        *(_panel(title, series, [], 100) for title, series in activity.items() if any(series)),
-        _panel("Memory held (GiB)", [row.mem_gib for row in rows], capacity + _advised(verdicts)),
-        _panel("Power (W)", [row.power_w for row in rows], limits),
+        _panel("Busy (% of the time)", "%", [row.util_pct for row in rows], []),
+        *(_panel(title, "%", series, []) for title, series in activity.items() if any(series)),
+        _panel("Memory held (GiB)", " GiB", [row.mem_gib for row in rows], memory),
+        _panel("Power (W)", " W", [row.power_w for row in rows], limits),
     ]
     steps = step_bars(runs[0], rows[0].length_s) if len(runs) == 1 else []
     return Chart(
@@ -181,10 +187,11 @@ def chart_of(runs: list[Run], verdicts: list[Verdict]) -> Chart | None:
     )
 
 
-def _panel(title: str, series: list[list[Step]], levels: list[Level], least: float = 1) -> Panel:
+def _panel(title: str, unit: str, series: list[list[Step]], levels: list[Level]) -> Panel:
     values = [step.value for steps in series for step in steps] + [line.value for line in levels]
     many = len(series) > len(LINE_COLORS)
-    return Panel(title, "heat" if many else "lines", series, max([least, *values]), levels)
+    top = max([100 if unit == "%" else 1, *values])
+    return Panel(title, "heat" if many else "lines", series, top, levels, unit=unit)
 
 
 def _marked(panels: list[Panel], rows: list[Row]) -> list[Panel]:
@@ -213,7 +220,7 @@ def _advised(verdicts: list[Verdict]) -> list[Level]:
     name, mib = targets.pop() if len(targets) == 1 else (None, None)
     if not name or not mib:
         return []
-    return [Level(mib / 1024, f"advised: {printable(name)}, {units.memory(mib)}", _ADVICE_COLOR)]
+    return [Level(mib / 1024, f"advised: {printable(name)}, {units.memory(mib)}", is_advice=True)]
 
 
 def title_of(runs: list[Run]) -> str:
@@ -241,7 +248,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
     if len(runs) > 1:
         parts[0] += f" in {len(runs):,} runs"
     elif (util_pct := runs[0].figures.util_pct) is not None:
-        parts.append(f"busy {util_pct:.1f}% of the time{measured_part(runs)}")
+        parts.append(f"busy {util_pct:.1f}% of the time{_measured_part(runs)}")
     if (merged := max(row.gpu_count for row in rows)) > 1:
         parts.append(f"a row merges up to {merged:,} GPUs")
     if any(run.job.end is None and run.records for run in runs):
@@ -251,7 +258,7 @@ def _subtitle(runs: list[Run], rows: list[Row]) -> str:
     return ", ".join(parts)
 
 
-def measured_part(runs: list[Run]) -> str:
+def _measured_part(runs: list[Run]) -> str:
     """What qualifies a mean that speaks for only some of the GPU time; else nothing."""
     return " where measured" if any(map(has_gaps, runs)) else ""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpueff import __version__
+from gpueff.reports.charts.pieces import pieces
 from gpueff.base import units
 from gpueff.base.text import printable
 
@@ -32,7 +33,7 @@ def configure(environment: "jinja2.Environment") -> None:
     environment.finalize = _harmless
     environment.undefined = jinja2.StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = environment.keep_trailing_newline = True
-    environment.filters["printable"] = printable
+    environment.filters.update(printable=printable, pieces=pieces)
     environment.globals.update(
         units=units, version=__version__, served=False, content_policy=content_policy
     )

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
 from gpueff.base.layout import for_stream
@@ -89,7 +90,11 @@ def _save_pictures(groups: list[Group], settings: Settings, output: Output) -> N
         if output.html:
             from gpueff.reports.charts.page import save_page
 
-            save_page(groups, settings, output.html)
+            from gpueff.reports.notify.sent import mail_about
+
+            # A page gets passed on, so it quotes the user's mail only if that was asked for.
+            mail = partial(mail_about, settings=settings) if output.explain else None
+            save_page(groups, settings, output.html, mail)
             warn(f"wrote {output.html}")
     finally:  # One that cannot be written does not cost the other.
         if output.plot:

@@ -86,11 +86,12 @@ def _headline(runs: list[Run], whole: RunSums) -> str:
         whole.mem_peak_mib,
         several=True,
         running=any(run.job.end is None for run in runs),
-        gaps=_measured_s(whole) is not None,
+        gaps=measured_s(whole) is not None,
     )
 
 
-def _measured_s(whole: RunSums) -> float | None:
+def measured_s(whole: RunSums) -> float | None:
+    """The GPU time with readings, where some are missing; otherwise None."""
     coverage_pct = 100 * whole.covered_s / whole.gpu_s if whole.gpu_s else None
     return measures.measured_s(whole.gpu_s, coverage_pct, whole.wall_s / (whole.timed_runs or 1))
 
@@ -100,7 +101,7 @@ def _gpu_figures(runs: list[Run], whole: RunSums) -> list[Figure]:
         reason = next(run.figures.not_measured for run in runs if run.is_recorded)
         busy = [Figure("GPU Efficiency", measures.not_measured(reason))]
     else:
-        text = measures.efficiency(whole.util_pct, _measured_s(whole))
+        text = measures.efficiency(whole.util_pct, measured_s(whole))
         busy = [Figure("GPU Efficiency", text), *_spread_figures(whole)]
     if whole.mem_peak_mib is None:
         return [*busy, Figure("GPU Memory", "not measured")]

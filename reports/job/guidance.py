@@ -177,15 +177,16 @@ def advice_passages(
             name = printable(workload.label)
             text += f" The last {verdict.alike_runs} runs of {name} were alike."
         said = [condition_text(verdict), text] if finding is first and verdict.condition else [text]
-        title = _title(finding.code)
+        note = verdict.notes.get(finding.code)
+        passage = Passage(said, title=_title(finding.code), link=(note and note.link) or "")
         if not words.paste:
-            passages.append(Passage(said, title=title))
+            passages.append(passage)
         elif about_script:
-            passages.append(Passage(said, title=title))
-            passages.append(Passage([about_script, words.lead_in], words.paste, command=command))
+            how = Passage([about_script, words.lead_in], words.paste, command=command)
+            passages += [passage, how]
             about_script = ""
         else:
-            passages.append(Passage([*said, words.lead_in], words.paste, title))
+            passages.append(passage._replace(paragraphs=[*said, words.lead_in], paste=words.paste))
     return passages
 
 

@@ -25,6 +25,7 @@ class Passage(NamedTuple):
     paste: Sequence[str] = ()
     title: str = ""  # For a page. A passage without one goes on from the one before.
     command: str = ""  # One that a paragraph names, for a page to offer for copying.
+    link: str = ""  # An address in a paragraph, which an admin gave.
 
 
 @dataclass
