@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpueff import __version__
-from gpueff.reports.charts.pieces import pieces
 from gpueff.base import units
 from gpueff.base.text import printable
+from gpueff.reports.charts.pieces import pieces
 
 if TYPE_CHECKING:
     import jinja2

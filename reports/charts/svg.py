@@ -1,6 +1,14 @@
 """Where a chart's parts lie in the inline SVG of templates/chart.html."""
 
-from gpueff.reports.charts.chart import HEADROOM, HEAT_COLORS, LINE_COLORS, Box, Chart, Panel, outlines
+from gpueff.reports.charts.chart import (
+    HEADROOM,
+    HEAT_COLORS,
+    LINE_COLORS,
+    Box,
+    Chart,
+    Panel,
+    outlines,
+)
 from gpueff.reports.charts.rows import Step
 
 WIDTH = 1000  # In the shapes' own units, which the browser stretches to the page.

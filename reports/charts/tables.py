@@ -33,7 +33,12 @@ def run_tables(run: Run) -> list[Table]:
         tables.append(Table("Steps", STEP_HEADER, *step_rows(run, _MAX_STEPS), has_ids=True))
     if len(run.gpus) > 1:
         rows = [
-            (name, gpu_label(gpu.device.name), _busy(gpu.usage.util_pct), _held(gpu.usage.mem_peak_mib))
+            (
+                name,
+                gpu_label(gpu.device.name),
+                _busy(gpu.usage.util_pct),
+                _held(gpu.usage.mem_peak_mib),
+            )
             for name, gpu in zip(gpu_names(run), run.gpus, strict=True)
         ]
         tables.append(Table("GPUs", ("GPU", "Model", "Busy", "Memory held"), rows))
@@ -47,7 +52,9 @@ def task_table(whole: RunSums) -> Table:
     busy = {task: whole.utils_pct.get(last_runs[task]) for task in states}
     tasks, note = sorted(states, key=lambda task: (len(task), task)), ""
     if len(tasks) > _MAX_TASKS:
-        ranked = sorted((task for task in tasks if busy[task] is not None), key=lambda task: busy[task] or 0)
+        ranked = sorted(
+            (task for task in tasks if busy[task] is not None), key=lambda task: busy[task] or 0
+        )
         troubled = [task for task in tasks if states[task] not in _UNTROUBLED][:_SOME_TASKS]
         chosen = ranked[:_SOME_TASKS] + ranked[-_SOME_TASKS:] if ranked else tasks[:_SOME_TASKS]
         tasks = list(dict.fromkeys(troubled + chosen))

@@ -89,7 +89,6 @@ def _save_pictures(groups: list[Group], settings: Settings, output: Output) -> N
     try:
         if output.html:
             from gpueff.reports.charts.page import save_page
-
             from gpueff.reports.notify.sent import mail_about
 
             # A page gets passed on, so it quotes the user's mail only if that was asked for.

@@ -114,7 +114,7 @@ def _first_run(
     sentences = [f"This run of {workload.label} had {differs} as before.{advised}"]
     if change.slowdown is not None:
         subject = "If it did all its work, it" if assumes_success else "It"
-        sentences += [f"{subject} {_result(run, change)}.", _wait(run, change)]
+        sentences += [f"{subject} {run_result(run, change)}.", _wait(run, change)]
     elif not run.is_whole:
         sentences.append(f"It {difference.how_it_ended(run)}, so it shows no saving.")
     elif any(each.is_whole for each in change.before):
@@ -124,7 +124,7 @@ def _first_run(
     return _with_comparison(" ".join(sentences), last.job_id, run.job_id)
 
 
-def _result(run: RunBrief, change: Change) -> str:
+def run_result(run: RunBrief, change: Change) -> str:
     """As in "saved 5.0 card-hours (83%), and ran 1.2 times as long"."""
     last, advice, saved = change.before[-1], change.followed, change.given_back_gpu_hours
     hours = usual(each.card_hours for each in change.before if each.is_whole)

@@ -35,7 +35,7 @@ class Worded:
     paste: list[str] = field(default_factory=list)  # `sbatch`, in the terms of the user's tool.
 
 
-def worded(verdict: Verdict, has_script: bool = True) -> list[Worded]:
+def worded(verdict: Verdict) -> list[Worded]:
     """Each finding's words, with the options that it replaces and the admins' own note."""
     result = []
     for finding in verdict.findings:
@@ -48,7 +48,7 @@ def worded(verdict: Verdict, has_script: bool = True) -> list[Worded]:
         if change := finding.change:
             words.text += _what_it_replaces(change, verdict)
             words.sbatch = sbatch_options(change)
-            words.lead_in, words.paste = option_lines(change, verdict, has_script)
+            words.lead_in, words.paste = option_lines(change, verdict)
         result.append(words)
     return result
 
@@ -70,9 +70,7 @@ def _what_it_replaces(change: RequestChange, verdict: Verdict) -> str:
     return f" The new options replace any {old}." if old else ""
 
 
-def option_lines(
-    change: RequestChange, verdict: Verdict, has_script: bool = True
-) -> tuple[str, list[str]]:
+def option_lines(change: RequestChange, verdict: Verdict) -> tuple[str, list[str]]:
     """The sentence that says what to edit, and the lines to paste, in the user's own terms."""
     options = [quoted(option) for option in sbatch_options(change)]
     if not options:
@@ -81,7 +79,7 @@ def option_lines(
         delete = f" delete any {listed(tool.old, 'or')}, and" if tool.old else ""
         return f"{tool.place},{delete} set:", tool.lines
     old = _old_options(change, verdict)
-    if verdict.interactive or not has_script:
+    if verdict.interactive or verdict.is_wrapped:
         start = "start the session with" if verdict.interactive else "give sbatch"
         lead_in = f"leave out any {old}, and use" if old else start
         return f"Next time, {lead_in}:", ["    " + " ".join(options)]
@@ -170,7 +168,7 @@ def advice_passages(
     about_script = _about_script(verdict, workload, command_line_options)
     is_fixable = can_fix(verdict, workload, command_line_options)
     command = fix_command(workload) if workload and is_fixable else ""
-    all_words = worded(verdict, has_script="wrap" not in command_line_options)
+    all_words = worded(verdict)
     for finding, words in zip(verdict.findings, all_words, strict=True):
         text = words.brief
         if finding is verdict.findings[0] and workload and verdict.alike_runs > 1:

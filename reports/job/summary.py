@@ -1,4 +1,9 @@
-"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone."""
+"""The lines that end a job's own output. TaskEpilog runs this as the user, on local files alone.
+
+It has fewer facts than the full report. Only the SPANK plugin learns the exit status. The RAM used
+is unknown, so no job is moved to less of it, and so is --constraint. Before Slurm 23.02 the time
+limit is unknown too, and no longer one can be worked out.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -8,6 +8,12 @@ from flask import abort, g
 
 from gpueff.base.errors import GpueffError
 from gpueff.base.people import user_name
+from gpueff.model.run import Run
+from gpueff.query.arrays import looked_up_array
+from gpueff.query.judged import Group, judge_jobs
+from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, find_runs
+from gpueff.query.steps import step_runs
+from gpueff.reports.notify.sent import mail_about
 from gpueff.settings.load import Settings, load_settings
 from gpueff.spool.reach import require_answer
 
@@ -25,6 +31,18 @@ class Source(ABC):
     @abstractmethod
     def user(self) -> str:
         """The reader's name."""
+
+    @abstractmethod
+    def job(self, job_id: JobId, cluster: str | None) -> Group:
+        """What the id stands for, judged. Raises if there is no such job for this reader."""
+
+    @abstractmethod
+    def step_runs(self, job_id: JobId, step: str, cluster: str | None) -> list[Run]:
+        """That step of each of the job's runs."""
+
+    def mail_about(self, run: Run) -> str | None:
+        """The mail that was sent about the run. Raises if it is not the reader's to see."""
+        return None
 
     def for_request(self) -> "Source":
         """The source that answers one request."""
@@ -61,6 +79,18 @@ class ClusterSource(Source):
     @property
     def user(self) -> str:
         return user_name(os.getuid())
+
+    def job(self, job_id: JobId, cluster: str | None) -> Group:
+        lookup = Lookup(self.settings, [job_id], cluster, RUNS_AT_ONCE)
+        if lookup.large_array(job_id):
+            return looked_up_array(lookup, job_id, self.settings)
+        return judge_jobs([lookup.runs(job_id)], self.settings)[0]
+
+    def step_runs(self, job_id: JobId, step: str, cluster: str | None) -> list[Run]:
+        return step_runs(self.settings, find_runs(self.settings, job_id, cluster), step, cluster)
+
+    def mail_about(self, run: Run) -> str | None:
+        return mail_about(run, self.settings)
 
 
 def current_source() -> Source:

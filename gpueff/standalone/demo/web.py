@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpueff.base.errors import GpueffError
+from gpueff.model.run import Run
+from gpueff.query.judged import Group, judge_jobs
+from gpueff.query.lookup import JobId
 from gpueff.reports.web.source import Source
 from gpueff.settings.load import Settings
 from gpueff.standalone.demo.flow import Demo, run_demo
 from gpueff.standalone.demo.jobs import scripts
 from gpueff.standalone.demo.tour import SIMULATED
+from gpueff.store.database import open_database
+from gpueff.store.runs import runs_with_id
 
 
 class DemoSource(Source):
@@ -26,6 +32,16 @@ class DemoSource(Source):
     @property
     def user(self) -> str:
         return self._groups[0].runs[0].job.user or ""
+
+    def job(self, job_id: JobId, cluster: str | None) -> Group:
+        with open_database(self.settings.paths.database) as db:
+            runs = [] if job_id.part else runs_with_id(db, job_id.number, cluster)
+        if not runs:
+            raise GpueffError(f"the demo has no job {job_id}")
+        return judge_jobs([runs], self.settings)[0]
+
+    def step_runs(self, job_id: JobId, step: str, cluster: str | None) -> list[Run]:
+        raise GpueffError("the demo's jobs have no steps")
 
 
 @contextmanager

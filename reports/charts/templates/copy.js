@@ -10,5 +10,5 @@ document.addEventListener("click", async event => {
     getSelection().selectAllChildren(lines);
     button.textContent = "Press Ctrl-C";
   }
-  setTimeout(() => { button.textContent = "Copy"; }, 3000);
+  setTimeout(() => { button.textContent = button.closest("p") ? "" : "Copy"; }, 3000);
 });
