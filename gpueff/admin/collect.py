@@ -3,8 +3,9 @@
 import os
 
 from gpueff.admin.long_lists import renew_long_lists
+from gpueff.admin.saved_pages import renew_pages
 from gpueff.base.accounts import find_account
-from gpueff.base.errors import GpueffError
+from gpueff.base.errors import GpueffError, cause_of
 from gpueff.base.units import counted
 from gpueff.collector import host
 from gpueff.collector.collect import collect
@@ -40,10 +41,19 @@ def ship_and_collect(settings: Settings, ship_only: bool, take_over: bool) -> tu
         host.prepare_to_collect(settings)
         become_service_account(settings)
         status = collect(settings, write_metrics_if_due, submission_note, [renew_long_lists])
-        summary, problems = _summary(status), problems + status.problems
+        summary, problems = _summary(status), problems + status.problems + _save_pages(settings)
     for node in nodes:
         refresh_inventory(node, SharedDirectory(settings))
     return summary, problems
+
+
+def _save_pages(settings: Settings) -> list[str]:
+    """Renews the saved pages, and returns the problems. The pass has let go of its lock."""
+    try:
+        renew_pages(settings)
+    except (GpueffError, OSError) as error:
+        return [f"the pages of large groups cannot be saved: {cause_of(error)}"]
+    return []
 
 
 def _ship_leftovers(settings: Settings, nodes: list[NodeDirectory]) -> tuple[int, list[str]]:

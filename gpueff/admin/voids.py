@@ -13,6 +13,7 @@ from gpueff.model.void import FOREVER, Void
 from gpueff.query.lookup import JobId, find_runs
 from gpueff.settings.load import Settings
 from gpueff.slurm.values import fold_hosts
+from gpueff.spool.accounts import AccountFolders
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import Database, open_database, transaction
 from gpueff.store.expired import latest_end
@@ -48,7 +49,7 @@ def save_void(settings: Settings, void: Void) -> int:
     with open_as_admin(settings, "change voids") as db, transaction(db):
         runs = add_void(db, void)
         _warn_of_final_verdicts(db, void)
-        SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
+        _publish(db, settings, void)
     return runs
 
 
@@ -60,8 +61,14 @@ def undo_void(settings: Settings, number: int) -> Void:
             raise GpueffError(f"there is no void {number}; see `gpueff void --list`")
         remove_void(db, void)
         _warn_of_final_verdicts(db, void)
-        SharedDirectory(settings).publish_voids(load_voids(db), void.uid)
+        _publish(db, settings, void)
     return void
+
+
+def _publish(db: Database, settings: Settings, changed: Void) -> None:
+    shared = SharedDirectory(settings)
+    shared.publish_voids(load_voids(db), changed.uid)
+    AccountFolders(shared).remove_pages()
 
 
 def _warn_of_final_verdicts(db: Database, void: Void) -> None:

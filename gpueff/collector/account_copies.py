@@ -12,7 +12,7 @@ from gpueff.model.history import History
 from gpueff.model.history_parts import part_of
 from gpueff.model.scope import ROOT, AccountTree
 from gpueff.settings.load import Settings
-from gpueff.slurm.accounting import coordinators
+from gpueff.slurm.accounting import coordinators, operators
 from gpueff.slurm.command import SlurmError
 from gpueff.spool.accounts import AccountFolders
 from gpueff.spool.shared import SharedDirectory
@@ -114,16 +114,27 @@ def _admit(
     settings: Settings, folders: AccountFolders, tree: AccountTree, places: Iterable[Place]
 ) -> bool:
     """Lets in each account's coordinators and its ancestors'. False if there are no ACLs."""
-    is_open = SharedDirectory(settings).is_open
-    uids = {
-        account: {user.pw_uid for user in map(find_account, names) if user}
-        for account, names in ({} if is_open else coordinators(settings.slurm)).items()
-    }
-    has_acls = True
-    for place in places:
-        readers = {uid for name in (*tree.lineage(*place), ROOT) for uid in uids.get(name, ())}
-        has_acls &= folders.of(place).admit(readers)
+    uids = {} if folders.is_open else _readers(settings)
+    has_acls, topmost = True, defaultdict(list)
+    for place in sorted(places):
+        above = [name for name in (*tree.lineage(*place), ROOT) if name != place.account]
+        inherited = {uid for name in above for uid in uids.get(name, ())}
+        own = uids.get(place.account, set())
+        has_acls &= folders.of(place).admit(own | inherited)
+        for uid in own - inherited:
+            topmost[uid].append(place)
+    folders.publish_readers(topmost)
     return has_acls
+
+
+def _readers(settings: Settings) -> dict[str, set[int]]:
+    """The coordinators' uids, by account. Root has Slurm's operators too, who see every job."""
+    names = coordinators(settings.slurm)
+    names[ROOT] = [*names.get(ROOT, []), *operators(settings.slurm)]
+    return {
+        account: {user.pw_uid for user in map(find_account, users) if user} - {0, os.geteuid()}
+        for account, users in names.items()
+    }
 
 
 def accounts_of(history: History) -> set[str]:

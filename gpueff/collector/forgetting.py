@@ -18,6 +18,7 @@ from gpueff.model.codec import encode
 from gpueff.model.tombstone import NO_UID, Tombstone, anonymous_run
 from gpueff.settings.load import Settings
 from gpueff.spool import database_files, erasing, names
+from gpueff.spool.accounts import AccountFolders
 from gpueff.spool.collector_status import read_status
 from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.snoozes import remove_snoozes
@@ -57,6 +58,7 @@ def erase_due(db: Database, settings: Settings) -> None:
     due = load_tombstones(db, only_due=True)
     if not due or is_catching_up(db):
         return
+    AccountFolders(SharedDirectory(settings)).remove_pages()
     with FileLock(database_files.lock_path(settings, "mail"), _MAIL_WAIT_S) as held:
         if not held:
             raise GpueffError("`gpueff notify` is still sending")

@@ -223,3 +223,10 @@ def coordinators(slurm: Slurm) -> dict[str, list[str]]:
     text = run(slurm, "sacctmgr", "-nP", "show", "account", "withcoord", "format=account,coord")
     pairs = (line.partition("|") for line in text.splitlines())
     return {account: users.split(",") for account, _, users in pairs if users}
+
+
+def operators(slurm: Slurm) -> list[str]:
+    """The names of Slurm's operators and administrators."""
+    text = run(slurm, "sacctmgr", "-nP", "show", "user", "format=user,admin")
+    pairs = (line.partition("|") for line in text.splitlines())
+    return [user for user, _, level in pairs if level in OPERATOR_LEVELS]

@@ -5,6 +5,7 @@ size and times, so every account has one, and nothing in it changes.
 """
 
 import contextlib
+import glob
 import gzip
 import hashlib
 import json
@@ -12,6 +13,8 @@ import os
 import stat
 import zlib
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from gpueff.base.errors import GpueffError
@@ -24,8 +27,16 @@ from gpueff.spool.names import ACCOUNTS
 from gpueff.spool.shared import SharedDirectory
 
 _FACTS, _TREE, _DAY, _ADVICE = "site.json", "tree.json", ".json.gz", ".advice"
+_PAGE, _GROUPS, _PAGES_CHECKED = ".page", ".groups", "pages-checked"
 _INNER = "own"
 _LONGEST_NAME = 255
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Groups:
+    places: list[Place]
 
 
 def _day_name(day: int) -> str:
@@ -59,6 +70,35 @@ class AccountFolders:
     def publish_facts(self, facts: SiteFacts) -> None:
         _make_folder(self._top, 0o711)
         _write_if_changed(os.path.join(self._top, _FACTS), encode(facts))
+
+    def places_of(self, uid: int) -> list[Place]:
+        """On a closed site, the topmost accounts that the user was let in to."""
+        groups = read_record(_Groups, os.path.join(self._top, f"{uid}{_GROUPS}"))
+        return groups.places if groups else []
+
+    def publish_readers(self, places: Mapping[int, list[Place]]) -> None:
+        """Tells each of these users, and nobody else, where they are let in."""
+        wanted = {f"{uid}{_GROUPS}": uid for uid in places}
+        for name in os.listdir(self._top) if os.path.isdir(self._top) else []:
+            if name.endswith(_GROUPS) and name not in wanted:
+                remove(os.path.join(self._top, name))
+        for name, uid in wanted.items():
+            if self.places_of(uid) != places[uid]:
+                content = encode(_Groups(places[uid]))
+                write_atomically(os.path.join(self._top, name), content, 0o600, reader_uid=uid)
+
+    def pages_checked_at(self) -> float:
+        """When the saved pages were last found complete; 0 if they have been removed since."""
+        return _changed_at(os.path.join(self._top, _PAGES_CHECKED))
+
+    def note_pages_checked(self) -> None:
+        write_atomically(os.path.join(self._top, _PAGES_CHECKED), b"")
+
+    def remove_pages(self) -> None:
+        """Removes every saved page. The collector makes them anew."""
+        remove(os.path.join(self._top, _PAGES_CHECKED))
+        for path in glob.glob(os.path.join(glob.escape(self._top), "*", _INNER, f"*{_PAGE}")):
+            remove(path)
 
 
 class AccountFolder:
@@ -107,6 +147,13 @@ class AccountFolder:
     def days(self) -> set[int]:
         return {int(stem) for stem in self._stems(_DAY) if stem.isdecimal()}
 
+    def day_sizes(self, first_day: int) -> Iterator[int]:
+        """The bytes of each day's file from that day on."""
+        for day in self.days():
+            if day >= first_day:
+                with contextlib.suppress(FileNotFoundError):
+                    yield os.path.getsize(self._file(_day_name(day)))
+
     def read_day(self, day: int) -> dict[str, Table]:
         path = self._file(_day_name(day))
         try:
@@ -124,6 +171,19 @@ class AccountFolder:
 
     def remove_day(self, day: int) -> None:
         remove(self._file(_day_name(day)))
+
+    def page(self, shape: type[T], name: str) -> T | None:
+        return read_record(shape, self._file(name + _PAGE))
+
+    def page_times(self) -> dict[str, float]:
+        """When each page was saved, by its name."""
+        return {name: _changed_at(self._file(name + _PAGE)) for name in self._stems(_PAGE)}
+
+    def publish_page(self, name: str, page: object) -> None:
+        write_atomically(self._file(name + _PAGE), encode(page))
+
+    def remove_page(self, name: str) -> None:
+        remove(self._file(name + _PAGE))
 
     def remove_drafts(self) -> None:
         """Removes what a killed pass was writing. Call it under the collector's lock."""
@@ -147,6 +207,13 @@ class AccountFolder:
 
     def _history_file(self, uid: int, key: str) -> str:
         return self._file(f"{uid}+{key}{_ADVICE}")
+
+
+def _changed_at(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except FileNotFoundError:
+        return 0
 
 
 def _make_folder(path: str, mode: int) -> None:

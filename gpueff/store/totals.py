@@ -251,7 +251,8 @@ def job_parts(db: Database, period: Period, run_id: int, workload: str | None) -
         together = """r.base_id = one.base_id AND (r.id = one.id OR
             instr(one.job_id, '_') AND +r.cluster = one.cluster AND r.user IS one.user)"""
     return db.execute(
-        f"""SELECT one.cluster, one.user, one.name, one.start, code, target, {label} AS label,
+        f"""SELECT one.cluster, one.user, one.uid, one.name, one.start, code, target,
+            {label} AS label,
             CASE WHEN instr(one.job_id, '_') THEN CAST(one.base_id AS TEXT) ELSE one.job_id END
                 AS job_id,
             {", ".join(f"p.{column}" for column in PRICED_BY)},

@@ -8,6 +8,7 @@ from gpueff.reports.site.model import Group, SiteReport, Totals
 from gpueff.reports.site.tables import (
     Column,
     Section,
+    group_links,
     group_name,
     group_noun,
     hours_column,
@@ -31,6 +32,7 @@ def hours_and_waits(report: SiteReport, top: int) -> Section:
         longer,
         *trend_columns(report, groups),
     ]
+    table[0].links = group_links(report, groups)
     return Section("groups", f"Hours and waits by {noun}", trend_legend(report), [table])
 
 

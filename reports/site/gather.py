@@ -198,7 +198,7 @@ def _worst_job(
     parts = store.job_parts(db, period, run_id, workload)
     columns = ("cluster", "job_id", "user", "name", "start", "gpu_label", "code", "target")
     job = WorstJob(*(parts[0][column] for column in columns))
-    job.workload, job.workload_name = workload, parts[0]["label"]
+    job.workload, job.workload_name, job.uid = workload, parts[0]["label"], parts[0]["uid"]
     for sums in parts:
         job.totals.add(sums, _price(cost, sums))
     return job

@@ -136,6 +136,7 @@ class WorstJob:
     totals: Totals = field(default_factory=Totals)
     workload: str | None = None
     workload_name: str | None = None
+    uid: int | None = None
 
 
 @dataclass

@@ -4,6 +4,7 @@ from gpueff.base.units import counted, gpu_hours, local_time, percent
 from gpueff.reports.site.model import AdviceOutcome, Outcomes, SiteReport
 from gpueff.reports.site.tables import (
     Column,
+    Link,
     Section,
     cluster_column,
     known_cells,
@@ -70,10 +71,12 @@ def _slowdown_column(title: str, values: list[float | None]) -> Column:
 
 
 def _tried_table(report: SiteReport, tried: list[AdviceOutcome]) -> list[Column]:
+    workloads = word_column("Workload", [name_cell(advice.name, 16) for advice in tried])
+    workloads.links = [Link("workload", advice.workload, advice.user) for advice in tried]
     return [
         *cluster_column(report, [advice.cluster for advice in tried]),
         word_column("User", [name_cell(advice.user, 12) for advice in tried]),
-        word_column("Workload", [name_cell(advice.name, 16) for advice in tried]),
+        workloads,
         word_column("Advice", [name_cell(" ".join(a.sbatch), 80) for a in tried], page_only=True),
         word_column("Status", [advice.status for advice in tried]),
         word_column("Harm", [name_cell(advice.harm) for advice in tried], page_only=True),

@@ -1,8 +1,9 @@
-"""The site report as one self-contained HTML page."""
+"""What the site report's page shows, as data that can be saved, and the page as one file."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpueff.base.layout import shortened
 from gpueff.base.units import gpu_hours
@@ -11,20 +12,41 @@ from gpueff.reports.site import headline
 from gpueff.reports.site import sections as content
 from gpueff.reports.site.hours import allocated_text, parts, shown_parts
 from gpueff.reports.site.model import SiteReport, Totals
-from gpueff.reports.site.tables import UNKNOWN, group_name
+from gpueff.reports.site.tables import UNKNOWN, Section, group_name
 
-# Blue against orange stays distinct for the colour-blind.
-COLORS = {"Used": "#0072b2", "Wasted": "#d55e00", "Other idle": "#b8c4d0", "Unmeasured": "#f0e442"}
-COLORS["Idle"] = COLORS["Other idle"]
 _MAX_BARS = 12
 _MAX_WEEK_LABELS = 8
+
+
+class Piece(NamedTuple):
+    part: str
+    offset: float  # In percent, as is the length.
+    length: float
+    hours: str
 
 
 @dataclass
 class Bar:
     label: str
     caption: str
-    pieces: list[tuple[str, float, float, str]]  # Part, offset and length in percent, hours.
+    pieces: list[Piece]
+
+
+@dataclass
+class Page:
+    headline: str
+    title: str = ""
+    period: str = ""
+    tiles: dict[str, str] = field(default_factory=dict)  # Empty if no hours were allocated.
+    legend: dict[str, str] = field(default_factory=dict)  # The hours of each part.
+    whole: Bar | None = None
+    group_bars: list[Bar] = field(default_factory=list)
+    week_bars: list[Bar] = field(default_factory=list)
+    axis_top: float = 0
+    sections: list[Section] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    shortfalls: list[str] = field(default_factory=list)
+    saved_at: int | None = None
 
 
 def _bars(
@@ -36,7 +58,7 @@ def _bars(
         pieces, offset = [], 0.0
         for part, hours in parts(report, totals).items():
             length = 100 * hours / longest
-            pieces.append((part, round(offset, 3), round(length, 3), gpu_hours(hours)))
+            pieces.append(Piece(part, round(offset, 3), round(length, 3), gpu_hours(hours)))
             offset += length
         bars.append(Bar(label, caption, pieces))
     return bars
@@ -70,19 +92,25 @@ def _week_bars(report: SiteReport) -> list[Bar]:
     return _bars(report, named, _axis_top(report))
 
 
-def site_page(report: SiteReport, top: int) -> str:
-    return render_page(
-        "site/templates/site.html",
-        report=report,
-        content=content,
-        opening=headline,
-        allocated=allocated_text(report),
-        parts=shown_parts(report),
-        gpu_hours=gpu_hours,
-        colors=COLORS,
-        sections=content.sections(report, top),
+def page_of(report: SiteReport, top: int) -> Page:
+    legend = {part: hours for part, (hours, _) in shown_parts(report).items()}
+    tiles = {"GPU-hours allocated": allocated_text(report)}
+    if "Wasted" in legend:
+        tiles["GPU-hours wasted"] = legend["Wasted"]
+    return Page(
+        title=headline.title(report),
+        period=headline.period(report),
+        headline=headline.headline(report),
+        tiles=tiles | headline.costs(report) if report.total.allocated else {},
+        legend=legend,
         whole=_bars(report, [("", "", report.total)])[0],
         group_bars=_group_bars(report, top),
         week_bars=_week_bars(report),
         axis_top=_axis_top(report),
+        sections=content.sections(report, top),
+        notes=content.notes(report) if report.total.runs else [],
     )
+
+
+def site_page(report: SiteReport, top: int) -> str:
+    return render_page("site/templates/site.html", page=page_of(report, top))

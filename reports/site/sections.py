@@ -9,14 +9,16 @@ from gpueff.reports.site import baseline
 from gpueff.reports.site.baseline_hours import baseline_table, hours_and_waits, wait_columns
 from gpueff.reports.site.capacity_sections import capacity_sections
 from gpueff.reports.site.hours import hours_columns, hours_table, unmeasured_column
-from gpueff.reports.site.model import NOT_RECORDED, SiteReport, TroubledNode, Week
+from gpueff.reports.site.model import NOT_RECORDED, Group, SiteReport, TroubledNode, Week
 from gpueff.reports.site.outcome_sections import outcome_sections
 from gpueff.reports.site.tables import (
     UNKNOWN,
     Column,
+    Link,
     Section,
     by_figure,
     cluster_column,
+    group_links,
     group_name,
     group_noun,
     hours_column,
@@ -90,6 +92,7 @@ def _groups(report: SiteReport, top: int) -> Section:
     groups, noun = top_groups(report, report.groups, top), group_noun(report)
     heading, names = noun[0].upper() + noun[1:], list(map(group_name, groups))
     hours = hours_table(report, heading, [(group_name(g), g.totals) for g in groups])
+    hours[0].links = group_links(report, groups)
     figures = by_figure(report, [group.totals for group in groups])
     more = [
         Column("Use", known_cells(figures["util_pct"], percent)),
@@ -98,12 +101,19 @@ def _groups(report: SiteReport, top: int) -> Section:
         *([hours_column("kg CO2", figures["co2_kg"])] if any(figures["co2_kg"]) else []),
         *money_column(report, "Wasted", figures["wasted_cost"]),
         *wait_columns(groups),
+        *([_worst_job_column(groups)] if report.by == "user" else []),
     ]
     tables = [
         hours + trend_columns(report, groups),
         [replace(column, page_only=True) for column in (word_column(heading, names), *more)],
     ]
     return Section("groups", f"GPU-hours by {noun}, most waste first", trend_legend(report), tables)
+
+
+def _worst_job_column(users: list[Group]) -> Column:
+    column = word_column("Worst job", [name_cell(user.worst_job_id) for user in users])
+    column.links = [Link("job", u.worst_job_id, u.name) if u.worst_job_id else None for u in users]
+    return column
 
 
 def _weeks(report: SiteReport) -> Section:
@@ -128,11 +138,17 @@ def _worst_jobs(report: SiteReport) -> Section:
     # The runs of a workload or an array. They outnumber its jobs if some were requeued.
     ids = [j.job_id + (f" ({j.totals.runs:,} runs)" if j.totals.runs > 1 else "") for j in jobs]
     names = [j.workload_name if j.workload and j.totals.runs > 1 else j.name for j in jobs]
+    id_column = word_column("Job", [name_cell(job_id, 40) for job_id in ids])
+    id_column.links = [Link("job", job.job_id, job.user) for job in jobs]
+    name_column = word_column("Name", [name_cell(name, 16) for name in names])
+    name_column.links = [
+        Link("workload", job.workload, job.user, job.uid) if job.workload else None for job in jobs
+    ]
     table = [
         *cluster_column(report, [job.cluster for job in jobs]),
-        word_column("Job", [name_cell(job_id, 40) for job_id in ids]),
+        id_column,
         word_column("User", [name_cell(job.user, 12) for job in jobs]),
-        word_column("Name", [name_cell(name, 16) for name in names]),
+        name_column,
         word_column("GPU", [name_cell(job.gpu_label) for job in jobs], page_only=True),
         word_column("Finding", [job.finding or UNKNOWN for job in jobs]),
         Column("Use", known_cells(figures["util_pct"], percent)),

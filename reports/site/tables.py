@@ -2,14 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gpueff.base.layout import shortened
 from gpueff.base.units import counted, gpu_hours
+from gpueff.model.scope import ROOT
 from gpueff.reports.site.model import Fit, Group, SiteReport, Totals
 
 UNKNOWN = "-"
 _NAME_WIDTH = 24
+
+
+@dataclass
+class Link:
+    """What a cell leads to on a served page, if its reader may open that."""
+
+    kind: Literal["group", "job", "workload"]
+    key: str  # The account, the job's id or the workload's key.
+    user: str | None = None
+    uid: int | None = None
 
 
 @dataclass
@@ -18,6 +29,7 @@ class Column:
     cells: list[str]
     is_number: bool = True
     page_only: bool = False  # A terminal has no room for it.
+    links: list[Link | None] = field(default_factory=list)  # One for each cell, or none at all.
 
 
 @dataclass
@@ -89,6 +101,12 @@ def top_groups(report: SiteReport, groups: Sequence[Group], top: int) -> list[Gr
 
 def group_noun(report: SiteReport) -> str:
     return "GPU type" if report.by == "gpu-type" else report.by
+
+
+def group_links(report: SiteReport, groups: Sequence[Group]) -> list[Link | None]:
+    """A link to each account. Root's row has only the runs of root itself, and so gets none."""
+    names = {group.name for group in report.groups if report.by == "account"} - {ROOT}
+    return [Link("group", g.name) if g.name and g.name in names else None for g in groups]
 
 
 def group_name(group: Group) -> str:

@@ -9,11 +9,13 @@ from flask import abort, g
 from gpueff.base.errors import GpueffError
 from gpueff.base.people import user_name
 from gpueff.model.run import Run
+from gpueff.model.scope import ROOT
 from gpueff.query.arrays import looked_up_array
 from gpueff.query.judged import Group, judge_jobs
 from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, find_runs
 from gpueff.query.steps import step_runs
 from gpueff.reports.notify.sent import mail_about
+from gpueff.reports.site.groups import Groups
 from gpueff.settings.load import Settings, load_settings
 from gpueff.spool.reach import require_answer
 
@@ -50,10 +52,10 @@ class Source(ABC):
 
     # Every page asks these two for its navigation, so they must be quick.
     def may_see_groups(self) -> bool:
-        return False
+        return bool(Groups(self.settings).topmost())
 
     def may_see_site(self) -> bool:
-        return False
+        return any(place.account == ROOT for place in Groups(self.settings).topmost())
 
 
 class ClusterSource(Source):

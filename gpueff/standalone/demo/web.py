@@ -1,14 +1,20 @@
 """The demo's jobs, for the pages in a browser."""
 
+import math
+import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpueff.base.errors import GpueffError
+from gpueff.collector.account_copies import publish_accounts
+from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, judge_jobs
 from gpueff.query.lookup import JobId
 from gpueff.reports.web.source import Source
 from gpueff.settings.load import Settings
+from gpueff.spool.shared import SharedDirectory
 from gpueff.standalone.demo.flow import Demo, run_demo
 from gpueff.standalone.demo.jobs import scripts
 from gpueff.standalone.demo.tour import SIMULATED
@@ -47,4 +53,7 @@ class DemoSource(Source):
 @contextmanager
 def demo_source() -> Iterator[DemoSource]:
     with run_demo(scripts()) as demo:
+        os.chmod(SharedDirectory(demo.settings).archive, 0o755)  # Open, whatever the umask.
+        refresh_verdicts(demo.db, demo.settings)
+        publish_accounts(demo.db, demo.settings, time.time(), math.inf, sweep=True)
         yield DemoSource(demo)
