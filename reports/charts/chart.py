@@ -10,6 +10,7 @@ from gpueff.base import units
 from gpueff.base.layout import shortened
 from gpueff.base.text import printable
 from gpueff.model.run import Run
+from gpueff.query.names import shown_name
 from gpueff.reports.charts.rows import Row, Step, rows_of
 from gpueff.reports.charts.steps import StepBar, step_bars, steps_title
 from gpueff.reports.job.measures import gpu_label, has_gaps
@@ -26,7 +27,7 @@ HEADROOM = 1.16  # For the label above the highest level.
 _CAPACITY_COLOR = "#5f6b78"
 _ADVICE_COLOR = "#c2410c"
 _MAX_ROW_LABELS = 16
-_MAX_NAME_LENGTH = 40
+MAX_NAME_LENGTH = 40
 _MAX_STEP_LINES = 24
 # A mark is at least this share of the run wide, unless many would then cover more than the second.
 _THINNEST_MARK, _MOST_WIDENING = 0.0015, 0.2
@@ -233,7 +234,7 @@ def _name(runs: list[Run]) -> str:
     base_ids = {job.base_id for job in jobs}
     if len(base_ids) > 1:
         return units.counted(len(base_ids), "job")
-    name = shortened(jobs[0].name or "", _MAX_NAME_LENGTH)
+    name = shortened(shown_name(jobs[0]), MAX_NAME_LENGTH)
     if not runs[0].source.is_slurm_job:
         return name or "GPU use"
     job_id = jobs[0].job_id if len(jobs) == 1 else base_ids.pop()

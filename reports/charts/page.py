@@ -6,11 +6,12 @@ from pathlib import Path
 
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
+from gpueff.base.layout import shortened
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, Judged
 from gpueff.query.sums import RunSums
 from gpueff.reports.charts import svg
-from gpueff.reports.charts.chart import Chart, chart_of, title_of
+from gpueff.reports.charts.chart import MAX_NAME_LENGTH, Chart, chart_of, title_of
 from gpueff.reports.charts.html import render_page
 from gpueff.reports.charts.tables import Table, run_tables, task_spread, task_table
 from gpueff.reports.job.all_clear import verdict_word
@@ -22,6 +23,8 @@ from gpueff.reports.job.report import report_on_run, run_titles, task_note, tota
 from gpueff.reports.job.status import has_started
 from gpueff.reports.job.steps import report_on_step
 from gpueff.settings.load import Settings
+
+_LONGEST_NAME = 300
 
 
 @dataclass
@@ -106,7 +109,7 @@ def _array_part(
     group: Group, verdict: Verdict, settings: Settings, mail_about: MailAbout | None
 ) -> Part:
     report, whole = array_report(group, verdict, settings), group.figures(settings)
-    part = Part(report, _about(report, None), tables=[task_table(whole)])
+    part = Part(report, _about(report, group.runs[0]), tables=[task_table(whole)])
     if any(run.is_recorded for run in group.runs):
         part.tone = _tone(verdict, group.runs)
         part.tiles = _tiles(whole, measured_s(whole) is not None)
@@ -117,14 +120,17 @@ def _array_part(
     return part
 
 
-def _about(report: Report, run: Run | None) -> dict[str, str]:
-    """The heading's fields without the job's id, which the title has; when and where it ran."""
-    about = {label: text for label, text in report.heading.items() if not label.endswith(" ID")}
-    if run and run.source.is_slurm_job:
+def _about(report: Report, run: Run) -> dict[str, str]:
+    """The heading's fields but those in the title, and when and where the job ran."""
+    job, fields = run.job, report.heading.items()
+    about = {label: text for label, text in fields if not label.endswith((" ID", "Name"))}
+    if run.source.is_slurm_job and "Tasks" not in about:  # Tasks differ in both.
         if has_started(run):
-            about["Started"] = units.local_time(run.job.start or 0)
-        if run.job.partition:
-            about["Partition"] = run.job.partition
+            about["Started"] = units.local_time(job.start or 0)
+        if job.partition:
+            about["Partition"] = job.partition
+    if job.name and len(job.name) > MAX_NAME_LENGTH:
+        about["Full name"] = shortened(job.name, _LONGEST_NAME)
     return about
 
 

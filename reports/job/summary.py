@@ -21,6 +21,7 @@ from gpueff.reports.job.headline import headline, measurement_caveats
 from gpueff.reports.job.job_output import ends_out_of_memory, ends_with_error, holds_data
 from gpueff.reports.job.parts import Figure, figure_lines
 from gpueff.settings.load import Settings
+from gpueff.slurm.batch_script import is_wrapped
 from gpueff.slurm.job_environment import job_from, job_id_from, node_name, number, was_given_gpus
 from gpueff.spool.local import NodeDirectory
 
@@ -70,6 +71,7 @@ def summary(
     if job.elapsed_s and (cpu_s := job_cpu_s(job_id_raw)) is not None:
         job.cpu_time_s = cpu_s * job.elapsed_s / (job.elapsed_s + unread_s)
     job.exit_status, job.error_in_output = exit_status, ends_with_error(output)
+    job.command_line_options = ["wrap"] if is_wrapped(node_name(environ), job_id_raw) else []
     inventory = load_inventory(settings, job.cluster, directory.inventory_path)
     history = read_record(History, directory.history_path(job_id_raw))
     if history is None or history.uid != job.uid:
