@@ -127,3 +127,11 @@ def test_a_real_gpus_log_is_reported_with_its_mean_and_peak(lab, shared_data):
     (run,) = lab.runs(job)
     assert run["util_pct"] == pytest.approx(8.02, abs=1)
     assert run["gpus"][0]["mem_peak_mib"] == 19691
+
+
+def test_the_summary_gives_a_wrapped_command_options_and_no_lines_for_a_script(lab):
+    submit = ["sbatch", "--parsable", "--gres=gpu:1", "--nodelist=n1", "-J", "quick"]
+    job = lab.run([*submit, "--wrap", load(10, 4096, 12)], "alice").stdout.strip()
+    lab.wait(job)
+    assert f"--gres=gpu:{SLICE_TYPE}:1" in lab.output(job)
+    assert "#SBATCH" not in lab.output(job)

@@ -80,7 +80,7 @@ def test_runs_are_called_alike_only_if_there_are_several():
 
 @pytest.mark.parametrize("workload", [None, replace(SCRIPT, kind="name")])
 def test_options_from_the_command_line_are_changed_there(workload):
-    wrapped = said(light("name"), workload, ["gpus", "wrap"])
+    wrapped = said(replace(light("name"), is_wrapped=True), workload, ["gpus", "wrap"])
     assert f"and use: --partition=mig --gres=gpu:{SLICE}:1" in " ".join(wrapped.split())
     assert "script" not in wrapped
     assert "Take out --gpus there." in said(light("name"), workload, ["gpus"])

@@ -147,3 +147,10 @@ def test_a_preview_needs_no_relay_and_uses_up_nothing(site):
 def test_advice_after_a_cancelled_session_has_its_condition(site):
     mail = some_unused(site, batch=False, state="CANCELLED", time_limit_s=DAY)
     assert "If the session had done its work when it was cancelled: 1 of the 2" in words_of(mail)
+
+
+def test_a_wrapped_command_gets_options_for_sbatch(site):
+    mail = some_unused(site, command_line_options=["gres", "wrap"])
+    assert "Next time, give sbatch:" in words_of(mail)
+    assert "\n--gres=gpu:a100:1 --mem=32G\n" in text_of(mail)
+    assert "#SBATCH" not in text_of(mail) + text_of(mail, "html")
