@@ -1,5 +1,6 @@
 """Whether a job's GPU work would fit other hardware, and how much slower it would be."""
 
+import functools
 import math
 from collections.abc import Iterable
 
@@ -49,7 +50,7 @@ def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | 
     if not (totals.loads and all(is_smaller(target, own) for own in totals.loads)):
         return None
     own_worst = max(slowdown(own, load, target) for own, load in totals.loads.items())
-    worst = max(slowdown(own, load, target) for own, load in _all_loads(totals))
+    worst = max(own_worst, _worst_slowdown(totals.hardware, _other_loads(totals), target))
     newest = max(own.compute_capability or 0 for own in totals.loads)
     obstacles = {
         "memory": needed_mib(totals, advice) > (target.usable_mib or 0),
@@ -61,10 +62,19 @@ def estimate_on(target: Hardware, totals: Totals, advice: Advice) -> Estimate | 
     return Estimate(target, worst, next((name for name in obstacles if obstacles[name]), None))
 
 
-def _all_loads(totals: Totals) -> list[tuple[Hardware, Load]]:
-    """Its own loads, and those of the workload's other runs on such a GPU."""
-    others = [(totals.hardware, load) for load in totals.others.loads]
-    return [*totals.loads.items(), *(others if totals.hardware in totals.loads else [])]
+def _other_loads(totals: Totals) -> tuple[Load, ...]:
+    """The loads of the workload's other runs on such a GPU."""
+    return tuple(totals.others.loads) if totals.hardware in totals.loads else ()
+
+
+@functools.lru_cache(maxsize=256)  # All runs of a workload ask this of the same loads.
+def _worst_slowdown(own: Hardware, loads: tuple[Load, ...], target: Hardware) -> float:
+    return max((slowdown(own, load, target) for load in loads), default=1.0)
+
+
+@functools.lru_cache(maxsize=256)
+def _longest_time_s(own: Hardware, loads: tuple[Load, ...], target: Hardware) -> float:
+    return max((longest_time_s(own, load, target) for load in loads), default=0.0)
 
 
 def is_smaller(target: Hardware, own: Hardware) -> bool:
@@ -83,13 +93,18 @@ def _is_same_card(own: Hardware, target: Hardware) -> bool:
 
 def longest_s(target: Hardware, totals: Totals) -> float:
     """The longest task's estimated time there."""
-    estimated_s = max(longest_time_s(own, load, target) for own, load in _all_loads(totals))
-    return estimated_s * took_s(totals) / max(load.elapsed_s for _, load in _all_loads(totals))
+    own_s = max(longest_time_s(own, load, target) for own, load in totals.loads.items())
+    estimated_s = max(own_s, _longest_time_s(totals.hardware, _other_loads(totals), target))
+    return estimated_s * took_s(totals) / _measured_s(totals)
 
 
 def took_s(totals: Totals) -> float:
     """The longest time of a task, or of another run of the workload, measured or not."""
-    return max(totals.others.longest_s, *(load.elapsed_s for _, load in _all_loads(totals)))
+    return max(totals.others.longest_s, _measured_s(totals))
+
+
+def _measured_s(totals: Totals) -> float:
+    return max(load.elapsed_s for load in (*totals.loads.values(), *_other_loads(totals)))
 
 
 def drawbacks(target: Hardware, totals: Totals) -> list[str]:

@@ -118,8 +118,15 @@ def _dataclass_check(shape: Any) -> Check:
     def check(table: Any) -> Any:
         if missing := required - _table(table).keys():
             raise ShapeError(f"lacks {min(missing)}")
-        known = (key for key in table if key in checks)
-        return shape(**{key: _at(key, checks[key], table[key]) for key in known})
+        values = {}
+        try:  # Not through `_at`: a list of runs has millions of fields.
+            for key, value in table.items():
+                if key in checks:
+                    values[key] = checks[key](value)
+        except ShapeError as error:
+            error.path.insert(0, key)
+            raise
+        return shape(**values)
 
     return check
 

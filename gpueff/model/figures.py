@@ -108,7 +108,11 @@ def coarse_timeline(
                 continue
             left = offset + position * step
             right = left + step
-            for index in range(max(0, int(left)), min(buckets, math.ceil(right))):
+            first = int(left)
+            if left >= 0 and right <= first + 1 <= buckets and step > 1e-9:  # Most lie in one.
+                found[first].append((value, right - left))
+                continue
+            for index in range(max(0, first), min(buckets, math.ceil(right))):
                 weight = min(right, index + 1) - max(left, index)
                 if weight > 1e-9:
                     found[index].append((value, weight))

@@ -247,9 +247,10 @@ def _text(value: str) -> str | None:
 
 def add_resources(job: Job, allocated: str, requested: str = "") -> None:
     """Fills in the job's CPUs, RAM and GPUs from two lists of TRES."""
-    job.cpus = whole_number(tres(allocated).get("cpu", ""))
+    held = tres(allocated)
+    job.cpus = whole_number(held.get("cpu", ""))
     job.cpus_requested = whole_number(tres(requested).get("cpu", ""))
-    job.ram_mib = size_mib(tres(allocated).get("mem", ""))
+    job.ram_mib = size_mib(held.get("mem", ""))
     job.gpu_count, job.gpu_types = tres_counts(allocated)
     job.gpus_requested = tres_counts(requested)[0]
     job.gpu_shares = sum(tres_counts(allocated or requested, name)[0] or 0 for name in SHARES)

@@ -11,7 +11,9 @@ import pytest
 from gpueff.advice.findings import Verdict
 from gpueff.model.codec import encode
 from gpueff.model.js1 import js1_comment
+from gpueff.query.judged import judge_jobs
 from gpueff.query.sources import Sources
+from gpueff.reports.job.data import job_data
 from gpueff.reports.job.report import job_report
 from gpueff.reports.job.status import no_figures_reason, status
 from gpueff.settings.load import load_settings
@@ -42,6 +44,19 @@ def job_that_ended(ago_s):
 def told(settings, job):
     (run,) = Sources(settings).runs([Row(job)])
     return status(run, settings), no_figures_reason(run, settings)
+
+
+@pytest.mark.parametrize(
+    ("ago_s", "codes"),
+    [(5, []), (10 * DAY_S, ["too-little-data"]), (100 * DAY_S, []), (300 * DAY_S, [])],
+)
+def test_a_run_has_a_finding_where_the_collector_stores_it_without_a_record(settings, ago_s, codes):
+    now = time.time()
+    SharedDirectory(settings).publish(STATUS, encode(Status(now, first_pass=now - 200 * DAY_S)))
+    groups = judge_jobs([Sources(settings).runs([Row(job_that_ended(ago_s))])], settings)
+    (entry,) = map(json.loads, job_data(groups[0], settings, with_detail=True).runs)
+    assert [finding["code"] for finding in entry["findings"]] == codes
+    assert entry["wasted_gpu_hours"] is entry["freeable_gpu_hours"] is None
 
 
 @pytest.mark.parametrize(
