@@ -10,7 +10,16 @@ from gpueff.model.history_parts import joined
 from gpueff.model.scope import ROOT, AccountTree
 from gpueff.reports.site.from_copies import places_under, shortfalls
 from gpueff.reports.site.gather import compared_report
-from gpueff.reports.site.groups import QUICK_BYTES, TOO_LARGE, TOP, Groups, View, groupings
+from gpueff.reports.site.groups import (
+    BEARABLE_BYTES,
+    QUICK_BYTES,
+    TOO_LARGE,
+    TOP,
+    Groups,
+    View,
+    groupings,
+)
+from gpueff.reports.site.model import SiteReport
 from gpueff.reports.site.page import Page, page_of
 from gpueff.reports.site.periods import DEFAULT, usual_periods
 from gpueff.settings.load import Settings
@@ -18,6 +27,7 @@ from gpueff.spool.accounts import AccountFolders
 from gpueff.spool.database_files import lock_path
 from gpueff.spool.shared import SharedDirectory
 from gpueff.store.database import Database, is_catching_up, open_database, transaction
+from gpueff.store.extracts import due_days
 from gpueff.store.tombstones import load_tombstones
 from gpueff.store.totals import copy_period
 from gpueff.store.voids import load_voids
@@ -26,6 +36,8 @@ _BUDGET_S = 10  # No page is begun after that.
 _MOST_CPU_S_PER_PAGE = 60  # systemd starts no pass while the last command still runs.
 _SURVEYS_PER_RENEWAL = 6
 _STEPS_PER_CHECK = 1_000_000
+
+_Due = list[tuple[View, AccountTree]]
 
 
 def renew_pages(settings: Settings, budget_s: float = _BUDGET_S) -> None:
@@ -37,22 +49,27 @@ def renew_pages(settings: Settings, budget_s: float = _BUDGET_S) -> None:
     with FileLock(lock_path(settings, "pages")) as held:
         if not held:
             return
-        with open_database(settings.paths.database, write=True) as db:
-            if is_catching_up(db) or load_tombstones(db, only_due=True):
-                return
-            stamp, due = _stamp(db), _due(settings, folders, now)
-            deadline = time.monotonic() + budget_s
-            for view, tree in due:
-                page = _page_in_time(db, settings, folders, view, tree)
-                with transaction(db):  # A void removes the pages inside one.
-                    if _stamp(db) != stamp:
-                        return
-                    folders.of(view.place).publish_page(view.name, page)
-                if time.monotonic() > deadline:
-                    return
-            with transaction(db):
-                if facts.is_complete and _stamp(db) == stamp:
-                    folders.note_pages_checked()
+        due = _due(settings, folders, now)
+        if (not due or _save(settings, folders, due, budget_s)) and facts.is_complete:
+            folders.note_pages_checked()
+
+
+def _save(settings: Settings, folders: AccountFolders, due: _Due, budget_s: float) -> bool:
+    """Whether all were saved."""
+    deadline = time.monotonic() + budget_s
+    with open_database(settings.paths.database, write=True) as db:
+        stamp = _stamp(db)
+        if is_catching_up(db) or load_tombstones(db, only_due=True):
+            return False
+        for view, tree in due:
+            page = _page_in_time(db, settings, view, tree)
+            with transaction(db):  # A void removes the pages inside one.
+                if _stamp(db) != stamp:
+                    return False
+                folders.of(view.place).publish_page(view.name, page)
+            if time.monotonic() > deadline:
+                return False
+    return True
 
 
 def _stamp(db: Database) -> object:
@@ -60,7 +77,7 @@ def _stamp(db: Database) -> object:
     return load_voids(db), load_tombstones(db)
 
 
-def _due(settings: Settings, folders: AccountFolders, now: float) -> list[tuple[View, AccountTree]]:
+def _due(settings: Settings, folders: AccountFolders, now: float) -> _Due:
     """The pages to save, the most wanted first. It removes those that are no longer needed."""
     groups, periods, due = Groups(settings), usual_periods(settings, now).values(), []
     lifetime_s = _SURVEYS_PER_RENEWAL * settings.collector.site_interval_s
@@ -74,23 +91,20 @@ def _due(settings: Settings, folders: AccountFolders, now: float) -> list[tuple[
             if not 0 <= now - saved_at < lifetime_s:
                 if not groups.is_larger(view, tree, QUICK_BYTES):
                     continue
-                due.append(
-                    ((saved_at, view.period.key != DEFAULT, place.account != ROOT), view, tree)
-                )
+                rank = (saved_at, place.account != ROOT, view.period.key != DEFAULT)
+                due.append((rank, view, tree))
             saved.pop(view.name, None)
         for name in saved:
             folder.remove_page(name)
     return [(view, tree) for _, view, tree in sorted(due, key=lambda each: each[0])]
 
 
-def _page_in_time(
-    db: Database, settings: Settings, folders: AccountFolders, view: View, tree: AccountTree
-) -> Page:
+def _page_in_time(db: Database, settings: Settings, view: View, tree: AccountTree) -> Page:
     """The page or, if that takes too long, one that says so."""
     deadline = time.process_time() + _MOST_CPU_S_PER_PAGE
     db.set_progress_handler(lambda: time.process_time() > deadline, _STEPS_PER_CHECK)
     try:
-        return _page(db, settings, folders, view, tree)
+        return _page(db, settings, view, tree)
     except sqlite3.OperationalError:
         if time.process_time() <= deadline:
             raise
@@ -99,15 +113,23 @@ def _page_in_time(
         db.set_progress_handler(None, 0)
 
 
-def _page(
-    db: Database, settings: Settings, folders: AccountFolders, view: View, tree: AccountTree
-) -> Page:
-    """The page from the cached verdicts, as the copies have them."""
-    now, cluster, scope = time.time(), view.place.cluster, replace(view.scope, tree=tree)
-    own = map(folders.of, places_under(tree, view.place))
-    histories = joined(history for folder in own for history in folder.histories())
-    copy = partial(copy_period, db, by=view.by, cluster=cluster, with_imported=True, scope=scope)
-    report = compared_report(db, settings, copy, view.period.start, view.period.end, TOP, histories)
+def _page(db: Database, settings: Settings, view: View, tree: AccountTree) -> Page:
+    groups, now = Groups(settings), int(time.time())
+    is_copied = not due_days(db, view.first_day)  # Else the copies may lack a void.
+    # The database would go through the whole site's runs for each group.
+    if is_copied and not groups.is_larger(view, tree, BEARABLE_BYTES):
+        report, _ = groups.report(view)
+    else:
+        report = _from_database(db, settings, view, tree)
     if report.outcomes:
         report.outcomes.snoozed = None  # The collector may know, but not its readers.
-    return replace(page_of(report, TOP), shortfalls=shortfalls(report), saved_at=int(now))
+    return replace(page_of(report, TOP), shortfalls=shortfalls(report), saved_at=now)
+
+
+def _from_database(db: Database, settings: Settings, view: View, tree: AccountTree) -> SiteReport:
+    """The report from the cached verdicts, as the copies have them."""
+    cluster, scope = view.place.cluster, replace(view.scope, tree=tree)
+    own = map(AccountFolders(SharedDirectory(settings)).of, places_under(tree, view.place))
+    histories = joined(history for folder in own for history in folder.histories())
+    copy = partial(copy_period, db, by=view.by, cluster=cluster, with_imported=True, scope=scope)
+    return compared_report(db, settings, copy, view.period.start, view.period.end, TOP, histories)

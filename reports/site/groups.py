@@ -13,6 +13,7 @@ from itertools import accumulate
 from gpueff.model.extract import Place
 from gpueff.model.scope import ROOT, AccountTree, Scope
 from gpueff.reports.site.from_copies import first_needed_day, places_under, report_from_copies
+from gpueff.reports.site.model import SiteReport
 from gpueff.reports.site.page import Page, page_of
 from gpueff.reports.site.periods import Period, usual_periods
 from gpueff.settings.load import Settings
@@ -20,9 +21,9 @@ from gpueff.spool.accounts import AccountFolders
 from gpueff.spool.shared import SharedDirectory
 
 TOP = 20
-# Of packed copies, which take about 2 s a MB to report on.
-QUICK_BYTES = 100_000
-_BEARABLE_BYTES = 2_000_000
+# Of packed copies, which take about 0.5 s a MB to report on.
+QUICK_BYTES = 400_000
+BEARABLE_BYTES = 5_000_000
 _BYTES_PER_FILE = 500  # What opening one costs, in the same measure.
 _NOT_READY = "These figures are not ready yet. The collector is adding them up, so try again later."
 _TOO_OLD = "The runs of this period are no longer on this host. Ask an admin for the report."
@@ -44,6 +45,10 @@ class View:
     @property
     def scope(self) -> Scope:
         return Scope((self.place.account,))
+
+    @property
+    def first_day(self) -> int:
+        return first_needed_day(self.period.start, self.period.end, self.scope)
 
 
 def sub_accounts(tree: AccountTree, place: Place) -> list[str]:
@@ -88,23 +93,20 @@ class Groups:
         facts = self._folders.facts()
         if facts and view.period.start < facts.kept_from:
             return Page(headline=_TOO_OLD)
-        if self.is_larger(view, tree, _BEARABLE_BYTES):
+        if self.is_larger(view, tree, BEARABLE_BYTES):
             is_usual = view.period.key in usual_periods(self._settings, time.time())
             return Page(headline=_NOT_READY if is_usual else TOO_LARGE)
-        report, shortfalls = report_from_copies(
-            self._settings,
-            view.period.start,
-            view.period.end,
-            view.by,
-            view.place.cluster,
-            TOP,
-            view.scope,
-        )
+        report, shortfalls = self.report(view)
         return replace(page_of(report, TOP), shortfalls=shortfalls)
+
+    def report(self, view: View) -> tuple[SiteReport, list[str]]:
+        """A new report from the copies, and what it still lacks."""
+        start, end, cluster = view.period.start, view.period.end, view.place.cluster
+        return report_from_copies(self._settings, start, end, view.by, cluster, TOP, view.scope)
 
     def is_larger(self, view: View, tree: AccountTree, most_bytes: int) -> bool:
         """Whether the copies that the page needs exceed that size. It stops once they do."""
-        first_day = first_needed_day(view.period.start, view.period.end, view.scope)
         folders = (self._folders.of(place) for place in places_under(tree, view.place))
-        sizes = (size + _BYTES_PER_FILE for each in folders for size in each.day_sizes(first_day))
-        return any(total > most_bytes for total in accumulate(sizes))
+        sizes = (size for each in folders for size in each.day_sizes(view.first_day))
+        totals = accumulate(size + _BYTES_PER_FILE for size in sizes)
+        return any(total > most_bytes for total in totals)

@@ -17,6 +17,20 @@ SITE = Site(
     settings={"advice": {"min_elapsed_s": 1}, "collector": {"site_interval_s": 0}},
 )
 
+# Prints each page's status and text, as the user who runs it gets them.
+BROWSE = """
+import json, sys
+from gpueff.reports.web.app import create_app
+from gpueff.reports.web.source import ClusterSource
+client = create_app(ClusterSource()).test_client()
+answers = {path: client.get(path) for path in sys.argv[1:]}
+print(json.dumps({path: [each.status_code, each.text] for path, each in answers.items()}))
+"""
+
+
+def pages(lab, user, *paths):
+    return json.loads(lab.run([lab.python, "-c", BROWSE, *paths], user, "login").stdout).values()
+
 
 def test_only_a_coordinator_reads_the_report_and_its_files(make_lab):
     lab = make_lab(SITE)
@@ -51,10 +65,26 @@ def test_only_a_coordinator_reads_the_report_and_its_files(make_lab):
         assert f"only a coordinator of {account}" in report(account, user).stderr
     assert (readable("alice"), readable("bob")) == ([True, False], [False, False])
 
+    paths = ("/groups", "/group/vision", "/site", "/group/secret", "/group/nothing")
+    (_, listed), (_, vision), *refused = pages(lab, "alice", *paths)
+    assert '"/group/vision"' in listed
+    assert "segment" in vision
+    for word in ("secret", "patent", '"/site', '"/job/', '"/workload/'):
+        assert word not in listed + vision
+    assert [status for status, _ in refused] == [404, 404, 404]
+    assert refused[1] == refused[2]
+
+    lab.run("sacctmgr -i modify user alice set adminlevel=operator", host="admin")
+    lab.gpueff("collect", user="root")
+    ((_, whole),) = pages(lab, "alice", "/site")
+    assert "2 runs held" in whole
+    lab.run("sacctmgr -i modify user alice set adminlevel=none", host="admin")
+
     lab.run("sacctmgr -i remove coordinator account=science names=alice", host="admin")
     lab.run("sacctmgr -i add coordinator account=vision names=bob", host="admin")
     lab.gpueff("collect", user="root")
     assert (readable("alice"), readable("bob")) == ([False, False], [True, False])
+    assert f'"/job/{jobs[0]}?' in next(iter(pages(lab, "bob", "/group/vision")))[1]
 
     for access, expected in (("open", [True, True]), ("closed", [False, False])):
         lab.configure(service={"access": access})

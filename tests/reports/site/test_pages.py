@@ -69,11 +69,16 @@ def get(site):
     return get
 
 
+def default_only(*arguments):
+    return {"30days": usual_periods(*arguments)["30days"]}
+
+
 @pytest.fixture
 def large(monkeypatch):
-    """Every group with a run counts as large."""
+    """Every group with a run counts as large. Only the default period is saved."""
+    monkeypatch.setattr(saved_pages, "usual_periods", default_only)
     monkeypatch.setattr(saved_pages, "QUICK_BYTES", 0)
-    monkeypatch.setattr(groups, "_BEARABLE_BYTES", 0)
+    monkeypatch.setattr(groups, "BEARABLE_BYTES", 0)
 
 
 def figures(page):
@@ -90,10 +95,13 @@ def saved(site):
     return sorted(site.root.glob("shared/accounts/*/own/*.page"))
 
 
-@pytest.mark.parametrize("account", ["root", "science", "vision"])
-def test_new_and_saved_pages_have_the_commands_figures(site, get, account, request):
-    file, path = site.root / "page.html", f"/group/{account}?period=90days&by=user"
-    assert site.gpueff("report", "-A", account, "-S", "now-90days", "--html", file) == 0
+@pytest.mark.parametrize(("account", "copies"), [("root", 0), ("science", 0), ("science", 10**6)])
+def test_new_and_saved_pages_have_the_commands_figures(
+    site, get, account, copies, request, monkeypatch
+):
+    monkeypatch.setattr(saved_pages, "BEARABLE_BYTES", copies)  # Larger ones use the database.
+    file, path = site.root / "page.html", f"/group/{account}?by=user"
+    assert site.gpueff("report", "-A", account, "--html", file) == 0
     expected = " ".join(figures(file.read_text()))
     assert " ".join(figures(get(path))) == expected
     request.getfixturevalue("large")
@@ -160,6 +168,7 @@ def test_old_pages_are_renewed_or_removed(site, get, large):
 
 
 def test_a_page_that_takes_too_long_says_so(site, get, large, monkeypatch):
+    monkeypatch.setattr(saved_pages, "BEARABLE_BYTES", 0)
     monkeypatch.setattr(saved_pages, "_MOST_CPU_S_PER_PAGE", -1)
     monkeypatch.setattr(saved_pages, "_STEPS_PER_CHECK", 1)
     saved_pages.renew_pages(site.settings, math.inf)
