@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from gpueff.model.job import Job
 from gpueff.model.step import Step
@@ -190,6 +189,9 @@ def write_comments(slurm: Slurm, cluster: str, comments: Mapping[str, str]) -> N
 
 
 def _run_side_by_side(slurm: Slurm, commands: list[str]) -> None:
+    # It loads logging, which would hold up a lookup's sacct.
+    from concurrent.futures import ThreadPoolExecutor
+
     def session(first: int) -> None:
         run(slurm, "sacctmgr", "-i", stdin="".join(commands[first::count]) + "exit\n", check=False)
 
