@@ -83,7 +83,8 @@ def large(monkeypatch):
 
 def figures(page):
     """The words from the headline on, without the times that depend on the clock."""
-    text = html.unescape(re.sub(r"<[^>]*>", " ", page[page.index('<p class="lead') :]))
+    content = page[page.index('<p class="lead') :]
+    text = html.unescape(re.sub(r"(?s)<nav.*?</nav>|<[^>]*>", " ", content))
     return re.sub(r"\d\d:\d\d", "", text.partition("Made by")[0]).split()
 
 
