@@ -1,6 +1,8 @@
 """`gpueff JOBID...`, and plain `gpueff`."""
 
 import argparse
+import atexit
+import gc
 import math
 import os
 import re
@@ -47,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if not args.jobs and (args.explain or args.plot or args.html):
         raise UsageError("--explain, --plot and --html need a job id")
+    atexit.register(gc.freeze)  # Spares the reader Python's last search for garbage.
     settings = command_settings(args.config)
     return _report(args, settings) if args.jobs else _list(args, settings)
 

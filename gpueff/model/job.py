@@ -7,6 +7,7 @@ from gpueff.model.peaks import Peaks
 from gpueff.model.step import Step
 from gpueff.model.workload import Workload
 
+REQUEUE_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
 _NO_TIME_LIMIT_S = 365 * 86400  # Slurm writes this for many a job that has none.
 _ID_SEPARATOR = re.compile("[_+.]")
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from gpueff.model.job import Job
+from gpueff.model.job import REQUEUE_STATES, Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.window import ROUNDING_S, has_length_of
 
 CLOCK_SKEW_S = 300  # Munge refuses a node whose clock is further off.
-REQUEUE_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
 _PROMPT_PROLOG_S = 3
 
 

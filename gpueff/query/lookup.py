@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpueff.base.errors import GpueffError, UsageError
 from gpueff.base.parts import in_parts
-from gpueff.model.job import Job
-from gpueff.model.matching import REQUEUE_STATES
+from gpueff.model.job import REQUEUE_STATES, Job
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting, pyslurm_backend
 from gpueff.slurm.command import SlurmError

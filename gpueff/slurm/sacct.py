@@ -10,7 +10,6 @@ from gpueff.model.step import BATCH, MAX_STEPS, Step
 from gpueff.slurm.command import SlurmError
 from gpueff.slurm.gres_text import SHARES, tres_counts
 from gpueff.slurm.peaks import PeakTally
-from gpueff.slurm.submit_line import read_submission
 from gpueff.slurm.values import duration_s, expand_hosts, size_mib, tres, whole_number
 
 FIELDS = (
@@ -235,6 +234,8 @@ def _row(fields: Fields, steps: _Steps) -> Row:
     if job.state == "PENDING" and job.start:  # Likewise its first step.
         job.state = "RUNNING"
     if job.uid is not None and job.name:
+        from gpueff.slurm.submit_line import read_submission  # Slow to load; sacct starts first.
+
         line, work_dir = fields["SubmitLine"], fields["WorkDir"]
         found = read_submission(job.cluster, job.uid, job.name, line, work_dir, job.component)
         job.workload, job.command_line_options = found.workload, list(found.options)

@@ -1,10 +1,15 @@
 """What every folder and file in the shared directory is called. docs/formats.md lists them too."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from gpueff.model.codec import RecordError
 from gpueff.model.job import Job
-from gpueff.model.record import NodeRecord
+
+if TYPE_CHECKING:  # A lookup needs a name before it can start sacct.
+    from gpueff.model.record import NodeRecord
 
 # Folders
 INBOX = "inbox"  # Final node records, until they are stored.

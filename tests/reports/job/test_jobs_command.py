@@ -110,6 +110,7 @@ def test_sacct_is_started_before_the_rules_and_views_are_loaded():
     code = "import sys, gpueff.cli.jobs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gpueff.query.lookup" in loaded
+    assert {"gpueff.model.record", "gpueff.slurm.submit_line"}.isdisjoint(loaded)
     assert [
         name for name in loaded if name.startswith(("gpueff.advice", "gpueff.reports.job"))
     ] == []
