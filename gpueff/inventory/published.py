@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,10 @@ def known_inventory(settings: Settings, cluster: str, db: "Database") -> Invento
 
 def published_inventory(settings: Settings, cluster: str | None) -> Inventory | None:
     return _read(SharedDirectory(settings).inventory).of(cluster)
+
+
+def published_clusters(settings: Settings) -> list[str]:
+    return [each.cluster for each in _read(SharedDirectory(settings).inventory).clusters]
 
 
 def current_inventory(settings: Settings, cluster: str | None, db: "Database | None") -> Inventory:
@@ -116,18 +121,24 @@ def _decoded(path: str, *_version: int) -> Published:
     return decode(Published, read_regular(path))
 
 
-_asked: dict[tuple[str | None, str | None], Inventory | None] = {}
+_KEPT_S = 60
+_asked: dict[tuple[str | None, str | None], tuple[float, Inventory | None]] = {}
 
 
 def _ask_once(settings: Settings, cluster: str | None) -> Inventory | None:
+    """Slurm's answer, kept for a minute: `gpueff web` outlives both a failure and a change."""
     from gpueff.inventory.own import cached_inventory
 
-    key = settings.file, cluster
-    if key not in _asked:
-        try:
-            _asked[key] = cached_inventory(
-                settings, cluster, lambda: current_inventory(settings, cluster, None)
-            )
-        except GpueffError:
-            _asked[key] = None
-    return _asked[key]
+    key, now_s = (settings.file, cluster), time.monotonic()
+    for old, (asked_s, _) in list(_asked.items()):
+        if now_s - asked_s > _KEPT_S:
+            _asked.pop(old, None)
+    if answer := _asked.get(key):
+        return answer[1]
+    inventory = None
+    with contextlib.suppress(GpueffError):
+        inventory = cached_inventory(
+            settings, cluster, lambda: current_inventory(settings, cluster, None)
+        )
+    _asked[key] = time.monotonic(), inventory
+    return inventory

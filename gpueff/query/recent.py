@@ -22,7 +22,7 @@ from gpueff.query.sums import job_id_in, run_name
 from gpueff.settings.load import Settings
 from gpueff.slurm import accounting
 from gpueff.slurm.command import SlurmError
-from gpueff.slurm.sacct import Fields, packed, rows_of, unpacked
+from gpueff.slurm.sacct import Fields, Row, packed, rows_of, unpacked
 from gpueff.slurm.values import whole_number
 
 T = TypeVar("T")
@@ -53,6 +53,11 @@ class RecentJobs:
             job_id, uid = fields["JobID"], whole_number(fields["UID"]) or 0
             line = run_name(job_id, fields["Start"]), packed(fields)
             self._jobs[_Key(fields["Cluster"], uid, base_id_of(job_id))].append(line)
+
+    def rows(self, most: int | None = None) -> list[Row]:
+        """sacct's rows, or those of the latest runs. Ask first: `listed` uses the lines up."""
+        lines = sorted(itertools.chain(*self._jobs.values()), key=_start)
+        return rows_of(unpacked(line) for _, line in lines[-most if most else 0 :])
 
     def rendered(self, render: Callable[[Group], T]) -> list[T]:
         """What `render` makes of each job with all its runs, oldest first."""
@@ -130,6 +135,10 @@ class RecentJobs:
         jobs = (run.job for group in groups for run in group.runs if not run.is_recorded)
         with contextlib.suppress(SlurmError):  # The list is of use without them.
             accounting.add_peaks(self._settings.slurm, jobs, self._cluster)
+
+
+def _start(line: tuple[str, str]) -> int:
+    return int(line[0].rpartition(" ")[2])
 
 
 def _first_job(lines: _Lines) -> Job:

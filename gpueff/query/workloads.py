@@ -38,6 +38,8 @@ from gpueff.spool.workloads import all_histories, read_history, user_histories
 
 _LATE_S = 3600  # A run can reach accounting after one that ended later.
 
+Unjudged = tuple[History, list[Row]]  # A workload as it is stored, and runs that it may lack.
+
 
 @dataclass
 class JudgedWorkload:
@@ -61,10 +63,10 @@ def workload_for(settings: Settings, uid: int, cluster: str, key: str) -> Judged
         rows = OwnRuns(settings).rows_since(start, cluster) if uid == os.getuid() else []
         if stored is None and not rows:
             raise
-    own_rows = _by_workload(rows)[key]
-    history = stored or _begun(own_rows)
-    chosen = [(history, own_rows)] if history else []
-    return next(_judged(settings, chosen, elsewhere, keeps=published is None), None)
+    its_rows = _by_workload(rows)[key]
+    history = stored or _begun(its_rows)
+    chosen = [(history, its_rows)] if history else []
+    return next(judged_workloads(settings, chosen, elsewhere, keeps=published is None), None)
 
 
 def find_workloads(
@@ -85,24 +87,42 @@ def find_workloads(
     except SlurmError as error:
         failure = error
         if not users or user_name(os.getuid()) in users:
-            rows = OwnRuns(settings).rows_since(start, cluster)
-            rows = [row for row in rows if (row.job.start or 0) <= end]
+            rows = own_rows(settings, start, end, cluster)
+    found = unjudged_workloads(settings, users, rows, start, end, cluster)
+    if failure and not (found or rows):
+        raise failure
+    if failure:
+        warn(f"{failure}; the latest runs may be missing")
+    chosen = [(h, own) for h, own in found if wanted(h.cluster, h.uid, h.workload)]
+    return judged_workloads(settings, chosen, cluster)
+
+
+def own_rows(settings: Settings, start: float, end: float, cluster: str | None) -> list[Row]:
+    """The runs that the reader recorded in the period, for where sacct does not list it."""
+    rows = OwnRuns(settings).rows_since(start, cluster)
+    return [row for row in rows if (row.job.start or 0) <= end]
+
+
+def unjudged_workloads(
+    settings: Settings,
+    users: Sequence[str],
+    rows: list[Row],
+    start: float,
+    end: float,
+    cluster: str | None,
+) -> list[Unjudged]:
+    """The workloads that are stored for the period, or that have a run among these rows."""
     stored = {
         history.workload.key: _within(history, start, end)
         for history in _stored(settings, users, rows, start, cluster)
     }
-    if failure and not (stored or rows):
-        raise failure
-    if failure:
-        warn(f"{failure}; the latest runs may be missing")
     # A run that was stored without its script went by its name, and stays there.
     homes = {(h.cluster, *run_id(brief)): key for key, h in stored.items() for brief in h.runs}
     rows_of = _by_workload(
         [row for row in rows if (row.job.cluster, *run_id(row.job)) not in homes]
     )
     found = ((stored.get(key) or _begun(rows_of[key]), rows_of[key]) for key in {*stored, *rows_of})
-    chosen = [(h, own) for h, own in found if h and wanted(h.cluster, h.uid, h.workload)]
-    return _judged(settings, chosen, cluster)
+    return [(history, own) for history, own in found if history]
 
 
 def _stored(
@@ -151,9 +171,9 @@ def _begun(rows: list[Row]) -> History | None:
     return empty_history(rows[-1].job, workload) if workload else None
 
 
-def _judged(
+def judged_workloads(
     settings: Settings,
-    chosen: list[tuple[History, list[Row]]],
+    chosen: list[Unjudged],
     cluster: str | None,
     keeps: bool = False,
 ) -> Iterator[JudgedWorkload]:

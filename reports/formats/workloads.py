@@ -7,7 +7,7 @@ from gpueff.base.layout import for_stream
 from gpueff.query.workloads import JudgedWorkload
 from gpueff.reports.formats.output import Output
 from gpueff.reports.job.workload_data import write_workloads_csv, write_workloads_json
-from gpueff.reports.job.workload_summary import summarized
+from gpueff.reports.job.workload_summary import most_wasteful_first, summarized
 from gpueff.reports.job.workloads import workload_list, workload_report
 from gpueff.settings.load import Settings
 
@@ -21,10 +21,7 @@ def show_workloads(
     with_runs: bool,
 ) -> bool:
     """Whether there were any. It prints them, the most wasteful first."""
-    workloads = sorted(
-        (summarized(each, settings, with_runs) for each in found),
-        key=lambda each: (-(each.wasted_gpu_hours or 0), -each.last.start, each.workload.key),
-    )
+    workloads = most_wasteful_first(summarized(each, settings, with_runs) for each in found)
     if with_runs and not workloads:
         return False
     if output.json:

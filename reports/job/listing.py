@@ -1,5 +1,7 @@
 """Recent jobs, a line each."""
 
+from typing import NamedTuple
+
 from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import WIDTH, blocks, paragraph, shortened, table
@@ -23,15 +25,38 @@ _STATES = {"OUT_OF_MEMORY": "RAM_FULL"}
 _LONGEST_NAME, _SHORTEST_NAME = 200, 8
 
 
+class Cells(NamedTuple):
+    """A line of the list, less its date."""
+
+    job_id: str
+    name: str
+    state: str
+    elapsed: str
+    gpus: str
+    busy: str
+    held: str
+    advice: str
+
+
+def cells_of(line: Line) -> Cells:
+    return Cells._make(line.cells.split("\t"))
+
+
+def legend(lines: list[str]) -> str:
+    """What the signs in these lines mean; empty if they have none."""
+    notes = []
+    if any(" - " in f"{line} " for line in lines):
+        notes.append("A dash means not measured, or not available here.")
+    if any("<=" in line or ">=" in line for line in lines):
+        notes.append(LEGEND)
+    return " ".join(notes)
+
+
 def list_text(jobs: list[ListedJob], reader: str, width: int = WIDTH) -> str:
     lines = _table(jobs, reader, width)
-    hint = "`gpueff JOBID` explains a job, and says what to request next time."
-    if any("<=" in line or ">=" in line for line in lines):
-        hint = f"{LEGEND} {hint}"
-    if any(" - " in f"{line} " for line in lines):
-        hint = f"A dash means not measured, or not available here. {hint}"
+    hint = f"{legend(lines)} `gpueff JOBID` explains a job, and says what to request next time."
     how_to_record = HOW_TO_RECORD if any(job.can_record for job in jobs) else ""
-    return blocks(lines, paragraph(hint), paragraph(how_to_record), paragraph(_total(jobs)))
+    return blocks(lines, paragraph(hint), paragraph(how_to_record), paragraph(total_text(jobs)))
 
 
 def job_table(groups: list[Group], reader: str, width: int = WIDTH) -> list[str]:
@@ -96,7 +121,7 @@ def fitted_table(rows: list[list[str]], align: str, width: int, name: int, date:
     return table(rows, align, gap="  " if excess() <= 0 else " ")
 
 
-def _total(jobs: list[ListedJob]) -> str:
+def total_text(jobs: list[ListedJob]) -> str:
     """How many jobs the list has, their GPU-hours, and the wasted ones where those are known."""
     allocated = [job.gpu_hours for job in jobs if job.gpu_hours is not None]
     total = f"Total: {units.counted(len(jobs), 'job')}"

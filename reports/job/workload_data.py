@@ -1,4 +1,4 @@
-"""Workloads as JSON and as CSV. docs/workloads.md lists the keys."""
+"""Workloads as JSON and as CSV. docs/output.md lists the keys."""
 
 import json
 from typing import TextIO

@@ -1,6 +1,7 @@
 """What is shown of a workload. It holds no run, so that thousands of them fit in memory."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -8,14 +9,14 @@ from gpueff.advice.findings import Verdict
 from gpueff.advice.following import followed_by
 from gpueff.advice.outcomes import advice_outcome
 from gpueff.base import units
-from gpueff.base.layout import paragraph
 from gpueff.model.history import History, RunBrief, Use
 from gpueff.model.workload import Workload
 from gpueff.query.workloads import JudgedWorkload
-from gpueff.reports.job.all_clear import without_findings
-from gpueff.reports.job.change import withdrawn_lines
-from gpueff.reports.job.guidance import advice_lines
+from gpueff.reports.job.all_clear import all_clear_passages
+from gpueff.reports.job.change import withdrawn_passages
+from gpueff.reports.job.guidance import advice_passages
 from gpueff.reports.job.listing import advice_word
+from gpueff.reports.job.parts import Passage
 from gpueff.settings.load import Settings
 
 TREND_RUNS = 10
@@ -37,11 +38,37 @@ class WorkloadSummary:
     advice_word: str
     # Only where the workload was asked for by name:
     runs: list[RunBrief] = field(default_factory=list)
-    advice: list[list[str]] = field(default_factory=list)  # Blocks of lines.
+    followed: str = ""  # What came of the advice that the last run followed.
+    advice: list[Passage] = field(default_factory=list)
 
     @property
     def is_partial(self) -> bool:
         return self.counted_runs < len(self.job_ids)
+
+    @property
+    def is_worth_changing(self) -> bool:
+        codes = {finding.code for finding in self.verdict.findings}
+        return bool(self.verdict.withdrawn or codes - {"too-little-data", "gpu-fault"})
+
+    @property
+    def headline(self) -> str:
+        sentences = []
+        if self.util_pct is not None:
+            scope = f"In {units.counted(self.counted_runs, 'run')}"
+            busy = units.percent(self.util_pct)
+            if any(run.util_pct is None for run in self.runs):
+                scope = "In the runs where it was measured"
+            sentences.append(f"{scope}, the GPUs were busy {busy} of the time.")
+        if self.wasted_gpu_hours:
+            sentences.append(f"{units.gpu_hours(self.wasted_gpu_hours)} GPU-hours were wasted.")
+        return " ".join(sentences)
+
+
+def most_wasteful_first(workloads: Iterable[WorkloadSummary]) -> list[WorkloadSummary]:
+    return sorted(
+        workloads,
+        key=lambda each: (-(each.wasted_gpu_hours or 0), -each.last.start, each.workload.key),
+    )
 
 
 def summarized(judged: JudgedWorkload, settings: Settings, with_runs: bool) -> WorkloadSummary:
@@ -68,29 +95,29 @@ def summarized(judged: JudgedWorkload, settings: Settings, with_runs: bool) -> W
         verdict=verdict,
         advice_word=advice_word(verdict, runs[-1:]),
     )
-    followed = _followed_lines(history)
+    followed = _followed_text(history)
     # On a slice without utilization, what the change did is the answer.
     is_answered = verdict.main_code == "too-little-data" and (followed or verdict.withdrawn)
     if is_answered and not verdict.withdrawn:
         summary.advice_word = "followed"
     if with_runs:
         options = runs[-1].job.command_line_options if runs else []
-        summary.runs = history.runs
-        summary.advice = [followed, withdrawn_lines(verdict, history.workload)]
+        summary.runs, summary.followed = history.runs, followed
+        summary.advice = withdrawn_passages(verdict, history.workload)
         if not is_answered:
-            advice = advice_lines(verdict, history.workload, options)
-            summary.advice.append(advice or without_findings(verdict, runs[-1:]))
+            advice = advice_passages(verdict, history.workload, options)
+            summary.advice += advice or all_clear_passages(verdict, runs[-1:])
     return summary
 
 
-def _followed_lines(history: History) -> list[str]:
+def _followed_text(history: History) -> str:
     """What the runs show of the advice that the last one followed. Else nothing."""
     advice = followed_by(history, history.runs[-1])
     if advice is None or advice.status != "followed":
-        return []
+        return ""
     outcome = advice_outcome(history, advice, 0, math.inf)
     if not (hours := outcome.given_back_gpu_hours):
-        return paragraph("The last run followed the advice.")
+        return "The last run followed the advice."
     runs, amount = units.counted(outcome.runs, "run"), units.gpu_hours(abs(hours))
     result = f"saved {amount} card-hours" if hours > 0 else f"took {amount} card-hours more"
-    return paragraph(f"{runs} followed the advice, and {result}.")
+    return f"{runs} followed the advice, and {result}."

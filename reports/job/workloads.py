@@ -6,6 +6,7 @@ from gpueff.base import units
 from gpueff.base.layout import blocks, flow, paragraph, shortened, sparkline
 from gpueff.model.history import RunBrief
 from gpueff.reports.job.listing import fitted_table, state_cell, use_cells
+from gpueff.reports.job.parts import passage_lines
 from gpueff.reports.job.workload_summary import TREND_RUNS, WorkloadSummary
 
 _MAX_ROWS = 20  # Beyond these, what ran only once is left out, and so are a workload's older runs.
@@ -63,30 +64,19 @@ def workload_report(each: WorkloadSummary, width: int) -> str:
     heading = [f"Workload: {name}", f"Key: {each.workload.key}"]
     heading += [f"User: {user}"] if user else []
     header = ["JobID", "Start", "State", "Elapsed", "GPUs", "Busy", "Held", "Card-hours"]
-    rows = [header, *map(_run_row, each.runs[-_MAX_ROWS:])]
+    rows = [header, *map(run_row, each.runs[-_MAX_ROWS:])]
     earlier = len(each.job_ids) - len(rows) + 1
     return blocks(
         flow([*heading, f"Runs: {len(each.job_ids):,}"]),
-        paragraph(_headline(each)),
+        paragraph(each.headline),
         fitted_table(rows, "<<<><>>>", width, header.index("GPUs"), header.index("Start")),
         paragraph(f"Not shown: {units.counted(earlier, 'other run')}.") if earlier > 0 else [],
-        *each.advice,
+        paragraph(each.followed),
+        passage_lines(each.advice),
     )
 
 
-def _headline(each: WorkloadSummary) -> str:
-    sentences = []
-    if each.util_pct is not None:
-        scope = f"In {units.counted(each.counted_runs, 'run')}"
-        if any(run.util_pct is None for run in each.runs):
-            scope = "In the runs where it was measured"
-        sentences.append(f"{scope}, the GPUs were busy {units.percent(each.util_pct)} of the time.")
-    if each.wasted_gpu_hours:
-        sentences.append(f"{units.gpu_hours(each.wasted_gpu_hours)} GPU-hours were wasted.")
-    return " ".join(sentences)
-
-
-def _run_row(run: RunBrief) -> list[str]:
+def run_row(run: RunBrief) -> list[str]:
     gpu = (run.gpu or "").removesuffix(" slice")
     return [
         run.job_id,

@@ -14,6 +14,7 @@ from gpueff.query.arrays import looked_up_array
 from gpueff.query.judged import Group, judge_jobs
 from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, find_runs
 from gpueff.query.steps import step_runs
+from gpueff.query.user_period import UserPeriod
 from gpueff.reports.notify.sent import mail_about
 from gpueff.reports.site.groups import Groups
 from gpueff.settings.load import Settings, load_settings
@@ -45,6 +46,14 @@ class Source(ABC):
     def mail_about(self, run: Run) -> str | None:
         """The mail that was sent about the run. Raises if it is not the reader's to see."""
         return None
+
+    @property
+    @abstractmethod
+    def uid(self) -> int: ...
+
+    @abstractmethod
+    def period(self, uid: int, days: int, cluster: str | None) -> UserPeriod:
+        """That user's jobs and workloads of the last days."""
 
     def for_request(self) -> "Source":
         """The source that answers one request."""
@@ -80,7 +89,14 @@ class ClusterSource(Source):
 
     @property
     def user(self) -> str:
-        return user_name(os.getuid())
+        return user_name(self.uid)
+
+    @property
+    def uid(self) -> int:
+        return os.getuid()
+
+    def period(self, uid: int, days: int, cluster: str | None) -> UserPeriod:
+        return UserPeriod(self.settings, uid, days, cluster)
 
     def job(self, job_id: JobId, cluster: str | None) -> Group:
         lookup = Lookup(self.settings, [job_id], cluster, RUNS_AT_ONCE)

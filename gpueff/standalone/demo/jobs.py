@@ -56,6 +56,18 @@ def earlier_runs() -> list[Script]:
     ]
 
 
+def changed_workload() -> dict[int, Script]:
+    """The runs of a script whose user followed the advice, by how many days ago they ended."""
+    whole, on_slice = [steady(9, 3100, 45)], [steady(55, 3100, 45)]
+    return {
+        16: Script(47310, "alice", "embed", 3_580, whole),
+        14: Script(47420, "alice", "embed", 3_710, whole),
+        12: Script(47560, "alice", "embed", 3_490, whole),
+        9: Script(47730, "alice", "embed", 4_420, on_slice, on_slice=True),
+        6: Script(47905, "alice", "embed", 4_280, on_slice, on_slice=True),
+    }
+
+
 def next_run(time_limit_s: int) -> Script:
     """The run of that script after `gpueff fix`."""
     workloads = [steady(60, 4096, 45)]

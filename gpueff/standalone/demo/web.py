@@ -3,7 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gpueff.base.errors import GpueffError
@@ -11,15 +12,36 @@ from gpueff.collector.account_copies import publish_accounts
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.run import Run
 from gpueff.query.judged import Group, judge_jobs
+from gpueff.query.long_lists import ListedJob
 from gpueff.query.lookup import JobId
+from gpueff.query.recent import RecentJobs
+from gpueff.query.user_period import UserPeriod
 from gpueff.reports.web.source import Source
 from gpueff.settings.load import Settings
 from gpueff.spool.shared import SharedDirectory
+from gpueff.standalone.demo.cluster import CLUSTER
 from gpueff.standalone.demo.flow import Demo, run_demo
-from gpueff.standalone.demo.jobs import scripts
+from gpueff.standalone.demo.jobs import changed_workload, scripts, simulate
 from gpueff.standalone.demo.tour import SIMULATED
 from gpueff.store.database import open_database
-from gpueff.store.runs import runs_with_id
+from gpueff.store.runs import runs_with_id, select_runs
+
+
+class _DemoPeriod(UserPeriod):
+    """The stored runs take the place of sacct's answer."""
+
+    def __init__(self, settings: Settings, uid: int, days: int, runs: list[Run]) -> None:
+        super().__init__(settings, uid, days, CLUSTER)
+        self._runs = [r for r in runs if r.job.uid == uid and (r.job.end or 0) >= self.start]
+
+    def _ask(self) -> RecentJobs:
+        return RecentJobs(self._settings, (), CLUSTER, ())
+
+    def jobs(self, listed_job: Callable[[Group], ListedJob]) -> list[ListedJob]:
+        runs_of = defaultdict(list)
+        for run in sorted(self._runs, key=lambda run: run.job.start or 0):
+            runs_of[run.job.base_id].append(run)
+        return list(map(listed_job, judge_jobs(runs_of.values(), self._settings, is_list=True)))
 
 
 class DemoSource(Source):
@@ -30,6 +52,7 @@ class DemoSource(Source):
     def __init__(self, demo: Demo) -> None:
         self._demo = demo
         self._groups = demo.judged(scripts())
+        self._runs = [run for _, run in select_runs(demo.db, "1")]
 
     @property
     def settings(self) -> Settings:
@@ -49,10 +72,19 @@ class DemoSource(Source):
     def step_runs(self, job_id: JobId, step: str, cluster: str | None) -> list[Run]:
         raise GpueffError("the demo's jobs have no steps")
 
+    @property
+    def uid(self) -> int:
+        return self._groups[0].runs[0].job.uid or 0
+
+    def period(self, uid: int, days: int, cluster: str | None) -> UserPeriod:
+        return _DemoPeriod(self.settings, uid, days, self._runs)
+
 
 @contextmanager
 def demo_source() -> Iterator[DemoSource]:
     with run_demo(scripts()) as demo:
+        for days_ago, script in changed_workload().items():
+            demo.store([simulate(script, int(time.time()) - days_ago * 86400)])
         os.chmod(SharedDirectory(demo.settings).archive, 0o755)  # Open, whatever the umask.
         refresh_verdicts(demo.db, demo.settings)
         publish_accounts(demo.db, demo.settings, time.time(), math.inf, sweep=True)
