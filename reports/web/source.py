@@ -12,9 +12,10 @@ from gpueff.model.run import Run
 from gpueff.model.scope import ROOT
 from gpueff.query.arrays import looked_up_array
 from gpueff.query.judged import Group, judge_jobs
-from gpueff.query.lookup import RUNS_AT_ONCE, JobId, Lookup, find_runs
+from gpueff.query.lookup import JobId, Lookup, find_runs
 from gpueff.query.steps import step_runs
 from gpueff.query.user_period import UserPeriod
+from gpueff.reports.charts.rows import MAX_ROWS
 from gpueff.reports.notify.sent import mail_about
 from gpueff.reports.site.groups import Groups
 from gpueff.settings.load import Settings, load_settings
@@ -99,7 +100,8 @@ class ClusterSource(Source):
         return UserPeriod(self.settings, uid, days, cluster)
 
     def job(self, job_id: JobId, cluster: str | None) -> Group:
-        lookup = Lookup(self.settings, [job_id], cluster, RUNS_AT_ONCE)
+        # An array with more tasks than a chart has rows is summed, which is far quicker.
+        lookup = Lookup(self.settings, [job_id], cluster, MAX_ROWS)
         if lookup.large_array(job_id):
             return looked_up_array(lookup, job_id, self.settings)
         return judge_jobs([lookup.runs(job_id)], self.settings)[0]

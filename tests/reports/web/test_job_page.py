@@ -7,7 +7,7 @@ import time
 import pytest
 
 from gpueff.model.step import Step
-from gpueff.query.lookup import RUNS_AT_ONCE
+from gpueff.reports.charts.rows import MAX_ROWS
 from gpueff.reports.web.app import create_app
 from gpueff.reports.web.source import ClusterSource
 from gpueff.standalone.demo.web import demo_source
@@ -99,11 +99,11 @@ def test_an_array_and_its_tasks_link_to_each_other(host):
 
 
 def test_a_large_array_counts_all_its_tasks_and_lists_those_worth_a_look(host):
-    host.add(*(task(number, (60, 20, 99)) for number in range(RUNS_AT_ONCE)))
-    host.add(task(900, (60 * RUNS_AT_ONCE, 80, 2048)), task(901, (60, 20, 99), state="FAILED"))
+    host.add(*(task(number, (60, 20, 99)) for number in range(MAX_ROWS)))
+    host.add(task(900, (60 * MAX_ROWS, 80, 2048)), task(901, (60, 20, 99), state="FAILED"))
     page = page_of(host, "200")
     assert "(time busy) 50% Most GPU memory held 2.0 GiB" in text_of(page)
-    assert f"20 to 30% {RUNS_AT_ONCE + 1} " in text_of(page)
+    assert f"20 to 30% {MAX_ROWS + 1} " in text_of(page)
     links = job_links(page)
     assert (links[0], links[-1], len(links) <= 30) == ("200_901", "200_900", True)
     assert "data-readings" not in page  # A chart of some tasks would pass for one of all.

@@ -65,7 +65,7 @@ def test_text_csv_and_pictures_say_so_too(tmp_path):
     assert (row["util_pct"], row["wasted_gpu_hours"]) == ("", "")
     page = (tmp_path / "a.html").read_text()
     assert (
-        "% of the time" in page.partition("<h2>")[2].partition("</h2>")[0],
+        "% of the time" in page.split('-chart">')[1].partition("</h2>")[0],
         "n2" in page,
         'class="series"' in page,
     ) == (0, 1, 1)
