@@ -67,9 +67,10 @@ def runs_chart(runs: Sequence[RunBrief], after: Sequence[RunBrief]) -> RunsChart
         ]
         return Panel(title, shown(top), bars)
 
+    largest_mib = max(max(run.gpu_mem_mib or 0, run.mem_peak_mib or 0) for run in runs)
     panels = (
         panel("Busy", "util_pct", units.percent, top=100),
-        panel("Memory held", "mem_peak_mib", units.memory),
+        panel("Memory held", "mem_peak_mib", units.memory, top=largest_mib),
         panel("Card-hours", "card_hours", units.gpu_hours),
     )
     return RunsChart(list(filter(None, panels)), place, width, runs[0], runs[-1])
