@@ -24,6 +24,7 @@ NAMES = (
     "years",
     "lookup",
     "busy",
+    "web",
     "log",
 )
 NEED_THE_LAB = {"recorder", "hooks", "note", "collector", "lookup"}
