@@ -8,6 +8,7 @@ from flask import Blueprint, render_template, request
 
 from gpueff.advice.rules import CODES
 from gpueff.inventory.published import published_clusters
+from gpueff.query.absence import Absences
 from gpueff.query.long_lists import ListedJob
 from gpueff.query.names import is_named
 from gpueff.query.user_period import UserPeriod
@@ -75,6 +76,7 @@ def show() -> tuple[str, int]:
         total=total_text(jobs),
         legend=legend([" ".join(cells) for _, cells in page.items]),
         how_to_record=HOW_TO_RECORD if lacks_hooks or any(job.can_record for job in jobs) else "",
+        counts_gpus=not lacks_hooks or Absences(source.settings).counts_gpus,
         failure=period.failure,
         tone=lists.tone,
     )

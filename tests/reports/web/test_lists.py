@@ -4,6 +4,7 @@ import html
 import json
 import re
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -152,6 +153,11 @@ def test_no_jobs_is_said_with_a_way_on(get):
     page = get("/")
     assert "No GPU jobs of yours in the last 30 days." in text(page)
     assert 'href="/?days=90"' in page
+
+
+def test_without_hooks_it_says_how_to_record(host, get, monkeypatch):
+    monkeypatch.setattr(ClusterSource, "settings", replace(host.settings, file=None))
+    assert "add the line <code>gpueff record</code>" in get("/")
 
 
 def test_stored_workloads_outlast_sacct(host, get):
