@@ -4,7 +4,6 @@ import html
 import json
 import re
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -156,7 +155,9 @@ def test_no_jobs_is_said_with_a_way_on(get):
 
 
 def test_without_hooks_it_says_how_to_record(host, get, monkeypatch):
-    monkeypatch.setattr(ClusterSource, "settings", replace(host.settings, file=None))
+    settings = host.settings
+    settings.file = None
+    monkeypatch.setattr(ClusterSource, "settings", settings)
     assert "add the line <code>gpueff record</code>" in get("/")
 
 
