@@ -6,6 +6,7 @@ import selectors
 import shutil
 import subprocess
 import time
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -55,6 +56,11 @@ def run(slurm: Slurm, program: str, *arguments: str, stdin: str = "", check: boo
     return Command(slurm, program, *arguments).output(stdin, check)
 
 
+def _abandon(process: "subprocess.Popen[str]") -> None:
+    with process:
+        process.kill()
+
+
 class Command:
     """Starts at once, and runs while the caller does something else."""
 
@@ -72,6 +78,8 @@ class Command:
             )
         except OSError as error:
             raise SlurmError(f"Slurm's {program} cannot be run: {error.strerror}") from None
+        # One that nobody waits for would block on its pipe for as long as a web server lives.
+        weakref.finalize(self, _abandon, self._process)
 
     def output(self, stdin: str = "", check: bool = True) -> str:
         with self._process as process:
