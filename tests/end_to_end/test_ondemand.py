@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tests.reports.notify.relay import text_of
 from tests.rigs.lab import Site, a100_node
 from tests.rigs.lab.helpers import collected, load
 from tests.rigs.lab.passenger import MODULES, PREFIX, Passenger
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 HOST = "https://ondemand.example.edu"
-NAME = "größe-模型"
+NAME = "größe"  # The lab's accounting keeps only Latin-1.
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,9 @@ def lab(open_lab):
         settings={"web": {"url": f"{HOST}{PREFIX}/"}, "mail": {"record_wait_s": 0}},
     )
     with open_lab(site) as lab:
-        lab.edit_slurm_conf(re.findall(r"(?m)^#(MailProg=.*)", lab.setup_output))
+        lab.configure(hooks={"mailprog": lab.root / "bin/mail"})
+        lab.gpueff("setup", "--prefix", lab.prefix, user="root")
+        lab.edit_slurm_conf([f"MailProg={lab.prefix}/hooks/mailprog"])
         yield lab
 
 
@@ -70,7 +73,7 @@ def test_the_menus_address_lists_the_jobs_and_each_link_opens(alice, job_id):
 
 def test_slurms_mail_links_to_the_jobs_page(lab, alice, job_id):
     (mail,) = lab.wait_for(lab.mails, "Slurm's mail")
-    (link,) = re.findall(r"https://\S+", mail.get_content())
+    (link,) = re.findall(r"https://\S+", text_of(mail))
     page = alice.get(link.removeprefix(HOST))
     assert page.status == 200
     assert NAME in page.text
