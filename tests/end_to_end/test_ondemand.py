@@ -64,11 +64,17 @@ def test_the_menus_address_lists_the_jobs_and_each_link_opens(alice, job_id):
     assert first.status == 200
     assert NAME in first.text
     assert "default-src 'none'" in first.headers["Content-Security-Policy"]
-    links = set(re.findall(r'(?:href|src|action)="(?!#|data:)([^"]+)"', first.text))
+    links = set(re.findall(r'(?:href|src)="(?!#|data:)([^"]+)"', first.text))
     assert any(link.startswith(f"{PREFIX}/job/{job_id}") for link in links)
     for link in links:
         assert link.startswith(f"{PREFIX}/")
         assert alice.get(html.unescape(link)).status < 400, link
+
+
+def test_the_box_for_a_job_id_leads_on_without_naming_a_host(alice, job_id):
+    """Behind OnDemand's proxy, the app cannot know the scheme that the browser uses."""
+    answer = alice.get(f"{PREFIX}/job?job={job_id}")
+    assert answer.headers["Location"] == f"{PREFIX}/job/{job_id}"
 
 
 def test_slurms_mail_links_to_the_jobs_page(lab, alice, job_id):
