@@ -1,5 +1,9 @@
 """What bob can learn of alice from every file and command, on an open and on a closed site."""
 
+import contextlib
+import json
+import re
+
 import pytest
 
 from gpueff.cli.main import COMMANDS
@@ -23,6 +27,16 @@ for path in sys.stdin.read().splitlines():
     with contextlib.suppress(OSError):
         got = os.listdir(path) if os.path.isdir(path) else open(path, "rb").read()
         print(repr(got))
+"""
+# Prints the status and the text of each of these addresses.
+FETCH_ALL = """
+import json, sys, urllib.error, urllib.request
+for url in sys.stdin.read().splitlines():
+    try:
+        answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
+    except urllib.error.HTTPError as refusal:
+        answer = refusal
+    print(json.dumps([answer.status, answer.read().decode()]))
 """
 
 
@@ -129,6 +143,62 @@ def test_no_command_gives_her_away(site):
     assert {words: leaked for words, leaked in found.items() if leaked} == {}
     if site.is_closed:
         assert "util=" not in site.run("sacctmgr -nP list transactions", "bob").stdout
+
+
+@contextlib.contextmanager
+def served(lab, user):
+    """Yields the address and the secret of this user's `gpueff web`, and ends it by Ctrl-C."""
+    command = "echo $$; exec env --default-signal=INT gpueff web"
+    with lab.popen(command, user) as web:
+        pid = web.stdout.readline().strip()
+        try:
+            link = next(line for line in web.stdout if "token=" in line)
+            yield re.search(r"(http://\S+)/\?token=(\S+)", link).groups()
+        finally:
+            lab.kill(pid, sig="INT")
+            _, complaints = web.communicate()
+    assert (web.returncode, complaints) == (0, "")
+
+
+def fetch(lab, user, address, secret, paths):
+    """The status and the text of each page, by its path."""
+    urls = [f"{address}{path}{'&' if '?' in path else '?'}token={secret}" for path in paths]
+    lines = lab.run([lab.python, "-c", FETCH_ALL], user, input="\n".join(urls)).stdout.splitlines()
+    return dict(zip(paths, map(json.loads, lines), strict=True))
+
+
+def test_no_page_gives_her_away(site):
+    (run,) = site.runs(site.mailed)
+    key, absent_key = run["workload"], "0" * len(run["workload"])
+    hers = ["/", f"/job/{site.mailed}", f"/job/{site.running}", f"/workload/{key}"]
+    changed = [
+        *("/?user=alice", f"/job/{site.mailed}.batch", f"/job/{site.voided}"),
+        f"/job/{site.mailed}?cluster={run['cluster']}",
+        f"/workload/{key}?user=alice",
+        *("/groups", "/site", "/group/root", f"/group/{run['account']}"),
+        *("/job/987654", f"/workload/{absent_key}"),
+    ]
+    with served(site, "alice") as her_link, served(site, "bob") as his_link:
+        for status, text in fetch(site, "alice", *her_link, hers).values():
+            assert status == 200
+            assert "thesis" in text or "notebook" in text
+        with_his_secret = fetch(site, "bob", her_link[0], his_link[1], hers)
+        assert {status for status, _ in with_his_secret.values()} == {403}
+        assert her_link[1] not in site.run("ps axeww", "bob").stdout
+        pages = fetch(site, "bob", *his_link, hers + changed)
+
+    assert {status for status, _ in pages.values()} <= {200, 403, 404}
+    # A page may repeat what its address says.
+    found = {
+        path: [word for word in leaks(site, text) if word not in path]
+        for path, (_, text) in pages.items()
+    }
+    assert {path: leaked for path, leaked in found.items() if leaked} == {}
+    assert pages[f"/job/{site.mailed}"][0] == (404 if site.is_closed else 200)
+    if site.is_closed:
+        for page, real, absent in (("job", site.mailed, "987654"), ("workload", key, absent_key)):
+            status, text = pages[f"/{page}/{absent}"]
+            assert pages[f"/{page}/{real}"] == [status, text.replace(absent, real)]
 
 
 def test_she_sees_her_own_mail_and_pause(site):
