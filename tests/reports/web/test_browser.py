@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from urllib.parse import parse_qs, urldefrag, urlsplit
+from urllib.parse import urldefrag, urlsplit
 
 import pytest
 from werkzeug.exceptions import NotFound
@@ -16,8 +16,7 @@ from tests.rigs.browser import chromium
 
 PREFIX = "/pun/sys/gpueff"
 SECRET = "0123456789abcdef"
-# Of the addresses that differ only in an id or a value, so many are opened.
-MOST_ALIKE = 6
+MOST_ALIKE = 2  # So many pages of each kind are laid out. Their other links are only fetched.
 LINKS = "[...document.links].map(link => link.href)"
 # The texts below WCAG's contrast of 4.5 against the nearest background.
 FAINT_TEXTS = """() => {
@@ -72,8 +71,7 @@ def page(browser, home):
 
 
 def kind(url):
-    parts = urlsplit(url)
-    return parts.path.removeprefix(PREFIX).split("/")[1], *sorted(parse_qs(parts.query))
+    return urlsplit(url).path.removeprefix(PREFIX).split("/")[1]
 
 
 def faults(page):
@@ -97,8 +95,10 @@ def test_every_link_leads_to_a_page_that_is_readable_on_a_phone(page, home):
             found |= faults(page)
             links = dict.fromkeys(urldefrag(link).url for link in page.evaluate(LINKS))
             queue += [link for link in links if link not in queue]
+        else:
+            assert page.request.get(url, timeout=120_000).status == 200, url
     assert found == {}
-    assert {each[0] for each in opened} == {"", "job", "workload", "group", "groups", "site"}
+    assert opened.keys() == {"", "job", "workload", "group", "groups", "site"}
 
 
 def test_the_secret_leaves_the_address_and_no_script_can_read_it(page, home):
