@@ -170,11 +170,12 @@ def fetch(lab, user, address, secret, paths):
 def test_no_page_gives_her_away(site):
     (run,) = site.runs(site.mailed)
     key, absent_key = run["workload"], "0" * len(run["workload"])
+    uid = site.run("id -u alice").stdout.strip()
     hers = ["/", f"/job/{site.mailed}", f"/job/{site.running}", f"/workload/{key}"]
     changed = [
         *("/?user=alice", f"/job/{site.mailed}.batch", f"/job/{site.voided}"),
         f"/job/{site.mailed}?cluster={run['cluster']}",
-        f"/workload/{key}?user=alice",
+        *(f"/workload/{each}?uid={uid}" for each in (key, absent_key)),
         *("/groups", "/site", "/group/root", f"/group/{run['account']}"),
         *("/job/987654", f"/workload/{absent_key}"),
     ]
@@ -196,9 +197,13 @@ def test_no_page_gives_her_away(site):
     assert {path: leaked for path, leaked in found.items() if leaked} == {}
     assert pages[f"/job/{site.mailed}"][0] == (404 if site.is_closed else 200)
     if site.is_closed:
-        for page, real, absent in (("job", site.mailed, "987654"), ("workload", key, absent_key)):
-            status, text = pages[f"/{page}/{absent}"]
-            assert pages[f"/{page}/{real}"] == [status, text.replace(absent, real)]
+        for path, real, absent in (
+            ("/job/{}", site.mailed, "987654"),
+            ("/workload/{}", key, absent_key),
+            (f"/workload/{{}}?uid={uid}", key, absent_key),
+        ):
+            status, text = pages[path.format(absent)]
+            assert pages[path.format(real)] == [status, text.replace(absent, real)]
 
 
 def test_she_sees_her_own_mail_and_pause(site):
