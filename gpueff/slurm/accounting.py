@@ -76,6 +76,7 @@ def start_both_rows(
     """Starts sacct for a job's brief rows and for its full ones; each result waits for its own.
 
     QOS and TRES each cost a slow exchange with slurmdbd, so each call makes one of the two.
+    Asking so for every job would double slurmdbd's load, and a stored run needs only brief rows.
     """
     others = tuple(name for name in FIELDS if name != "QOS")
     with_qos = _Sacct(slurm, cluster, "-X", "-a", "-j", job_id, fields=(*BRIEF_FIELDS, "QOS"))
