@@ -10,7 +10,7 @@ from gpueff.base.parts import in_parts
 from gpueff.model.job import Job
 from gpueff.model.run import Run
 from gpueff.query.judged import judge_jobs
-from gpueff.query.long_lists import IDS_PER_PAGE, ListedJob, UserCache, digest
+from gpueff.query.long_lists import IDS_PER_PAGE, SHORT_LIST, ListedJob, UserCache, digest
 from gpueff.query.lookup import RUNS_AT_ONCE
 from gpueff.query.sums import run_name
 from gpueff.reports.job.listing import listed_job
@@ -49,7 +49,7 @@ class _Writer:
     def run(self) -> bool:
         """Whether all files are now current."""
         pages: dict[int, dict[str, Page]] = defaultdict(dict)  # By uid, then by their file's name.
-        for page in busy_pages(self._db, self._since, RUNS_AT_ONCE, IDS_PER_PAGE):
+        for page in busy_pages(self._db, self._since, SHORT_LIST, IDS_PER_PAGE):
             name = self._cache(page.cluster, page.uid).page_name(page.number, digest(page.stamp))
             pages[page.uid][name] = page
         for uid in uids_with_histories(self._settings):

@@ -22,6 +22,7 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.workloads import LINES, SUMS, cache_names, cache_path, write_cache
 
 IDS_PER_PAGE = 2000
+SHORT_LIST = 200  # Runs. Judging one takes a millisecond, and a web page has half a second.
 
 
 class Line(NamedTuple):

@@ -14,7 +14,7 @@ from gpueff.model.run import Run
 from gpueff.model.workload import workload_of
 from gpueff.query.arrays import summed_array
 from gpueff.query.judged import Group, judge_jobs
-from gpueff.query.long_lists import IDS_PER_PAGE, ListedJob, UserCache
+from gpueff.query.long_lists import IDS_PER_PAGE, SHORT_LIST, ListedJob, UserCache
 from gpueff.query.lookup import RUNS_AT_ONCE
 from gpueff.query.names import has_name
 from gpueff.query.sources import Sources
@@ -66,7 +66,7 @@ class RecentJobs:
 
     def listed(self, listed_job: Callable[[Group], ListedJob]) -> list[ListedJob]:
         """Each job as the collector listed it, or else as `listed_job` does; oldest first."""
-        is_long = sum(map(len, self._jobs.values())) > RUNS_AT_ONCE
+        is_long = sum(map(len, self._jobs.values())) > SHORT_LIST
         listed = list(self._take_cached()) if is_long else []
         listed += map(listed_job, self._groups(sums_arrays=True))
         return sorted(listed, key=lambda job: (job.lines[0].start or 0, job.job_id_raw))

@@ -38,9 +38,11 @@ def shown(site, monkeypatch, capsys):
         opened.append(job.job_id)
         return archived_run(self, job)
 
-    def run(*words, at_once=8):
+    def run(*words, at_once=8, short_list=None):
         for module in (long_lists, jobs, arrays, lookup, recent):
             monkeypatch.setattr(module, "RUNS_AT_ONCE", at_once)
+        for module in (long_lists, recent):
+            monkeypatch.setattr(module, "SHORT_LIST", short_list or at_once)
         opened.clear()
         assert main([*words, "--config", str(site.config)]) == 0
         return capsys.readouterr().out, len(set(opened))
@@ -100,6 +102,15 @@ def test_a_long_list_opens_no_run(site, shown):
     assert "Total: 9 jobs" in shown(*LIST, "--name", "train[123].sh")[0]
     runs = json.loads(shown(*LIST, "--json")[0])["runs"]
     assert [run["job_id_raw"] for run in runs] == list(range(FIRST_ID, FIRST_ID + 30))
+
+
+@pytest.mark.parametrize("is_array", [True, False])
+def test_lines_are_saved_before_a_list_needs_parts(site, shown, is_array):
+    site.store(many_runs(12, is_array))
+    text, opened = shown(*LIST, at_once=20, short_list=10)
+    assert opened == 12
+    site.renew()
+    assert shown(*LIST, at_once=20, short_list=10) == (text, 0)
 
 
 @pytest.mark.parametrize(("is_array", "words"), [(True, REPORT), (False, LIST)])
