@@ -11,6 +11,7 @@ import venv
 from pathlib import Path
 
 from tests.rigs.bench.many_runs import make_site
+from tests.rigs.busy_user import BusySite, many_runs
 from tests.rigs.lab import Lab, Site
 from tests.rigs.lab.install import CHECKOUT
 
@@ -45,6 +46,7 @@ class Bench:
         os.umask(0o022)  # The lab's users run what is installed here.
         self.scratch = Path(tempfile.mkdtemp(prefix="gpueff-bench-", dir="/tmp"))
         self.scratch.chmod(0o755)
+        self._busy_sites = {}
         return self
 
     def __exit__(self, *_):
@@ -79,3 +81,11 @@ class Bench:
         """The gpueff.toml of a site with so many judged runs."""
         config = self.scratch / f"site-{run_count}" / "gpueff.toml"
         return config if config.exists() else make_site(config.parent, run_count)
+
+    def busy_site(self, run_count, is_array):
+        """A site whose one user has so many runs."""
+        name = f"{'array' if is_array else 'jobs'}-{run_count}"
+        if name not in self._busy_sites:
+            self._busy_sites[name] = BusySite(self.scratch / name)
+            self._busy_sites[name].store(many_runs(run_count, is_array))
+        return self._busy_sites[name]

@@ -39,5 +39,11 @@ def time_in_turn(commands, rounds, lab=None, **where):
     }
 
 
+def slowest(what, times_s, most_s):
+    """One figure for several times, with each by its name beside it."""
+    note = ", ".join(f"{name}: {number(time_s)} s" for name, time_s in times_s.items())
+    return Figure(what, max(times_s.values()), "s", at_most=most_s, note=note)
+
+
 def _timing(walls_s, cpus_s, peaks_kib, outputs):
     return Timing(min(walls_s), min(cpus_s), max(peaks_kib) / 1024, outputs[-1])
