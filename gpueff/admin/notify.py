@@ -11,6 +11,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.base.layout import for_stream
 from gpueff.base.retry import wait_until
+from gpueff.base.units import DAY_S
 from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.verdicts import judged_period, refresh_verdicts
 from gpueff.model.scope import Scope
@@ -23,7 +24,7 @@ from gpueff.reports.site.text import site_text
 from gpueff.settings.load import Settings, describe_unknown
 from gpueff.spool.database_files import lock_path
 from gpueff.spool.inbox import records_wait
-from gpueff.spool.snoozes import DAY_S, remove_stray_folders
+from gpueff.spool.snoozes import remove_stray_folders
 from gpueff.store.accounts import load_tree
 from gpueff.store.database import Database, is_catching_up
 

@@ -10,9 +10,10 @@ from gpueff.advice.briefs import judged_brief, latest_submitted, recent, window
 from gpueff.advice.findings import Finding, Verdict
 from gpueff.advice.following import followed_by, harm_of, ignores, is_after, keeps_request
 from gpueff.advice.freeable import share_of
-from gpueff.advice.outcomes import DAY_S, summed, tally, usual
+from gpueff.advice.outcomes import summed, tally, usual
 from gpueff.advice.request import RequestChange, option_values
 from gpueff.advice.workload import judge_in_workload, judge_workload
+from gpueff.base.units import DAY_S
 from gpueff.inventory.model import Inventory
 from gpueff.model.history import (
     GivenAdvice,

@@ -16,10 +16,9 @@ from gpueff.advice.following import (
     work_changed,
 )
 from gpueff.advice.request import Gres, RequestChange
+from gpueff.base.units import DAY_S
 from gpueff.model.history import GivenAdvice, Harm, History, RunBrief, Tally
 from gpueff.settings.load import Settings
-
-DAY_S = 86400
 
 
 @dataclass

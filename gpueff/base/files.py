@@ -49,6 +49,14 @@ def write_atomically(
         raise
 
 
+def remove_drafts(folder: str) -> None:
+    """Removes what a killed `write_atomically` left. No other writer may be at work there."""
+    import glob  # The hooks load this module, and Slurm waits for them.
+
+    for name in glob.glob(".*.tmp", root_dir=folder):
+        remove(os.path.join(folder, name))
+
+
 def let_read(descriptor: int, mode: int, uid: int, rights: int = 4) -> bool:
     """Whether the file system took an ACL that gives the user these rights."""
     return let_in(descriptor, mode, [uid], rights)

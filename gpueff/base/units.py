@@ -2,6 +2,8 @@
 
 import time
 
+DAY_S = 86400
+
 
 def clock_time(seconds: float) -> str:
     """As Slurm writes a duration: 06:12:40 or 1-02:03:04."""
@@ -19,7 +21,7 @@ def rough_time(seconds: float) -> str:
         return counted(round(seconds / 60), "minute")
     if seconds < 48 * 3600:
         return counted(round(seconds / 3600, 1), "hour")
-    return counted(round(seconds / 86400, 1), "day")
+    return counted(round(seconds / DAY_S, 1), "day")
 
 
 def counted(count: float, noun: str) -> str:

@@ -4,9 +4,9 @@ import argparse
 import time
 
 from gpueff.base.errors import GpueffError, UsageError
-from gpueff.base.units import local_time
+from gpueff.base.units import DAY_S, local_time
 from gpueff.cli.config import command_settings
-from gpueff.spool.snoozes import DAY_S, own_snooze, set_snooze
+from gpueff.spool.snoozes import own_snooze, set_snooze
 
 _DEFAULT_DAYS = 30
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gpueff.base.accounts import find_account
-from gpueff.model.extract import DAY_S, Place
+from gpueff.base.units import DAY_S
+from gpueff.model.extract import Place
 from gpueff.model.history import History
 from gpueff.model.history_parts import part_of
 from gpueff.model.scope import ROOT, AccountTree

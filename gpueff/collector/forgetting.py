@@ -10,7 +10,7 @@ import os
 import time
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import FileLock, remove
+from gpueff.base.files import FileLock, remove, remove_drafts
 from gpueff.collector.account_copies import publish_accounts, share_history
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.inventory.published import hide_forgotten
@@ -113,7 +113,7 @@ def _erase_runs(db: Database, settings: Settings, tombstone: Tombstone) -> None:
             for run_id, record in cleaned.items():
                 people.anonymise_stored(db, run_id, record)
     for folder in {os.path.dirname(shared.archive_file(row.job)) for row in rows}:
-        erasing.remove_drafts(folder)
+        remove_drafts(folder)
 
 
 def _erase_voids(db: Database, shared: SharedDirectory, tombstone: Tombstone) -> None:
@@ -137,4 +137,4 @@ def _erase_voids(db: Database, shared: SharedDirectory, tombstone: Tombstone) ->
                 shared.publish_voids(voids, uid)
             else:
                 remove(shared.path(names.voids_path(uid)))
-        erasing.remove_drafts(shared.path(names.VOIDS))
+        remove_drafts(shared.path(names.VOIDS))

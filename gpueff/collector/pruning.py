@@ -3,6 +3,7 @@
 import contextlib
 
 from gpueff.base.errors import GpueffError
+from gpueff.base.units import DAY_S
 from gpueff.collector.retention import steady_time
 from gpueff.settings.load import Settings
 from gpueff.spool.shared import SharedDirectory, archived_since
@@ -12,7 +13,6 @@ from gpueff.store import workloads
 from gpueff.store.database import Database, bookmark, is_catching_up, set_bookmark, transaction
 from gpueff.store.runs import ended_between
 
-_DAY_S = 86400
 _ADVICE_DAYS = 400  # So that a report on last year still has its outcomes.
 _MAX_HISTORIES = 1000  # Of one user.
 
@@ -25,7 +25,7 @@ def prune(settings: Settings, db: Database, shared: SharedDirectory, now: float)
         remove_archived(shared, ended_between(db, min(pruned_until(db), until), until))
         set_bookmark(db, "pruned", until)
     tidy(settings, shared, now)
-    if not 0 <= now - (bookmark(db, "workloads pruned") or 0) < _DAY_S:
+    if not 0 <= now - (bookmark(db, "workloads pruned") or 0) < DAY_S:
         _prune_histories(settings, db, steady)
         set_bookmark(db, "workloads pruned", now)
 
@@ -37,11 +37,11 @@ def pruned_until(db: Database) -> float:
 
 def histories_since(settings: Settings, now: float) -> float:
     """The earliest end of a run for which a history is begun, or kept without advice."""
-    return min(archived_since(settings, now), now - settings.advice.workload_days * _DAY_S)
+    return min(archived_since(settings, now), now - settings.advice.workload_days * DAY_S)
 
 
 def _prune_histories(settings: Settings, db: Database, now: float) -> None:
-    since, advice_since = histories_since(settings, now), now - _ADVICE_DAYS * _DAY_S
+    since, advice_since = histories_since(settings, now), now - _ADVICE_DAYS * DAY_S
     for uid in uids_with_histories(settings):
         stale = []
         for key, last_end in last_ends(settings, uid).items():

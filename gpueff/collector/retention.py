@@ -2,12 +2,11 @@
 
 import time
 
+from gpueff.base.units import DAY_S
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.settings.load import Settings
 from gpueff.store import expired
 from gpueff.store.database import Database, bookmark, is_catching_up, set_bookmark, transaction
-
-_DAY_S = 86400
 
 
 def steady_time(db: Database, now: float) -> float:
@@ -17,7 +16,7 @@ def steady_time(db: Database, now: float) -> float:
     """
     last, steady = bookmark(db, "clock") or now, bookmark(db, "steady clock") or now
     # It waits while the clock is behind, as after a start without a time server.
-    steady = max(steady, min(now, steady + 2 * min(now - last, _DAY_S)))
+    steady = max(steady, min(now, steady + 2 * min(now - last, DAY_S)))
     with transaction(db):
         set_bookmark(db, "clock", now)
         set_bookmark(db, "steady clock", steady)
@@ -30,7 +29,7 @@ def drop_old_timelines(db: Database, settings: Settings, budget_s: float, now: f
     if not days or is_catching_up(db):  # The archive may yet add to a run.
         return
     deadline, has_dropped = time.monotonic() + budget_s, False
-    since, until = bookmark(db, "expired") or 0, now - days * _DAY_S
+    since, until = bookmark(db, "expired") or 0, now - days * DAY_S
     while since < until:
         edge = expired.next_edge(db, since, until)
         if ends := expired.due_ends(db, since, edge):

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-DAY_S = 86400
-
 
 class Place(NamedTuple):
     cluster: str

@@ -18,7 +18,7 @@ from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import let_in, read_regular, remove, write_atomically
+from gpueff.base.files import let_in, read_regular, remove, remove_drafts, write_atomically
 from gpueff.model.codec import encode, load_record, read_record
 from gpueff.model.extract import Place, SiteFacts, Table
 from gpueff.model.history import History
@@ -187,8 +187,7 @@ class AccountFolder:
 
     def remove_drafts(self) -> None:
         """Removes what a killed pass was writing. Call it under the collector's lock."""
-        for stem in self._stems(".tmp"):
-            remove(self._file(f"{stem}.tmp"))
+        remove_drafts(self._path)
 
     def history_keys(self) -> list[tuple[int, str]]:
         """The uid and the workload of each history that it has a copy of."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.files import read_regular, remove
+from gpueff.base.files import read_regular, remove, remove_drafts
 from gpueff.model.codec import encode, read_record
 from gpueff.model.history import History
 from gpueff.model.record import NodeRecord
@@ -49,12 +49,6 @@ def without_name(text: str, is_name: Callable[[str], bool]) -> str:
         return FORGOTTEN if is_name(word[0]) or is_name(word[0].partition("@")[0]) else word[0]
 
     return _WORD.sub(replaced, text)
-
-
-def remove_drafts(folder: str) -> None:
-    """Removes what killed writers left. No other writer may be at work there."""
-    for name in glob.glob(".*.tmp", root_dir=folder):
-        remove(os.path.join(folder, name))
 
 
 def mails_to(ledger: Ledger, tombstone: Tombstone) -> list[Entry]:

@@ -17,12 +17,12 @@ from collections.abc import Callable, Iterator
 from gpueff.base.errors import GpueffError
 from gpueff.base.files import read_regular, remove, write_atomically
 from gpueff.base.log import log
+from gpueff.base.units import DAY_S
 from gpueff.settings.load import Settings
 from gpueff.spool.names import SNOOZE
 from gpueff.spool.service_account import as_account, collector_account
 from gpueff.spool.shared import SharedDirectory
 
-DAY_S = 86400
 _IN_FLIGHT_S = 60
 _REMOVAL_TIMEOUT_S = 20
 _NO_GROUP = 65534

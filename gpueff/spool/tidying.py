@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from gpueff.base.errors import cause_of
 from gpueff.base.files import remove
 from gpueff.base.log import log
+from gpueff.base.units import DAY_S
 from gpueff.model.codec import NewerRecordError, RecordError, load_record
 from gpueff.model.record import NodeRecord
 from gpueff.settings.load import Settings
@@ -15,7 +16,6 @@ from gpueff.spool.inbox import set_aside
 from gpueff.spool.names import INBOX, LIVE, REJECTED, archive_path
 from gpueff.spool.shared import SharedDirectory
 
-_DAY_S = 86400
 _REJECTED_DAYS = 30
 _MAX_REJECTED = 1000
 
@@ -39,10 +39,10 @@ def tidy(settings: Settings, shared: SharedDirectory, now: float) -> None:
         if not os.path.basename(path).startswith("."):
             _retire_live(shared, path)
     for folder in (INBOX, LIVE):
-        for path in _older(shared.path(folder), now - _DAY_S):
+        for path in _older(shared.path(folder), now - DAY_S):
             if os.path.basename(path).startswith("."):  # Its writer died.
                 _delete(path)
-    for path in _older(shared.path(REJECTED), now - _REJECTED_DAYS * _DAY_S):
+    for path in _older(shared.path(REJECTED), now - _REJECTED_DAYS * DAY_S):
         _delete(path)
     for name in shared.names(REJECTED)[_MAX_REJECTED:]:
         _delete(shared.path(REJECTED, name))

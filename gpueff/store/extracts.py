@@ -4,7 +4,8 @@ import contextlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 
-from gpueff.model.extract import DAY_S, ImportedWindow, Place, SiteFacts, Start, Table
+from gpueff.base.units import DAY_S
+from gpueff.model.extract import ImportedWindow, Place, SiteFacts, Start, Table
 from gpueff.store import imported, runs
 from gpueff.store.database import Database, bookmark, migrate, put, set_bookmark, transaction
 from gpueff.store.totals import first_start

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from gpueff.base.units import DAY_S
 from gpueff.model.hours import GpuHours
 from gpueff.model.peaks import Peaks
 from gpueff.model.run import Run
@@ -54,6 +55,11 @@ def clusters(db: Database) -> list[str]:
 
 def note_window(db: Database, cluster: str, start: int, end: int) -> None:
     put(db, "imported_window", {"cluster": cluster, "start": start, "end": end})
+
+
+def is_gap(start: int, end: int) -> bool:
+    """Whether an unread period counts. Some time always passes after an import."""
+    return end - start >= DAY_S
 
 
 def unread_periods(db: Database, cluster: str, start: int, end: int) -> list[tuple[int, int]]:

@@ -12,7 +12,6 @@ from gpueff.store.runs import select_runs
 from gpueff.store.totals import COPY, Period, first_start
 from gpueff.store.verdicts import CACHE, HOURS_DUE
 
-_SHORTEST_GAP_S = 86400  # Some time always passes between an import and the first record.
 # The plus keeps SQLite from walking all of the cluster's runs, by the index that starts with it.
 _ENDED_LATER = "+r.cluster = :cluster AND r.end >= :end AND r.start < :end"
 _OF_CLUSTER = "WHERE +r.cluster = :cluster"
@@ -33,7 +32,7 @@ def known_span(db: Database, cluster: str, start: int, end: int) -> tuple[int, i
     gaps = imported.unread_periods(db, cluster, start, until)
     if gaps and gaps[-1][1] == end:
         end = gaps.pop()[0]
-    edges = [last for first, last in gaps if first == start or last - first >= _SHORTEST_GAP_S]
+    edges = [last for first, last in gaps if first == start or imported.is_gap(first, last)]
     return max(edges, default=start), end
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 
-from gpueff.base.units import counted
+from gpueff.base.units import DAY_S, counted
 from gpueff.inventory.published import load_inventory
 from gpueff.reports.notify.coordinators import Coordinators, send_copies
 from gpueff.reports.notify.digest_content import comparison_context, digest_context
@@ -12,7 +12,7 @@ from gpueff.reports.notify.workload_advice import leave_out_mended
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
 from gpueff.spool.mail import DIGEST, Ledger
-from gpueff.spool.snoozes import DAY_S, snoozed_uids
+from gpueff.spool.snoozes import snoozed_uids
 from gpueff.spool.tombstones import read_tombstones
 from gpueff.store import mail_due
 from gpueff.store.database import Database, is_catching_up

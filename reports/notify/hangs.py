@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpueff.advice.waits import Wait, find_wait, spins_now
 from gpueff.base.text import printable
+from gpueff.base.units import DAY_S
 from gpueff.model.job import Job
 from gpueff.model.record import NodeRecord
 from gpueff.model.run import Run
@@ -19,7 +20,7 @@ from gpueff.settings.load import Settings
 from gpueff.slurm.control import running_jobs
 from gpueff.spool.mail import HANG_WARNING, Ledger, key_of
 from gpueff.spool.shared import SharedDirectory
-from gpueff.spool.snoozes import DAY_S, snoozed_uids
+from gpueff.spool.snoozes import snoozed_uids
 from gpueff.spool.voids import void_reason
 
 _JOBS_LISTED = 5

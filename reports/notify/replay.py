@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpueff.base.layout import blocks, paragraph, shortened, table
-from gpueff.base.units import counted, gpu_hours, local_time
+from gpueff.base.units import DAY_S, counted, gpu_hours, local_time
 from gpueff.reports.notify.digests import pause_s
 from gpueff.settings.load import Settings
 from gpueff.settings.mail import Notify
-from gpueff.spool.snoozes import DAY_S
 from gpueff.store import mail_due
 from gpueff.store.database import Database
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from gpueff.base.errors import GpueffError
-from gpueff.base.units import counted, local_time
-from gpueff.model.extract import DAY_S, Place, SiteFacts
+from gpueff.base.units import DAY_S, counted, local_time
+from gpueff.model.extract import Place, SiteFacts
 from gpueff.model.history_parts import joined
 from gpueff.model.scope import AccountTree, Scope
 from gpueff.reports.site.gather import compared_report

@@ -31,7 +31,6 @@ from gpueff.store.database import Database
 from gpueff.store.waits import waits_by_group
 
 _PARTLY_MEASURED = "gaps in the readings, or a node without a record"
-_SHORTEST_GAP_S = 86400  # Some time always passes between an import and its report.
 
 
 def compared_report(
@@ -176,9 +175,7 @@ def _not_imported(db: Database, period: store.Period) -> list[Gap]:
     for cluster in sorted(set(period.clusters) & set(imported.clusters(db))):
         until = min(period.end, int(time.time()), store.first_start(db, cluster) or period.end)
         unread = imported.unread_periods(db, cluster, period.start, until)
-        gaps += [
-            Gap(cluster, start, end) for start, end in unread if end - start >= _SHORTEST_GAP_S
-        ]
+        gaps += [Gap(cluster, start, end) for start, end in unread if imported.is_gap(start, end)]
     return gaps
 
 

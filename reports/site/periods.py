@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from gpueff.model.extract import DAY_S
+from gpueff.base.units import DAY_S
 from gpueff.settings.load import Settings
 
 DEFAULT = "30days"

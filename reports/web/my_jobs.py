@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from flask import Blueprint, render_template, request
 
 from gpueff.advice.rules import CODES
+from gpueff.base.units import DAY_S
 from gpueff.inventory.published import published_clusters
 from gpueff.query.absence import Absences
 from gpueff.query.long_lists import ListedJob
@@ -98,7 +99,7 @@ def _workloads(
 ) -> tuple[list[WorkloadSummary], int]:
     """Those that the filter lets through, and how many more were not judged."""
     judged, left_out = period.workloads(lambda each: chosen.has_name(each.label), _MOST_JUDGED)
-    since = time.time() - chosen.days * 86400
+    since = time.time() - chosen.days * DAY_S
     found = (summarized(each, settings, with_runs=True) for each in judged)
     kept = (e for e in found if e.last.end >= since and chosen.has_finding(e.advice_word))
     return most_wasteful_first(kept), left_out

@@ -8,6 +8,7 @@ import time
 
 from flask import Blueprint, abort, render_template
 
+from gpueff.base.units import DAY_S
 from gpueff.model.codec import read_record
 from gpueff.model.history import History
 from gpueff.query.histories import own_history
@@ -39,7 +40,7 @@ def show(key: str) -> str:
     elif uid != source.uid and Sources(source.settings).hides_others:
         abort(404, _NOT_FOUND)
     usual_days = lists.usual_days(source.settings)
-    age_days = (time.time() - history.runs[-1].end) / 86400 if history and history.runs else 0
+    age_days = (time.time() - history.runs[-1].end) / DAY_S if history and history.runs else 0
     days = days or (usual_days + math.ceil(age_days) if age_days > usual_days else usual_days)
 
     period = source.period(uid, days, cluster)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from gpueff.base.units import DAY_S
 from gpueff.collector.histories import advance_histories
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.inventory.model import Inventory
@@ -26,7 +27,6 @@ from gpueff.store.database import Database, open_database, transaction
 from gpueff.store.runs import save_run, select_runs
 
 _PAUSE_S = 60  # The jobs follow each other on one node.
-_DAY_S = 86400
 
 
 @dataclass
@@ -77,9 +77,9 @@ def publish(inventory: Inventory, settings: Settings) -> None:
 @contextmanager
 def run_demo(scripts: list[Script]) -> Iterator[Demo]:
     """Yields an installation on which the jobs ran until half a day ago, after the earlier runs."""
-    end = int(time.time()) - _DAY_S // 2 - sum(script.elapsed_s + _PAUSE_S for script in scripts)
+    end = int(time.time()) - DAY_S // 2 - sum(script.elapsed_s + _PAUSE_S for script in scripts)
     earlier = earlier_runs()
-    runs = [simulate(each, end - (len(earlier) - n) * _DAY_S) for n, each in enumerate(earlier)]
+    runs = [simulate(each, end - (len(earlier) - n) * DAY_S) for n, each in enumerate(earlier)]
     for script in scripts:
         runs.append(simulate(script, end + script.elapsed_s))
         end += script.elapsed_s + _PAUSE_S

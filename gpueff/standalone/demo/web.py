@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gpueff.base.errors import GpueffError
+from gpueff.base.units import DAY_S
 from gpueff.collector.account_copies import publish_accounts
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.run import Run
@@ -84,7 +85,7 @@ class DemoSource(Source):
 def demo_source() -> Iterator[DemoSource]:
     with run_demo(scripts()) as demo:
         for days_ago, script in changed_workload().items():
-            demo.store([simulate(script, int(time.time()) - days_ago * 86400)])
+            demo.store([simulate(script, int(time.time()) - days_ago * DAY_S)])
         os.chmod(SharedDirectory(demo.settings).archive, 0o755)  # Open, whatever the umask.
         refresh_verdicts(demo.db, demo.settings)
         publish_accounts(demo.db, demo.settings, time.time(), math.inf, sweep=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from statistics import median_low
 
+from gpueff.base.units import DAY_S
 from gpueff.standalone.log.likeness import History
 from gpueff.standalone.log.pacing import MAX_STEP_S
 from gpueff.standalone.log.samples import (
@@ -19,7 +20,7 @@ from gpueff.standalone.log.samples import (
 _NEIGHBOURS = 7  # So many of the rows that follow decide whether one is a stray.
 _COMPARED_ROWS = 16
 _FEW_ROWS = 3
-_HOUR_S, _DAY_S = 3600, 86_400
+_HOUR_S = 3600
 
 
 @dataclass(slots=True)
@@ -200,6 +201,6 @@ def _usual_step_s(rows: list[Sample], known: _Sequence) -> float:
 def _ends_summer_time(at_s: float, known: _Sequence) -> bool:
     """Whether the time goes an hour back, on the hour, at night."""
     slack_s = max(2 * known.step_s, 60)
-    at_night = (at_s + _HOUR_S) % _DAY_S < 5 * _HOUR_S
+    at_night = (at_s + _HOUR_S) % DAY_S < 5 * _HOUR_S
     on_the_hour = at_s % _HOUR_S <= slack_s
     return at_night and on_the_hour and abs(known.last_s - at_s - _HOUR_S) <= slack_s

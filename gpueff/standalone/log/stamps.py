@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, timezone
 from itertools import groupby, islice
 
+from gpueff.base.units import DAY_S
 from gpueff.standalone.log.pacing import MAX_STEP_S
 from gpueff.standalone.log.samples import LogError, Lookahead, Notes, Sample
 from gpueff.standalone.log.values import decimal
 
 DATE_ORDERS = ("dmy", "mdy")
-_DAY_S = 86_400
 _MAX_STAMP_CHARS = 64
 _START_APART_S = 600  # Between the nodes of one job.
 _CLOCK = re.compile(
@@ -71,7 +71,7 @@ class Stamps:
 
     def _by_clock(self, clock: re.Match[str], date_text: str) -> float | None:
         hours, minutes, seconds, fraction, half, zone = clock.groups()
-        turn_s = _DAY_S
+        turn_s = DAY_S
         if fraction and not seconds:  # Excel shows a time with milliseconds as 27:52.2.
             hours, minutes, seconds, turn_s = "0", hours, minutes, 3600
         hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
@@ -85,7 +85,7 @@ class Stamps:
             return None if self._first_dates else self._by_turning_clock(at_s, turn_s)
         if date_text != self._date_text and not self._read_date(date_text):
             return None
-        return self._days * _DAY_S + at_s
+        return self._days * DAY_S + at_s
 
     def _by_turning_clock(self, at_s: float, turn_s: int) -> float:
         """The seconds of a time without a date: onward, unless it is near a recent one."""
@@ -99,7 +99,7 @@ class Stamps:
             at_s = nearest_to(last_s)
         elif 0 < nearest_to(before_s) - before_s <= near_s:  # The last one was torn.
             at_s = nearest_to(before_s)
-        elif turn_s == _DAY_S and abs(nearest_to(first_s) - first_s) <= _START_APART_S:
+        elif turn_s == DAY_S and abs(nearest_to(first_s) - first_s) <= _START_APART_S:
             at_s = nearest_to(first_s)  # Another node's log follows.
         else:
             at_s = last_s + (at_s - last_s) % turn_s
@@ -137,7 +137,7 @@ class Stamps:
     def _choose_unit(self, first: float) -> float:
         if _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] and round(first, 3) != first:
             self._first_dates = dict.fromkeys(self._orders, _SPREADSHEET_EPOCH)
-            return _DAY_S
+            return DAY_S
         for unit_s in (1, 1e-3, 1e-6, 1e-9):
             if 1e9 <= first * unit_s < 1e10:
                 self._first_dates = dict.fromkeys(self._orders, date(1970, 1, 1))

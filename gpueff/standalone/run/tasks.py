@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpueff.base.retry import wait_until
+from gpueff.base.units import DAY_S
 from gpueff.model.codec import encode, read_record
 from gpueff.model.record import NodeRecord
 from gpueff.slurm.job_environment import in_srun_step, number
@@ -24,7 +25,6 @@ START_SKEW_S = 10.0  # How much later than this one another task may start.
 _TASKS = "tasks"
 _STARTED, _RESULT, _CLOSED = ".started", ".json", ".closed"
 _MEETING = re.compile(r"[0-9a-f]{8}(\.\d+){4}(\.closed)?")
-_DAY_S = 86400
 
 
 @dataclass
@@ -104,7 +104,7 @@ class Meeting:
             if not _MEETING.fullmatch(entry.name):
                 continue
             with contextlib.suppress(OSError):
-                age_days = (time.time() - entry.stat().st_mtime) / _DAY_S
+                age_days = (time.time() - entry.stat().st_mtime) / DAY_S
                 if age_days > (1 if entry.name.endswith(_CLOSED) else KEEP_DAYS):
                     shutil.rmtree(entry.path.removesuffix(_CLOSED), ignore_errors=True)
                     os.unlink(entry.path)
