@@ -14,9 +14,10 @@ from gpueff.reports.charts import svg
 from gpueff.reports.charts.chart import MAX_NAME_LENGTH, Chart, chart_of, title_of
 from gpueff.reports.charts.html import render_page
 from gpueff.reports.charts.tables import Table, run_tables, task_spread, task_table
-from gpueff.reports.job.all_clear import verdict_word
+from gpueff.reports.charts.tones import tone
 from gpueff.reports.job.array import array_report, measured_s, totals
 from gpueff.reports.job.explain import MailAbout, Topic, array_topics, run_topics
+from gpueff.reports.job.listing import advice_word
 from gpueff.reports.job.measures import has_gaps, share_of_memory
 from gpueff.reports.job.parts import Report
 from gpueff.reports.job.report import report_on_run, run_titles, task_note, total_note
@@ -97,7 +98,7 @@ def _run_part(
     return Part(
         report,
         _about(report, run),
-        tone=_tone(verdict, [run]),
+        tone=tone(advice_word(verdict, [run])),
         tiles=_tiles(totals([run]), has_gaps(run)),
         chart=chart_of([run], [verdict]),
         tables=run_tables(run),
@@ -111,7 +112,7 @@ def _array_part(
     report, whole = array_report(group, verdict, settings), group.figures(settings)
     part = Part(report, _about(report, group.runs[0]), tables=[task_table(whole)])
     if any(run.is_recorded for run in group.runs):
-        part.tone = _tone(verdict, group.runs)
+        part.tone = tone(advice_word(verdict, group.runs))
         part.tiles = _tiles(whole, measured_s(whole) is not None)
         part.spread = task_spread(whole)
         part.reasons = array_topics(group, verdict, mail_about)
@@ -134,16 +135,10 @@ def _about(report: Report, run: Run) -> dict[str, str]:
     return about
 
 
-def _tone(verdict: Verdict, runs: list[Run]) -> str:
-    if verdict.withdrawn or (verdict.findings and verdict.main_code != "too-little-data"):
-        return "warning"
-    return "good" if not verdict.findings and verdict_word(verdict, runs).startswith("fine") else ""
-
-
-def _tiles(whole: RunSums, has_gaps: bool) -> dict[str, str]:
+def _tiles(whole: RunSums, is_partly_measured: bool) -> dict[str, str]:
     busy = held = "not measured"
     if whole.util_pct is not None:
-        busy = units.percent(whole.util_pct) + (" where measured" if has_gaps else "")
+        busy = units.percent(whole.util_pct) + (" where measured" if is_partly_measured else "")
     if whole.mem_peak_mib is not None:
         held = share_of_memory(whole.mem_peak_mib, whole.mem_total_mib)
     return {

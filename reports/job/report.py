@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 
-from gpueff.advice.findings import Verdict
 from gpueff.base import units
 from gpueff.base.layout import blocks, paragraph, shortened
 from gpueff.inventory.hours import gpu_hours
 from gpueff.inventory.model import Inventory
 from gpueff.inventory.prices import run_cost
-from gpueff.model.history import History
 from gpueff.model.run import Run
 from gpueff.model.wall_time import wall_s
 from gpueff.query.judged import Group, Judged
@@ -34,9 +32,7 @@ def group_report(
         return _as_text(array_report(group, group.array_verdict, settings))
     parts = []
     for member, title in zip(group.members, run_titles(group.runs), strict=True):
-        report = job_report(
-            member.run, member.verdict, settings, member.voided, group.inventory, member.history
-        )
+        report = job_report(member, settings, group.inventory)
         report = f"{title}\n{report}" if title else report
         parts.append("\n\n".join(filter(None, (report, appendix(member)))))
     if note := task_note(group):
@@ -80,16 +76,8 @@ def _allocated_hours(group: Group) -> float | None:
     return None if None in hours else sum(filter(None, hours))
 
 
-def job_report(
-    run: Run,
-    verdict: Verdict,
-    settings: Settings,
-    voided: str | None = None,
-    inventory: Inventory | None = None,
-    history: History | None = None,
-) -> str:
-    """One run's report, with no line break at its end. `voided` is an admin's reason."""
-    judged = Judged(run, verdict, voided, history)
+def job_report(judged: Judged, settings: Settings, inventory: Inventory | None = None) -> str:
+    """One run's report, with no line break at its end."""
     return _as_text(report_on_run(judged, settings, inventory))
 
 

@@ -1,9 +1,8 @@
 """The page of a job, an array or a step."""
 
-import re
 import time
 
-from flask import Blueprint, abort, render_template, request, url_for
+from flask import Blueprint, abort, render_template, url_for
 
 from gpueff.base.errors import UsageError
 from gpueff.base.layout import shortened
@@ -13,6 +12,7 @@ from gpueff.query.lookup import JobId, parse_job_id, parse_step
 from gpueff.reports.charts import svg
 from gpueff.reports.charts.page import job_section, step_section
 from gpueff.reports.job.status import status
+from gpueff.reports.web.lists import asked_cluster
 from gpueff.reports.web.source import current_source
 from gpueff.settings.load import Settings
 
@@ -23,7 +23,7 @@ _QUICKEST_S, _SLOWEST_S = 2, 30  # Between refreshes, each of which asks Slurm's
 
 @blueprint.get("/job/<job_id>")
 def show(job_id: str) -> str:
-    source, cluster = current_source(), _cluster()
+    source, cluster = current_source(), asked_cluster()
     asked, step = _parsed(job_id)
     if step:
         runs = source.step_runs(asked, step, cluster)
@@ -49,13 +49,6 @@ def _parsed(text: str) -> tuple[JobId, str | None]:
         return parse_job_id(text), parse_step(text)
     except UsageError:
         abort(404, f"'{shortened(text, 40)}' is not a job id such as 123, 123_4, 123+1 or 123.1.")
-
-
-def _cluster() -> str | None:
-    name = request.args.get("cluster")
-    if name and not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        abort(404, f"There is no cluster '{shortened(name, 40)}'.")
-    return name or None
 
 
 def _links(group: Group, asked: JobId, cluster: str | None) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What the lists of jobs and of runs share: the choices in their address, and paging."""
+"""What the pages of jobs and of runs share: the choices in their address, and paging."""
 
 import math
 import re
@@ -8,16 +8,13 @@ from typing import Generic, TypeVar
 
 from flask import request
 
-from gpueff.advice.rules import CODES
 from gpueff.base.errors import UsageError
-from gpueff.reports.job.wording import label
 from gpueff.settings.load import Settings
 
 T = TypeVar("T")
 PAGE_SIZE = 50
 _DAYS = (1, 7, 30, 90, 365)
 _MOST_DAYS = 3660
-_FINDINGS = {label(code) for code in CODES if code != "too-little-data"}
 
 
 def asked_number(name: str) -> int | None:
@@ -36,9 +33,9 @@ def asked_days() -> int | None:
 
 
 def asked_cluster() -> str | None:
-    """One cluster's name. sacct would also take a list, or "all", where job ids are ambiguous."""
+    """One cluster's name. sacct would also take a list, "all" or -1, where ids are ambiguous."""
     cluster = request.args.get("cluster", "").lower()
-    if cluster == "all" or not re.fullmatch(r"[\w.-]{0,64}", cluster):
+    if cluster == "all" or not re.fullmatch(r"(\w[\w.-]{0,63})?", cluster):
         raise UsageError("'cluster' in the address must be the name of one cluster")
     return cluster or None
 
@@ -69,12 +66,3 @@ def asked_page(items: Sequence[T]) -> Page[T]:
     last = max(1, math.ceil(len(items) / PAGE_SIZE))
     number = min(asked_number("page") or 1, last)
     return Page(items[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, last, len(items))
-
-
-def tone(advice_word: str) -> str:
-    """The class that colours a word of the column Advice."""
-    if advice_word in ("fine", "fine so far", "followed"):
-        return "good"
-    if advice_word in ("change back", label("out-of-memory"), label("gpu-fault")):
-        return "bad"
-    return "warning" if advice_word in _FINDINGS else ""

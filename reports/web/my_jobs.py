@@ -13,6 +13,7 @@ from gpueff.query.absence import Absences
 from gpueff.query.long_lists import ListedJob
 from gpueff.query.names import is_named
 from gpueff.query.user_period import UserPeriod
+from gpueff.reports.charts.tones import tone
 from gpueff.reports.job.listing import Cells, cells_of, legend, listed_job, total_text
 from gpueff.reports.job.status import HOW_TO_RECORD
 from gpueff.reports.job.wording import label
@@ -79,7 +80,7 @@ def show() -> tuple[str, int]:
         how_to_record=HOW_TO_RECORD if lacks_hooks or any(job.can_record for job in jobs) else "",
         counts_gpus=not lacks_hooks or Absences(source.settings).counts_gpus,
         failure=period.failure,
-        tone=lists.tone,
+        tone=tone,
     )
     return html, 503 if period.failure else 200
 

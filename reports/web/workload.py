@@ -13,6 +13,7 @@ from gpueff.model.codec import read_record
 from gpueff.model.history import History
 from gpueff.query.histories import own_history
 from gpueff.query.sources import Sources
+from gpueff.reports.charts.tones import tone
 from gpueff.reports.job.before_after import latest_change
 from gpueff.reports.job.workload_summary import summarized
 from gpueff.reports.job.workloads import run_row
@@ -64,7 +65,7 @@ def show(key: str) -> str:
         page=lists.asked_page(summary.runs[::-1]),
         run_row=run_row,
         failure=period.failure,
-        tone=lists.tone,
+        tone=tone,
     )
 
 

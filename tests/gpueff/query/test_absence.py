@@ -11,7 +11,7 @@ import pytest
 from gpueff.advice.findings import Verdict
 from gpueff.model.codec import encode
 from gpueff.model.js1 import js1_comment
-from gpueff.query.judged import judge_jobs
+from gpueff.query.judged import Judged, judge_jobs
 from gpueff.query.sources import Sources
 from gpueff.reports.job.data import job_data
 from gpueff.reports.job.report import job_report
@@ -118,7 +118,7 @@ def test_a_jobstats_comment_keeps_its_gpus_numbers_and_gets_no_bar(settings):
     packed = gzip.compress(json.dumps({"nodes": {"n1": node}}).encode())
     job = make_run(make_gpu((600, 0, 0)), gpu_count=2).job
     (run,) = Sources(settings).runs([Row(job, "JS1:" + base64.b64encode(packed).decode())])
-    text = " ".join(job_report(run, Verdict(), settings).split())
+    text = " ".join(job_report(Judged(run, Verdict()), settings).split())
     assert "n1 GPU 3 9.5% busy 17.0 GiB" in text
     assert "n1 GPU 2 not measured 1.0 GiB" in text
     assert "·" not in text

@@ -13,6 +13,7 @@ from gpueff.model.record import NodeRecord, Usage
 from gpueff.model.run import Run
 from gpueff.model.source import Source
 from gpueff.model.wall_time import gpu_wall_s
+from gpueff.query.judged import Judged
 from gpueff.reports.job.guidance import worded
 from gpueff.reports.job.report import job_report
 from tests.reports.job import samples
@@ -77,7 +78,7 @@ def test_a_link_in_a_finding_is_never_broken():
         .members[0]
         .verdict
     )
-    assert link in job_report(make_run(), verdict, settings_with()).splitlines()
+    assert link in job_report(Judged(make_run(), verdict), settings_with()).splitlines()
 
 
 def test_unknown_utilization_is_not_measured_with_its_reason_and_never_zero():
@@ -169,7 +170,7 @@ def test_a_run_from_the_comment_is_marked_partial_and_draws_no_false_gaps():
 
 
 def test_a_voided_run_is_marked():
-    text = job_report(make_run(), Verdict(), settings_with(), voided="bad\x1b driver")
+    text = job_report(Judged(make_run(), Verdict(), "bad\x1b driver"), settings_with())
     assert "left this run out of mail and waste figures: bad\\x1b driver." in words(text)
 
 

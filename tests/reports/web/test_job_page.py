@@ -118,10 +118,28 @@ def test_each_run_and_component_has_its_own_verdict(host):
     assert re.search(r"Component 41\+0.*busy 10% .*Component 41\+1.*had no GPUs", both)
 
 
-@pytest.mark.parametrize("path", ["99", "nonsense", "41%00", "41?cluster=-x", "41?cluster=a%00"])
+@pytest.mark.parametrize("path", ["99", "nonsense", "41%00"])
 def test_what_is_no_job_is_not_found(host, path):
     host.add(make_run())
     assert "busy" not in page_of(host, path, 404)
+
+
+@pytest.mark.parametrize("cluster", ["all", "ALL", "-1", "-x", "a,b", "a%00"])
+def test_a_job_is_sought_on_one_cluster_only(host, cluster):
+    host.add(make_run())
+    assert "one cluster" in page_of(host, f"41?cluster={cluster}", 400)
+
+
+@pytest.mark.parametrize(
+    ("run", "tone"),
+    [
+        (make_run(make_gpu((3600, 95, 70_000))), "good"),
+        (make_run(), "warning"),
+        (make_run(make_gpu((3600, 90, 81_000)), state="FAILED"), "bad"),
+    ],
+)
+def test_the_verdict_has_the_colour_that_it_has_in_the_list(host, run, tone):
+    assert f'class="card advice {tone}"' in page_with(host, run)
 
 
 def test_a_page_refreshes_only_while_more_may_come(host):
