@@ -5,7 +5,8 @@ import os
 from gpueff.admin.long_lists import renew_long_lists
 from gpueff.admin.saved_pages import renew_pages
 from gpueff.base.accounts import find_account
-from gpueff.base.errors import GpueffError, cause_of
+from gpueff.base.errors import GpueffError, cause_of, is_expected
+from gpueff.base.log import failure_facts, log
 from gpueff.base.units import counted
 from gpueff.collector import host
 from gpueff.collector.collect import collect
@@ -51,7 +52,9 @@ def _save_pages(settings: Settings) -> list[str]:
     """Renews the saved pages, and returns the problems. The pass has let go of its lock."""
     try:
         renew_pages(settings)
-    except (GpueffError, OSError) as error:
+    except Exception as error:  # Even a bug here must not spoil a pass that has stored its runs.
+        if not is_expected(error):
+            log("error", "saving pages failed", **failure_facts(error))
         return [f"the pages of large groups cannot be saved: {cause_of(error)}"]
     return []
 

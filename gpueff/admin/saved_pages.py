@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
+from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.model.history_parts import joined
 from gpueff.model.scope import ROOT, AccountTree
@@ -13,11 +14,11 @@ from gpueff.reports.site.gather import compared_report
 from gpueff.reports.site.groups import (
     BEARABLE_BYTES,
     QUICK_BYTES,
-    TOO_LARGE,
     TOP,
     Groups,
     View,
     groupings,
+    too_large,
 )
 from gpueff.reports.site.model import SiteReport
 from gpueff.reports.site.page import Page, page_of
@@ -55,21 +56,27 @@ def renew_pages(settings: Settings, budget_s: float = _BUDGET_S) -> None:
 
 
 def _save(settings: Settings, folders: AccountFolders, due: _Due, budget_s: float) -> bool:
-    """Whether all were saved."""
-    deadline = time.monotonic() + budget_s
+    """Whether all were saved. If one cannot be made, it raises after saving the others."""
+    deadline, failures = time.monotonic() + budget_s, []
     with open_database(settings.paths.database, write=True) as db:
         stamp = _stamp(db)
         if is_catching_up(db) or load_tombstones(db, only_due=True):
             return False
         for view, tree in due:
-            page = _page_in_time(db, settings, view, tree)
-            with transaction(db):  # A void removes the pages inside one.
-                if _stamp(db) != stamp:
-                    return False
-                folders.of(view.place).publish_page(view.name, page)
+            try:
+                page = _page_in_time(db, settings, view, tree)
+            except GpueffError as error:  # Such as one group's damaged copy.
+                failures.append(error)
+            else:
+                with transaction(db):  # A void removes the pages inside one.
+                    if _stamp(db) != stamp:
+                        return False
+                    folders.of(view.place).publish_page(view.name, page)
             if time.monotonic() > deadline:
-                return False
-    return True
+                break
+    if failures:
+        raise failures[0]
+    return time.monotonic() <= deadline
 
 
 def _stamp(db: Database) -> object:
@@ -108,7 +115,7 @@ def _page_in_time(db: Database, settings: Settings, view: View, tree: AccountTre
     except sqlite3.OperationalError:
         if time.process_time() <= deadline:
             raise
-        return Page(headline=TOO_LARGE)
+        return too_large(view)
     finally:
         db.set_progress_handler(None, 0)
 

@@ -6,8 +6,10 @@ one, so the collector saves those. Both lie in the account's folder, whose permi
 
 import contextlib
 import os
+import shlex
 import time
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import accumulate
 
 from gpueff.model.extract import Place
@@ -27,7 +29,6 @@ BEARABLE_BYTES = 5_000_000
 _BYTES_PER_FILE = 500  # What opening one costs, in the same measure.
 _NOT_READY = "These figures are not ready yet. The collector is adding them up, so try again later."
 _TOO_OLD = "The runs of this period are no longer on this host. Ask an admin for the report."
-TOO_LARGE = "This period has too many runs for a page. Choose another, or run `gpueff report -A`."
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,17 @@ class View:
         return first_needed_day(self.period.start, self.period.end, self.scope)
 
 
+def too_large(view: View) -> Page:
+    """A page with only the command that gives its figures."""
+    (cluster, account), period = view.place, view.period
+    start, end = (f"{datetime.fromtimestamp(t):%Y-%m-%dT%H:%M}" for t in (period.start, period.end))
+    words = ["gpueff", "report", "-M", cluster, "-A", account, "-S", start, "-E", end]
+    return Page(
+        headline="There are too many runs to add up for this page. Choose another period, or run"
+        f" this on a login node: {shlex.join([*words, '--by', view.by])}"
+    )
+
+
 def sub_accounts(tree: AccountTree, place: Place) -> list[str]:
     """The accounts directly below that one."""
     parents = tree.parents.get(place.cluster, {})
@@ -70,6 +82,11 @@ class Groups:
         """Those whose runs have copies."""
         facts = self._folders.facts()
         return sorted({each.cluster for each in facts.starts}) if facts else []
+
+    def admits_coordinators(self) -> bool:
+        """False on a closed site whose shared directory has no ACLs."""
+        facts = self._folders.facts()
+        return facts is None or facts.has_acls
 
     def topmost(self) -> list[Place]:
         """The accounts that this reader may see, without those below them."""
@@ -95,7 +112,7 @@ class Groups:
             return Page(headline=_TOO_OLD)
         if self.is_larger(view, tree, BEARABLE_BYTES):
             is_usual = view.period.key in usual_periods(self._settings, time.time())
-            return Page(headline=_NOT_READY if is_usual else TOO_LARGE)
+            return Page(headline=_NOT_READY) if is_usual else too_large(view)
         report, shortfalls = self.report(view)
         return replace(page_of(report, TOP), shortfalls=shortfalls)
 

@@ -8,6 +8,7 @@ from functools import partial
 from flask import Blueprint, abort, render_template, request, url_for
 
 from gpueff.base.accounts import find_account
+from gpueff.base.errors import GpueffError
 from gpueff.model.extract import Place
 from gpueff.model.scope import ROOT, AccountTree
 from gpueff.model.tombstone import FORGOTTEN
@@ -20,6 +21,11 @@ from gpueff.spool.shared import SharedDirectory
 from gpueff.spool.workloads import history_path
 
 blueprint = Blueprint("report", __name__)
+
+_NO_ACLS = (
+    "Jobs are private here, and this site's file system cannot let coordinators in."
+    " Ask an admin for your group's report, or for the monthly mail."
+)
 
 
 @blueprint.get("/site")
@@ -48,6 +54,7 @@ def groups() -> str:
         tops={cluster: names for cluster, names in tops.items() if names},
         below=below,
         address=partial(_page_address, len(known.clusters()) > 1),
+        no_acls="" if known.admits_coordinators() else _NO_ACLS,
         is_closed=bool(known.clusters()) and not current_source().may_see_site(),
     )
 
@@ -60,7 +67,7 @@ def _report(account: str) -> str:
     trees = {name: tree for name in clusters if (tree := known.tree(Place(name, account)))}
     cluster = request.args.get("cluster", "").lower() or _default_cluster(list(trees))
     if cluster not in trees:
-        abort(404, _refusal(account))
+        abort(404, _refusal(known, account))
     place, tree = Place(cluster, account), trees[cluster]
     now, ways = time.time(), groupings(tree, place)
     periods, key = usual_periods(settings, now), request.args.get("period") or DEFAULT
@@ -69,10 +76,14 @@ def _report(account: str) -> str:
     if (by := request.args.get("by") or ways[0]) not in ways:
         abort(400, f"This page can sum by {' or by '.join(ways)}.")
     view = View(place, period, by)
+    try:
+        page = known.page(view, tree)
+    except GpueffError as error:  # A damaged copy: the address is right, so this is no 404.
+        abort(503, f"{error}.")
     address = partial(_page_address, len(clusters) > 1)
     return render_template(
         "web/templates/report.html",
-        page=known.page(view, tree),
+        page=page,
         view=view,
         now=now,
         periods=(periods | {key: period}).values(),
@@ -90,10 +101,12 @@ def _default_cluster(clusters: list[str]) -> str:
     return local if local in clusters else min(clusters, default="")
 
 
-def _refusal(account: str) -> str:
+def _refusal(known: Groups, account: str) -> str:
     """The same words for an unknown account and a closed one, since its name may be private."""
     if SharedDirectory(current_source().settings).is_open:
         return "There is no such group or cluster. The page Groups lists all that there are."
+    if not known.admits_coordinators():
+        return _NO_ACLS
     who = "admins and operators" if account == ROOT else "coordinators of a group"
     return (
         f"Jobs are private here, so only the {who} in Slurm can see this page."

@@ -5,11 +5,13 @@ import math
 import os
 import pwd
 import re
+import shlex
 import time
 
 import pytest
 
-from gpueff.admin import saved_pages
+from gpueff.admin import collect, saved_pages
+from gpueff.base.errors import GpueffError
 from gpueff.collector.account_copies import publish_accounts
 from gpueff.collector.verdicts import refresh_verdicts
 from gpueff.model.extract import Place
@@ -174,6 +176,46 @@ def test_a_page_that_takes_too_long_says_so(site, get, large, monkeypatch):
     monkeypatch.setattr(saved_pages, "_STEPS_PER_CHECK", 1)
     saved_pages.renew_pages(site.settings, math.inf)
     assert "too many runs" in get("/site")
+
+
+def test_a_page_that_is_too_large_names_a_command_that_works(site, get, large):
+    last = time.strftime("%Y-%m", time.localtime(time.time() - 2 * DAY))
+    older = get("/group/science?period=2001-02")
+    assert "-M lab -A science -S 2001-02-01T00:00 -E 2001-03-01T00:00 --by account" in older
+    view = groups.View(Place("lab", "vision"), month(last), "user")
+    command = groups.too_large(view).headline.partition(": gpueff ")[2]
+    assert site.gpueff(*shlex.split(command)) == 0, site.err
+    assert "1 run held" in site.out
+
+
+def test_a_damaged_copy_stops_only_the_pages_that_need_it(site, get, monkeypatch):
+    monkeypatch.setattr(saved_pages, "usual_periods", default_only)
+    monkeypatch.setattr(saved_pages, "QUICK_BYTES", 0)
+    (copy,) = site.root.glob("shared/accounts/lab+secret/own/*.json.gz")
+    copy.write_bytes(b"damaged")
+    with pytest.raises(GpueffError, match="is damaged"):
+        saved_pages.renew_pages(site.settings, math.inf)
+    assert "Added up" in get("/group/vision")
+    assert "is damaged" in get("/group/secret", 503)
+
+
+def test_a_bug_in_saving_pages_is_one_problem_of_the_pass(site, monkeypatch):
+    monkeypatch.setattr(collect, "renew_pages", lambda _: 1 / 0)
+    assert site.gpueff("collect") == 1
+    assert site.out.startswith("Stored ")
+    assert "cannot be saved: unexpected ZeroDivisionError" in site.err
+
+
+def test_without_acls_nobody_is_told_to_become_a_coordinator(site, get, monkeypatch):
+    folders = AccountFolders(SharedDirectory(site.settings))
+    facts = folders.facts()
+    facts.has_acls = False
+    folders.publish_facts(facts)
+    (site.root / "shared" / "archive").chmod(0o711)
+    monkeypatch.setattr(groups.Groups, "tree", lambda *_: None)  # Root could read them anyway.
+    for page in (get("/groups"), get("/group/vision", 404), get("/site", 404)):
+        assert "cannot let coordinators in" in page
+        assert "become one" not in page
 
 
 def test_a_void_reaches_saved_pages(site, get, large):
