@@ -9,6 +9,7 @@ from gpueff.base.layout import shortened
 from gpueff.model.run import Run
 from gpueff.query.judged import Group
 from gpueff.query.lookup import JobId, parse_job_id, parse_step
+from gpueff.query.sources import Sources
 from gpueff.reports.charts import svg
 from gpueff.reports.charts.page import job_section, step_section
 from gpueff.reports.job.status import status
@@ -57,9 +58,13 @@ def _links(group: Group, asked: JobId, cluster: str | None) -> dict[str, str]:
     if asked.part or asked.number != job.base_id:
         whole = f"The whole {'array' if job.is_array_task else 'job'} {job.base_id}"
         links[whole] = url_for("job.show", job_id=job.base_id, cluster=cluster)
+    source = current_source()
+    # On a closed site, a coordinator can see a job's comment, but not its workload's page.
+    if job.user != source.user and Sources(source.settings).hides_others:
+        return links
     for member in group.members:
         run = member.run
-        is_own = run.job.user == current_source().user and run.is_recorded and run.job.end
+        is_own = run.job.user == source.user and run.is_recorded and run.job.end
         if (member.history or is_own) and (workload := member.workload):
             links[f"All runs of {shortened(workload.label, 40)}"] = url_for(
                 "workload.show", key=workload.key, uid=run.job.uid, cluster=run.job.cluster
