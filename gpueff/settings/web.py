@@ -15,4 +15,7 @@ class Web:
     def __post_init__(self) -> None:
         self.url = self.url.strip().rstrip("/")
         if self.url and not re.fullmatch(_URL, self.url):
-            raise ShapeError("needs a url like https://ondemand.example.edu/pun/sys/gpueff")
+            raise ShapeError(
+                "needs a url like https://ondemand.example.edu/pun/sys/gpueff: "
+                "begin with https:// or http://, and leave out spaces, ? and #"
+            )

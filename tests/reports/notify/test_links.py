@@ -94,3 +94,4 @@ def test_a_bad_address_gets_one_line_with_an_example(site, url):
     assert site.gpueff("notify") == 1
     assert site.err.count("\n") == 1
     assert "web needs a url like https://" in site.err
+    assert "begin with https://" in site.err
