@@ -99,6 +99,10 @@ class _Cluster:
         """The inventory's name for a run's type. They differ until it has seen such a GPU."""
         if label in self._listed or label == MIXED:
             return label or _UNKNOWN_TYPE
+        # A running job's record has no GRES type. It belongs with the stored runs of its label.
+        alike = [name for name, labels in self._labels.items() if label in labels]
+        if not gres and len(alike) == 1:
+            return alike[0]
         types = [each for each in self._inventory.types if not gres or each.is_one_of([gres])]
         if len(types) == 1 and (not label or types[0].hardware.mem_source != "recorder"):
             model = types[0].hardware.model

@@ -119,6 +119,18 @@ def test_a_running_job_counts_up_to_its_last_record_and_once(site):
     assert (row["allocated_pct"], row["used_pct"]) == approx((10, 35 / 4))
 
 
+def test_a_running_job_is_of_its_type_before_the_inventory_knows_the_model(site):
+    unnamed = two_types(4, 2)
+    unnamed.types[1].hardware = replace(unnamed.types[1].hardware, card="A100", mem_source=None)
+    site.publish(unnamed)
+    site.store(waited(0, gpu(50), gpu_types={"a100": 1}))
+    record = replace(waited(0, gpu(100, 30), at=20).records[0], ended_by=None)
+    SharedDirectory(site.settings).publish_live(record, encode(record))
+    rows = site.report(*PERIOD)["occupancy"]
+    assert [(row["gpu"], row["is_complete"]) for row in rows] == [(A100, True), ("L4", True)]
+    assert rows[0]["allocated_pct"] == approx(10)
+
+
 def test_cards_count_while_they_were_installed(site):
     earlier = [EarlierCounts(START + 50 * HOUR, {A100: 2})]
     site.publish(replace(inventory(), earlier_counts=earlier))
