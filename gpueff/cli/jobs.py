@@ -42,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.jobs and args.jobs[0] in COMMANDS:
         raise UsageError(f"put the command before its options: gpueff {args.jobs[0]} ...")
+    if args.jobs and args.jobs[0].isalpha():
+        from difflib import get_close_matches
+
+        if meant := get_close_matches(args.jobs[0].lower(), COMMANDS, n=1):
+            raise UsageError(f"there is no command '{args.jobs[0]}'. Try `gpueff {meant[0]}`")
     filters = args.user or args.allusers or args.accounts or args.starttime or args.endtime
     if args.jobs and (filters or args.name):
         raise UsageError(

@@ -17,6 +17,8 @@ def read_script(path: str) -> str:
     """The text, from which `as_bytes` gives the same bytes. Refuses what sbatch would refuse."""
     try:
         content = read_regular(os.path.realpath(path), _MAX_BYTES)
+    except FileNotFoundError:
+        raise GpueffError(f"there is no file {path}. Run this in the script's folder") from None
     except UnsafeFileError as error:
         raise GpueffError(f"{path} cannot be a batch script: {error}") from None
     if content.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
