@@ -23,13 +23,19 @@ class SlurmError(GpueffError):
     """A Slurm command is missing, failed or did not answer."""
 
 
+class NoSlurmError(SlurmError):
+    """This host lacks the command, so asking again will not help."""
+
+
 def program_path(slurm: Slurm, program: str) -> str:
     search = slurm.bin_dir
     if not os.path.isdir(search):  # Not set, or this host keeps Slurm elsewhere.
         search = os.pathsep.join(filter(None, (os.environ.get("PATH"), *_USUAL_DIRS)))
     found = shutil.which(program, path=search)
     if found is None:
-        raise SlurmError(f"Slurm's {program} was not found; put it on PATH or set [slurm] bin_dir")
+        raise NoSlurmError(
+            f"Slurm's {program} was not found; put it on PATH or set [slurm] bin_dir"
+        )
     return found
 
 

@@ -60,7 +60,11 @@ class WorkloadSummary:
                 scope = "In the runs where it was measured"
             sentences.append(f"{scope}, the GPUs were busy {busy} of the time.")
         if self.wasted_gpu_hours:
-            sentences.append(f"{units.gpu_hours(self.wasted_gpu_hours)} GPU-hours were wasted.")
+            hours = units.gpu_hours(self.wasted_gpu_hours)
+            if self.is_worth_changing:
+                sentences.append(f"{hours} GPU-hours were wasted.")
+            else:  # No advice follows that would explain the waste.
+                sentences.append(f"Some runs wasted {hours} GPU-hours. Their own reports say why.")
         return " ".join(sentences)
 
 

@@ -12,7 +12,7 @@ from gpueff.base.errors import GpueffError, UsageError, cause_of
 from gpueff.base.log import failure_facts, log
 from gpueff.base.text import printable
 from gpueff.settings.load import ConfigError
-from gpueff.slurm.command import SlurmError
+from gpueff.slurm.command import NoSlurmError, SlurmError
 
 blueprint = Blueprint("errors", __name__)
 
@@ -26,7 +26,11 @@ class Failure(NamedTuple):
 _LATER = "Try again in a few minutes. If it stays so, tell your cluster's support."
 _BAD_REQUEST = Failure(400, "gpueff did not understand that", "")
 _NOT_FOUND = Failure(404, "Not found", "Check the address, or type a job's id in the box above.")
-_NO_SLURM = Failure(503, "Slurm cannot be asked right now", _LATER)
+_SLURM_FAILED = Failure(503, "Slurm cannot be asked right now", _LATER)
+WITHOUT_SLURM = (
+    "Run `gpueff web` on a login node of your cluster. To try it here, run `gpueff web --demo`."
+)
+_NO_SLURM = Failure(503, "This computer has no Slurm", WITHOUT_SLURM)
 _NO_DATA = Failure(503, "The recorded jobs cannot be read right now", _LATER)
 _NO_CONFIG = Failure(503, "gpueff is not set up correctly", "Show this to your cluster's support.")
 _BUG = Failure(500, "This page failed", "Show this page's address to your cluster's support.")
@@ -45,7 +49,7 @@ def _failure(error: Exception) -> Failure:
     if isinstance(error, UsageError):
         return _BAD_REQUEST
     if isinstance(error, SlurmError):
-        return _NO_SLURM
+        return _NO_SLURM if isinstance(error, NoSlurmError) else _SLURM_FAILED
     if isinstance(error, ConfigError):
         return _NO_CONFIG
     if type(error) is GpueffError:  # As in "there is no job 7".

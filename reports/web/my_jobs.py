@@ -19,8 +19,10 @@ from gpueff.reports.job.status import HOW_TO_RECORD
 from gpueff.reports.job.wording import label
 from gpueff.reports.job.workload_summary import WorkloadSummary, most_wasteful_first, summarized
 from gpueff.reports.web import lists
+from gpueff.reports.web.errors import WITHOUT_SLURM
 from gpueff.reports.web.source import Source, current_source
 from gpueff.settings.load import Settings
+from gpueff.slurm.command import NoSlurmError
 
 blueprint = Blueprint("my_jobs", __name__)
 
@@ -80,6 +82,7 @@ def show() -> tuple[str, int]:
         how_to_record=HOW_TO_RECORD if lacks_hooks or any(job.can_record for job in jobs) else "",
         counts_gpus=not lacks_hooks or Absences(source.settings).counts_gpus,
         failure=period.failure,
+        without_slurm=WITHOUT_SLURM if isinstance(period.failure, NoSlurmError) else "",
         tone=tone,
     )
     return html, 503 if period.failure else 200

@@ -1,6 +1,6 @@
 from gpueff.advice.findings import Finding, Threshold, Verdict
 from gpueff.base.units import clock_time, percent, rough_time
-from gpueff.reports.job.phrases import Comparison, Sentences, noun
+from gpueff.reports.job.phrases import Comparison, Sentences, member, noun
 
 MEANING = "too short, or too little measured, to judge"
 LABEL = "not judged"
@@ -16,6 +16,11 @@ def sentences(finding: Finding, verdict: Verdict) -> Sentences:
     elif reason == "short":
         elapsed, least = _told_apart(evidence["elapsed_s"], evidence["min_elapsed_s"])
         text = f"A run of {elapsed} is too short to judge. Advice starts at {least}."
+        if verdict.tasks > 1:
+            text = (
+                f"Together the {member(verdict)}s ran for {elapsed}, which is too short to judge. "
+                f"Advice starts at {least}."
+            )
     elif reason == "gaps":
         covered, enough = percent(evidence["coverage_pct"]), evidence["min_coverage_pct"]
         text = f"Only {covered} of the GPU time was measured. Advice needs {enough:g}%."

@@ -101,6 +101,17 @@ def test_every_link_leads_to_a_page_that_is_readable_on_a_phone(page, home):
     assert opened.keys() == {"", "job", "workload", "group", "groups", "site"}
 
 
+def test_a_phone_shows_what_was_wasted_and_keeps_each_line_to_copy_whole(page):
+    assert page.get_by_role("columnheader", name="Wasted GPU-hours").is_visible()
+    lines = page.locator(".to-copy pre").first
+    rows = lines.evaluate("""pre => {
+        const range = new Range();
+        range.selectNodeContents(pre);
+        return new Set([...range.getClientRects()].map(box => box.top)).size;
+    }""")
+    assert rows == len(lines.inner_text().splitlines()) == 3
+
+
 def test_the_secret_leaves_the_address_and_no_script_can_read_it(page, home):
     assert (page.url, page.evaluate("document.cookie")) == (home, "")
 

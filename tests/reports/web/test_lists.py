@@ -161,6 +161,26 @@ def test_without_hooks_it_says_how_to_record(host, get, monkeypatch):
     assert "add the line <code>gpueff record</code>" in get("/")
 
 
+def test_a_computer_without_slurm_is_told_where_to_go_and_not_to_wait(host, get):
+    (host.root / "sacct").unlink()
+    for url in ("/", "/job/7"):
+        said = text(get(url, 503))
+        assert "gpueff web --demo" in said
+        assert "Try again in" not in said
+
+
+def test_a_fine_workload_says_where_its_waste_is_explained(host, get):
+    ran(host, [(7200, 20, 70000), *[BUSY] * 4])
+    said = text(get(TRAIN_PAGE))
+    assert "Nothing to change" in said
+    assert "Some runs wasted 1.6 GPU-hours. Their own reports say why." in said
+
+
+def test_the_time_of_short_runs_together_is_not_called_one_run(host, get):
+    ran(host, [(20, 10, 4096)] * 2)
+    assert "Together the runs ran for 40 seconds" in text(get(TRAIN_PAGE))
+
+
 def test_stored_workloads_outlast_sacct(host, get):
     ran(host, [SMALL] * 3)
     (host.root / "sacct").write_text("#!/bin/sh\necho Connection refused >&2\nexit 1\n")
