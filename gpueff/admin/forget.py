@@ -57,7 +57,11 @@ def _whole_database(settings: Settings) -> Iterator[Database]:
     shared = SharedDirectory(settings)
     with open_as_admin(settings, "forget a user"):  # Says what is wrong with host or rights.
         shared.require()
-    with FileLock(database_files.lock_path(settings), _LOCK_WAIT_S) as held:
+    with (
+        # A page that is being saved keeps old rows in the file. Passes go on while this waits.
+        FileLock(database_files.lock_path(settings, "pages"), _LOCK_WAIT_S),
+        FileLock(database_files.lock_path(settings), _LOCK_WAIT_S) as held,
+    ):
         if not held:
             raise GpueffError("a pass of the collector is still running; try again")
         with open_as_admin(settings, "forget a user") as db:

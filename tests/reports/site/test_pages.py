@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from gpueff.admin import collect, saved_pages
+from gpueff.admin import collect, forget, saved_pages
 from gpueff.base.errors import GpueffError
 from gpueff.collector.account_copies import publish_accounts
 from gpueff.collector.verdicts import refresh_verdicts
@@ -235,6 +235,18 @@ def test_forgetting_reaches_saved_pages(site, get, large):
     saved_pages.renew_pages(site.settings, math.inf)
     assert "were wasted" in get("/group/vision")
     assert not any(b"alice" in path.read_bytes() for path in saved(site))
+
+
+def test_no_page_is_saved_while_someone_is_being_forgotten(site, large, monkeypatch):
+    """Its open query would keep the person's old rows in the database's file."""
+
+    def erase_and_save(db, settings, erase=forget.erase_due):
+        erase(db, settings)
+        saved_pages.renew_pages(settings, math.inf)
+
+    monkeypatch.setattr(forget, "erase_due", erase_and_save)
+    assert site.gpueff("forget", "alice", "--yes") == 0, site.err
+    assert saved(site) == []
 
 
 def test_a_page_begun_before_someone_is_forgotten_is_dropped(site, large, monkeypatch):
