@@ -25,10 +25,12 @@ _DATA_ENDINGS = frozenset(
 # In the words of Python, CUDA's libraries, the shell, and Slurm.
 _ERROR = (
     rb"Traceback \(most recent call|\b[A-Z]\w*(?:Error|Exception):|terminate called"
-    rb"|(?i:out.of.memory|oom.kill|CUDA error|segmentation fault)|RESOURCE_EXHAUSTED|ALLOC_FAILED"
+    rb"|(?i:out.of.memory|\boom.kill|CUDA error|segmentation fault)|RESOURCE_EXHAUSTED|ALLOC_FAILED"
     rb"|\d Killed |core dumped|command not found|: line \d+: .{0,300}No such file"
     rb"|srun: error|\*\*\* (?:JOB|STEP) \S+ ON "
 )
+# As `env` and `export` print it. Slurm 24.11 gives every job SLURM_OOM_KILL_STEP.
+_VARIABLE = rb"(?m)^(?:\d+: )?(?:declare -x |export )?[A-Z_][A-Z\d_]*=.*"
 # In the words of PyTorch, JAX, TensorFlow, CuPy, and CUDA with its libraries.
 _NO_GPU_MEMORY = (
     rb"(?i:(?:cuda|gpuassert|cumemalloc).{0,80}out.of.memory)|(?:torch|cuda)\S{0,20}OutOfMemoryError"
@@ -71,7 +73,7 @@ def holds_data(path: str) -> bool:
 
 def ends_with_error(path: str) -> bool:
     """Whether its last lines show an error. False for a pipe, a terminal or an unreadable file."""
-    return re.search(_ERROR, _tail(path)) is not None
+    return re.search(_ERROR, re.sub(_VARIABLE, b"", _tail(path))) is not None
 
 
 def ends_out_of_memory(path: str, record: NodeRecord) -> bool:

@@ -29,8 +29,12 @@ def test_other_names(name):
         (b"epoch 9: test error: 0.02, Mean Squared Error: 0.1", False),
         (b"UserWarning: this is deprecated", False),
         (b"ValueError: retried\n" + b"step done\n" * 5000, False),
+        (b"slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch", True),
+        (b"SLURM_OOM_KILL_STEP=0\nON_OUT_OF_MEMORY=retry", False),
+        (b'declare -x SLURM_OOM_KILL_STEP="0"', False),
+        (b"{'SLURM_OOM_KILL_STEP': '0', 'USER': 'alice'}", False),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_the_end_of_an_output(tmp_path, last, is_error):
     (tmp_path / "out").write_bytes(b"step done\n" * 5000 + last + b"\n")
