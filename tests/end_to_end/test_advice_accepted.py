@@ -6,6 +6,7 @@ Slurm's rows are real and the readings constructed, so no job has to last.
 import json
 import random
 import re
+import time
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -103,9 +104,14 @@ def submit(lab, scripts):
 def allocations(lab, ids):
     """By job id, from sacct. A job that Slurm takes but can never start is left out."""
 
+    first_seen = {}
+
     def settled():
-        waiting = lab.run(["squeue", "-h", "-o", "%r"]).stdout.split()
-        return all(reason == "BadConstraints" or "Limit" in reason for reason in waiting)
+        queue = lab.run(["squeue", "-h", "-o", "%i %r"]).stdout
+        reasons = {reason for reason in queue.split()[1::2] if "Limit" not in reason}
+        still_s = time.monotonic() - first_seen.setdefault(queue, time.monotonic())
+        # Slurm 24.11 lets some such jobs wait for "Resources" on an empty cluster.
+        return reasons <= {"BadConstraints"} or ("None" not in reasons and still_s > 20)
 
     def accounted():
         delimiter = new_delimiter()

@@ -28,7 +28,8 @@ SUBMISSIONS = {
 
 @pytest.fixture(scope="module")
 def plain(open_lab):
-    site = Site(nodes=[Node("n1", "gpu:t4:1")], partitions={"gpu": "Nodes=n1"}, hooks=False)
+    nodes = [Node("n1", "gpu:t4:1"), Node("n2", "gpu:t4:1")]
+    site = Site(nodes=nodes, partitions={"gpu": "Nodes=n[1-2]"}, hooks=False)
     with open_lab(site) as lab:
         script = "mkdir 'my work' && printf '#!/bin/sh\\ntrue\\n' > 'my work/train.sh'"
         lab.run(script, "alice")
@@ -71,7 +72,7 @@ def test_sacct_and_the_queue_name_the_same_workloads(plain, monkeypatch):
 
 
 def test_each_part_of_a_heterogeneous_job_is_a_workload(plain):
-    job_id = submit(plain, "--begin=now+1hour -n1 : -n1 --gres=gpu:1 train.sh")
-    plain.run(["scancel", job_id])
+    # It has to start: until then, Slurm 24.11's accounting does not join the parts.
+    job_id = submit(plain, "-n1 : -n1 --gres=gpu:1 train.sh")
     jobs = jobs_in_sacct(plain, job_id, 2)
     assert [job.workload.label for job in jobs] == ["train.sh", "train.sh+1"]
