@@ -55,7 +55,8 @@ def site(request, open_lab):
         lab.configure(mail={"address_file": addresses})
         gpu = "--gres=gpu:1"
         lab.running = lab.sbatch(load(0, 4321, seconds=0), gpu, "-J", "notebook")
-        lab.mailed, lab.voided = (lab.sbatch(load(0, 4321), gpu, "-J", "thesis") for _ in range(2))
+        idle = load(0, 4321, seconds=10)  # Long enough to be judged, also if its recorder is late.
+        lab.mailed, lab.voided = (lab.sbatch(idle, gpu, "-J", "thesis") for _ in range(2))
         for job in (lab.mailed, lab.voided):
             lab.wait(job)
             collected(lab, job)
@@ -66,7 +67,8 @@ def site(request, open_lab):
         lab.gpueff("notify", "--send", user="root")
         lab.before_mail = traces_of_mail(lab)
         lab.configure(notify={"exempt_users": None})
-        lab.gpueff("notify", "--send", user="root")
+        # As the timer would: on a loaded machine, a gap in the readings can put off the warning.
+        lab.wait_for(lambda: lab.gpueff("notify", "--send", user="root") and len(lab.mails()) > 1)
         lab.gpueff("snooze")
         assert [mail["X-RcptTo"] for mail in lab.mails()] == ["hidden.address@example.org"] * 2
         yield lab
