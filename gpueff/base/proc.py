@@ -1,10 +1,11 @@
-"""What /proc says: of processes, of the Slurm jobs that they belong to, and of mounts.
+"""What /proc says: of processes, of the Slurm jobs that they belong to, of mounts and sockets.
 
 A process that has ended, or that hidepid hides, reads as empty and raises nothing.
 """
 
 import os
 import re
+import sys
 import time
 from collections.abc import Collection, Iterator
 
@@ -113,6 +114,14 @@ def file_system(path: str) -> str:
         kinds[os.path.join(point.replace("\\040", " "), "")] = kind
     real = os.path.join(os.path.realpath(path), "")
     return kinds.get(max(filter(real.startswith, kinds), key=len, default=""), "")
+
+
+def loopback_client_uid(client_port: int, server_port: int) -> int | None:
+    """The owner of the client's end of a TCP connection within 127.0.0.1."""
+    loopback = f"{int.from_bytes(bytes([127, 0, 0, 1]), sys.byteorder):08X}"
+    ends = f"{loopback}:{client_port:04X} {loopback}:{server_port:04X}"
+    found = re.search(rf": {ends}(?: \S+){{4}} +(\d+)", _text("/proc/net/tcp"))
+    return int(found[1]) if found else None
 
 
 def stepd_job(pid: int) -> str | None:

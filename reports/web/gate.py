@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from werkzeug import Request, Response
 from werkzeug.utils import redirect
 
+from gpueff.base.proc import loopback_client_uid
 from gpueff.reports.web.headers import HEADERS
 
 WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
@@ -23,26 +24,40 @@ _NO_SECRET = (
 
 
 def gated(app: WsgiApp, secret: str) -> WsgiApp:
-    """The app, for requests that have the secret as ?token= or in the cookie which that sets."""
-
-    def is_secret(text: str) -> bool:
-        return hmac.compare_digest(text.encode(errors="replace"), secret.encode())
+    """The app, for requests that have the secret as ?token=, or the cookie which that sets."""
 
     def answer(request: Request) -> Response:
         if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
             return Response(_WRONG_HOST, 403, HEADERS)
         # A browser shares cookies among a host's ports, and a user may run two of these.
-        cookie = f"gpueff-{request.environ['SERVER_PORT']}"
-        has_token = is_secret(request.args.get("token", ""))
-        if not (has_token or any(map(is_secret, request.cookies.getlist(cookie)))):
+        name, cookie = f"gpueff-{request.environ['SERVER_PORT']}", _cookie(secret, request)
+        has_token = _matches(request.args.get("token", ""), secret)
+        has_cookie = any(_matches(each, cookie) for each in request.cookies.getlist(name))
+        if not (has_token or has_cookie):
             return Response(_NO_SECRET, 403, HEADERS)
         response = _without_token(app, request)
         if has_token:
             # Strict would withhold it after a click on the link in a web terminal.
-            response.set_cookie(cookie, secret, httponly=True, samesite="Lax")
+            response.set_cookie(name, cookie, httponly=True, samesite="Lax")
         return response
 
     return lambda environ, start_response: answer(Request(environ))(environ, start_response)
+
+
+def _cookie(secret: str, request: Request) -> str:
+    """The cookie for the account that the connection comes from: a browser's, or an ssh tunnel's.
+
+    The browser also sends it to other people's servers on 127.0.0.1, so it must be of no use to
+    them. It hides the secret, and differs for their account.
+    """
+    ports = (int(request.environ.get(key, 0)) for key in ("REMOTE_PORT", "SERVER_PORT"))
+    return hmac.new(
+        secret.encode(), str(loopback_client_uid(*ports)).encode(), "sha256"
+    ).hexdigest()
+
+
+def _matches(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
 def _without_token(app: WsgiApp, request: Request) -> Response:

@@ -59,6 +59,9 @@ class _Handler(WSGIRequestHandler):
                 self.rfile = io.BytesIO(head)  # No page takes a body.
                 super().handle()
 
+    def get_environ(self) -> dict[str, Any]:
+        return {**super().get_environ(), "REMOTE_PORT": str(self.client_address[1])}
+
     def _read_head(self) -> bytes:
         """The request line and the headers; nothing if they break off or are too long."""
         head = bytearray()

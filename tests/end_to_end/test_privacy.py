@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -37,6 +38,15 @@ for url in sys.stdin.read().splitlines():
     except urllib.error.HTTPError as refusal:
         answer = refusal
     print(json.dumps([answer.status, answer.read().decode()]))
+"""
+# Asks a server for a path, with a cookie, and prints the status and the cookie that it gets.
+FETCH_WITH_COOKIE = """
+import http.client, sys
+server, path, cookie = sys.argv[1:]
+connection = http.client.HTTPConnection(server)
+connection.request("GET", path, headers={"Cookie": cookie})
+answer = connection.getresponse()
+print(answer.status, answer.getheader("Set-Cookie", "none").partition(";")[0])
 """
 
 
@@ -206,6 +216,20 @@ def test_no_page_gives_her_away(site):
         ):
             status, text = pages[path.format(absent)]
             assert pages[path.format(real)] == [status, text.replace(absent, real)]
+
+
+def test_her_cookie_is_of_no_use_to_him(site):
+    """Her browser sends it to any server of his on 127.0.0.1."""
+    with served(site, "alice") as (address, secret):
+
+        def ask(user, path, cookie=""):
+            command = [site.python, "-c", FETCH_WITH_COOKIE, urlsplit(address).netloc, path, cookie]
+            return site.run(command, user).stdout.split()
+
+        _, cookie = ask("alice", f"/?token={secret}")
+        assert ask("alice", "/", cookie) == ["200", "none"]
+        assert ask("bob", "/", cookie) == ["403", "none"]
+        assert ask("bob", f"/?token={cookie.partition('=')[2]}") == ["403", "none"]
 
 
 def test_she_sees_her_own_mail_and_pause(site):

@@ -1,10 +1,21 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 
 from gpueff.base import proc
 from tests.rigs.lab import wait_for
+
+
+def test_a_connection_is_known_by_both_its_ports():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as client,
+    ):
+        client_port, server_port = client.getsockname()[1], server.getsockname()[1]
+        assert proc.loopback_client_uid(client_port, server_port) == os.getuid()
+        assert proc.loopback_client_uid(client_port, 1) is None
 
 
 def test_a_process_is_described_until_it_ends(tmp_path):

@@ -25,7 +25,7 @@ def test_a_browser_swaps_the_secret_for_a_cookie_on_any_path(client):
     assert (first.status_code, first.location) == (303, "http://localhost/job/7+1?cluster=a%26b")
     assert {"HttpOnly", "SameSite=Lax"} <= set(first.headers["Set-Cookie"].split("; "))
     assert first.headers["Referrer-Policy"] == "no-referrer"
-    assert SECRET not in first.text
+    assert SECRET not in first.text + str(first.headers)
     assert client.get(first.location).text == "private /job/7+1?cluster=a%26b"
 
 
