@@ -52,14 +52,15 @@ def notify(settings: Settings, send: bool, only: str | None) -> bool:
             # A job that has just ended is a second or two from the database.
             wait_until(lambda: not records_wait(settings), _COLLECTOR_WAIT_S, pause_s=0.1)
         move_mail_out(settings, db)
+        refresh = partial(refresh_verdicts, db, settings)
         if only != "idle" and not is_catching_up(db):
             _wait_for_pass(settings)
-            refresh_verdicts(db, settings, time.time() - settings.notify.lookback_days * DAY_S)
-        return make_pass(db, post, settings, only, partial(_account_text, db, settings))
+            refresh(time.time() - settings.notify.lookback_days * DAY_S)
+        return make_pass(db, post, settings, only, refresh, partial(_account_text, db, settings))
 
 
 def _wait_for_pass(settings: Settings) -> None:
-    """Lets a running pass end. Its histories outdate verdicts, which digests would then miss."""
+    """Lets a running pass end. Its histories outdate verdicts, and so can put off a digest."""
     with contextlib.suppress(PermissionError), FileLock(lock_path(settings), _PASS_WAIT_S):
         pass
 

@@ -91,6 +91,19 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
     db.execute("CREATE INDEX temp.due_user ON due (user)")
 
 
+def select_due_of_judged_users(db: Database, notify: Notify, start: float, end: float) -> list[str]:
+    """As `select_due`, less the users who have a run without a current verdict. Returns those."""
+    query = """SELECT DISTINCT user FROM judgement CROSS JOIN stored_run ON id = run_id
+        WHERE generation < (SELECT generation FROM advice_rules)
+        AND end BETWEEN ? AND ? AND user NOT NULL"""
+    db.execute("BEGIN")  # Both queries must see the same verdicts.
+    with db:
+        select_due(db, notify, start, end)
+        unjudged = db.execute(query, (start, end)).fetchall()
+        db.executemany("DELETE FROM due WHERE user = ?", unjudged)
+    return [user for (user,) in unjudged]
+
+
 def waste_by_user(db: Database) -> list[UserWaste]:
     """Each user's sums, the worst first."""
     query = """SELECT user, max(uid), count(*), sum(avoidable), sum(wasted_gpu_hours),

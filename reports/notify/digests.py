@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Callable
 
 from gpueff.base.units import DAY_S, counted
 from gpueff.inventory.published import load_inventory
@@ -20,19 +21,29 @@ from gpueff.store.tombstones import are_done
 
 # A weekly timer fires a moment earlier one week than the last, which must not cost a week.
 _TIMER_SLACK = 0.005
+_MAX_REFRESHES = 3
+
+RefreshVerdicts = Callable[[float], None]  # Of the runs that ended since that time.
 
 
 def pause_s(notify: Notify) -> float:
     return notify.min_days_between * DAY_S * (1 - _TIMER_SLACK)
 
 
-def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, now: float) -> None:
+def send_digests(
+    db: Database,
+    ledger: Ledger,
+    post: Post,
+    settings: Settings,
+    refresh: RefreshVerdicts,
+    now: float,
+) -> None:
     if is_catching_up(db) or not are_done(db, read_tombstones(settings)):
         post.say("Digests wait until `gpueff collect` has brought the database up to date.")
         return
     notify = settings.notify
     start, end = now - notify.lookback_days * DAY_S, now + DAY_S  # Slurm's clock may be ahead.
-    mail_due.select_due(db, notify, start, end)
+    _select_due(db, post, notify, refresh, start, end)
     for user in mail_due.users(db):
         mails = ledger.sent(DIGEST, user, notify.trial, since=start - DAY_S)
         mail_due.leave_out(db, user, (key for mail in mails for key in mail.run_keys))
@@ -63,3 +74,20 @@ def send_digests(db: Database, ledger: Ledger, post: Post, settings: Settings, n
     if not post.sending:
         for reason, users in spared.items():
             post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")
+
+
+def _select_due(
+    db: Database, post: Post, notify: Notify, refresh: RefreshVerdicts, start: float, end: float
+) -> None:
+    """Selects the runs of those users whose sums would not fall short.
+
+    The collector can outdate a workload's verdicts at any moment. Its lock is no help, since it
+    takes the mail's lock while it holds its own.
+    """
+    unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
+    for _ in range(_MAX_REFRESHES):
+        if unjudged:
+            refresh(start)
+            unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
+    if unjudged:
+        post.say(f"Digests wait for {counted(len(unjudged), 'user')} with runs not yet judged.")

@@ -9,7 +9,7 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.base.log import log
 from gpueff.base.units import counted
-from gpueff.reports.notify.digests import send_digests
+from gpueff.reports.notify.digests import RefreshVerdicts, send_digests
 from gpueff.reports.notify.hangs import Hang, find_hangs, warn_of_hangs
 from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod
@@ -33,7 +33,12 @@ _LOCK_WAIT_S = 300
 
 
 def make_pass(
-    db: Database, post: Post, settings: Settings, only: str | None, report_text: ReportText
+    db: Database,
+    post: Post,
+    settings: Settings,
+    only: str | None,
+    refresh: RefreshVerdicts,
+    report_text: ReportText,
 ) -> bool:
     """Sends or shows all that is due; False if some of it did not happen."""
     periods: list[IdlePeriod] | None = []
@@ -45,7 +50,7 @@ def make_pass(
             warn_users(ledger, post, periods or [], settings, time.time())
             warn_of_hangs(ledger, post, hangs, settings, time.time())
         if only != "idle":
-            send_digests(db, ledger, post, settings, time.time())
+            send_digests(db, ledger, post, settings, refresh, time.time())
             send_monthly_reports(db, ledger, post, settings, report_text, time.time())
     if only != "digests" and periods is not None and not settings.notify.trial:
         _cancel(db, post, periods, settings)

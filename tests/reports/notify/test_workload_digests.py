@@ -7,6 +7,9 @@ import pytest
 
 from gpueff.model.workload import Workload
 from gpueff.standalone.demo.flow import publish
+from gpueff.store import mail_due
+from gpueff.store.database import open_database
+from gpueff.store.workloads import State, settle
 from tests.reports.notify.mail_site import DAY
 from tests.reports.notify.relay import text_of, words_of
 from tests.reports.site.histories import keep, light, of_script, on_slice
@@ -36,6 +39,41 @@ def test_a_scripts_runs_are_one_line_that_names_fix(site, is_collected):
     assert "The last 3 runs of train.sh were alike." in words_of(mail)
     assert "\ngpueff fix train.sh\n" in text_of(mail)
     assert text_of(mail).count("#SBATCH --gres") == 1
+
+
+def outdate_before_selecting(site, monkeypatch, workload, times):
+    """As a collector does that writes the workload's history at the worst moment."""
+    select_due, gists = mail_due.select_due, iter(range(times))
+
+    def racing(db, *args):
+        if (gist := next(gists, None)) is not None:
+            with open_database(site.settings.paths.database, write=True) as collector:
+                settle(collector, State(workload.key, 0, 0, str(gist)), [])
+        select_due(db, *args)
+
+    monkeypatch.setattr(mail_due, "select_due", racing)
+
+
+def test_a_digest_counts_the_runs_that_the_collector_has_just_outdated(site, monkeypatch):
+    runs = wasteful(3)
+    keep(site, *runs)
+    site.add()
+    outdate_before_selecting(site, monkeypatch, runs[0].job.workload, times=1)
+    (mail,) = site.send()
+    assert "4 of your jobs" in words_of(mail)
+
+
+def test_only_a_user_whose_verdicts_stay_outdated_waits_for_the_next_pass(site, monkeypatch):
+    runs = wasteful(3)
+    keep(site, *runs)
+    site.add()
+    site.add(user="bob")
+    with monkeypatch.context() as patch:
+        outdate_before_selecting(site, patch, runs[0].job.workload, times=100)
+        assert site.send_to() == ["bob@example.org"]
+    assert "Digests wait for 1 user with runs not yet judged." in site.out
+    (mail,) = site.send()
+    assert "4 of your jobs" in words_of(mail)
 
 
 def test_the_advice_suits_a_run_that_wasted_less(site):
