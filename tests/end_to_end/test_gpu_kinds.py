@@ -3,7 +3,15 @@
 import pytest
 
 from tests.rigs.lab import Node, Site, mig_gres_line
-from tests.rigs.lab.helpers import codes, finished, held_job, load, release, wait_measured
+from tests.rigs.lab.helpers import (
+    codes,
+    finished,
+    held_job,
+    load,
+    release,
+    util_floor,
+    wait_measured,
+)
 from tests.rigs.standin import A100, A100_PCIE, DRIVER_470_LACKS, H100, K80, RTX_3090, T4, Slice
 
 
@@ -94,7 +102,7 @@ def test_a_share_gets_no_credit_or_blame_for_its_neighbour(lab, node, ask):
     wait_measured(lab, busy, 1, node)
     light, idle = results(lab, lab.sbatch(load(20, 1000, 6), *where), lab.sbatch("sleep 5", *where))
     release(lab, busy, "bob")
-    assert 12 < light["util_pct"] <= 21
+    assert util_floor(light, 20, 6, usual=12) < light["util_pct"] <= 21
     assert (light["gpus"][0]["mem_peak_mib"], light["energy_wh"]) == (1000, None)
     assert (idle["util_pct"], idle["gpus"][0]["mem_peak_mib"]) == (0, 0)
 
@@ -102,7 +110,7 @@ def test_a_share_gets_no_credit_or_blame_for_its_neighbour(lab, node, ask):
 def test_an_old_driver(lab):
     (run,) = results(lab, lab.sbatch(load(50, 1000, 4), "--gres=gpu:1", "-w", "old"))
     assert (run["gpus"][0]["name"], run["gpus"][0]["mem_peak_mib"]) == ("Tesla K80", 1000)
-    assert 25 < run["util_pct"] <= 50
+    assert util_floor(run, 50, 4, usual=25) < run["util_pct"] <= 50
     assert run["energy_wh"] > 0
 
 

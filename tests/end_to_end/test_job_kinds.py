@@ -13,6 +13,7 @@ from tests.rigs.lab.helpers import (
     load,
     release,
     stored,
+    util_floor,
     wait_measured,
 )
 from tests.rigs.standin import A100
@@ -76,7 +77,7 @@ def test_every_way_to_ask(lab):
     for job, expected in jobs.items():
         (run,) = finished(lab, job)
         assert peaks(run) == expected
-        assert 20 < run["util_pct"] <= 50
+        assert util_floor(run, 50, 3, usual=20) < run["util_pct"] <= 50
 
 
 def test_several_nodes_make_one_run(lab):
