@@ -5,7 +5,6 @@ A process that has ended, or that hidepid hides, reads as empty and raises nothi
 
 import os
 import re
-import sys
 import time
 from collections.abc import Collection, Iterator
 
@@ -13,6 +12,7 @@ _CGROUP = re.compile(r"(?:slurmstepd\.scope|/slurm[^/]*/uid_\d+)/(?:job_(\d+)|(s
 _STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+|s[0-9A-Z]{13})[.+]")
 _STEPD_STEP = re.compile(r"\.(\w+)")
 _MAX_ANCESTORS = 64
+_IPV4_MAPPED = bytes(10) + b"\xff\xff"
 _START_TIME_FIELD = 19  # Of /proc/PID/stat, after the name.
 
 
@@ -116,12 +116,19 @@ def file_system(path: str) -> str:
     return kinds.get(max(filter(real.startswith, kinds), key=len, default=""), "")
 
 
-def loopback_client_uid(client_port: int, server_port: int) -> int | None:
-    """The owner of the client's end of a TCP connection within 127.0.0.1."""
-    loopback = f"{int.from_bytes(bytes([127, 0, 0, 1]), sys.byteorder):08X}"
-    ends = f"{loopback}:{client_port:04X} {loopback}:{server_port:04X}"
-    found = re.search(rf": {ends}(?: \S+){{4}} +(\d+)", _text("/proc/net/tcp"))
-    return int(found[1]) if found else None
+def socket_uid(own: tuple[str, int], peer: tuple[str, int]) -> int | None:
+    """The owner of this host's end of a TCP connection, by both ends' IPv4 address and port."""
+    for table, prefix in (("tcp", b""), ("tcp6", _IPV4_MAPPED)):
+        ends = " ".join(_socket_address(prefix, *end) for end in (own, peer))
+        if found := re.search(rf": {ends}(?: \S+){{4}} +(\d+)", _text(f"/proc/net/{table}")):
+            return int(found[1])
+    return None
+
+
+def _socket_address(prefix: bytes, address: str, port: int) -> str:
+    """As the kernel prints it, in words of four bytes in the machine's order."""
+    words = memoryview(prefix + bytes(map(int, address.split(".")))).cast("I")
+    return "".join(f"{word:08X}" for word in words) + f":{port:04X}"
 
 
 def stepd_job(pid: int) -> str | None:

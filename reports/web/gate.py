@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 from werkzeug import Request, Response
 from werkzeug.utils import redirect
 
-from gpueff.base.proc import loopback_client_uid
+from gpueff.base.proc import socket_uid
 from gpueff.reports.web.headers import HEADERS
+from gpueff.reports.web.server import ADDRESS
 
 WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
 
@@ -48,12 +49,12 @@ def _cookie(secret: str, request: Request) -> str:
     """The cookie for the account that the connection comes from: a browser's, or an ssh tunnel's.
 
     The browser also sends it to other people's servers on 127.0.0.1, so it must be of no use to
-    them. It hides the secret, and differs for their account.
+    them. It hides the secret, and differs for their account. Where the system names no account,
+    as for a browser outside a virtual machine, that counts as one more.
     """
-    ports = (int(request.environ.get(key, 0)) for key in ("REMOTE_PORT", "SERVER_PORT"))
-    return hmac.new(
-        secret.encode(), str(loopback_client_uid(*ports)).encode(), "sha256"
-    ).hexdigest()
+    client = request.remote_addr or ADDRESS, int(request.environ.get("REMOTE_PORT", 0))
+    uid = socket_uid(client, (ADDRESS, int(request.environ["SERVER_PORT"])))
+    return hmac.new(secret.encode(), str(uid).encode(), "sha256").hexdigest()
 
 
 def _matches(given: str, expected: str) -> bool:

@@ -4,18 +4,23 @@ import signal
 import socket
 import subprocess
 
+import pytest
+
 from gpueff.base import proc
 from tests.rigs.lab import wait_for
 
 
-def test_a_connection_is_known_by_both_its_ports():
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_connection(server.getsockname()) as client,
-    ):
-        client_port, server_port = client.getsockname()[1], server.getsockname()[1]
-        assert proc.loopback_client_uid(client_port, server_port) == os.getuid()
-        assert proc.loopback_client_uid(client_port, 1) is None
+@pytest.mark.parametrize("address", ["127.0.0.1", "::ffff:127.0.0.1"])
+def test_a_socket_is_known_by_the_address_and_port_of_both_ends(address):
+    if ":" in address and not os.path.exists("/proc/net/tcp6"):
+        pytest.skip("this kernel has no IPv6")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        peer = server.getsockname()
+        with socket.create_connection((address, peer[1])) as client:
+            own = "127.0.0.1", client.getsockname()[1]
+            assert proc.socket_uid(own, peer) == os.getuid()
+            assert proc.socket_uid(own, ("127.0.0.1", 1)) is None
+            assert proc.socket_uid(("127.0.0.2", own[1]), peer) is None
 
 
 def test_a_process_is_described_until_it_ends(tmp_path):

@@ -67,6 +67,25 @@ def test_only_the_link_opens_it(web):
     assert {status(web, path) for path in ("/", "/job/48213", "/nothing", "/?token=0")} == {403}
 
 
+def test_the_cookie_belongs_to_the_account_of_the_very_connection(web):
+    if os.geteuid():
+        pytest.skip("only root can open a socket as another account")
+
+    def ask(connection, path, cookie=""):
+        client = HTTPConnection("127.0.0.1", web.port)
+        client.sock = connection
+        client.request("GET", path, headers={"Cookie": cookie})
+        with client.getresponse() as answer:
+            return answer.status, answer.getheader("Set-Cookie", "").partition(";")[0]
+
+    _, cookie = ask(connect(web), f"/?token={web.secret}")
+    with connect(web) as own, socket.socket() as other:
+        os.fchown(other.fileno(), 61002, -1)
+        other.bind(("127.0.0.2", own.getsockname()[1]))
+        other.connect(("127.0.0.1", web.port))
+        assert [ask(each, "/", cookie)[0] for each in (other, own)] == [403, 200]
+
+
 def test_idle_and_slow_connections_make_way(web):
     with contextlib.ExitStack() as stack:
         idle = [stack.enter_context(connect(web)) for _ in range(MAX_WAITING + 20)]
