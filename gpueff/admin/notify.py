@@ -15,6 +15,7 @@ from gpueff.base.units import DAY_S
 from gpueff.collector.mail_upgrade import move_mail_out
 from gpueff.collector.verdicts import judged_period, refresh_verdicts
 from gpueff.model.scope import Scope
+from gpueff.reports.notify.due_runs import select_due_runs
 from gpueff.reports.notify.notify import make_pass
 from gpueff.reports.notify.post import Post
 from gpueff.reports.notify.replay import replay, replay_report
@@ -79,8 +80,10 @@ def _account_text(db: Database, settings: Settings, account: str, start: int, en
 def replay_digests(settings: Settings, start: int, end: int) -> None:
     """Prints whom the present settings would have sent digests in a period."""
     with open_as_admin(settings, "replay mail") as db:
-        refresh_verdicts(db, settings, start, end)
-        _say(replay_report(replay(db, settings, start, end), start, end))
+        refresh = partial(refresh_verdicts, db, settings, end=end + 1)  # Digests include `end`.
+        refresh(start)
+        select_due_runs(db, settings.notify, refresh, _say, start, end)
+        _say(replay_report(replay(db, settings, end), start, end))
 
 
 def _say(text: str) -> None:

@@ -57,14 +57,9 @@ class Topic:
     avoidable_gpu_hours: float
 
 
-def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
-    """Fills the temporary table that the other functions read.
-
-    The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
-    """
-    conditions = ["r.end BETWEEN ? AND ?", "avoidable > 0", "void_id IS NULL", "r.user NOT NULL"]
-    conditions.append(f"r.uid IS NOT {NO_UID}")
-    conditions.append("+generation = (SELECT generation FROM advice_rules)")
+def _mailable(db: Database, notify: Notify) -> str:
+    """The condition that run `r` is of a known user and not exempt, and ended between ? and ?."""
+    conditions = ["r.end BETWEEN ? AND ?", "r.user NOT NULL", f"r.uid IS NOT {NO_UID}"]
     db.execute("DROP TABLE IF EXISTS temp.exempt")
     db.execute("CREATE TEMP TABLE exempt (field, name, PRIMARY KEY (field, name))")
     for field, names in notify.exemptions().items():
@@ -72,6 +67,14 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
         if names:
             exempt = f"SELECT name FROM exempt WHERE field = '{field}'"
             conditions.append(f"lower(ifnull(r.{field}, '')) NOT IN ({exempt})")
+    return " AND ".join(conditions)
+
+
+def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
+    """Fills the temporary table that the other functions read.
+
+    The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
+    """
     db.execute("DROP TABLE IF EXISTS temp.due")
     db.execute(
         f"""CREATE TEMP TABLE due AS
@@ -85,7 +88,8 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
                     j.target)
             END AS fold
         FROM stored_run AS r JOIN judgement AS j ON run_id = r.id
-        WHERE {" AND ".join(conditions)} ORDER BY r.user""",
+        WHERE {_mailable(db, notify)} AND avoidable > 0 AND void_id IS NULL
+            AND +generation = (SELECT generation FROM advice_rules) ORDER BY r.user""",
         (start, end),
     )
     db.execute("CREATE INDEX temp.due_user ON due (user)")
@@ -93,12 +97,11 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
 
 def select_due_of_judged_users(db: Database, notify: Notify, start: float, end: float) -> list[str]:
     """As `select_due`, less the users who have a run without a current verdict. Returns those."""
-    query = """SELECT DISTINCT user FROM judgement CROSS JOIN stored_run ON id = run_id
-        WHERE generation < (SELECT generation FROM advice_rules)
-        AND end BETWEEN ? AND ? AND user NOT NULL"""
     db.execute("BEGIN")  # Both queries must see the same verdicts.
     with db:
         select_due(db, notify, start, end)
+        query = f"""SELECT DISTINCT user FROM judgement CROSS JOIN stored_run AS r ON id = run_id
+            WHERE generation < (SELECT generation FROM advice_rules) AND {_mailable(db, notify)}"""
         unjudged = db.execute(query, (start, end)).fetchall()
         db.executemany("DELETE FROM due WHERE user = ?", unjudged)
     return [user for (user,) in unjudged]

@@ -2,12 +2,12 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
 
 from gpueff.base.units import DAY_S, counted
 from gpueff.inventory.published import load_inventory
 from gpueff.reports.notify.coordinators import Coordinators, send_copies
 from gpueff.reports.notify.digest_content import comparison_context, digest_context
+from gpueff.reports.notify.due_runs import RefreshVerdicts, select_due_runs
 from gpueff.reports.notify.post import Draft, Post
 from gpueff.reports.notify.workload_advice import leave_out_mended
 from gpueff.settings.load import Settings
@@ -21,9 +21,6 @@ from gpueff.store.tombstones import are_done
 
 # A weekly timer fires a moment earlier one week than the last, which must not cost a week.
 _TIMER_SLACK = 0.005
-_MAX_REFRESHES = 3
-
-RefreshVerdicts = Callable[[float], None]  # Of the runs that ended since that time.
 
 
 def pause_s(notify: Notify) -> float:
@@ -43,7 +40,7 @@ def send_digests(
         return
     notify = settings.notify
     start, end = now - notify.lookback_days * DAY_S, now + DAY_S  # Slurm's clock may be ahead.
-    _select_due(db, post, notify, refresh, start, end)
+    select_due_runs(db, notify, refresh, post.say, start, end)
     for user in mail_due.users(db):
         mails = ledger.sent(DIGEST, user, notify.trial, since=start - DAY_S)
         mail_due.leave_out(db, user, (key for mail in mails for key in mail.run_keys))
@@ -74,20 +71,3 @@ def send_digests(
     if not post.sending:
         for reason, users in spared.items():
             post.say(f"No digest yet for {counted(users, 'user')} with waste: {reason}.")
-
-
-def _select_due(
-    db: Database, post: Post, notify: Notify, refresh: RefreshVerdicts, start: float, end: float
-) -> None:
-    """Selects the runs of those users whose sums would not fall short.
-
-    The collector can outdate a workload's verdicts at any moment. Its lock is no help, since it
-    takes the mail's lock while it holds its own.
-    """
-    unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
-    for _ in range(_MAX_REFRESHES):
-        if unjudged:
-            refresh(start)
-            unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
-    if unjudged:
-        post.say(f"Digests wait for {counted(len(unjudged), 'user')} with runs not yet judged.")

@@ -9,7 +9,8 @@ from gpueff.base.errors import GpueffError
 from gpueff.base.files import FileLock
 from gpueff.base.log import log
 from gpueff.base.units import counted
-from gpueff.reports.notify.digests import RefreshVerdicts, send_digests
+from gpueff.reports.notify.digests import send_digests
+from gpueff.reports.notify.due_runs import RefreshVerdicts
 from gpueff.reports.notify.hangs import Hang, find_hangs, warn_of_hangs
 from gpueff.reports.notify.idle.cancel import Canceller, named
 from gpueff.reports.notify.idle.idle_periods import IdlePeriod

@@ -20,11 +20,8 @@ class ReplayedDigest:
     avoidable_gpu_hours: float
 
 
-def replay(
-    db: Database, settings: Settings, start: float, end: float
-) -> dict[str, list[ReplayedDigest]]:
-    """Each wasteful user's digests, had mail been switched on at `start`."""
-    mail_due.select_due(db, settings.notify, start, end)
+def replay(db: Database, settings: Settings, end: float) -> dict[str, list[ReplayedDigest]]:
+    """Each wasteful user's digests of the selected runs, had mail been on since the first."""
     return {
         waste.user: replay_user(mail_due.waste_in_order(db, waste.user), settings.notify, end)
         for waste in mail_due.waste_by_user(db)

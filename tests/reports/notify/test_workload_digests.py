@@ -71,9 +71,30 @@ def test_only_a_user_whose_verdicts_stay_outdated_waits_for_the_next_pass(site, 
     with monkeypatch.context() as patch:
         outdate_before_selecting(site, patch, runs[0].job.workload, times=100)
         assert site.send_to() == ["bob@example.org"]
-    assert "Digests wait for 1 user with runs not yet judged." in site.out
+    assert "Digests wait for 1 user with runs not yet judged" in site.out
     (mail,) = site.send()
     assert "4 of your jobs" in words_of(mail)
+
+
+def test_no_digest_waits_for_exempt_runs(site, monkeypatch):
+    runs = [light(day, qos="course", **LATELY) for day in range(3)]
+    keep(site, *runs)
+    site.add()
+    site.configure(notify={"exempt_qos": ["course"]})
+    outdate_before_selecting(site, monkeypatch, runs[0].job.workload, times=100)
+    assert site.send_to() == ["alice@example.org"]
+    assert "wait" not in site.out
+
+
+def test_a_replay_is_the_same_while_the_collector_outdates_runs(site, monkeypatch):
+    runs = wasteful(3)
+    keep(site, *runs)
+    replay = ("notify", "--replay", "-S", "now-10days", "-E", "today")
+    site.gpueff(*replay)
+    undisturbed = site.out
+    outdate_before_selecting(site, monkeypatch, runs[0].job.workload, times=1)
+    assert (site.gpueff(*replay), site.out) == (0, undisturbed)
+    assert "alice" in undisturbed
 
 
 def test_the_advice_suits_a_run_that_wasted_less(site):
