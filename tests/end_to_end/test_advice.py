@@ -130,10 +130,8 @@ def test_only_a_partition_that_this_user_may_use_on_the_same_terms(make_lab):
     )
     lab.run("sacctmgr -i modify qos no-t4 set MaxTRESPerUser=gres/gpu:t4=0")
     lab.run("scontrol create reservation nodes=t2 users=root starttime=now duration=infinite")
-    for folder in (
-        "shared",
-        "local",
-    ):  # Setup renews no inventory, and the jobs may beat the collector.
+    # Setup renews no inventory, and the jobs may end before the collector has.
+    for folder in ("shared", "local"):
         (lab.prefix / folder / "inventory.json").unlink()
     lab.gpueff("setup", "--prefix", str(lab.prefix), user="root")
     old = "--gres=gpu:a100:1 --wckey=grant --qos=normal --time=5:00:00 -A"

@@ -14,9 +14,7 @@ def load(util=10, mem_mib=4096, seconds=4, more=""):
 
 def util_floor(run, util, seconds, usual):
     """The least mean to expect of a load: `usual`, or less if a slow machine kept the job idle."""
-    idle_s = run["elapsed_s"] + 1 - seconds  # Slurm counts whole seconds.
-    covered_s = min(gpu["covered_s"] for gpu in run["gpus"])
-    return min(usual, util * max(0, 1 - idle_s / covered_s))
+    return min(usual, util * seconds / (run["elapsed_s"] + 1))  # Slurm counts whole seconds.
 
 
 def codes(run):
