@@ -31,7 +31,7 @@ class Pass:
     stored_s: float  # From the command's start until the inbox was empty.
     whole_s: float
     cpu_s: float
-    slurm_calls: int
+    slurm_calls: list[tuple[float, str]]  # When each began, and its program.
     archive_bytes: float  # Each of these is per record.
     archive_disk_bytes: float
     database_bytes: float
@@ -43,7 +43,6 @@ def measure(bench):
         rig = _Rig(lab)
         narrow = min((rig.make_pass(RECORDS, 1) for _ in range(ROUNDS)), key=lambda p: p.stored_s)
         wide = rig.make_pass(RECORDS, GPU_COUNT)
-        silent = rig.make_pass(COMMENTS, 1)
         rig.configure(comment={"format": "text"})
         commented = rig.make_pass(COMMENTS, 1)
         written = int(rig.sql("SELECT count(*) FROM lab_job_table WHERE admin_comment LIKE 'gpu%'"))
@@ -53,10 +52,10 @@ def measure(bench):
     what = "Collector, inbox to SQLite and archive"
     yield Figure(f"{what}, 1 GPU", RECORDS / narrow.stored_s, unit, note=note)
     yield Figure(f"{what}, {GPU_COUNT} GPUs", RECORDS / wide.stored_s, unit)
-    note = f"{COMMENTS} records with their comments: {commented.slurm_calls}"
+    note = f"{COMMENTS} records with their comments: {len(commented.slurm_calls)}"
     what = f"Slurm calls in a pass over {RECORDS:,} records"
-    yield Figure(what, narrow.slurm_calls, "calls", at_most=10, note=note)
-    rate = written / (commented.whole_s - silent.whole_s)
+    yield Figure(what, len(narrow.slurm_calls), "calls", at_most=10, note=note)
+    rate = written / _commenting_s(commented.slurm_calls)
     note = f"{logged_bytes:.0f} bytes each in its transaction table"
     yield Figure("Comments written to slurmdbd", rate, "a second", note=note)
     note = f"without: {number(1000 * narrow.accounting_cpu_s)} ms"
@@ -65,6 +64,12 @@ def measure(bench):
     for gpus, done in (("1 GPU", narrow), (f"{GPU_COUNT} GPUs", wide)):
         note = f"{done.archive_disk_bytes:,.0f} on disk; {done.database_bytes:,.0f} in SQLite"
         yield Figure(f"Archived run, {gpus}", done.archive_bytes, "bytes", note=note)
+
+
+def _commenting_s(calls):
+    """From the sacct that reads the old comments to the one that checks the new."""
+    writes = [place for place, (_, program) in enumerate(calls) if program == "sacctmgr"]
+    return calls[writes[-1] + 1][0] - calls[writes[0] - 1][0]
 
 
 class _Rig:
@@ -92,7 +97,7 @@ class _Rig:
         self._calls.chmod(0o666)
         for name in SLURM_PROGRAMS:
             real = shlex.quote(str(slurm_prefix() / "bin" / name))
-            script = f'#!/bin/sh\necho {name} >> {self._calls}\nexec {real} "$@"\n'
+            script = f'#!/bin/sh\necho $(date +%s.%N) {name} >> {self._calls}\nexec {real} "$@"\n'
             write_program(directory / name, script)
         return directory
 
@@ -108,11 +113,12 @@ class _Rig:
         began, timing = time_in_turn(commands, 1, self._lab, host="admin").values()
         if f"Stored {count:,} runs; 0 records waiting" not in timing.output:
             raise RuntimeError(timing.output)
+        calls = map(str.split, self._calls.read_text().splitlines())
         return Pass(
             (self._lab.shared / INBOX).stat().st_mtime - float(began.output),
             timing.best_s,
             timing.cpu_s,
-            len(self._calls.read_text().split()),
+            sorted((float(when), program) for when, program in calls),
             *((now - then) / count for then, now in zip(before, self._totals(), strict=True)),
         )
 
