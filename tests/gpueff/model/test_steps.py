@@ -1,5 +1,6 @@
 """Steps' figures from the recorder's bookkeeping and from old timelines."""
 
+import gc
 import random
 import tracemalloc
 
@@ -117,6 +118,7 @@ def test_sacct_is_read_in_the_same_memory_however_many_steps():
 
     peaks = []
     for count in (500, 5000):
+        gc.collect()  # It empties the free lists, whose reuse is not traced.
         tracemalloc.start()
         (row,) = parse_rows(pieces(count), "|")
         peaks.append(tracemalloc.get_traced_memory()[1])

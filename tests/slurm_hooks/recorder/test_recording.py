@@ -1,5 +1,6 @@
 """The recorder's loop over a fake GPU and a fast clock, so that the truth is known."""
 
+import gc
 import tracemalloc
 
 import pytest
@@ -143,9 +144,10 @@ def test_a_stall_beyond_the_rings_reach_is_uncovered():
 def test_memory_and_the_record_do_not_grow_with_the_jobs_length():
     sizes = []
     for seconds in (2048, 8 * 2048):
+        gc.collect()  # It empties the free lists, whose reuse is not traced.
         tracemalloc.start()
-        gpu, _ = record(seconds, 40, 100)
-        gpu.usage.idle_spans = []  # They have a bound of their own, which takes a day to reach.
+        # Longer rests make idle spans, which have a bound of their own that takes a day to reach.
+        gpu, _ = record(seconds, 40, 60)
         sizes.append((tracemalloc.get_traced_memory()[1], len(encode(gpu))))
         tracemalloc.stop()
     (short_heap, short_bytes), (long_heap, long_bytes) = sizes

@@ -1,5 +1,6 @@
 """`gpueff log` as users run it, and on logs from real GPUs."""
 
+import gc
 import json
 import os
 import pty
@@ -128,6 +129,7 @@ def test_memory_does_not_grow_with_the_log():
     def peak_bytes(count):
         rows = (f"{1_790_000_000 + n},{n % 101},{n % 500}\n" for n in range(count))
         lines = enumerate(line for part in (["time,util,memory.used\n"], rows) for line in part)
+        gc.collect()  # It empties the free lists, whose reuse is not traced.
         tracemalloc.start()
         run, _ = read_lines(lines)
         peak = tracemalloc.get_traced_memory()[1]
