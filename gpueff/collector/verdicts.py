@@ -23,7 +23,7 @@ from gpueff.model.workload import Workload, workload_of
 from gpueff.settings.load import Settings
 from gpueff.spool.workloads import read_history
 from gpueff.store import verdicts as cache
-from gpueff.store.database import Database, transaction
+from gpueff.store.database import Database, deferred_transaction, transaction
 from gpueff.store.recompute import recompute
 from gpueff.store.runs import clusters
 from gpueff.store.totals import COPY, Period, copy_period
@@ -202,8 +202,7 @@ def judged_period(
         return period
     for batch in _due(db, COPY, judge, 0, math.inf):
         judgements = judge.judgements(batch)
-        db.execute("BEGIN")  # Deferred, so that only the temporary table is locked.
-        with db:
+        with deferred_transaction(db):
             cache.save_judgements(db, COPY, judgements)
     return period
 

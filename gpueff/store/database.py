@@ -181,6 +181,14 @@ def transaction(db: Database) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def deferred_transaction(db: Database) -> Iterator[None]:
+    """Sees one state of the database. Writing only temporary tables, it holds up no writer."""
+    db.execute("BEGIN")
+    with db:
+        yield
+
+
 def put(db: Database, table: str, row: Mapping[str, object]) -> int:
     """Inserts or replaces a row, and gives its rowid. Table and column names are our own."""
     names, marks = ", ".join(f'"{column}"' for column in row), ", ".join("?" for _ in row)

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from gpueff.base.units import DAY_S
 from gpueff.model.extract import ImportedWindow, Place, SiteFacts, Start, Table
 from gpueff.store import imported, runs
-from gpueff.store.database import Database, bookmark, migrate, put, set_bookmark, transaction
+from gpueff.store.database import (
+    Database,
+    bookmark,
+    deferred_transaction,
+    migrate,
+    put,
+    set_bookmark,
+    transaction,
+)
 from gpueff.store.totals import first_start
 from gpueff.store.verdicts import cached_generation
 
@@ -83,8 +91,7 @@ def listed_tables(db: Database, place: Place) -> dict[str, Table]:
     keys = {name: (name, "id") for name in _RUN_TABLES}
     keys |= dict.fromkeys(_OF_STORED_RUNS, ("stored_run", "run_id"))
     tables = {}
-    db.execute("BEGIN")  # One state of the database for all of them.
-    with db:
+    with deferred_transaction(db):  # One state of the database for all of them.
         for name, (source, key) in keys.items():
             found = db.execute(
                 f"""SELECT t.* FROM {_LISTED} AS d CROSS JOIN {name} AS t ON t.{key} = d.id

@@ -11,7 +11,7 @@ from gpueff.model.job import Job, run_key
 from gpueff.model.run import Run
 from gpueff.model.tombstone import NO_UID
 from gpueff.settings.mail import Notify
-from gpueff.store.database import Database
+from gpueff.store.database import Database, deferred_transaction
 from gpueff.store.runs import select_runs
 from gpueff.store.verdicts import runs_of, whole_array
 
@@ -57,6 +57,22 @@ class Topic:
     avoidable_gpu_hours: float
 
 
+def select_due(db: Database, notify: Notify, start: float, end: float) -> list[str]:
+    """Fills the temporary table that the other functions read, and returns the users left out.
+
+    The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
+    Left out is whoever has a run without a current verdict.
+    """
+    mailable = _mailable(db, notify)
+    query = f"""SELECT DISTINCT user FROM judgement CROSS JOIN stored_run AS r ON id = run_id
+        WHERE generation < (SELECT generation FROM advice_rules) AND {mailable}"""
+    with deferred_transaction(db):  # Both queries must see the same verdicts.
+        _fill_due(db, mailable, start, end)
+        unjudged = db.execute(query, (start, end)).fetchall()
+        db.executemany("DELETE FROM due WHERE user = ?", unjudged)
+    return [user for (user,) in unjudged]
+
+
 def _mailable(db: Database, notify: Notify) -> str:
     """The condition that run `r` is of a known user and not exempt, and ended between ? and ?."""
     conditions = ["r.end BETWEEN ? AND ?", "r.user NOT NULL", f"r.uid IS NOT {NO_UID}"]
@@ -70,11 +86,7 @@ def _mailable(db: Database, notify: Notify) -> str:
     return " AND ".join(conditions)
 
 
-def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
-    """Fills the temporary table that the other functions read.
-
-    The collector goes on meanwhile; this way a digest marks exactly the runs that it counted.
-    """
+def _fill_due(db: Database, mailable: str, start: float, end: float) -> None:
     db.execute("DROP TABLE IF EXISTS temp.due")
     db.execute(
         f"""CREATE TEMP TABLE due AS
@@ -88,23 +100,11 @@ def select_due(db: Database, notify: Notify, start: float, end: float) -> None:
                     j.target)
             END AS fold
         FROM stored_run AS r JOIN judgement AS j ON run_id = r.id
-        WHERE {_mailable(db, notify)} AND avoidable > 0 AND void_id IS NULL
+        WHERE {mailable} AND avoidable > 0 AND void_id IS NULL
             AND +generation = (SELECT generation FROM advice_rules) ORDER BY r.user""",
         (start, end),
     )
     db.execute("CREATE INDEX temp.due_user ON due (user)")
-
-
-def select_due_of_judged_users(db: Database, notify: Notify, start: float, end: float) -> list[str]:
-    """As `select_due`, less the users who have a run without a current verdict. Returns those."""
-    db.execute("BEGIN")  # Both queries must see the same verdicts.
-    with db:
-        select_due(db, notify, start, end)
-        query = f"""SELECT DISTINCT user FROM judgement CROSS JOIN stored_run AS r ON id = run_id
-            WHERE generation < (SELECT generation FROM advice_rules) AND {_mailable(db, notify)}"""
-        unjudged = db.execute(query, (start, end)).fetchall()
-        db.executemany("DELETE FROM due WHERE user = ?", unjudged)
-    return [user for (user,) in unjudged]
 
 
 def waste_by_user(db: Database) -> list[UserWaste]:
@@ -189,8 +189,7 @@ def run_keys(db: Database, user: str) -> dict[str, int]:
 def leave_out(db: Database, user: str, keys: Iterable[str]) -> None:
     if mailed := set(keys):
         rows = [(row,) for key, row in run_keys(db, user).items() if key in mailed]
-        db.execute("BEGIN")  # Without one, each row would be a transaction.
-        with db:
+        with deferred_transaction(db):  # Without one, each row would be a transaction.
             db.executemany("DELETE FROM due WHERE rowid = ?", rows)
 
 

@@ -25,11 +25,11 @@ def select_due_runs(
     The collector can outdate a workload's verdicts at any moment. Its lock is no help, since it
     takes the mail's lock while it holds its own.
     """
-    unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
+    unjudged = mail_due.select_due(db, notify, start, end)
     for _ in range(_MAX_REFRESHES):
         if unjudged:
             refresh(start)
-            unjudged = mail_due.select_due_of_judged_users(db, notify, start, end)
+            unjudged = mail_due.select_due(db, notify, start, end)
     if unjudged:
         say(
             f"Digests wait for {counted(len(unjudged), 'user')} with runs not yet judged: "

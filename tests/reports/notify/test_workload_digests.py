@@ -49,7 +49,7 @@ def outdate_before_selecting(site, monkeypatch, workload, times):
         if (gist := next(gists, None)) is not None:
             with open_database(site.settings.paths.database, write=True) as collector:
                 settle(collector, State(workload.key, 0, 0, str(gist)), [])
-        select_due(db, *args)
+        return select_due(db, *args)
 
     monkeypatch.setattr(mail_due, "select_due", racing)
 
